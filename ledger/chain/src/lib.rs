@@ -1,0 +1,26 @@
+//! Format 1 of the deedlog ledger, and everything needed to check it: records, the hash chain,
+//! the RFC 6962 tree, signed checkpoints, bundles and receipts. `docs/format.md` specifies it.
+#![warn(missing_docs)]
+
+pub mod bundle;
+mod checkpoint;
+mod entry;
+pub mod facts;
+mod hash;
+mod key;
+pub mod kinds;
+mod record;
+mod seq;
+pub mod tree;
+mod verify;
+
+pub use checkpoint::{Checkpoint, NoteError};
+pub use entry::{Content, Entry, EntryError, MAX_CONTENT_BYTES};
+pub use hash::{Hash, Salt};
+pub use key::{KeyError, SigningKey, VerifierKey};
+pub use record::{Body, Fields, Record, RecordError};
+pub use seq::{Seq, SeqSet};
+pub use verify::{Claim, Failure, Trust, Verified, Verifier};
+
+/// The format version that this crate writes and reads.
+pub const FORMAT_VERSION: u64 = 1;

@@ -1,0 +1,231 @@
+//! Checks a whole history, one entry at a time, in constant memory.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::kinds::{self, Erased, SignerChanged};
+use crate::tree::Frontier;
+use crate::{Checkpoint, Content, Entry, EntryError, Hash, Seq, SeqSet, VerifierKey, facts};
+
+/// What a data directory or a bundle says of itself. None of it is trusted.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    /// The ledger's first key, whose name is the first origin.
+    pub first_key: VerifierKey,
+    /// The latest checkpoint.
+    pub checkpoint: Checkpoint,
+    /// Whether erasable content was left out on purpose.
+    pub content_withheld: bool,
+}
+
+/// What the auditor brings from elsewhere.
+#[derive(Debug, Clone, Default)]
+pub struct Trust {
+    /// A key that the ledger has, or once had.
+    pub key: Option<VerifierKey>,
+    /// A checkpoint saved earlier, which this history must extend.
+    pub earlier: Option<Checkpoint>,
+}
+
+/// Why a history was not accepted.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Failure {
+    /// The first entry that is wrong or missing, where one can be named.
+    pub first_bad_seq: Option<Seq>,
+    /// What is wrong.
+    pub problem: String,
+}
+
+impl Failure {
+    /// A failure at one entry.
+    pub fn at(seq: Seq, problem: impl fmt::Display) -> Self {
+        Self { first_bad_seq: Some(seq), problem: problem.to_string() }
+    }
+
+    /// A failure of the history as a whole.
+    pub fn whole(problem: impl fmt::Display) -> Self {
+        Self { first_bad_seq: None, problem: problem.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.first_bad_seq {
+            Some(seq) => write!(f, "entry {seq}: {}", self.problem),
+            None => f.write_str(&self.problem),
+        }
+    }
+}
+
+/// A history that passed.
+#[derive(Debug, Clone)]
+pub struct Verified {
+    /// How many entries were checked. Those above the checkpoint are chained, but not yet signed.
+    pub entries: u64,
+    /// How many of them had their content erased.
+    pub erased: u64,
+    /// The checkpoint that covers them.
+    pub checkpoint: Checkpoint,
+    /// The key that signed it.
+    pub signer: VerifierKey,
+}
+
+/// Takes the entries in order. Nothing is proven until [`Verifier::finish`] succeeds.
+#[derive(Debug)]
+pub struct Verifier {
+    claim: Claim,
+    trust: Trust,
+    head: Seq,
+    head_hash: Hash,
+    head_time_us: i64,
+    tree: Frontier,
+    /// The key in force at `head`.
+    key: VerifierKey,
+    /// The key in force at the claimed checkpoint, once that is reached.
+    signer: Option<VerifierKey>,
+    trusted_key_seen: bool,
+    erased: u64,
+    /// For each erasure still to come, the entries that cite it.
+    cited: BTreeMap<Seq, SeqSet>,
+}
+
+impl Verifier {
+    /// Starts before the first entry.
+    pub fn new(claim: Claim, trust: Trust) -> Result<Self, Failure> {
+        let mut verifier = Self {
+            head: Seq(0),
+            head_hash: Hash::genesis(claim.first_key.origin()),
+            head_time_us: i64::MIN,
+            tree: Frontier::default(),
+            key: claim.first_key.clone(),
+            signer: None,
+            trusted_key_seen: trust.key.as_ref().is_none_or(|key| *key == claim.first_key),
+            erased: 0,
+            cited: BTreeMap::new(),
+            claim,
+            trust,
+        };
+        verifier.check_checkpoints()?;
+        Ok(verifier)
+    }
+
+    /// Checks the next entry.
+    pub fn push(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let (seq, record) = (self.head.next(), &entry.record);
+        entry.check_link(seq, &self.head_hash).map_err(|error| Failure::at(seq, error))?;
+        if record.time_us < self.head_time_us {
+            return Err(Failure::at(seq, "its time is earlier than that of the entry before"));
+        }
+        self.check_content(entry)?;
+        self.settle_erasure(entry)?;
+        if record.kind == SignerChanged::KIND {
+            self.change_signer(entry)?;
+        }
+        (self.head, self.head_hash, self.head_time_us) = (seq, entry.hash, record.time_us);
+        self.tree.push(&entry.hash, |_, _| {});
+        self.check_checkpoints()
+    }
+
+    /// Checks that nothing is missing from the end.
+    pub fn finish(self) -> Result<Verified, Failure> {
+        let cut = |whose: &str, size: Seq| {
+            let problem = format!(
+                "it is missing: {whose} covers {size} entries, but only {} are here",
+                self.head
+            );
+            Failure::at(self.head.next(), problem)
+        };
+        let Some(signer) = self.signer else {
+            return Err(cut("the checkpoint", self.claim.checkpoint.size));
+        };
+        if let Some(earlier) = self.trust.earlier.filter(|earlier| earlier.size > self.head) {
+            return Err(cut(
+                "this history was rolled back, since the saved checkpoint",
+                earlier.size,
+            ));
+        }
+        Ok(Verified {
+            entries: self.head.0,
+            erased: self.erased,
+            checkpoint: self.claim.checkpoint,
+            signer,
+        })
+    }
+
+    fn check_content(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let (seq, erasable) = (entry.record.seq, kinds::is_erasable(&entry.record.kind));
+        match entry.check_content() {
+            Err(EntryError::MissingContent) if self.claim.content_withheld && erasable => {}
+            other => other.map_err(|error| Failure::at(seq, error))?,
+        }
+        if let Content::Erased { by } = entry.content {
+            if !erasable || by <= seq || by > self.claim.checkpoint.size {
+                return Err(unaccounted(seq, by));
+            }
+            self.erased += 1;
+            self.cited.entry(by).or_default().push(seq);
+        }
+        Ok(())
+    }
+
+    fn settle_erasure(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let record = &entry.record;
+        let Some(citing) = self.cited.remove(&record.seq) else { return Ok(()) };
+        let erased =
+            facts::decode::<Erased>(&record.facts).ok().filter(|_| record.kind == Erased::KIND);
+        let named = erased.map(|erased| erased.seqs).unwrap_or_default();
+        let stray = citing.iter().find(|seq| !named.contains(*seq));
+        stray.map_or(Ok(()), |seq| Err(unaccounted(seq, record.seq)))
+    }
+
+    fn change_signer(&mut self, entry: &Entry) -> Result<(), Failure> {
+        let change = facts::decode::<SignerChanged>(&entry.record.facts).ok();
+        let Some(change) = change.filter(|change| change.is_from(&self.key)) else {
+            let problem = format!("it changes the signer, but {} did not sign that", self.key);
+            return Err(Failure::at(entry.record.seq, problem));
+        };
+        self.key = change.verifier_key;
+        self.trusted_key_seen |= self.trust.key.as_ref() == Some(&self.key);
+        Ok(())
+    }
+
+    fn check_checkpoints(&mut self) -> Result<(), Failure> {
+        if self.claim.checkpoint.size == self.head {
+            self.check_here("the checkpoint", &self.claim.checkpoint, "they were rewritten")?;
+            if let Some(trusted) = self.trust.key.as_ref().filter(|_| !self.trusted_key_seen) {
+                let problem = format!(
+                    "this history is signed by {}, not by {trusted} or a successor",
+                    self.key
+                );
+                return Err(Failure::whole(problem));
+            }
+            self.signer = Some(self.key.clone());
+        }
+        match &self.trust.earlier {
+            Some(earlier) if earlier.size == self.head => {
+                self.check_here("the saved checkpoint", earlier, "this history is a fork")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_here(
+        &self,
+        name: &str,
+        checkpoint: &Checkpoint,
+        meaning: &str,
+    ) -> Result<(), Failure> {
+        checkpoint.check(&self.key).map_err(|error| Failure::whole(format!("{name}: {error}")))?;
+        if checkpoint.root == self.tree.root() {
+            return Ok(());
+        }
+        Err(Failure::whole(format!(
+            "the first {} entries do not match {name}: {meaning}",
+            self.head
+        )))
+    }
+}
+
+fn unaccounted(seq: Seq, by: Seq) -> Failure {
+    Failure::at(seq, format!("its content is gone, but entry {by} is no signed erasure of it"))
+}

@@ -1,0 +1,252 @@
+//! A tool call: `intent.decided`, then `tool.completed` or `call.abandoned`, on the stream `call/<id>`.
+
+use deedlog_chain::Seq;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Facts, Id};
+
+const STREAM_PREFIX: &str = "call/";
+
+pub fn stream(call_id: &str) -> String {
+    format!("{STREAM_PREFIX}{call_id}")
+}
+
+pub fn id_of(stream: &str) -> Option<&str> {
+    stream.strip_prefix(STREAM_PREFIX).filter(|id| !id.is_empty())
+}
+
+words! {
+    /// How much a tool can change, from least to most. Also the operation that an intent declares.
+    pub enum Class { Read, Write, Destructive }
+}
+
+words! {
+    pub enum ClassSource { Operator, ReadOnlyHint, DestructiveHint, Name, Unannotated }
+}
+
+words! {
+    pub enum DataSensitivity { Public, Internal, Private, Unknown }
+}
+
+words! {
+    pub enum Decision { Allowed, Denied, Held }
+}
+
+words! {
+    /// Why a call was refused, in the order of the checks.
+    pub enum Code {
+        MissingIntent,
+        InvalidIntent,
+        IntentMismatch,
+        UnknownTool,
+        NotPermitted,
+        AnnotationMismatch,
+        ConfirmWriteRequired,
+        MissingContext,
+        UnsupportedMode,
+        InvalidArguments,
+    }
+}
+
+words! {
+    pub enum Mode {
+        #[serde(rename = "one-way")]
+        #[strum(serialize = "one-way")]
+        OneWay,
+        #[serde(rename = "two-way")]
+        #[strum(serialize = "two-way")]
+        TwoWay,
+    }
+}
+
+words! {
+    /// What the caller called.
+    pub enum Variant {
+        CallToolRead,
+        CallToolWrite,
+        CallToolDestructive,
+        /// The compact surface's one tool.
+        CallTool,
+        /// The tool as itself, which declares nothing.
+        Direct,
+    }
+}
+
+impl Variant {
+    /// The operation that the variant's name declares.
+    pub fn operation(self) -> Option<Class> {
+        match self {
+            Self::CallToolRead => Some(Class::Read),
+            Self::CallToolWrite => Some(Class::Write),
+            Self::CallToolDestructive => Some(Class::Destructive),
+            Self::CallTool | Self::Direct => None,
+        }
+    }
+}
+
+impl Class {
+    /// The variant to call a tool of this class with.
+    pub fn variant(self) -> Variant {
+        match self {
+            Self::Read => Variant::CallToolRead,
+            Self::Write => Variant::CallToolWrite,
+            Self::Destructive => Variant::CallToolDestructive,
+        }
+    }
+}
+
+words! {
+    /// Whether a part of a request was there, and well formed.
+    pub enum Given { Absent, Invalid, Valid }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum CallType { #[default] ToolCall, InternalToolCall }
+}
+
+/// A tool's annotations, as its server gave them.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub struct Hints {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destructive: Option<bool>,
+}
+
+/// With the rules, and a decision's `server`, `tool` and `operation`, all that policy decides by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub variant: Variant,
+    pub intent: Given,
+    /// Absent where the tool is not in the caller's catalog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hints: Option<Hints>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_class: Option<Class>,
+    pub confirm_write: bool,
+    /// `invalid` where the id is malformed, or outside the caller's scope.
+    pub project: Given,
+    pub organization: Given,
+    pub mode: Given,
+    /// The mode asked for, where it is valid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_mode: Option<Mode>,
+    pub args_valid: bool,
+}
+
+/// The facts of `intent.decided`. Another gateway need give only `decision`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IntentDecided {
+    pub decision: Decision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    /// A check that failed, but that the rules let pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<Code>,
+    #[serde(default, rename = "type")]
+    pub call_type: CallType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class_source: Option<ClassSource>,
+    /// The operation that the intent declared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensitivity: Option<DataSensitivity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// Microseconds since 1970 UTC. The entry's time where it is absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurred_at: Option<i64>,
+    /// When a call with no outcome is given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<i64>,
+    /// Who called. The entry's actor where it is absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub organization_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<Id>,
+    /// Whether a secret was masked in the content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_secret: bool,
+    /// The `rules.declared` that it was decided by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Seq>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Inputs>,
+}
+
+impl Facts for IntentDecided {
+    const KIND: &'static str = "intent.decided";
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct DecisionContent {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The name that was called, where no such tool is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// What the caller was told of a refusal or a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+words! {
+    /// How a call ended. `unknown` means that it may have happened.
+    pub enum Outcome { Success, Error, Timeout, Cancelled, Unknown }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCompleted {
+    pub status: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_secret: bool,
+}
+
+impl Facts for ToolCompleted {
+    const KIND: &'static str = "tool.completed";
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct OutcomeContent {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+words! {
+    pub enum AbandonCause { Deadline, GatewayLost }
+}
+
+/// The node's word that no outcome came. A later outcome supersedes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallAbandoned {
+    pub cause: AbandonCause,
+}
+
+impl Facts for CallAbandoned {
+    const KIND: &'static str = "call.abandoned";
+}

@@ -1,0 +1,84 @@
+//! What is checked of an event from outside the node, so that no fold meets one that it cannot read.
+
+use deedlog_chain::facts;
+use serde::de::DeserializeOwned;
+
+use crate::call::{self, DecisionContent, IntentDecided, OutcomeContent, ToolCompleted};
+use crate::rules::{Rules, RulesDeclared};
+use crate::{Facts, Id};
+
+/// Known names are indexed and shown in tables, so they are short.
+const MAX_NAME_BYTES: usize = 256;
+
+/// Who may write a kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    Publisher,
+    Gateway,
+    Node,
+}
+
+/// Checks an event's kind, stream, facts and content, and says who may append it.
+pub fn check(
+    kind: &str,
+    stream: &str,
+    facts: &[u8],
+    content: Option<&[u8]>,
+) -> Result<Author, String> {
+    let (family, name) = kind.split_once('.').unwrap_or((kind, ""));
+    match kind {
+        IntentDecided::KIND => {
+            check_call_stream(kind, stream)?;
+            let decided = decode::<IntentDecided, DecisionContent>(facts, content)?;
+            let names = [&decided.server, &decided.tool, &decided.principal, &decided.agent];
+            if names.into_iter().flatten().any(|name| name.len() > MAX_NAME_BYTES) {
+                return Err(format!("server, tool, principal and agent take at most {MAX_NAME_BYTES} bytes each"));
+            }
+            let is_ours = decided.rules.is_some() || decided.inputs.is_some();
+            Ok(if is_ours { Author::Gateway } else { Author::Publisher })
+        }
+        ToolCompleted::KIND => {
+            check_call_stream(kind, stream)?;
+            decode::<ToolCompleted, OutcomeContent>(facts, content).map(|_| Author::Publisher)
+        }
+        RulesDeclared::KIND => {
+            check_free_stream(stream)?;
+            decode::<RulesDeclared, Rules>(facts, content.or(Some(b"{}"))).map(|_| Author::Gateway)
+        }
+        _ if family == "custom" && !name.is_empty() => check_free_stream(stream).map(|()| Author::Publisher),
+        _ if ["memory", "approval", "key", "undo", "call", "activity", "ledger"].contains(&family) => Ok(Author::Node),
+        _ => Err("kind must be intent.decided, tool.completed, or one of your own under custom, such as custom.note".into()),
+    }
+}
+
+fn check_call_stream(kind: &str, stream: &str) -> Result<(), String> {
+    let id = call::id_of(stream).and_then(|id| id.parse::<Id>().ok());
+    id.map(drop).ok_or_else(|| format!("the stream of {kind} must be call/<id>"))
+}
+
+/// The built-in streams hold built-in kinds alone.
+fn check_free_stream(stream: &str) -> Result<(), String> {
+    match stream.split_once('/') {
+        Some((family @ ("call" | "memory" | "source" | "key" | "ledger"), _)) => {
+            Err(format!("streams under {family}/ are for deedlog's own kinds"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn decode<F: Facts, C: DeserializeOwned>(
+    facts: &[u8],
+    content: Option<&[u8]>,
+) -> Result<F, String> {
+    let facts = if facts.is_empty() { facts::EMPTY } else { facts };
+    facts::check(facts).map_err(|error| error.to_string())?;
+    let facts = facts::decode(facts).map_err(|error| format!("facts of {}: {error}", F::KIND))?;
+    if let Some(content) = content {
+        if !content.trim_ascii_start().starts_with(b"{") {
+            return Err(format!("content of {} must be a JSON object", F::KIND));
+        }
+        serde_json::from_slice::<C>(content)
+            .map_err(|error| format!("content of {}: {error}", F::KIND))?;
+    }
+    Ok(facts)
+}

@@ -1,0 +1,121 @@
+//! Who acts, what they were granted, and the `key.*` kinds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::Class;
+use crate::{Facts, Id};
+
+words! {
+    pub enum Role { Agent, Publisher, Gateway, Viewer, Auditor, Reviewer, Admin }
+}
+
+words! {
+    /// What a caller may do with memory, from least to most.
+    #[derive(Default)]
+    pub enum Profile {
+        ReadOnlyAgent,
+        MemoryProposalAgent,
+        ProjectScopedAgent,
+        #[default]
+        TrustedLocalAgent,
+        AdminAgent,
+    }
+}
+
+/// A role and its scopes. An empty list sets no limit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub role: Role,
+    pub profile: Profile,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub organizations: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_class: Option<Class>,
+}
+
+impl Grant {
+    /// The role with its usual memory profile, and no scopes.
+    pub fn of(role: Role) -> Self {
+        let profile = match role {
+            Role::Admin | Role::Reviewer => Profile::AdminAgent,
+            Role::Agent | Role::Gateway => Profile::TrustedLocalAgent,
+            Role::Publisher | Role::Viewer | Role::Auditor => Profile::ReadOnlyAgent,
+        };
+        Self {
+            role,
+            profile,
+            user: None,
+            projects: Vec::new(),
+            organizations: Vec::new(),
+            servers: Vec::new(),
+            max_class: None,
+        }
+    }
+}
+
+/// An authenticated caller. It comes from the connection, never from a tool's arguments.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Principal {
+    /// The actor of its events: a key's name, `owner`, or `agent:<name>`.
+    pub name: String,
+    pub grant: Grant,
+}
+
+impl Principal {
+    /// The actor of what the node appends unasked.
+    pub const NODE: &str = "node";
+    const OWNER: &str = "owner";
+    const AGENT_PREFIX: &str = "agent:";
+
+    /// Whoever can open the data directory's socket.
+    pub fn owner() -> Self {
+        Self { name: Self::OWNER.into(), grant: Grant::of(Role::Admin) }
+    }
+
+    /// An agent that the owner launched with `deedlog mcp`.
+    pub fn local_agent(name: &Id, grant: Grant) -> Self {
+        Self { name: format!("{}{name}", Self::AGENT_PREFIX), grant }
+    }
+
+    pub fn is_local_agent(&self) -> bool {
+        self.name.starts_with(Self::AGENT_PREFIX)
+    }
+
+    /// The name that activity and memory show.
+    pub fn agent(&self) -> &str {
+        self.name.strip_prefix(Self::AGENT_PREFIX).unwrap_or(&self.name)
+    }
+
+    /// Whether a key of this name could be mistaken for a local actor.
+    pub fn is_reserved(name: &Id) -> bool {
+        [Self::NODE, Self::OWNER].contains(&name.as_str())
+            || name.as_str().starts_with(Self::AGENT_PREFIX)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeyCreated {
+    pub name: Id,
+    /// BLAKE3 of the key, in hex. The key is 256 random bits, so this confirms no guess.
+    pub key_hash: String,
+    pub grant: Grant,
+}
+
+impl Facts for KeyCreated {
+    const KIND: &'static str = "key.created";
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeyRevoked {
+    pub name: Id,
+}
+
+impl Facts for KeyRevoked {
+    const KIND: &'static str = "key.revoked";
+}

@@ -1,0 +1,32 @@
+//! Times: microseconds since 1970 UTC in events, RFC 3339 at the edges.
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("must be RFC 3339 (2026-01-31T09:00:00Z), a date (2026-01-31) or an age (2h, 7d)")]
+pub struct InvalidTime;
+
+pub fn now_us() -> i64 {
+    Timestamp::now().as_microsecond()
+}
+
+pub fn format(time_us: i64) -> String {
+    Timestamp::from_microsecond(time_us)
+        .map_or_else(|_| time_us.to_string(), |time| format!("{time:.6}"))
+}
+
+/// Reads RFC 3339, a date (its start, in UTC) or an age (so long ago).
+pub fn parse(text: &str) -> Result<i64, InvalidTime> {
+    let text = text.trim();
+    let time = if let Ok(time) = text.parse::<Timestamp>() {
+        Ok(time)
+    } else if let Ok(date) = Date::strptime("%Y-%m-%d", text) {
+        date.to_zoned_datetime(TimeZone::UTC).map(|start| start.timestamp())
+    } else {
+        let now = Timestamp::now().to_zoned_datetime(TimeZone::UTC);
+        text.parse::<Span>().and_then(|age| now.checked_sub(age.abs())).map(|then| then.timestamp())
+    };
+    time.map(Timestamp::as_microsecond).map_err(|_| InvalidTime)
+}

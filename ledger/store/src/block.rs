@@ -1,0 +1,146 @@
+//! Neighbouring entries are packed into blocks, because each key written costs more than its bytes.
+//!
+//! A block has its records in one family and its contents in another, both under its last seq.
+//! So folds never read content, and erasure never rewrites a record.
+
+use bytes::Bytes;
+use deedlog_chain::{Content, Entry, Hash, Record, Seq};
+use rocksdb::WriteBatch;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteArray;
+
+use crate::db::{Db, Family, seq_key};
+use crate::{ReadError, Stored};
+
+const MAX_ENTRIES: usize = 64;
+const MAX_BYTES: usize = 32 * 1024;
+
+/// An entry on its way into a block.
+pub(crate) struct Link {
+    pub(crate) record: Bytes,
+    pub(crate) hash: Hash,
+    pub(crate) content: Content,
+    pub(crate) ends_batch: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Records<'a> {
+    /// The hash of the entry before the block, so that a block can be checked alone.
+    previous: ByteArray<32>,
+    #[serde(borrow)]
+    rows: Vec<Row<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Row<'a> {
+    #[serde(with = "serde_bytes")]
+    record: &'a [u8],
+    hash: ByteArray<32>,
+    ends_batch: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Slot<'a> {
+    #[serde(rename = "n")]
+    None,
+    #[serde(rename = "c")]
+    Present(ByteArray<16>, #[serde(with = "serde_bytes")] &'a [u8]),
+    #[serde(rename = "e")]
+    Erased(Seq),
+}
+
+/// Adds `links`, which follow entry `after` with the hash `previous`, to `batch`.
+pub(crate) fn write(
+    db: &Db,
+    batch: &mut WriteBatch,
+    mut after: Seq,
+    mut previous: Hash,
+    mut links: &[Link],
+) {
+    while !links.is_empty() {
+        let mut bytes = 0;
+        let fitting = links.iter().take(MAX_ENTRIES).take_while(|link| {
+            bytes += link.record.len() + link.content.bytes().map_or(0, Bytes::len);
+            bytes <= MAX_BYTES
+        });
+        let block;
+        (block, links) = links.split_at(fitting.count().max(1));
+        after = Seq(after.0 + block.len() as u64);
+        let rows = block.iter().map(|link| Row {
+            record: &link.record,
+            hash: link.hash.0.into(),
+            ends_batch: link.ends_batch,
+        });
+        let records = Records { previous: previous.0.into(), rows: rows.collect() };
+        batch.put_cf(db.family(Family::Records), seq_key(after), encode(&records));
+        if block.iter().any(|link| link.content != Content::Absent) {
+            let contents = encode_contents(block.iter().map(|link| &link.content));
+            batch.put_cf(db.family(Family::Contents), seq_key(after), contents);
+        }
+        previous = block[block.len() - 1].hash;
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(1024);
+    rmp_serde::encode::write(&mut bytes, value).expect("a block encodes into memory");
+    bytes
+}
+
+pub(crate) fn encode_contents<'a>(contents: impl Iterator<Item = &'a Content>) -> Vec<u8> {
+    let slots = contents.map(|content| match content {
+        Content::Absent => Slot::None,
+        Content::Present { salt, bytes } => Slot::Present((*salt).into(), bytes),
+        Content::Erased { by } => Slot::Erased(*by),
+    });
+    encode(&slots.collect::<Vec<_>>())
+}
+
+pub(crate) fn decode_contents(bytes: &Bytes) -> Result<Vec<Content>, rmp_serde::decode::Error> {
+    let slots: Vec<Slot<'_>> = rmp_serde::from_slice(bytes)?;
+    let contents = slots.into_iter().map(|slot| match slot {
+        Slot::None => Content::Absent,
+        Slot::Present(salt, content) => {
+            Content::Present { salt: salt.into_array(), bytes: bytes.slice_ref(content) }
+        }
+        Slot::Erased(by) => Content::Erased { by },
+    });
+    Ok(contents.collect())
+}
+
+/// A stored block of records.
+pub(crate) struct Block {
+    pub(crate) first: Seq,
+    pub(crate) last: Seq,
+    previous: Hash,
+    rows: Vec<(Bytes, Hash, bool)>,
+}
+
+impl Block {
+    /// Decodes the block stored under `last`, which should hold entry `wanted`.
+    pub(crate) fn decode(last: Seq, bytes: &Bytes, wanted: Seq) -> Result<Self, ReadError> {
+        let records: Records<'_> =
+            rmp_serde::from_slice(bytes).map_err(|e| ReadError::damaged(wanted, e))?;
+        let first = Seq(last.next().0.saturating_sub(records.rows.len() as u64));
+        if first > wanted {
+            return Err(ReadError::damaged(wanted, "it is missing"));
+        }
+        let rows = records
+            .rows
+            .iter()
+            .map(|row| (bytes.slice_ref(row.record), Hash(*row.hash), row.ends_batch));
+        Ok(Self { first, last, previous: Hash(*records.previous), rows: rows.collect() })
+    }
+
+    /// The hash of entry `seq`, which is in the block or just before it.
+    pub(crate) fn hash(&self, seq: Seq) -> Hash {
+        seq.0.checked_sub(self.first.0).map_or(self.previous, |index| self.rows[index as usize].1)
+    }
+
+    /// Entry `seq`, unchecked.
+    pub(crate) fn entry(&self, seq: Seq, content: Content) -> Result<Stored, ReadError> {
+        let (record, hash, ends_batch) = self.rows[(seq.0 - self.first.0) as usize].clone();
+        let record = Record::decode(record).map_err(|error| ReadError::damaged(seq, error))?;
+        Ok(Stored { entry: Entry { record, hash, content }, ends_batch })
+    }
+}

@@ -1,0 +1,160 @@
+//! The RocksDB column families, their options and their keys. `docs/format.md` has the table.
+
+use std::path::Path;
+
+use deedlog_chain::tree::Subtree;
+use deedlog_chain::{FORMAT_VERSION, Seq, VerifierKey};
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB,
+    DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
+};
+
+use crate::OpenError;
+
+/// Subtrees below this level are recomputed from entry hashes rather than stored.
+pub(crate) const LOWEST_STORED_LEVEL: u8 = 6;
+
+const FORMAT_KEY: &[u8] = b"format";
+const FIRST_KEY_KEY: &[u8] = b"first_verifier_key";
+const MIB: usize = 1024 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    Records,
+    Contents,
+    Ids,
+    Streams,
+    Tree,
+}
+
+impl Family {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Records, Self::Contents, Self::Ids, Self::Streams, Self::Tree];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Records => "records",
+            Self::Contents => "contents",
+            Self::Ids => "ids",
+            Self::Streams => "streams",
+            Self::Tree => "tree",
+        }
+    }
+
+    fn descriptor(self, cache: &Cache, compression: bool) -> ColumnFamilyDescriptor {
+        // Indexes and filters live in the cache, in partitions, so memory does not grow with the ledger.
+        let mut table = BlockBasedOptions::default();
+        table.set_block_cache(cache);
+        table.set_cache_index_and_filter_blocks(true);
+        table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+        let mut options = rocksdb::Options::default();
+        options.set_write_buffer_size(16 * MIB);
+        options.set_compression_type(if compression {
+            DBCompressionType::Lz4
+        } else {
+            DBCompressionType::None
+        });
+        match self {
+            Self::Records | Self::Contents => table.set_block_size(16 * 1024),
+            Self::Ids => {
+                table.set_bloom_filter(10.0, false);
+                table.set_partition_filters(true);
+                options.set_memtable_prefix_bloom_ratio(0.05);
+                options.set_memtable_whole_key_filtering(true);
+            }
+            Self::Streams | Self::Tree => {}
+        }
+        options.set_block_based_table_factory(&table);
+        ColumnFamilyDescriptor::new(self.name(), options)
+    }
+}
+
+pub(crate) struct Db {
+    pub(crate) rocks: DB,
+}
+
+impl Db {
+    pub(crate) fn open(path: &Path, compression: bool) -> Result<Self, OpenError> {
+        let (mut options, families) = options(compression);
+        options.create_if_missing(true);
+        options.create_missing_column_families(true);
+        options.set_max_open_files(512);
+        match DB::open_cf_descriptors(&options, path, families) {
+            Ok(rocks) => Ok(Self { rocks }),
+            Err(error) if error.as_ref().contains("/LOCK: ") => {
+                Err(OpenError::InUse(path.to_owned()))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Opens every table file at once, so that a running node's compactions cannot take them away.
+    pub(crate) fn open_read_only(path: &Path) -> Result<Self, OpenError> {
+        let (options, families) = options(true);
+        Ok(Self { rocks: DB::open_cf_descriptors_read_only(&options, path, families, false)? })
+    }
+
+    pub(crate) fn family(&self, family: Family) -> &ColumnFamily {
+        self.rocks.cf_handle(family.name()).expect("every family is opened")
+    }
+
+    pub(crate) fn write_synced(&self, batch: WriteBatch) -> Result<(), rocksdb::Error> {
+        let mut options = WriteOptions::default();
+        options.set_sync(true);
+        self.rocks.write_opt(batch, &options)
+    }
+
+    /// The ledger's first key, or none where it was never initialised. Refuses a newer format.
+    pub(crate) fn first_key(&self) -> Result<Option<VerifierKey>, OpenError> {
+        let Some(format) = self.rocks.get(FORMAT_KEY)? else { return Ok(None) };
+        match decode_seq(&format) {
+            Some(Seq(FORMAT_VERSION)) => {}
+            Some(Seq(newer)) => return Err(OpenError::NewerFormat(newer)),
+            None => return Err(OpenError::Damaged("its format version is unreadable".into())),
+        }
+        let text = self.rocks.get(FIRST_KEY_KEY)?.and_then(|bytes| String::from_utf8(bytes).ok());
+        let key = text.and_then(|text| text.parse().ok());
+        key.map(Some).ok_or_else(|| OpenError::Damaged("its first key is unreadable".into()))
+    }
+
+    pub(crate) fn initialise(&self, first_key: &VerifierKey) -> Result<(), rocksdb::Error> {
+        let mut batch = WriteBatch::default();
+        batch.put(FORMAT_KEY, FORMAT_VERSION.to_be_bytes());
+        batch.put(FIRST_KEY_KEY, first_key.to_string());
+        self.write_synced(batch)
+    }
+}
+
+fn options(compression: bool) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {
+    let mut options = rocksdb::Options::default();
+    // The default mode would silently drop all that follows damage in the middle of the log.
+    options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    options.set_max_total_wal_size(64 * MIB as u64);
+    options.set_allow_concurrent_memtable_write(false);
+    options.set_log_level(LogLevel::Warn);
+    options.set_keep_log_file_num(2);
+    options.set_max_file_opening_threads(2);
+    let cache = Cache::new_lru_cache(32 * MIB);
+    (options, Family::ALL.map(|family| family.descriptor(&cache, compression)))
+}
+
+pub(crate) fn seq_key(seq: Seq) -> [u8; 8] {
+    seq.0.to_be_bytes()
+}
+
+pub(crate) fn decode_seq(bytes: &[u8]) -> Option<Seq> {
+    Some(Seq(u64::from_be_bytes(bytes.try_into().ok()?)))
+}
+
+pub(crate) fn id_key(actor: &str, id: &str) -> Vec<u8> {
+    [actor.as_bytes(), b"\0", id.as_bytes()].concat()
+}
+
+pub(crate) fn stream_key(stream: &str, seq: Seq) -> Vec<u8> {
+    [stream.as_bytes(), b"\0", &seq_key(seq)].concat()
+}
+
+/// Ordered by the last entry that the subtree covers, so that new keys always go at the end.
+pub(crate) fn tree_key(subtree: Subtree) -> Vec<u8> {
+    [&seq_key(Seq((subtree.index + 1) << subtree.level))[..], &[subtree.level]].concat()
+}

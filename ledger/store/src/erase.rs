@@ -1,0 +1,104 @@
+//! Removes the content that `ledger.erased` entries name, from every file of the database.
+
+use std::time::Duration;
+
+use deedlog_chain::kinds::Erased;
+use deedlog_chain::{Content, Seq, SeqSet, facts};
+use rocksdb::{BottommostLevelCompaction, CompactOptions, WriteBatch};
+
+use crate::block::encode_contents;
+use crate::db::{Db, Family, decode_seq, seq_key};
+use crate::{Detail, ReadError, WriteError};
+
+/// The last erasure whose removal is complete.
+const DONE_KEY: &[u8] = b"erased_through";
+const BATCH_BYTES: usize = 8 * 1024 * 1024;
+
+impl Db {
+    /// The erasures up to `signed` that are not yet complete.
+    pub(crate) fn owed_erasures(&self, signed: Seq) -> Result<Vec<Seq>, ReadError> {
+        let done =
+            self.rocks.get(DONE_KEY)?.and_then(|bytes| decode_seq(&bytes)).unwrap_or_default();
+        self.stream(Erased::STREAM, done.next(), signed, usize::MAX)
+    }
+
+    /// Carries out each erasure up to `signed`. Safe to repeat after a crash at any point.
+    pub(crate) fn carry_out_erasures(&self, signed: Seq) -> Result<(), WriteError> {
+        let owed = self.owed_erasures(signed)?;
+        let Some(&latest) = owed.last() else { return Ok(()) };
+        let mut touched = Vec::new();
+        for by in owed {
+            let erased = facts::decode::<Erased>(&self.get(by, Detail::Facts)?.record.facts);
+            self.rewrite_blocks(
+                &erased.map_err(|error| ReadError::damaged(by, error))?.seqs,
+                by,
+                &mut touched,
+            )?;
+        }
+        self.purge(touched.into_iter().collect())?;
+        let mut batch = WriteBatch::default();
+        batch.put(DONE_KEY, seq_key(latest));
+        Ok(self.write_synced(batch)?)
+    }
+
+    /// Adds the key of each block that holds one of `seqs` to `touched`.
+    fn rewrite_blocks(
+        &self,
+        seqs: &SeqSet,
+        by: Seq,
+        touched: &mut Vec<Seq>,
+    ) -> Result<(), WriteError> {
+        let (mut batch, mut done) = (WriteBatch::default(), Seq(0));
+        for seq in seqs.iter().take_while(|seq| *seq < by) {
+            if seq <= done {
+                continue;
+            }
+            let block = self.block(seq)?;
+            let mut contents = self.contents(&block, seq)?;
+            for (content, seq) in contents.iter_mut().zip(block.first.0..) {
+                if content.bytes().is_some() && seqs.contains(Seq(seq)) {
+                    *content = Content::Erased { by };
+                }
+            }
+            batch.put_cf(
+                self.family(Family::Contents),
+                seq_key(block.last),
+                encode_contents(contents.iter()),
+            );
+            touched.push(block.last);
+            done = block.last;
+            if batch.size_in_bytes() > BATCH_BYTES {
+                self.rocks.write(std::mem::take(&mut batch))?;
+            }
+        }
+        Ok(self.write_synced(batch)?)
+    }
+
+    /// Drops the old versions of blocks from the write-ahead log and the table files.
+    fn purge(&self, blocks: SeqSet) -> Result<(), WriteError> {
+        // A log file goes only once every family with rows in it is flushed.
+        self.rocks.flush()?;
+        for family in Family::ALL {
+            self.rocks.flush_cf(self.family(family))?;
+        }
+        let (Some((first, _)), Some((_, last))) = (blocks.ranges().first(), blocks.ranges().last())
+        else {
+            return Ok(());
+        };
+        let contents = self.family(Family::Contents);
+        let mut options = CompactOptions::default();
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
+        self.rocks.compact_range_cf_opt(
+            contents,
+            Some(seq_key(*first)),
+            Some(seq_key(*last)),
+            &options,
+        );
+        // A failed compaction reports nothing itself, but leaves an error that fails the next write.
+        // Old files stay while a read that began before the compaction still holds them.
+        while self.rocks.property_int_value_cf(contents, "rocksdb.num-live-versions")? > Some(1) {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(())
+    }
+}

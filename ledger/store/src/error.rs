@@ -1,0 +1,110 @@
+//! What can go wrong, by operation.
+
+use std::path::PathBuf;
+
+use deedlog_chain::{FORMAT_VERSION, Seq};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("no ledger in {0}")]
+    NoLedger(PathBuf),
+    #[error("another process has the ledger in {0} open")]
+    InUse(PathBuf),
+    #[error(
+        "the ledger is of format {0}, and this deedlog reads format {FORMAT_VERSION}: upgrade deedlog"
+    )]
+    NewerFormat(u64),
+    #[error("the ledger is damaged: {0}. Keep the directory as it is, and restore a backup")]
+    Damaged(String),
+    #[error(
+        "the ledger was rolled back or cut: its checkpoint covers {signed} entries, but it holds {size}. Restore a backup"
+    )]
+    RolledBack { signed: Seq, size: Seq },
+    #[error(
+        "{path}: {problem}. Without it a cut tail would go unnoticed; put back any checkpoint of this ledger"
+    )]
+    Checkpoint { path: PathBuf, problem: String },
+    #[error("signing key {path}: {problem}")]
+    SigningKey { path: PathBuf, problem: String },
+    #[error("{path}: {source}")]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error("the ledger's storage failed: {0}")]
+    Storage(rocksdb::Error),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+}
+
+impl OpenError {
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        |source| Self::Io { path: path.into(), source }
+    }
+}
+
+impl From<rocksdb::Error> for OpenError {
+    fn from(error: rocksdb::Error) -> Self {
+        match error.kind() {
+            rocksdb::ErrorKind::Corruption => Self::Damaged(error.into_string()),
+            _ => Self::Storage(error),
+        }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ReadError {
+    #[error("entry {seq} is damaged: {problem}")]
+    Damaged { seq: Seq, problem: String },
+    #[error("there is no entry {seq}: the ledger holds {size}")]
+    NotFound { seq: Seq, size: Seq },
+    #[error("the ledger's storage is damaged or unreadable: {0}")]
+    Storage(#[from] rocksdb::Error),
+}
+
+impl ReadError {
+    pub(crate) fn damaged(seq: Seq, problem: impl ToString) -> Self {
+        Self::Damaged { seq, problem: problem.to_string() }
+    }
+}
+
+/// After `Failed` or `Closed` the batch may be in the ledger: retry it by id. After any other it is not.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum AppendError {
+    #[error("event {}: {problem}", index + 1)]
+    Invalid { index: usize, problem: String },
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("event {}: the id {id:?} already names a different event{}", index + 1, at(*seq))]
+    Conflict { index: usize, id: String, seq: Option<Seq> },
+    #[error("event {}: expected_seq is {expected}, but the last seq of stream {stream:?} is {actual}", index + 1)]
+    UnexpectedSeq { index: usize, stream: String, expected: Seq, actual: Seq },
+    #[error("the ledger is overloaded; try again")]
+    Overloaded,
+    #[error(
+        "the ledger takes no more writes since one failed ({0}); mend the cause, then restart the node"
+    )]
+    Failed(String),
+    #[error("the ledger is shutting down")]
+    Closed,
+    #[error("the append was cut back before it was committed")]
+    CutBack,
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+fn at(seq: Option<Seq>) -> String {
+    seq.map_or_else(|| " of this batch".to_owned(), |seq| format!(", entry {seq}"))
+}
+
+/// A failure to sign, to change the key or to remove content.
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("cannot write {path}: {source}")]
+    File { path: PathBuf, source: std::io::Error },
+    #[error("the ledger's storage failed: {0}")]
+    Storage(#[from] rocksdb::Error),
+    #[error(transparent)]
+    Append(#[from] AppendError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}

@@ -1,0 +1,284 @@
+//! The open ledger: its threads, its marks, and the way in to the writer.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use deedlog_chain::kinds::SignerChanged;
+use deedlog_chain::{Checkpoint, Hash, Seq, VerifierKey, facts};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, oneshot, watch};
+
+use crate::append::{batch_bytes, prepare};
+use crate::db::Db;
+use crate::signer::Signer;
+use crate::writer::{Job, Placed, Tip, Writer};
+use crate::{
+    AppendError, DataDir, MAX_BATCH_BYTES, NewEvent, OpenError, Position, ReadError, Reader,
+    Stored, WriteError,
+};
+
+const QUEUE_BYTES: usize = 2 * MAX_BATCH_BYTES;
+/// How long an append waits for room in the queue before it is told to try again.
+const QUEUE_WAIT: Duration = Duration::from_secs(5);
+const SIGN_EVERY: Duration = Duration::from_millis(500);
+
+/// When a synced entry counts as committed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Commit {
+    WhenSynced,
+    /// When [`Ledger::commit_to`] says so, as once a replica has it.
+    WhenTold,
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Where the signing key is kept, if not in the data directory.
+    pub signing_key: Option<PathBuf>,
+    pub compression: bool,
+    pub commit: Commit,
+    /// Microseconds since 1970 UTC.
+    pub clock_us: fn() -> i64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let clock_us = || jiff::Timestamp::now().as_microsecond();
+        Self { signing_key: None, compression: true, commit: Commit::WhenSynced, clock_us }
+    }
+}
+
+/// How far the ledger has come.
+#[derive(Debug, Clone, Default)]
+pub struct Marks {
+    /// The last entry on disk.
+    pub synced: Seq,
+    /// The last entry that may be acknowledged, shown or signed.
+    pub committed: Seq,
+    /// Syncs since it was opened.
+    pub syncs: u64,
+    /// Why it takes no more writes.
+    pub failure: Option<String>,
+    pub(crate) cuts: u64,
+    pub(crate) closed: bool,
+}
+
+/// A data directory's ledger, open for writing. Dropping it closes it.
+pub struct Ledger {
+    reader: Reader,
+    first_key: VerifierKey,
+    marks: watch::Sender<Marks>,
+    jobs: mpsc::Sender<Job>,
+    room: Arc<Semaphore>,
+    signer: Arc<Mutex<Signer>>,
+    erasing: Mutex<()>,
+    threads: Mutex<Option<Threads>>,
+}
+
+struct Threads {
+    writer: JoinHandle<()>,
+    signer: JoinHandle<()>,
+    stop_signer: mpsc::Sender<()>,
+}
+
+impl Ledger {
+    /// Opens the ledger, or starts one. Refuses one that is behind its own checkpoint.
+    pub fn open(dir: &DataDir, options: Options) -> Result<Self, OpenError> {
+        dir.create()?;
+        let db = Arc::new(Db::open(&dir.ledger(), options.compression)?);
+        let key_path = options.signing_key.clone().unwrap_or_else(|| dir.signing_key());
+        let first_key = match db.first_key()? {
+            Some(key) => key,
+            None => {
+                if let Some(signed) =
+                    dir.read_checkpoint()?.map(|latest| latest.size).filter(|size| *size > Seq(0))
+                {
+                    return Err(OpenError::RolledBack { signed, size: Seq(0) });
+                }
+                let key = Signer::first_key(&key_path)?.verifier_key().clone();
+                db.initialise(&key)?;
+                key
+            }
+        };
+        let synced = db.last_seq()?;
+        let signer = Signer::open(dir, key_path, &db, &first_key, synced)?;
+        let committed = match options.commit {
+            Commit::WhenSynced => synced,
+            Commit::WhenTold => signer.latest.size,
+        };
+        let (marks, watcher) = watch::channel(Marks { synced, committed, ..Marks::default() });
+        let genesis = Hash::genesis(first_key.origin());
+        let tip = Tip::load(&db, synced, genesis)?;
+        let writer = Writer { db: Arc::clone(&db), genesis, tip, marks: marks.clone(), options };
+        let (reader, signer) = (Reader { db, marks: watcher }, Arc::new(Mutex::new(signer)));
+
+        let ((jobs, inbox), (stop_signer, stopped)) = (mpsc::channel(), mpsc::channel());
+        let (to_sign, by) = (reader.clone(), Arc::clone(&signer));
+        let named = |name: &str| thread::Builder::new().name(name.to_owned());
+        let threads = Threads {
+            writer: named("ledger-writer")
+                .spawn(move || writer.run(&inbox))
+                .map_err(OpenError::io(dir.path()))?,
+            signer: named("ledger-signer")
+                .spawn(move || keep_signing(&by, &to_sign, &stopped))
+                .map_err(OpenError::io(dir.path()))?,
+            stop_signer,
+        };
+        let room = Arc::new(Semaphore::new(QUEUE_BYTES));
+        Ok(Self {
+            reader,
+            first_key,
+            marks,
+            jobs,
+            room,
+            signer,
+            erasing: Mutex::new(()),
+            threads: Mutex::new(Some(threads)),
+        })
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn marks(&self) -> Marks {
+        self.marks.borrow().clone()
+    }
+
+    /// The key that the ledger began with. Its name is the first origin.
+    pub fn first_key(&self) -> &VerifierKey {
+        &self.first_key
+    }
+
+    /// The key that signs now, and the last checkpoint signed.
+    pub fn signed(&self) -> (VerifierKey, Checkpoint) {
+        let signer = self.signer.lock();
+        (signer.key.verifier_key().clone(), signer.latest.clone())
+    }
+
+    /// Appends all of the events or none, and returns once they are synced and committed.
+    /// A repeated id returns its first position.
+    pub async fn append(
+        &self,
+        actor: &str,
+        events: Vec<NewEvent>,
+    ) -> Result<Vec<Position>, AppendError> {
+        self.submit(actor, events).await?.committed().await
+    }
+
+    /// Queues an append. Batches enter the ledger in the order in which this returned for them.
+    pub async fn submit(&self, actor: &str, events: Vec<NewEvent>) -> Result<Pending, AppendError> {
+        let room = Arc::clone(&self.room).acquire_many_owned(batch_bytes(&events)? as u32);
+        let room =
+            tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| AppendError::Overloaded)?;
+        let (room, events) = (room.map_err(|_| AppendError::Closed)?, prepare(actor, events)?);
+        let (reply, placed) = oneshot::channel();
+        self.jobs.send(Job::Append { events, reply, room }).map_err(|_| AppendError::Closed)?;
+        Ok(Pending { placed, marks: self.marks.subscribe() })
+    }
+
+    /// Raises the committed mark, at most to the synced one.
+    pub fn commit_to(&self, seq: Seq) {
+        self.marks.send_modify(|marks| marks.committed = seq.clamp(marks.committed, marks.synced));
+    }
+
+    /// Removes the entries above the committed mark and returns them. Their appends fail.
+    pub async fn cut_back(&self) -> Result<Vec<Stored>, AppendError> {
+        let (reply, tail) = oneshot::channel();
+        self.jobs.send(Job::CutBack { reply }).map_err(|_| AppendError::Closed)?;
+        tail.await.map_err(|_| AppendError::Closed)?
+    }
+
+    /// A checkpoint of all that is committed. Blocks on the disk.
+    pub fn checkpoint(&self) -> Result<Checkpoint, WriteError> {
+        self.signer.lock().sign(&self.reader)
+    }
+
+    /// Changes to a new key under a new origin, and signs with it. Call it on a blocking thread
+    /// of a tokio runtime.
+    pub fn rotate_key(&self, actor: &str) -> Result<VerifierKey, WriteError> {
+        let mut signer = self.signer.lock();
+        signer.rotate(|change| {
+            let (kind, stream) = (SignerChanged::KIND.into(), SignerChanged::STREAM.into());
+            let event = NewEvent {
+                kind,
+                stream,
+                facts: facts::encode(change).into(),
+                ..NewEvent::default()
+            };
+            tokio::runtime::Handle::current().block_on(self.append(actor, vec![event]))?;
+            Ok(())
+        })?;
+        signer.sign(&self.reader)?;
+        Ok(signer.key.verifier_key().clone())
+    }
+
+    /// The `ledger.erased` entries whose content may still be in the database's files.
+    pub fn owed_erasures(&self) -> Result<Vec<Seq>, ReadError> {
+        self.reader.db.owed_erasures(self.reader.head())
+    }
+
+    /// Signs the `ledger.erased` entries appended so far, then removes what they name from every
+    /// file of the database. Blocks until it is gone.
+    pub fn carry_out_erasures(&self) -> Result<(), WriteError> {
+        let _alone = self.erasing.lock();
+        self.reader.db.carry_out_erasures(self.checkpoint()?.size)
+    }
+
+    /// Writes what is queued, signs it, and takes no more.
+    pub fn close(&self) -> Result<(), WriteError> {
+        let Some(threads) = self.threads.lock().take() else { return Ok(()) };
+        self.room.close();
+        let _ = self.jobs.send(Job::Stop);
+        drop(threads.stop_signer);
+        let _ = (threads.writer.join(), threads.signer.join());
+        self.marks.send_modify(|marks| marks.closed = true);
+        self.checkpoint().map(drop)
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            tracing::error!(%error, "the last checkpoint was not written");
+        }
+    }
+}
+
+fn keep_signing(signer: &Mutex<Signer>, reader: &Reader, stop: &mpsc::Receiver<()>) {
+    let mut failing = false;
+    loop {
+        let signed = signer.lock().sign(reader);
+        if let (Err(error), false) = (&signed, failing) {
+            tracing::error!(%error, "cannot sign a checkpoint");
+        }
+        failing = signed.is_err();
+        if stop.recv_timeout(SIGN_EVERY) != Err(RecvTimeoutError::Timeout) {
+            return;
+        }
+    }
+}
+
+/// An append that is queued. Dropping it does not take the append back.
+pub struct Pending {
+    placed: oneshot::Receiver<Placed>,
+    marks: watch::Receiver<Marks>,
+}
+
+impl Pending {
+    /// The events' positions, once they are synced and committed.
+    pub async fn committed(mut self) -> Result<Vec<Position>, AppendError> {
+        let (positions, cuts) = self.placed.await.map_err(|_| AppendError::Closed)??;
+        let last = positions.iter().map(|position| position.seq).max().unwrap_or_default();
+        let settled = self
+            .marks
+            .wait_for(|marks| marks.committed >= last || marks.cuts != cuts || marks.closed);
+        match settled.await {
+            Ok(marks) if marks.cuts != cuts => Err(AppendError::CutBack),
+            Ok(marks) if marks.committed >= last => Ok(positions),
+            _ => Err(AppendError::Closed),
+        }
+    }
+}

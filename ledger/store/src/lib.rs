@@ -1,0 +1,23 @@
+//! The ledger on RocksDB. It knows how entries are chained and kept, and nothing of what they mean.
+//!
+//! [`Ledger`] is the one writer of a data directory. [`Snapshot`] reads one without changing it.
+
+mod append;
+mod block;
+mod db;
+mod dir;
+mod erase;
+mod error;
+mod ledger;
+mod proofs;
+mod reader;
+mod signer;
+mod snapshot;
+mod writer;
+
+pub use append::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS, NewEvent, Position};
+pub use dir::{DataDir, write_atomically};
+pub use error::{AppendError, OpenError, ReadError, WriteError};
+pub use ledger::{Commit, Ledger, Marks, Options, Pending};
+pub use reader::{Detail, Reader, Stored};
+pub use snapshot::Snapshot;

@@ -1,0 +1,271 @@
+//! Reads entries. Nothing above the committed mark is shown, and damage is named, never skipped.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use deedlog_chain::{Content, Entry, Hash, Seq};
+use rocksdb::ReadOptions;
+use tokio::sync::watch;
+
+use crate::block::{Block, decode_contents};
+use crate::db::{Db, Family, decode_seq, id_key, seq_key, stream_key};
+use crate::{Marks, ReadError};
+
+/// A page ends at the entry that takes it past this many bytes.
+const PAGE_BYTES: usize = 2 * 1024 * 1024;
+
+/// How much of each entry to read and check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// The record alone, checked against its hash.
+    Facts,
+    /// The content too, checked against its commitment.
+    Content,
+    /// All of it, unchecked, for a caller that verifies the whole history itself.
+    Unchecked,
+}
+
+/// An entry as the store keeps it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stored {
+    pub entry: Entry,
+    /// Whether it is the last of the atomic batch that it was appended in.
+    pub ends_batch: bool,
+}
+
+impl Stored {
+    fn size_bytes(&self) -> usize {
+        self.record.bytes.len() + self.content.bytes().map_or(0, Bytes::len)
+    }
+}
+
+impl Deref for Stored {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
+}
+
+#[derive(Clone)]
+pub struct Reader {
+    pub(crate) db: Arc<Db>,
+    pub(crate) marks: watch::Receiver<Marks>,
+}
+
+impl Reader {
+    /// The last committed entry.
+    pub fn head(&self) -> Seq {
+        self.marks.borrow().committed
+    }
+
+    /// Waits until entry `seq` is committed. False if the ledger closes first.
+    pub async fn wait_for(&self, seq: Seq) -> bool {
+        let mut marks = self.marks.clone();
+        marks
+            .wait_for(|marks| marks.committed >= seq || marks.closed)
+            .await
+            .is_ok_and(|marks| marks.committed >= seq)
+    }
+
+    /// Up to `limit` entries from `from` on; fewer where they are large. Empty only past the head.
+    /// Damage ends a page early, and is the error of the page that starts at it.
+    pub fn page(&self, from: Seq, limit: usize, detail: Detail) -> Result<Vec<Stored>, ReadError> {
+        let from = from.max(Seq(1));
+        let last = self.head().min(Seq(from.0.saturating_add(limit as u64) - 1));
+        self.db.page(from, last, detail)
+    }
+
+    /// Every entry from `from` to the head, a page at a time. It ends after an error.
+    pub fn scan(
+        &self,
+        from: Seq,
+        detail: Detail,
+    ) -> impl Iterator<Item = Result<Stored, ReadError>> + use<> {
+        let (reader, mut next) = (self.clone(), Some(from));
+        let pages = std::iter::from_fn(move || match reader.page(next.take()?, 1024, detail) {
+            Ok(page) => {
+                next = Some(page.last()?.record.seq.next());
+                Some(page.into_iter().map(Ok).collect())
+            }
+            Err(error) => Some(vec![Err(error)]),
+        });
+        pages.flatten()
+    }
+
+    pub fn get(&self, seq: Seq, detail: Detail) -> Result<Entry, ReadError> {
+        self.check_committed(seq)?;
+        self.db.get(seq, detail)
+    }
+
+    /// The hash of entry `seq`, or hash(0) of a ledger that has entries.
+    pub fn hash(&self, seq: Seq) -> Result<Hash, ReadError> {
+        let holder = seq.max(Seq(1));
+        self.check_committed(holder)?;
+        Ok(self.db.block(holder)?.hash(seq))
+    }
+
+    /// Where an actor's event with this id stands.
+    pub fn find(&self, actor: &str, id: &str) -> Result<Option<Seq>, ReadError> {
+        Ok(self.db.find(&id_key(actor, id))?.filter(|seq| *seq <= self.head()))
+    }
+
+    /// Up to `limit` positions of a stream's entries, from `from` on.
+    pub fn stream(&self, stream: &str, from: Seq, limit: usize) -> Result<Vec<Seq>, ReadError> {
+        self.db.stream(stream, from, self.head(), limit)
+    }
+
+    /// A page of one stream's entries, from `from` on.
+    pub fn stream_page(
+        &self,
+        stream: &str,
+        from: Seq,
+        limit: usize,
+        detail: Detail,
+    ) -> Result<Vec<Stored>, ReadError> {
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        for seq in self.stream(stream, from, limit)? {
+            page.extend(self.db.page(seq, seq, detail)?);
+            bytes += page.last().map_or(0, Stored::size_bytes);
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    pub(crate) fn check_committed(&self, seq: Seq) -> Result<(), ReadError> {
+        let size = self.head();
+        if (Seq(1)..=size).contains(&seq) { Ok(()) } else { Err(ReadError::NotFound { seq, size }) }
+    }
+}
+
+/// Reads that ignore the marks, for the store's own use.
+impl Db {
+    pub(crate) fn last_seq(&self) -> Result<Seq, ReadError> {
+        let mut blocks = self.rocks.raw_iterator_cf(self.family(Family::Records));
+        blocks.seek_to_last();
+        blocks.status()?;
+        Ok(blocks.key().and_then(decode_seq).unwrap_or_default())
+    }
+
+    /// The block that holds entry `seq`.
+    pub(crate) fn block(&self, seq: Seq) -> Result<Block, ReadError> {
+        let mut blocks = self.rocks.raw_iterator_cf(self.family(Family::Records));
+        blocks.seek(seq_key(seq));
+        current_block(&blocks, seq)
+    }
+
+    pub(crate) fn contents(&self, block: &Block, wanted: Seq) -> Result<Vec<Content>, ReadError> {
+        let stored = self.rocks.get_cf(self.family(Family::Contents), seq_key(block.last));
+        match stored.map_err(|error| ReadError::damaged(wanted, error))? {
+            Some(bytes) => {
+                decode_contents(&bytes.into()).map_err(|error| ReadError::damaged(wanted, error))
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+
+    pub(crate) fn get(&self, seq: Seq, detail: Detail) -> Result<Entry, ReadError> {
+        let found = self.page(seq, seq, detail)?.pop();
+        found.map(|stored| stored.entry).ok_or_else(|| ReadError::damaged(seq, "it is missing"))
+    }
+
+    pub(crate) fn page(
+        &self,
+        from: Seq,
+        last: Seq,
+        detail: Detail,
+    ) -> Result<Vec<Stored>, ReadError> {
+        let mut page = Vec::new();
+        match self.fill(&mut page, from, last, detail) {
+            Err(error) if page.is_empty() => Err(error),
+            _ => Ok(page),
+        }
+    }
+
+    fn fill(
+        &self,
+        page: &mut Vec<Stored>,
+        from: Seq,
+        last: Seq,
+        detail: Detail,
+    ) -> Result<(), ReadError> {
+        if from > last {
+            return Ok(());
+        }
+        let mut blocks = self.rocks.raw_iterator_cf(self.family(Family::Records));
+        blocks.seek(seq_key(from));
+        let (mut seq, mut bytes) = (from, 0);
+        loop {
+            let block = current_block(&blocks, seq)?;
+            let contents =
+                if detail == Detail::Facts { Vec::new() } else { self.contents(&block, seq)? };
+            let mut contents = contents.into_iter().skip((seq.0 - block.first.0) as usize);
+            while seq <= block.last {
+                let stored = block.entry(seq, contents.next().unwrap_or_default())?;
+                let damaged = |error| ReadError::damaged(seq, error);
+                if detail != Detail::Unchecked {
+                    stored.check_link(seq, &block.hash(seq.previous())).map_err(damaged)?;
+                }
+                if detail == Detail::Content {
+                    stored.check_content().map_err(damaged)?;
+                }
+                bytes += stored.size_bytes();
+                page.push(stored);
+                if seq == last || bytes >= PAGE_BYTES {
+                    return Ok(());
+                }
+                seq = seq.next();
+            }
+            blocks.next();
+        }
+    }
+
+    pub(crate) fn find(&self, id_key: &[u8]) -> Result<Option<Seq>, ReadError> {
+        Ok(self
+            .rocks
+            .get_pinned_cf(self.family(Family::Ids), id_key)?
+            .and_then(|seq| decode_seq(&seq)))
+    }
+
+    pub(crate) fn stream(
+        &self,
+        stream: &str,
+        from: Seq,
+        last: Seq,
+        limit: usize,
+    ) -> Result<Vec<Seq>, ReadError> {
+        let mut keys = self.stream_keys(stream, from, last);
+        keys.seek_to_first();
+        let mut seqs = Vec::new();
+        while let Some(key) = keys.key().filter(|_| seqs.len() < limit) {
+            seqs.extend(decode_seq(&key[stream.len() + 1..]));
+            keys.next();
+        }
+        keys.status()?;
+        Ok(seqs)
+    }
+
+    pub(crate) fn stream_head(&self, stream: &str) -> Result<Seq, ReadError> {
+        let mut keys = self.stream_keys(stream, Seq(0), Seq(u64::MAX));
+        keys.seek_to_last();
+        keys.status()?;
+        Ok(keys.key().and_then(|key| decode_seq(&key[stream.len() + 1..])).unwrap_or_default())
+    }
+
+    fn stream_keys(&self, stream: &str, from: Seq, last: Seq) -> rocksdb::DBRawIterator<'_> {
+        let mut options = ReadOptions::default();
+        options
+            .set_iterate_range(stream_key(stream, from)..stream_key(stream, last.next().max(from)));
+        self.rocks.raw_iterator_cf_opt(self.family(Family::Streams), options)
+    }
+}
+
+fn current_block(blocks: &rocksdb::DBRawIterator<'_>, wanted: Seq) -> Result<Block, ReadError> {
+    blocks.status().map_err(|error| ReadError::damaged(wanted, error))?;
+    let found = blocks.item().and_then(|(key, value)| Some((decode_seq(key)?, value)));
+    let (last, value) = found.ok_or_else(|| ReadError::damaged(wanted, "it is missing"))?;
+    Block::decode(last, &Bytes::copy_from_slice(value), wanted)
+}

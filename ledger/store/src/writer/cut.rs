@@ -1,0 +1,68 @@
+//! Takes back entries that were synced but never committed.
+
+use deedlog_chain::Seq;
+use rocksdb::WriteBatch;
+
+use super::{Tip, Writer};
+use crate::block::{self, Link};
+use crate::db::{Family, id_key, seq_key, stream_key};
+use crate::{AppendError, Detail, ReadError, Stored};
+
+impl Writer {
+    /// Removes all above the committed mark, and returns it.
+    pub(super) fn cut_back(&mut self) -> Result<Vec<Stored>, AppendError> {
+        self.check_healthy()?;
+        // Lowering `synced` first keeps the committed mark from rising during the cut.
+        let mut keep = Seq(0);
+        self.marks.send_modify(|marks| {
+            (keep, marks.synced) = (marks.committed, marks.committed);
+            marks.cuts += 1;
+        });
+        if keep == self.tip.seq {
+            return Ok(Vec::new());
+        }
+        let (batch, tail) = self.plan_cut(keep)?;
+        self.write(batch, Tip::load(&self.db, keep, self.genesis)?)?;
+        Ok(tail)
+    }
+
+    fn plan_cut(&self, keep: Seq) -> Result<(WriteBatch, Vec<Stored>), ReadError> {
+        let db = &*self.db;
+        let split = db.block(keep.next())?;
+        let mut kept: Vec<Stored> = Vec::new();
+        while let next = Seq(split.first.0 + kept.len() as u64)
+            && next <= self.tip.seq
+        {
+            kept.extend(db.page(next, self.tip.seq, Detail::Content)?);
+        }
+        let tail = kept.split_off((keep.next().0 - split.first.0) as usize);
+
+        let mut batch = WriteBatch::default();
+        for family in [Family::Records, Family::Contents, Family::Tree] {
+            batch.delete_range_cf(
+                db.family(family),
+                seq_key(keep.next()),
+                seq_key(self.tip.seq.next()),
+            );
+        }
+        for record in tail.iter().map(|stored| &stored.record) {
+            batch.delete_cf(db.family(Family::Ids), id_key(&record.actor, &record.id));
+            batch.delete_cf(db.family(Family::Streams), stream_key(&record.stream, record.seq));
+        }
+        let relink = |Stored { entry, ends_batch }| Link {
+            record: entry.record.bytes,
+            hash: entry.hash,
+            content: entry.content,
+            ends_batch,
+        };
+        let before = split.first.previous();
+        block::write(
+            db,
+            &mut batch,
+            before,
+            split.hash(before),
+            &kept.into_iter().map(relink).collect::<Vec<_>>(),
+        );
+        Ok((batch, tail))
+    }
+}

@@ -1,0 +1,170 @@
+//! The appends that share one sync: finds repeats, checks `expected_seq`, and chains what is new.
+
+use std::collections::HashMap;
+
+use deedlog_chain::{Entry, Hash, Record, Seq};
+use rocksdb::WriteBatch;
+
+use super::Tip;
+use crate::append::Prepared;
+use crate::block::{self, Link};
+use crate::db::{Db, Family, LOWEST_STORED_LEVEL, seq_key, stream_key, tree_key};
+use crate::{AppendError, Detail, Position, ReadError};
+
+pub(super) struct Group<'a> {
+    db: &'a Db,
+    /// The last entry on disk.
+    base: (Seq, Hash),
+    tip: Tip,
+    batch: WriteBatch,
+    links: Vec<Link>,
+    ids: HashMap<Vec<u8>, Seq>,
+    stream_heads: HashMap<String, Seq>,
+}
+
+/// What the checks found of one event.
+enum Finding {
+    New,
+    Repeats(Seq, Hash),
+    /// It repeats the event at this index of its own batch.
+    RepeatsSibling(usize),
+}
+
+impl<'a> Group<'a> {
+    pub(super) fn new(db: &'a Db, mut tip: Tip, now_us: i64) -> Self {
+        tip.time_us = tip.time_us.max(now_us);
+        Self {
+            db,
+            base: (tip.seq, tip.hash),
+            tip,
+            batch: WriteBatch::default(),
+            links: Vec::new(),
+            ids: HashMap::new(),
+            stream_heads: HashMap::new(),
+        }
+    }
+
+    /// Adds all of a batch, or none of it.
+    pub(super) fn add(&mut self, events: Vec<Prepared>) -> Result<Vec<Position>, AppendError> {
+        let findings = self.find_repeats(&events)?;
+        self.check_expected_seqs(&events, &findings)?;
+        let mut positions: Vec<Position> = Vec::with_capacity(events.len());
+        for (event, finding) in events.into_iter().zip(findings) {
+            positions.push(match finding {
+                Finding::New => self.chain(event),
+                Finding::Repeats(seq, hash) => Position { seq, hash, id: event.id, repeated: true },
+                Finding::RepeatsSibling(index) => {
+                    Position { repeated: true, ..positions[index].clone() }
+                }
+            });
+        }
+        if let Some(last) = self.links.last_mut() {
+            last.ends_batch = true;
+        }
+        Ok(positions)
+    }
+
+    /// The write and the tip after it, unless nothing is new.
+    pub(super) fn finish(mut self) -> Option<(WriteBatch, Tip)> {
+        block::write(self.db, &mut self.batch, self.base.0, self.base.1, &self.links);
+        (!self.links.is_empty()).then_some((self.batch, self.tip))
+    }
+
+    fn find_repeats(&self, events: &[Prepared]) -> Result<Vec<Finding>, AppendError> {
+        let mut siblings: HashMap<&str, usize> = HashMap::new();
+        let mut findings = Vec::with_capacity(events.len());
+        for (index, event) in events.iter().enumerate() {
+            let conflict = |seq| AppendError::Conflict { index, id: event.id.clone(), seq };
+            findings.push(if !event.may_repeat {
+                Finding::New
+            } else if let Some(first) = self.entry_with_id(&event.id_key)? {
+                if !event.repeats(&first) {
+                    return Err(conflict(Some(first.record.seq)));
+                }
+                Finding::Repeats(first.record.seq, first.hash)
+            } else if let Some(&sibling) = siblings.get(event.id.as_str()) {
+                let first = &events[sibling];
+                let link = Link {
+                    record: first.body.place(Seq(0), 0),
+                    hash: Hash::default(),
+                    content: first.content.clone(),
+                    ends_batch: false,
+                };
+                if !event.repeats(&decode(&link)) {
+                    return Err(conflict(None));
+                }
+                Finding::RepeatsSibling(sibling)
+            } else {
+                siblings.insert(&event.id, index);
+                Finding::New
+            });
+        }
+        Ok(findings)
+    }
+
+    fn entry_with_id(&self, id_key: &[u8]) -> Result<Option<Entry>, ReadError> {
+        match self.ids.get(id_key) {
+            Some(seq) => Ok(Some(decode(&self.links[(seq.0 - self.base.0.0 - 1) as usize]))),
+            None => self.db.find(id_key)?.map(|seq| self.db.get(seq, Detail::Content)).transpose(),
+        }
+    }
+
+    fn check_expected_seqs(
+        &self,
+        events: &[Prepared],
+        findings: &[Finding],
+    ) -> Result<(), AppendError> {
+        if events.iter().all(|prepared| prepared.event.expected_seq.is_none()) {
+            return Ok(());
+        }
+        let new =
+            events.iter().enumerate().filter(|(index, _)| matches!(findings[*index], Finding::New));
+        let (mut heads, mut seq) = (HashMap::new(), self.tip.seq);
+        for (index, Prepared { event, .. }) in new {
+            seq = seq.next();
+            let in_batch = heads.insert(&event.stream, seq);
+            let Some(expected) = event.expected_seq else { continue };
+            let actual = match in_batch.or_else(|| self.stream_heads.get(&event.stream).copied()) {
+                Some(head) => head,
+                None => self.db.stream_head(&event.stream)?,
+            };
+            if actual != expected {
+                return Err(AppendError::UnexpectedSeq {
+                    index,
+                    stream: event.stream.clone(),
+                    expected,
+                    actual,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn chain(&mut self, prepared: Prepared) -> Position {
+        let Prepared { id, id_key, may_repeat, event, body, content } = prepared;
+        let (db, batch, tip) = (self.db, &mut self.batch, &mut self.tip);
+        tip.seq = tip.seq.next();
+        let record = body.place(tip.seq, tip.time_us);
+        tip.hash = tip.hash.link(&record);
+        tip.tree.push(&tip.hash, |subtree, hash| {
+            if subtree.level >= LOWEST_STORED_LEVEL {
+                batch.put_cf(db.family(Family::Tree), tree_key(subtree), hash.0);
+            }
+        });
+        batch.put_cf(db.family(Family::Ids), &id_key, seq_key(tip.seq));
+        if may_repeat {
+            self.ids.insert(id_key, tip.seq);
+        }
+        if !event.stream.is_empty() {
+            batch.put_cf(db.family(Family::Streams), stream_key(&event.stream, tip.seq), []);
+            self.stream_heads.insert(event.stream, tip.seq);
+        }
+        self.links.push(Link { record, hash: tip.hash, content, ends_batch: false });
+        Position { seq: tip.seq, hash: tip.hash, id, repeated: false }
+    }
+}
+
+fn decode(link: &Link) -> Entry {
+    let record = Record::decode(link.record.clone()).expect("the record was encoded here");
+    Entry { record, hash: link.hash, content: link.content.clone() }
+}

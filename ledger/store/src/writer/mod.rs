@@ -1,0 +1,109 @@
+//! The one writer thread. It takes whatever is waiting, chains it, writes one batch and syncs once.
+
+mod cut;
+mod group;
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use deedlog_chain::tree::Frontier;
+use deedlog_chain::{Hash, Seq};
+use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
+
+use self::group::Group;
+use crate::append::Prepared;
+use crate::db::Db;
+use crate::{AppendError, Commit, Detail, Marks, Options, Position, ReadError, Stored};
+
+/// An append's positions, and how many cuts the ledger had seen when they were given.
+pub(crate) type Placed = Result<(Vec<Position>, u64), AppendError>;
+
+pub(crate) enum Job {
+    Append { events: Vec<Prepared>, reply: oneshot::Sender<Placed>, room: OwnedSemaphorePermit },
+    CutBack { reply: oneshot::Sender<Result<Vec<Stored>, AppendError>> },
+    Stop,
+}
+
+/// The end of the chain.
+#[derive(Clone)]
+pub(crate) struct Tip {
+    seq: Seq,
+    hash: Hash,
+    time_us: i64,
+    tree: Frontier,
+}
+
+impl Tip {
+    pub(crate) fn load(db: &Db, seq: Seq, genesis: Hash) -> Result<Self, ReadError> {
+        let last = (seq > Seq(0)).then(|| db.get(seq, Detail::Facts)).transpose()?;
+        let (hash, time_us) =
+            last.map_or((genesis, i64::MIN), |last| (last.hash, last.record.time_us));
+        Ok(Self { seq, hash, time_us, tree: db.frontier(seq)? })
+    }
+}
+
+pub(crate) struct Writer {
+    pub(crate) db: Arc<Db>,
+    pub(crate) genesis: Hash,
+    pub(crate) tip: Tip,
+    pub(crate) marks: watch::Sender<Marks>,
+    pub(crate) options: Options,
+}
+
+impl Writer {
+    pub(crate) fn run(mut self, jobs: &Receiver<Job>) {
+        let mut held_over = None;
+        while let Some(job) = held_over.take().or_else(|| jobs.recv().ok()) {
+            match job {
+                Job::Stop => break,
+                Job::CutBack { reply } => drop(reply.send(self.cut_back())),
+                append => held_over = self.commit_group(append, jobs),
+            }
+        }
+    }
+
+    /// Commits `first` and every append waiting behind it. Returns the job that ended the group.
+    fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
+        let db = Arc::clone(&self.db);
+        let mut group = Group::new(&db, self.tip.clone(), (self.options.clock_us)());
+        let healthy = self.check_healthy();
+        let (mut waiting, mut next) = (Vec::new(), Some(first));
+        // The queue's byte limit bounds the group: its room is given back only after the sync.
+        while let Some(Job::Append { events, reply, room }) = next {
+            waiting.push((healthy.clone().and_then(|()| group.add(events)), reply, room));
+            next = jobs.try_recv().ok();
+        }
+        let written = match group.finish() {
+            Some((batch, tip)) => self.write(batch, tip),
+            None => Ok(()),
+        };
+        let cuts = self.marks.borrow().cuts;
+        for (positions, reply, _room) in waiting {
+            let _ = reply.send(written.clone().and(positions).map(|positions| (positions, cuts)));
+        }
+        next
+    }
+
+    fn check_healthy(&self) -> Result<(), AppendError> {
+        self.marks.borrow().failure.clone().map_or(Ok(()), |cause| Err(AppendError::Failed(cause)))
+    }
+
+    /// Syncs `batch` and moves the marks to `tip`. After a failure nobody knows what the disk
+    /// holds, so nothing more is written until the ledger is opened again.
+    fn write(&mut self, batch: rocksdb::WriteBatch, tip: Tip) -> Result<(), AppendError> {
+        if let Err(error) = self.db.write_synced(batch) {
+            tracing::error!(%error, "a write to the ledger failed; it takes no more until it is reopened");
+            self.marks.send_modify(|marks| marks.failure = Some(error.to_string()));
+            return Err(AppendError::Failed(error.into_string()));
+        }
+        self.marks.send_modify(|marks| {
+            marks.synced = tip.seq;
+            marks.syncs += 1;
+            if self.options.commit == Commit::WhenSynced {
+                marks.committed = tip.seq;
+            }
+        });
+        self.tip = tip;
+        Ok(())
+    }
+}
