@@ -1,0 +1,62 @@
+//! The fields that rows are indexed and filtered by.
+
+use std::ops::Range;
+
+use super::Row;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Field {
+    Type = 1,
+    Status,
+    Class,
+    /// The declared operation, and the class too.
+    Intent,
+    Server,
+    Tool,
+    Agent,
+    Principal,
+    Run,
+}
+
+impl Row {
+    pub(super) fn terms(&self) -> impl Iterator<Item = (Field, &str)> {
+        let class = self.class.map(|class| class.as_str());
+        let terms = [
+            (Field::Type, Some(self.row_type.as_str())),
+            (Field::Status, Some(self.status.as_str())),
+            (Field::Class, class),
+            (Field::Intent, class),
+            (Field::Intent, self.operation.map(|operation| operation.as_str())),
+            (Field::Server, self.server.as_deref()),
+            (Field::Tool, self.tool.as_deref()),
+            (Field::Agent, Some(self.agent.as_str())),
+            (Field::Principal, Some(self.principal.as_str())),
+            (Field::Run, self.run_id.as_deref()),
+        ];
+        terms.into_iter().filter_map(|(field, value)| Some((field, value?)))
+    }
+}
+
+/// Rows that have all of the terms, and occurred within the times.
+#[derive(Debug, Clone)]
+pub struct Filter {
+    pub terms: Vec<(Field, String)>,
+    pub occurred_us: Range<i64>,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self { terms: Vec::new(), occurred_us: i64::MIN..i64::MAX }
+    }
+}
+
+impl Filter {
+    pub fn matches(&self, row: &Row) -> bool {
+        self.occurred_us.contains(&row.occurred_us)
+            && self
+                .terms
+                .iter()
+                .all(|(field, value)| row.terms().any(|term| term == (*field, value)))
+    }
+}

@@ -1,0 +1,106 @@
+//! Folds a page of entries into the index, touching each key once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use deedlog_store::Stored;
+use roaring::RoaringBitmap;
+
+use super::layout::*;
+use super::{Field, Row, query};
+use crate::view::Fold;
+use crate::{Rows, ViewError};
+
+pub(crate) const FOLD: Fold = Fold { name: "activity", version: 1, apply };
+
+struct Change {
+    number: u32,
+    stored: Option<Row>,
+    row: Row,
+}
+
+fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
+    let mut count: u32 = rows.get(COUNT_KEY)?.unwrap_or(0);
+    let mut changes: Vec<Change> = Vec::new();
+    let mut by_id: HashMap<&str, usize> = HashMap::new();
+    for record in entries.iter().map(|entry| &entry.record) {
+        let Some(id) = Row::id_of(record) else { continue };
+        if let Some(change) = by_id.get(id).map(|index| &mut changes[*index]) {
+            if let Some(row) = Row::after(Some(&change.row), record) {
+                change.row = row;
+            }
+            continue;
+        }
+        let (number, stored) = query::find(rows, id)?.unzip();
+        if let Some(row) = Row::after(stored.as_ref(), record) {
+            by_id.insert(id, changes.len());
+            changes.push(Change { number: number.unwrap_or(count), stored, row });
+            count += u32::from(number.is_none());
+        }
+    }
+    if changes.is_empty() {
+        return Ok(());
+    }
+    for change in &changes {
+        rows.put(row_key(change.number), &change.row);
+        if change.stored.is_none() {
+            rows.put(id_key(&change.row.id), &change.number);
+        }
+    }
+    rows.put(COUNT_KEY.to_vec(), &count);
+    index_terms(rows, &changes)?;
+    index_times(rows, &changes)
+}
+
+fn index_terms(rows: &mut Rows<'_>, changes: &[Change]) -> Result<(), ViewError> {
+    #[derive(Default)]
+    struct Delta {
+        removed: RoaringBitmap,
+        added: RoaringBitmap,
+    }
+    let mut deltas: HashMap<(Field, &str, u32), Delta> = HashMap::new();
+    for Change { number, stored, row } in changes {
+        let chunk = number >> CHUNK_BITS;
+        let has = |row: &Row, term| row.terms().any(|own| own == term);
+        for (field, value) in stored.iter().flat_map(Row::terms).filter(|term| !has(row, *term)) {
+            deltas.entry((field, value, chunk)).or_default().removed.insert(*number);
+        }
+        for (field, value) in
+            row.terms().filter(|term| !stored.as_ref().is_some_and(|stored| has(stored, *term)))
+        {
+            deltas.entry((field, value, chunk)).or_default().added.insert(*number);
+        }
+    }
+    for ((field, value, chunk), delta) in deltas {
+        let key = bitmap_key(field, value, chunk);
+        let stored = rows.get_bytes(&key)?.map(|bytes| decode_bitmap(&bytes)).transpose()?;
+        let bitmap = (stored.unwrap_or_default() - delta.removed) | delta.added;
+        if bitmap.is_empty() {
+            rows.delete(key)
+        } else {
+            rows.put_bytes(key, encode_bitmap(&bitmap))
+        }
+    }
+    Ok(())
+}
+
+fn index_times(rows: &mut Rows<'_>, changes: &[Change]) -> Result<(), ViewError> {
+    let mut zones: BTreeMap<u32, Vec<i64>> = BTreeMap::new();
+    for new in changes.iter().filter(|change| change.stored.is_none()) {
+        zones.entry(new.number >> ZONE_BITS).or_default().push(new.row.occurred_us);
+    }
+    for (zone, new_times) in zones {
+        let mut times = rows.get_bytes(&times_key(zone))?.unwrap_or_default();
+        times.extend(new_times.iter().flat_map(|time| time.to_le_bytes()));
+        let span = decode_times(&times)
+            .fold((i64::MAX, i64::MIN), |(min, max), time| (min.min(time), max.max(time)));
+        rows.put_bytes(times_key(zone), times);
+
+        let zones_in_chunk = 1 << (CHUNK_BITS - ZONE_BITS);
+        let key = bounds_key(zone / zones_in_chunk);
+        let mut bounds: Vec<(i64, i64)> = rows.get(&key)?.unwrap_or_default();
+        bounds.truncate((zone % zones_in_chunk) as usize);
+        bounds.push(span);
+        rows.put(key, &bounds);
+    }
+    Ok(())
+}

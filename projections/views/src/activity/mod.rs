@@ -1,0 +1,24 @@
+//! The activity index: one row a call, in the order of arrival, numbered from 0.
+//!
+//! | key | value |
+//! |---|---|
+//! | `n` | how many rows there are |
+//! | `r` number | the row |
+//! | `i` id | its number |
+//! | `b` field, value, 0xfe, number >> 16 | a bitmap of the rows that have that value |
+//! | `t` number >> 10 | when each of those rows occurred |
+//! | `z` number >> 16 | the earliest and latest time under each of those `t` keys |
+//!
+//! So a filter is an intersection of bitmaps, its total is their size, and a page reads the times
+//! of only the few zones that can hold its rows.
+
+mod filter;
+mod fold;
+mod layout;
+mod query;
+mod row;
+
+pub use filter::{Field, Filter};
+pub(crate) use fold::FOLD;
+pub use query::{Place, Selection, get};
+pub use row::{Row, RowType, Status};

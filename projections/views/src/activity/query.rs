@@ -1,0 +1,208 @@
+//! Selects, counts and pages rows.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use roaring::RoaringBitmap;
+
+use super::layout::*;
+use super::{Field, Filter, Row};
+use crate::table::after;
+use crate::{Rows, ViewError};
+
+pub fn get(rows: &Rows<'_>, id: &str) -> Result<Option<Row>, ViewError> {
+    Ok(find(rows, id)?.map(|(_, row)| row))
+}
+
+pub(super) fn find(rows: &Rows<'_>, id: &str) -> Result<Option<(u32, Row)>, ViewError> {
+    rows.get(&id_key(id))?.map(|number| Ok((number, row(rows, number)?))).transpose()
+}
+
+fn row(rows: &Rows<'_>, number: u32) -> Result<Row, ViewError> {
+    rows.get(&row_key(number))?.ok_or_else(|| ViewError::damaged("an indexed row is missing"))
+}
+
+/// A row's place in the order of time. As text it is a page's cursor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    occurred_us: i64,
+    number: u32,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}.{:x}", self.occurred_us, self.number)
+    }
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = |(time, number)| {
+            let occurred_us = u64::from_str_radix(time, 16).ok()?.cast_signed();
+            Some(Self { occurred_us, number: u32::from_str_radix(number, 16).ok()? })
+        };
+        text.split_once('.').and_then(parse).ok_or("must be the next_cursor of an earlier page")
+    }
+}
+
+/// The rows that match a filter.
+pub struct Selection<'a> {
+    rows: &'a Rows<'a>,
+    numbers: RoaringBitmap,
+    /// The earliest and the latest time in each zone.
+    bounds: Vec<(i64, i64)>,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(rows: &'a Rows<'a>, filter: &Filter) -> Result<Self, ViewError> {
+        let bounds = rows.all::<Vec<(i64, i64)>>(b"z")?.concat();
+        let mut selection = Self { rows, numbers: RoaringBitmap::new(), bounds };
+        selection.select_times(&filter.occurred_us)?;
+        for (field, value) in &filter.terms {
+            let (chunks, mut having) = (selection.chunks(), RoaringBitmap::new());
+            let (from, until) =
+                (bitmap_key(*field, value, chunks.start), bitmap_key(*field, value, chunks.end));
+            rows.scan(&from, &until, |_, bitmap| {
+                decode_bitmap(bitmap).map(|bitmap| having |= bitmap).map(|()| true)
+            })?;
+            selection.numbers &= having;
+        }
+        Ok(selection)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.numbers.len()
+    }
+
+    /// Every selected row, in the order of arrival.
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row, ViewError>> {
+        self.numbers.iter().map(|number| row(self.rows, number))
+    }
+
+    /// Narrows it by a test that no index can answer. This reads every selected row.
+    pub fn retain(
+        &mut self,
+        mut keep: impl FnMut(&Row) -> Result<bool, ViewError>,
+    ) -> Result<(), ViewError> {
+        let mut kept = RoaringBitmap::new();
+        for number in &self.numbers {
+            if keep(&row(self.rows, number)?)? {
+                kept.insert(number);
+            }
+        }
+        self.numbers = kept;
+        Ok(())
+    }
+
+    /// The newest `limit` rows before `cursor`, after skipping `offset`; and a cursor, if more follow.
+    pub fn page(
+        &self,
+        cursor: Option<Place>,
+        offset: usize,
+        limit: usize,
+    ) -> Result<(Vec<Row>, Option<Place>), ViewError> {
+        let wanted = offset + limit + 1;
+        let mut zones: Vec<(u32, (i64, i64))> = (0..).zip(self.bounds.iter().copied()).collect();
+        zones.retain(|(_, (earliest, _))| {
+            cursor.is_none_or(|cursor| *earliest <= cursor.occurred_us)
+        });
+        zones.sort_unstable_by_key(|(zone, (_, latest))| Reverse((*latest, *zone)));
+
+        let mut newest = BinaryHeap::new();
+        for (zone, (_, latest)) in zones {
+            let best_here = Place { occurred_us: latest, number: zone_rows(zone).end };
+            if newest.len() == wanted
+                && newest.peek().is_some_and(|Reverse(worst)| *worst > best_here)
+            {
+                break;
+            }
+            if self.numbers.range(zone_rows(zone)).next().is_none() {
+                continue;
+            }
+            let places =
+                self.places(zone)?.into_iter().filter(|place| self.numbers.contains(place.number));
+            for place in places.filter(|place| cursor.is_none_or(|cursor| *place < cursor)) {
+                newest.push(Reverse(place));
+                if newest.len() > wanted {
+                    newest.pop();
+                }
+            }
+        }
+        let more = newest.len() == wanted;
+        let places: Vec<Place> = newest
+            .into_sorted_vec()
+            .into_iter()
+            .skip(offset)
+            .take(limit)
+            .map(|place| place.0)
+            .collect();
+        let page =
+            places.iter().map(|place| row(self.rows, place.number)).collect::<Result<_, _>>()?;
+        Ok((page, places.last().copied().filter(|_| more)))
+    }
+
+    /// How many selected rows have each value of `field`, the most frequent first.
+    pub fn counts(&self, field: Field) -> Result<Vec<(String, u64)>, ViewError> {
+        let (chunks, prefix) = (self.chunks(), field_prefix(field));
+        let mut counts: Vec<(String, u64)> = Vec::new();
+        self.rows.scan(&prefix, &after(&prefix), |key, bitmap| {
+            let (value, chunk) = split_bitmap_key(key)?;
+            let count = if chunks.contains(&chunk) {
+                decode_bitmap(bitmap)?.intersection_len(&self.numbers)
+            } else {
+                0
+            };
+            match counts.last_mut() {
+                Some((last, total)) if last == value => *total += count,
+                _ if count > 0 => counts.push((value.to_owned(), count)),
+                _ => {}
+            }
+            Ok(true)
+        })?;
+        counts.sort_by_key(|(_, count)| Reverse(*count));
+        Ok(counts)
+    }
+
+    fn select_times(&mut self, times: &Range<i64>) -> Result<(), ViewError> {
+        let count: u32 = self.rows.get(COUNT_KEY)?.unwrap_or(0);
+        self.numbers.insert_range(0..count);
+        for (zone, (earliest, latest)) in (0..).zip(&self.bounds) {
+            if *latest < times.start || *earliest >= times.end {
+                self.numbers.remove_range(zone_rows(zone));
+            } else if !times.contains(earliest) || !times.contains(latest) {
+                for outside in
+                    self.places(zone)?.iter().filter(|place| !times.contains(&place.occurred_us))
+                {
+                    self.numbers.remove(outside.number);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn places(&self, zone: u32) -> Result<Vec<Place>, ViewError> {
+        let times = self
+            .rows
+            .get_bytes(&times_key(zone))?
+            .ok_or_else(|| ViewError::damaged("a zone is missing"))?;
+        Ok(decode_times(&times)
+            .zip(zone_rows(zone))
+            .map(|(occurred_us, number)| Place { occurred_us, number })
+            .collect())
+    }
+
+    /// The chunks that hold the selected rows.
+    fn chunks(&self) -> Range<u32> {
+        let span = self.numbers.min().zip(self.numbers.max());
+        span.map_or(0..0, |(first, last)| first >> CHUNK_BITS..(last >> CHUNK_BITS) + 1)
+    }
+}
+
+fn zone_rows(zone: u32) -> Range<u32> {
+    zone << ZONE_BITS..(zone + 1) << ZONE_BITS
+}

@@ -1,0 +1,117 @@
+//! A row, and how each entry of its stream changes it.
+
+use deedlog_chain::{Record, Seq};
+use deedlog_events::call::{
+    self, CallAbandoned, CallType, Class, DataSensitivity, Decision, IntentDecided, Outcome,
+    ToolCompleted,
+};
+use deedlog_events::{Facts, words};
+use serde::{Deserialize, Serialize};
+
+words! {
+    pub enum RowType { ToolCall, InternalToolCall, Memory }
+}
+
+words! {
+    /// `unknown` means that it may have happened.
+    pub enum Status { Running, Held, Success, Error, Blocked, Timeout, Cancelled, Unknown }
+}
+
+/// The facts of one call. Its texts stay in the ledger, at `seq` and `outcome_seq`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub id: String,
+    pub seq: Seq,
+    pub updated_seq: Seq,
+    pub outcome_seq: Option<Seq>,
+    pub occurred_us: i64,
+    pub row_type: RowType,
+    pub status: Status,
+    pub server: Option<String>,
+    pub tool: Option<String>,
+    pub class: Option<Class>,
+    pub operation: Option<Class>,
+    pub sensitivity: Option<DataSensitivity>,
+    pub code: Option<String>,
+    pub warning: Option<String>,
+    pub duration_ms: Option<u64>,
+    /// Who appended it, and alone may finish it.
+    pub actor: String,
+    pub principal: String,
+    pub agent: String,
+    pub run_id: Option<String>,
+    pub has_secret: bool,
+    pub deadline_us: Option<i64>,
+    /// The deedlog gateway that is making the call.
+    pub gateway: Option<String>,
+}
+
+impl Row {
+    /// The id of the row that an entry belongs to.
+    pub fn id_of(record: &Record) -> Option<&str> {
+        call::id_of(&record.stream)
+    }
+
+    /// The row after `record`, where that changes it.
+    pub fn after(before: Option<&Self>, record: &Record) -> Option<Self> {
+        let Some(before) = before else { return Self::decided(record) };
+        let mut row = Self { updated_seq: record.seq, ..before.clone() };
+        let awaited = before.outcome_seq.is_none()
+            && matches!(before.status, Status::Running | Status::Unknown);
+        if let Some(completed) =
+            ToolCompleted::of(record).filter(|_| awaited && record.actor == before.actor)
+        {
+            row.status = match completed.status {
+                Outcome::Success => Status::Success,
+                Outcome::Error => Status::Error,
+                Outcome::Timeout => Status::Timeout,
+                Outcome::Cancelled => Status::Cancelled,
+                Outcome::Unknown => Status::Unknown,
+            };
+            (row.outcome_seq, row.duration_ms) = (Some(record.seq), completed.duration_ms);
+            row.has_secret |= completed.has_secret;
+        } else if record.kind == CallAbandoned::KIND && before.status == Status::Running {
+            row.status = Status::Unknown;
+        } else {
+            return None;
+        }
+        Some(row)
+    }
+
+    fn decided(record: &Record) -> Option<Self> {
+        let decided = IntentDecided::of(record)?;
+        let principal = decided.principal.unwrap_or_else(|| record.actor.clone());
+        Some(Self {
+            id: Self::id_of(record)?.to_owned(),
+            seq: record.seq,
+            updated_seq: record.seq,
+            outcome_seq: None,
+            occurred_us: decided.occurred_at.unwrap_or(record.time_us),
+            row_type: match decided.call_type {
+                CallType::ToolCall => RowType::ToolCall,
+                CallType::InternalToolCall => RowType::InternalToolCall,
+            },
+            status: match decided.decision {
+                Decision::Allowed => Status::Running,
+                Decision::Denied => Status::Blocked,
+                Decision::Held => Status::Held,
+            },
+            server: decided.server,
+            tool: decided.tool,
+            class: decided.class,
+            // Where no intent is required, the variant declares the operation.
+            operation: decided.operation.or_else(|| decided.inputs.as_ref()?.variant.operation()),
+            sensitivity: decided.sensitivity,
+            code: decided.code.map(|code| code.to_string()),
+            warning: decided.warning.map(|code| code.to_string()),
+            duration_ms: None,
+            actor: record.actor.clone(),
+            agent: decided.agent.unwrap_or_else(|| principal.clone()),
+            principal,
+            run_id: decided.run_id.map(String::from),
+            has_secret: decided.has_secret,
+            deadline_us: decided.deadline,
+            gateway: decided.rules.and(decided.gateway).map(String::from),
+        })
+    }
+}

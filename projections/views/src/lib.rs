@@ -1,0 +1,12 @@
+//! Views of the ledger. Each is a fold over facts alone, so it holds no text that could need
+//! erasing, and comes back the same when its folder is deleted.
+
+pub mod activity;
+pub mod keys;
+mod runner;
+mod table;
+mod view;
+
+pub use runner::Views;
+pub use table::Rows;
+pub use view::{View, ViewError};

@@ -1,0 +1,144 @@
+//! Keeps every view at the ledger's head, and makes queries wait for it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_chain::Seq;
+use deedlog_store::{Detail, Reader};
+use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+
+use crate::{Rows, View, ViewError, activity, keys};
+
+const PAGE_ENTRIES: usize = 4096;
+/// While no query waits, entries gather for this long, so that folds stay off the path of appends.
+const GATHER: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_secs(1);
+/// How long a query waits for a view that is being rebuilt.
+const QUERY_WAIT: Duration = Duration::from_secs(60);
+
+pub struct Views {
+    pub activity: Arc<View>,
+    pub keys: Arc<View>,
+    ledger: Reader,
+    wanted: Notify,
+}
+
+impl Views {
+    pub fn open(dir: &Path, ledger: Reader) -> Result<Arc<Self>, ViewError> {
+        let open = |fold| View::open(dir, fold, &ledger).map(Arc::new);
+        let (activity, keys) = (open(&activity::FOLD)?, open(&keys::FOLD)?);
+        Ok(Arc::new(Self { activity, keys, ledger, wanted: Notify::new() }))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<View>> {
+        [&self.keys, &self.activity].into_iter()
+    }
+
+    /// Folds new entries as they come, until it is dropped.
+    pub async fn run(self: Arc<Self>) {
+        loop {
+            let views = Arc::clone(&self);
+            let pause = match spawn_blocking(move || views.step()).await {
+                Ok(Ok(true)) => continue,
+                Ok(Ok(false)) => GATHER,
+                _ => RETRY,
+            };
+            let next = self.all().map(|view| view.seq()).min().unwrap_or_default().next();
+            let gathered = async {
+                self.ledger.wait_for(next).await;
+                sleep(pause).await;
+            };
+            tokio::select! {
+                () = self.wanted.notified() => {}
+                () = gathered => {}
+            }
+        }
+    }
+
+    /// Folds a page into each view that is behind. Says whether there was a long way to go.
+    pub fn step(&self) -> Result<bool, ViewError> {
+        let head = self.ledger.head();
+        let mut page = Vec::new();
+        let mut first_failure = None;
+        for view in self.all().filter(|view| view.seq() < head) {
+            let mut advance = || {
+                let from = view.seq().next();
+                if page.first().is_none_or(|first: &deedlog_store::Stored| first.record.seq != from)
+                {
+                    page = self.ledger.page(from, PAGE_ENTRIES, Detail::Facts)?;
+                }
+                view.apply(&page)
+            };
+            let was_stuck = view.progress.borrow().stuck.is_some();
+            let failure = match advance() {
+                Ok(()) => continue,
+                // The view's own files are at fault. If a fresh start fails too, so is the disk.
+                Err(ViewError::Damaged(_)) if view.seq() > Seq(0) && view.reset().is_ok() => {
+                    continue;
+                }
+                Err(failure) => failure,
+            };
+            if !was_stuck {
+                tracing::error!(view = view.name(), error = %failure, "a projection cannot go on");
+            }
+            view.progress.send_modify(|progress| progress.stuck = Some(failure.clone()));
+            first_failure.get_or_insert(failure);
+        }
+        first_failure.map_or_else(|| Ok(self.all().any(|view| view.seq() < head)), Err)
+    }
+
+    /// Waits until `view` has folded entry `seq`.
+    pub async fn reach(&self, view: &View, seq: Seq) -> Result<(), ViewError> {
+        if view.seq() >= seq {
+            return Ok(());
+        }
+        self.wanted.notify_one();
+        let mut progress = view.progress.subscribe();
+        match timeout(
+            QUERY_WAIT,
+            progress.wait_for(|progress| progress.seq >= seq || progress.stuck.is_some()),
+        )
+        .await
+        {
+            Ok(Ok(progress)) if progress.seq >= seq => Ok(()),
+            Ok(Ok(progress)) => {
+                Err(progress.stuck.clone().unwrap_or(ViewError::Behind(view.name())))
+            }
+            _ => Err(ViewError::Behind(view.name())),
+        }
+    }
+
+    /// Runs `query` on a blocking thread, once `view` has all that the ledger has now, so that
+    /// callers read their own writes. A view that proves damaged is rebuilt, and asked again.
+    pub async fn query<T, Q>(&self, view: &Arc<View>, query: Q) -> Result<T, ViewError>
+    where
+        T: Send + 'static,
+        Q: Fn(&Rows<'_>) -> Result<T, ViewError> + Send + Sync + 'static,
+    {
+        let (head, query) = (self.ledger.head(), Arc::new(query));
+        let ask = async || {
+            self.reach(view, head).await?;
+            let (view, query) = (Arc::clone(view), Arc::clone(&query));
+            let current = move |rows: &Rows<'_>| {
+                if rows.seq()? < head { Ok(None) } else { query(rows).map(Some) }
+            };
+            spawn_blocking(move || view.read(current)).await.expect("a query does not panic")
+        };
+        let mut rebuilt = false;
+        loop {
+            match ask().await {
+                Ok(Some(answer)) => return Ok(answer),
+                // Another query has just had it reset.
+                Ok(None) => {}
+                Err(ViewError::Damaged(_)) if !rebuilt => {
+                    rebuilt = true;
+                    view.reset()?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! One view's rows in RocksDB, read at a snapshot and written a batch at a time.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rocksdb::{
+    BlockBasedOptions, Cache, DB, DBCompressionType, LogLevel, Options, ReadOptions, WriteBatch,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::ViewError;
+
+const MIB: usize = 1024 * 1024;
+
+pub(crate) struct Table(DB);
+
+impl Table {
+    pub(crate) fn open(path: &Path) -> Result<Self, ViewError> {
+        let mut blocks = BlockBasedOptions::default();
+        blocks.set_block_cache(&Cache::new_lru_cache(24 * MIB));
+        blocks.set_cache_index_and_filter_blocks(true);
+        blocks.set_index_type(rocksdb::BlockBasedIndexType::TwoLevelIndexSearch);
+        blocks.set_partition_filters(true);
+        blocks.set_bloom_filter(10.0, false);
+        let mut options = Options::default();
+        options.set_block_based_table_factory(&blocks);
+        options.create_if_missing(true);
+        options.set_write_buffer_size(16 * MIB);
+        options.set_compression_type(DBCompressionType::Lz4);
+        options.set_max_open_files(128);
+        options.set_log_level(LogLevel::Warn);
+        options.set_keep_log_file_num(1);
+        Ok(Self(DB::open(&options, path)?))
+    }
+
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        Rows { db: &self.0, snapshot: self.0.snapshot(), staged: BTreeMap::new() }
+    }
+}
+
+/// A view as it stood at one entry. A fold also stages its changes here, and `get` sees them.
+pub struct Rows<'a> {
+    db: &'a DB,
+    snapshot: rocksdb::Snapshot<'a>,
+    staged: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+}
+
+impl Rows<'_> {
+    pub(crate) fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>, ViewError> {
+        match self.staged.get(key) {
+            Some(staged) => Ok(staged.clone()),
+            None => Ok(self.snapshot.get(key)?),
+        }
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, ViewError> {
+        self.get_bytes(key)?.map(|bytes| decode(&bytes)).transpose()
+    }
+
+    /// Visits the stored rows from `from` up to `until`, in key order, while `visit` says true.
+    pub(crate) fn scan(
+        &self,
+        from: &[u8],
+        until: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool, ViewError>,
+    ) -> Result<(), ViewError> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_upper_bound(until);
+        let mut rows = self.snapshot.raw_iterator_opt(options);
+        rows.seek(from);
+        while let Some((key, value)) = rows.item() {
+            if !visit(key, value)? {
+                break;
+            }
+            rows.next();
+        }
+        Ok(rows.status()?)
+    }
+
+    /// Every stored value whose key starts with `prefix`, in key order.
+    pub(crate) fn all<T: DeserializeOwned>(&self, prefix: &[u8]) -> Result<Vec<T>, ViewError> {
+        let mut values = Vec::new();
+        self.scan(prefix, &after(prefix), |_, value| {
+            decode(value).map(|value| values.push(value)).map(|()| true)
+        })?;
+        Ok(values)
+    }
+
+    pub(crate) fn put_bytes(&mut self, key: Vec<u8>, value: Vec<u8>) {
+        self.staged.insert(key, Some(value));
+    }
+
+    pub(crate) fn put(&mut self, key: Vec<u8>, value: &impl Serialize) {
+        self.put_bytes(key, rmp_serde::to_vec(value).expect("a row encodes into memory"));
+    }
+
+    /// For values that hold facts, which leave out what is absent and so need their field names.
+    pub(crate) fn put_named(&mut self, key: Vec<u8>, value: &impl Serialize) {
+        self.put_bytes(key, deedlog_chain::facts::encode(value));
+    }
+
+    pub(crate) fn delete(&mut self, key: Vec<u8>) {
+        self.staged.insert(key, None);
+    }
+
+    /// Writes what is staged, atomically. There is no log: a crash takes rows and cursor back together.
+    pub(crate) fn commit(self) -> Result<(), ViewError> {
+        let mut batch = WriteBatch::default();
+        for (key, value) in &self.staged {
+            match value {
+                Some(value) => batch.put(key, value),
+                None => batch.delete(key),
+            }
+        }
+        Ok(self.db.write_without_wal(batch)?)
+    }
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ViewError> {
+    rmp_serde::from_slice(bytes).map_err(ViewError::damaged)
+}
+
+/// The first key past all that start with `prefix`, whose last byte is below 255.
+pub(crate) fn after(prefix: &[u8]) -> Vec<u8> {
+    let mut key = prefix.to_vec();
+    if let Some(last) = key.last_mut() {
+        *last += 1;
+    }
+    key
+}

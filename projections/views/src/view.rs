@@ -1,0 +1,154 @@
+//! One view: a fold, its table, and the cursor that is stored with its rows.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use deedlog_chain::{Hash, Seq};
+use deedlog_store::{ReadError, Reader, Stored};
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use crate::table::{Rows, Table};
+
+const CURSOR_KEY: &[u8] = b"\0cursor";
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ViewError {
+    /// Deleting the view and folding it again mends this.
+    #[error("a projection's files failed: {0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Ledger(#[from] ReadError),
+    #[error("the {0} projection is still being built; try again")]
+    Behind(&'static str),
+}
+
+impl ViewError {
+    pub(crate) fn damaged(cause: impl ToString) -> Self {
+        Self::Damaged(cause.to_string())
+    }
+}
+
+impl From<rocksdb::Error> for ViewError {
+    fn from(error: rocksdb::Error) -> Self {
+        Self::damaged(error)
+    }
+}
+
+pub(crate) struct Fold {
+    pub(crate) name: &'static str,
+    /// Raise it whenever the rows change their meaning or layout: the view is then rebuilt.
+    pub(crate) version: u32,
+    /// Applies entries, skipping kinds that it does not know. The rows that result must not depend
+    /// on how entries are split into pages.
+    pub(crate) apply: fn(&mut Rows<'_>, &[Stored]) -> Result<(), ViewError>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Cursor {
+    version: u32,
+    seq: Seq,
+    /// Ties the view to this ledger's history, and not merely to its length.
+    hash: [u8; 32],
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Progress {
+    pub(crate) seq: Seq,
+    /// Why it cannot go further.
+    pub(crate) stuck: Option<ViewError>,
+}
+
+pub struct View {
+    fold: &'static Fold,
+    path: PathBuf,
+    /// None only after a reset that failed.
+    table: RwLock<Option<Table>>,
+    pub(crate) progress: watch::Sender<Progress>,
+}
+
+impl View {
+    /// Opens the view under `dir`. One that is damaged, outdated or of another history starts afresh.
+    pub(crate) fn open(
+        dir: &Path,
+        fold: &'static Fold,
+        ledger: &Reader,
+    ) -> Result<Self, ViewError> {
+        fs::create_dir_all(dir).map_err(ViewError::damaged)?;
+        let path = dir.join(fold.name);
+        let table = RwLock::new(Table::open(&path).ok());
+        let view = Self { fold, path, table, progress: watch::Sender::default() };
+        let fits = |cursor: &Cursor| {
+            cursor.version == fold.version
+                && ledger.hash(cursor.seq).is_ok_and(|hash| hash == Hash(cursor.hash))
+        };
+        match view.read(|rows| rows.get::<Cursor>(CURSOR_KEY)) {
+            Ok(None) => {}
+            Ok(Some(cursor)) if fits(&cursor) => {
+                view.progress.send_modify(|progress| progress.seq = cursor.seq)
+            }
+            _ => view.reset()?,
+        }
+        Ok(view)
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.fold.name
+    }
+
+    /// The last entry folded.
+    pub fn seq(&self) -> Seq {
+        self.progress.borrow().seq
+    }
+
+    /// Reads the view as it stands, however far behind the ledger that is.
+    pub fn read<T>(
+        &self,
+        query: impl FnOnce(&Rows<'_>) -> Result<T, ViewError>,
+    ) -> Result<T, ViewError> {
+        query(&self.table.read().as_ref().ok_or_else(closed)?.rows())
+    }
+
+    /// Folds the entries that follow the cursor, and stores the new cursor with the rows.
+    pub(crate) fn apply(&self, entries: &[Stored]) -> Result<(), ViewError> {
+        let table = self.table.read();
+        let Some(last) = entries.last().filter(|_| entries[0].record.seq == self.seq().next())
+        else {
+            return Ok(());
+        };
+        let mut rows = table.as_ref().ok_or_else(closed)?.rows();
+        (self.fold.apply)(&mut rows, entries)?;
+        rows.put(
+            CURSOR_KEY.to_vec(),
+            &Cursor { version: self.fold.version, seq: last.record.seq, hash: last.hash.0 },
+        );
+        rows.commit()?;
+        self.progress.send_replace(Progress { seq: last.record.seq, stuck: None });
+        Ok(())
+    }
+
+    /// Deletes the view's files, so that the runner folds it again from the first entry.
+    pub(crate) fn reset(&self) -> Result<(), ViewError> {
+        tracing::warn!(view = self.name(), "rebuilding a projection from the ledger");
+        let mut table = self.table.write();
+        *table = None;
+        self.progress.send_replace(Progress::default());
+        if self.path.exists() {
+            fs::remove_dir_all(&self.path).map_err(ViewError::damaged)?;
+        }
+        *table = Some(Table::open(&self.path)?);
+        Ok(())
+    }
+}
+
+impl Rows<'_> {
+    /// The last entry that these rows reflect.
+    pub fn seq(&self) -> Result<Seq, ViewError> {
+        Ok(self.get::<Cursor>(CURSOR_KEY)?.map(|cursor| cursor.seq).unwrap_or_default())
+    }
+}
+
+fn closed() -> ViewError {
+    ViewError::damaged("they could not be opened")
+}

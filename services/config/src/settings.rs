@@ -1,0 +1,133 @@
+//! deedlog's own sections of the file.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use deedlog_events::rules::IntentRules;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// Which tools an MCP client sees.
+    pub surface: Surface,
+    pub intent_declaration: IntentRules,
+    pub results: Results,
+    pub memory: MemorySettings,
+    /// The port for MCP, REST and gRPC. A background node opens none without it.
+    pub listen: Option<Listen>,
+    /// Host names that the port answers to, besides localhost and IP addresses.
+    pub allowed_hosts: Vec<String>,
+    /// Other sites whose pages may call the port, such as `https://dashboard.example.com`.
+    pub allowed_origins: Vec<String>,
+    pub nats: Nats,
+    /// Where the signing key is kept, if not in the data directory.
+    pub signing_key: Option<PathBuf>,
+    pub storage: Storage,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Surface {
+    #[default]
+    Intent,
+    Compact,
+    Direct,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Results {
+    /// Longer text comes back as a preview and a link. 0 means never.
+    pub preview_over_chars: usize,
+}
+
+impl Default for Results {
+    fn default() -> Self {
+        Self { preview_over_chars: 50_000 }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemorySettings {
+    /// Put in front of the names of the memory tools.
+    pub tool_prefix: String,
+    /// Whether only a person may confirm a memory, and not an agent that relays the answer.
+    pub confirm_by_person: bool,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Nats {
+    /// The broker that entries are relayed to, such as `nats://127.0.0.1:4222`.
+    pub url: Option<String>,
+    /// This ledger's name in subjects, and in its stream's name.
+    #[serde(deserialize_with = "subject_token")]
+    pub ledger: String,
+    pub ack: Ack,
+}
+
+/// When an append is acknowledged: once this node has synced it.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ack {
+    Local,
+}
+
+impl Default for Nats {
+    fn default() -> Self {
+        Self { url: None, ledger: "main".into(), ack: Ack::Local }
+    }
+}
+
+fn subject_token<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
+    if plain && (1..=64).contains(&name.len()) {
+        return Ok(name);
+    }
+    Err(serde::de::Error::custom("must be 1 to 64 of a-z 0-9 _ -"))
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Storage {
+    /// Whether the ledger's files are compressed, with LZ4.
+    pub compression: bool,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { compression: true }
+    }
+}
+
+/// An address and a port. `localhost:8080` and `:8080` both mean loopback.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Listen(pub SocketAddr);
+
+impl FromStr for Listen {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let address = match text.rsplit_once(':') {
+            Some(("" | "localhost", port)) => {
+                port.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into())
+            }
+            _ => text.parse().ok(),
+        };
+        address.map(Self).ok_or("must be an address and a port, such as 127.0.0.1:8080")
+    }
+}
+
+impl TryFrom<String> for Listen {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}

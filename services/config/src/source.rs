@@ -1,0 +1,122 @@
+//! A JSONC file, and errors that name its lines.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{ParseOptions, ast};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use crate::ConfigError;
+use crate::error::nearest;
+
+const MAX_BYTES: u64 = 16 * 1024 * 1024;
+
+/// Reads text as people save it: UTF-8, with or without a byte-order mark, or UTF-16 with one.
+pub fn open_text<R: Read>(bytes: R) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub(crate) struct Source {
+    pub(crate) path: PathBuf,
+    text: String,
+    pub(crate) root: Value,
+}
+
+impl Source {
+    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
+        let fault = |line, problem| ConfigError { path: path.to_owned(), line, problem };
+        let unreadable = |error: io::Error| fault(None, error.to_string());
+        let text = io::read_to_string(
+            open_text(File::open(path).map_err(unreadable)?).take(MAX_BYTES + 1),
+        )
+        .map_err(unreadable)?;
+        if text.len() as u64 > MAX_BYTES {
+            return Err(fault(None, format!("it is over the limit of {MAX_BYTES} bytes")));
+        }
+        let root = match parse(&text)
+            .map_err(|error| fault(Some(error.line_display()), error.kind().to_string()))?
+        {
+            Some(root @ ast::Value::Object(_)) => root.into(),
+            Some(_) => return Err(fault(Some(1), "it must be a JSON object".into())),
+            None => Value::Object(serde_json::Map::new()),
+        };
+        Ok(Self { path: std::path::absolute(path).map_err(unreadable)?, text, root })
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    /// Reads `value`, which stands at `at` in the file.
+    pub(crate) fn decode<T: DeserializeOwned>(
+        &self,
+        at: &[&str],
+        value: &Value,
+    ) -> Result<T, ConfigError> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let inner = error.path().iter().filter_map(|segment| match segment {
+                Segment::Map { key } => Some(key.clone()),
+                Segment::Seq { index } => Some(index.to_string()),
+                _ => None,
+            });
+            let keys: Vec<String> = at.iter().map(|key| key.to_string()).chain(inner).collect();
+            let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+            self.error(&keys, explain(keys.last().unwrap_or(&""), &error.inner().to_string()))
+        })
+    }
+
+    pub(crate) fn error(&self, at: &[&str], problem: impl Into<String>) -> ConfigError {
+        ConfigError { path: self.path.clone(), line: self.line(at), problem: problem.into() }
+    }
+
+    /// The line of the innermost of `keys` that the file has.
+    fn line(&self, keys: &[&str]) -> Option<usize> {
+        let root = parse(&self.text).ok()??;
+        let (mut value, mut start) = (&root, root.start());
+        for key in keys {
+            let child = match value {
+                ast::Value::Object(object) => {
+                    object.get(key).map(|member| (&member.value, member.start()))
+                }
+                ast::Value::Array(array) => key
+                    .parse::<usize>()
+                    .ok()
+                    .and_then(|at| array.elements.get(at))
+                    .map(|item| (item, item.start())),
+                _ => None,
+            };
+            let Some(child) = child else { break };
+            (value, start) = child;
+        }
+        Some(self.text[..start].matches('\n').count() + 1)
+    }
+}
+
+fn parse(text: &str) -> Result<Option<ast::Value<'_>>, jsonc_parser::errors::ParseError> {
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    Ok(jsonc_parser::parse_to_ast(text, &Default::default(), &options)?.value)
+}
+
+/// Rewords serde's message about `key`. A string in it is left out, since it may be a credential.
+fn explain(key: &str, message: &str) -> String {
+    if message.starts_with("unknown field") {
+        let legal: Vec<&str> = message.split('`').skip(3).step_by(2).collect();
+        return match nearest(key, legal.iter().copied()) {
+            Some(name) => format!("unknown key {key:?}; did you mean {name:?}?"),
+            None => format!("unknown key {key:?}; the keys here are {}", legal.join(", ")),
+        };
+    }
+    match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type")) {
+        Some((_, expected)) if expected.starts_with("struct") => {
+            format!("{key:?} must be an object")
+        }
+        Some((_, "u64" | "usize")) => format!("{key:?} must be a whole number"),
+        Some((_, expected)) => format!("{key:?} must be {expected}"),
+        None => format!("{key:?}: {}", message.replace("unknown variant", "unknown value")),
+    }
+}

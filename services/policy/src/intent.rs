@@ -1,0 +1,98 @@
+//! Whether a tool call may go ahead.
+
+use deedlog_events::call::{Class, ClassSource, Code, Given, Inputs, Mode, Variant};
+use deedlog_events::rules::{Context, Rules};
+
+use crate::class;
+
+/// The facts of a call that policy reads. Every one of them is recorded in the decision.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    pub server: Option<&'a str>,
+    pub tool: Option<&'a str>,
+    /// The operation that the intent declares.
+    pub operation: Option<Class>,
+    pub inputs: &'a Inputs,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Verdict {
+    /// The first check that failed. None means allowed.
+    pub refusal: Option<Code>,
+    /// A check that failed, but that the rules let pass.
+    pub warning: Option<Code>,
+    /// Known whenever the tool is, whatever the refusal.
+    pub class: Option<(Class, ClassSource)>,
+    /// The mode of an allowed call.
+    pub mode: Option<Mode>,
+}
+
+/// The modes that a tool supports, and its default.
+pub fn modes<'a>(rules: &'a Rules, server: &str, tool: &str) -> (&'a [Mode], Mode) {
+    let contract = rules.contract(server, tool);
+    contract.map_or((&[Mode::TwoWay], Mode::TwoWay), |contract| {
+        (&contract.modes, contract.default_mode)
+    })
+}
+
+/// Whether agents may call a tool at all. One that they may not looks like one that is not there.
+pub fn is_invokable(rules: &Rules, server: &str, tool: &str) -> bool {
+    rules.contract(server, tool).is_none_or(|contract| contract.invokable)
+}
+
+pub fn decide(rules: &Rules, call: Call<'_>) -> Verdict {
+    let inputs = call.inputs;
+    let declaration = check_declaration(rules, call);
+    let known = call.server.zip(call.tool).zip(inputs.hints);
+    let Some(((server, tool), hints)) =
+        known.filter(|((server, tool), _)| is_invokable(rules, server, tool))
+    else {
+        return Verdict { refusal: declaration.or(Some(Code::UnknownTool)), ..Verdict::default() };
+    };
+
+    let (class, source) = class::of(rules, server, tool, hints);
+    let understated = inputs.variant.operation().is_some_and(|declared| declared < class);
+    let strict = rules.intent_declaration.strict_server_validation;
+    let has_context = match rules.context(server, tool) {
+        Context::Console => true,
+        Context::Project => inputs.project == Given::Valid,
+        Context::Organization => inputs.organization == Given::Valid,
+    };
+    let out_of_scope = inputs.project == Given::Invalid || inputs.organization == Given::Invalid;
+    let (supported, default_mode) = modes(rules, server, tool);
+    let mode = inputs.requested_mode.unwrap_or(default_mode);
+
+    let checks = [
+        (Code::NotPermitted, inputs.max_class.is_some_and(|limit| class > limit)),
+        (Code::AnnotationMismatch, understated && strict),
+        (
+            Code::ConfirmWriteRequired,
+            inputs.variant == Variant::CallTool && class > Class::Read && !inputs.confirm_write,
+        ),
+        (Code::MissingContext, !has_context || out_of_scope),
+        (Code::UnsupportedMode, inputs.mode == Given::Invalid || !supported.contains(&mode)),
+        (Code::InvalidArguments, !inputs.args_valid),
+    ];
+    let refusal = declaration
+        .or_else(|| checks.into_iter().find(|(_, failed)| *failed).map(|(code, _)| code));
+    Verdict {
+        refusal,
+        warning: (refusal.is_none() && understated).then_some(Code::AnnotationMismatch),
+        class: Some((class, source)),
+        mode: refusal.is_none().then_some(mode),
+    }
+}
+
+/// The two keys: the variant and the intent must declare the same operation.
+fn check_declaration(rules: &Rules, call: Call<'_>) -> Option<Code> {
+    let required = rules.intent_declaration.required;
+    match (call.inputs.intent, call.inputs.variant.operation(), call.operation) {
+        (Given::Invalid, ..) => Some(Code::InvalidIntent),
+        (Given::Absent, Some(_), _) if required => Some(Code::MissingIntent),
+        (Given::Valid, Some(_), None) if required => Some(Code::InvalidIntent),
+        (Given::Valid, Some(variant), Some(declared)) if variant != declared => {
+            Some(Code::IntentMismatch)
+        }
+        _ => None,
+    }
+}
