@@ -1,0 +1,25 @@
+//! The `deedlog.v1` gRPC API.
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+#[allow(clippy::all, reason = "generated")]
+mod generated {
+    tonic::include_proto!("deedlog.v1");
+}
+
+pub use generated::*;
+
+/// The encoded `FileDescriptorSet`, for reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// The most bytes in one message, either way. Room for a full batch.
+pub const MAX_MESSAGE_BYTES: usize = 40 * 1024 * 1024;
+
+/// On the node's socket, this header holds the principal that a gateway acts for, as JSON.
+pub const PRINCIPAL_HEADER: &str = "deedlog-principal";
+
+fn as_json<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    let json = text.as_deref().map(serde_json::from_str::<&RawValue>).transpose();
+    json.map_err(serde::ser::Error::custom)?.serialize(serializer)
+}

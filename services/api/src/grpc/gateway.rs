@@ -1,0 +1,44 @@
+//! `deedlog.v1.Gateway`.
+
+use deedlog_events::identity::Principal;
+use deedlog_gateway::Caller;
+use deedlog_node::Error;
+use deedlog_proto::gateway_server::Gateway;
+use deedlog_proto::*;
+use tonic::{Request, Response, Status};
+
+use super::{Answer, Feed, Services, given, open, status};
+
+#[tonic::async_trait]
+impl Gateway for Services {
+    type AttachStream = Feed<AttachResponse>;
+
+    async fn attach(&self, request: Request<AttachRequest>) -> Answer<Feed<AttachResponse>> {
+        let (access, request) = open(request)?;
+        let id = Error::parse("gateway_id", &request.gateway_id).map_err(status)?;
+        let attachment = self.0.node.attach(&access.principal, id).map_err(status)?;
+        let (stopping, external) = (self.0.node.stopping().clone(), access.external);
+        let held = async_stream::stream! {
+            let _attachment = attachment;
+            yield Ok(vec![AttachResponse {}]);
+            // The node's own gateway outlasts the shutdown, to record its last calls.
+            if external { stopping.cancelled().await } else { std::future::pending().await }
+        };
+        self.feed(&access, held, std::convert::identity)
+    }
+
+    async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<CallToolResponse> {
+        let (access, request) = open(request)?;
+        let arguments = serde_json::from_str(given(&request.arguments_json).unwrap_or("{}"));
+        let arguments = arguments.map_err(|error| {
+            Status::invalid_argument(format!("arguments_json must be a JSON object: {error}"))
+        })?;
+        let caller = Caller::new(
+            Principal::clone(&access.principal),
+            self.0.client_for(&access.principal),
+            None,
+        );
+        let result = self.0.gateway().0.call_tool(&caller, &request.name, arguments).await;
+        Ok(Response::new(CallToolResponse { result_json: result.to_string() }))
+    }
+}

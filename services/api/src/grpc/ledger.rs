@@ -1,0 +1,103 @@
+//! `deedlog.v1.Ledger`.
+
+use deedlog_chain::{Seq, facts};
+use deedlog_client::wire;
+use deedlog_proto::ledger_server::Ledger;
+use deedlog_proto::new_event::Facts;
+use deedlog_proto::*;
+use deedlog_store::Stored;
+use tonic::{Request, Response, Status};
+
+use super::{Answer, Feed, Services, given, open, status};
+
+const DEFAULT_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1000;
+
+#[tonic::async_trait]
+impl Ledger for Services {
+    async fn append(&self, request: Request<AppendRequest>) -> Answer<AppendResponse> {
+        let (access, request) = open(request)?;
+        let events =
+            request.events.into_iter().enumerate().map(new_event).collect::<Result<_, _>>()?;
+        let positions = self
+            .0
+            .node
+            .append(&access.principal, access.by_gateway, events)
+            .await
+            .map_err(status)?;
+        let message = |at: deedlog_store::Position| Position {
+            seq: at.seq.0,
+            hash: at.hash.0.to_vec().into(),
+            id: at.id,
+            repeated: at.repeated,
+        };
+        Ok(Response::new(AppendResponse {
+            positions: positions.into_iter().map(message).collect(),
+        }))
+    }
+
+    async fn read(&self, request: Request<ReadRequest>) -> Answer<ReadResponse> {
+        let (access, request) = open(request)?;
+        let limit = match request.limit {
+            0 => DEFAULT_LIMIT,
+            1..=MAX_LIMIT => request.limit,
+            _ => {
+                return Err(Status::invalid_argument(format!("limit must be at most {MAX_LIMIT}")));
+            }
+        };
+        let stream = given(&request.stream).map(str::to_owned);
+        let page = self.0.node.read(
+            &access.principal,
+            stream,
+            Seq(request.from_seq),
+            limit as usize,
+            !request.omit_content,
+        );
+        let entries = page.await.map_err(status)?.into_iter().map(entry).collect();
+        Ok(Response::new(ReadResponse { entries, size: self.0.node.reader().head().0 }))
+    }
+
+    type SubscribeStream = Feed<Entry>;
+
+    async fn subscribe(&self, request: Request<SubscribeRequest>) -> Answer<Feed<Entry>> {
+        let (access, request) = open(request)?;
+        let pages =
+            self.0.node.subscribe(&access.principal, Seq(request.from_seq), !request.omit_content);
+        self.feed(&access, pages.map_err(status)?, entry)
+    }
+
+    async fn get_checkpoint(
+        &self,
+        request: Request<GetCheckpointRequest>,
+    ) -> Answer<GetCheckpointResponse> {
+        let (checkpoint, key) =
+            self.0.node.checkpoint(&open(request)?.0.principal).await.map_err(status)?;
+        Ok(Response::new(GetCheckpointResponse {
+            note: checkpoint.to_string(),
+            size: checkpoint.size.0,
+            verifier_key: key.into(),
+        }))
+    }
+}
+
+fn new_event((index, event): (usize, NewEvent)) -> Result<deedlog_store::NewEvent, Status> {
+    let facts = match event.facts {
+        Some(Facts::FactsJson(json)) if !json.is_empty() => facts::from_json(&json)
+            .map_err(|error| Status::invalid_argument(format!("event {}: {error}", index + 1)))?
+            .into(),
+        Some(Facts::FactsMsgpack(bytes)) => bytes,
+        _ => Default::default(),
+    };
+    Ok(deedlog_store::NewEvent {
+        id: Some(event.id).filter(|id| !id.is_empty()),
+        kind: event.kind,
+        stream: event.stream,
+        facts,
+        content: Some(event.content).filter(|content| !content.is_empty()),
+        expected_seq: event.expected_seq.map(Seq),
+    })
+}
+
+fn entry(stored: Stored) -> Entry {
+    wire::entry(stored.entry, stored.ends_batch)
+}

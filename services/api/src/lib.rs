@@ -1,0 +1,120 @@
+//! The node's doors. Each request is carried out once, by a gRPC service; REST and the node's own
+//! gateway are clients of those services, in process.
+
+mod auth;
+mod grpc;
+mod rest;
+mod usage;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::routing::get;
+use deedlog_client::Client;
+use deedlog_config::Config;
+use deedlog_events::identity::Principal;
+use deedlog_gateway::Gateway;
+use deedlog_node::Node;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+/// What the process says of itself in `status`.
+pub struct About {
+    pub background: bool,
+    pub listen: Option<SocketAddr>,
+    pub relay: Option<watch::Receiver<deedlog_bus::Progress>>,
+}
+
+struct Shared {
+    node: Arc<Node>,
+    about: About,
+    usage: usage::Usage,
+    /// Set once the services that it is a client of exist.
+    gateway: OnceLock<(Arc<Gateway>, Client)>,
+}
+
+impl Shared {
+    fn gateway(&self) -> &(Arc<Gateway>, Client) {
+        self.gateway.get().expect("it is set before any request is served")
+    }
+
+    /// The node's services in process, as `principal`.
+    fn client_for(&self, principal: &Principal) -> Client {
+        self.gateway().1.acting_for(principal)
+    }
+}
+
+pub struct Api {
+    shared: Arc<Shared>,
+    services: Router,
+    port_rules: Arc<auth::PortRules>,
+}
+
+impl Api {
+    pub async fn new(node: Arc<Node>, config: Config, results_dir: PathBuf, about: About) -> Self {
+        let shared =
+            Arc::new(Shared { node, about, usage: usage::Usage::new(), gateway: OnceLock::new() });
+        let services = grpc::services(&shared).await;
+        let in_process = services.clone().layer(from_fn(auth::in_process));
+        let in_process = in_process.with_state(()).into_service::<tonic::body::Body>();
+        let client = Client::in_process(
+            in_process.map_response(|response| response.map(tonic::body::Body::new)),
+        );
+        let port_rules = Arc::new(auth::PortRules::new(&config.settings));
+        shared.gateway.get_or_init(|| (Gateway::new(config, client.clone(), results_dir), client));
+        Self { shared, services, port_rules }
+    }
+
+    pub fn gateway(&self) -> &Arc<Gateway> {
+        &self.shared.gateway().0
+    }
+
+    /// How long no request or stream has been open.
+    pub fn idle_for(&self) -> Duration {
+        self.shared.usage.idle_for()
+    }
+
+    /// For the Unix socket, whose file permissions are its lock.
+    pub fn socket_router(&self) -> Router {
+        self.services
+            .clone()
+            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::on_socket))
+            .with_state(())
+    }
+
+    /// For the TCP port, where all but the health checks need a key. `stop` ends the MCP sessions.
+    pub fn port_router(&self, stop: CancellationToken) -> Router {
+        let mcp = Router::new()
+            .route_service(
+                "/mcp",
+                deedlog_gateway::mcp::http_service(Arc::clone(self.gateway()), stop),
+            )
+            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_mcp_caller));
+        let keyed = self.services.clone().merge(mcp).merge(rest::routes(&self.shared));
+        let open = Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready))
+            .with_state(Arc::clone(&self.shared));
+        keyed
+            .fallback(rest::no_route)
+            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::by_key))
+            .merge(open)
+            .layer(from_fn_with_state(Arc::clone(&self.port_rules), auth::check_site))
+            .with_state(())
+    }
+}
+
+async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    if shared.node.takes_writes() {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not taking writes\n")
+    }
+}

@@ -1,0 +1,41 @@
+//! A failed request.
+
+use std::error::Error as _;
+
+use tonic::{Code, Status};
+
+/// Why a request failed: the node's answer, or that there was none.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// The gRPC status. `Unavailable` where the node could not be reached.
+    pub code: Code,
+    /// What happened, for a person.
+    pub message: String,
+    /// Whether the connection broke, or the node is on its way down, so that a retry may succeed.
+    pub(crate) transient: bool,
+}
+
+impl Error {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), transient: false }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        // A status with a source was made on this side, from a transport error.
+        let Some(first) = status.source() else {
+            let transient = status.code() == Code::Unavailable;
+            return Self { code: status.code(), message: status.message().to_owned(), transient };
+        };
+        let mut causes = std::iter::successors(Some(first), |&cause| cause.source());
+        let never_connected = causes.clone().any(|cause| cause.is::<tonic::ConnectError>());
+        let cause = causes.by_ref().last().unwrap_or(first);
+        Self {
+            code: Code::Unavailable,
+            message: format!("cannot reach the node: {cause}"),
+            transient: !never_connected,
+        }
+    }
+}

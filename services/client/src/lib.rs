@@ -1,0 +1,22 @@
+//! The one way to reach a ledger node: in process, over its Unix socket, or over TCP.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), deedlog_client::Error> {
+//! use deedlog_client::{Client, proto::NewEvent};
+//!
+//! let client = Client::tcp("http://127.0.0.1:8080", Some("dl_…"))?;
+//! let positions = client.append(vec![NewEvent { kind: "custom.note".into(), ..Default::default() }]).await?;
+//! # Ok(()) }
+//! ```
+#![warn(missing_docs)]
+
+mod error;
+mod rpc;
+mod transport;
+pub mod wire;
+
+pub use deedlog_proto as proto;
+pub use error::Error;
+pub use rpc::Stream;
+pub use tonic::Code;
+pub use transport::{Client, Launcher};

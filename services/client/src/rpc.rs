@@ -1,0 +1,115 @@
+//! The node's requests, one method each. Those that are safe to repeat are retried across a restart.
+
+use std::time::Duration;
+
+use deedlog_proto::activity_client::ActivityClient;
+use deedlog_proto::admin_client::AdminClient;
+use deedlog_proto::gateway_client::GatewayClient;
+use deedlog_proto::ledger_client::LedgerClient;
+use deedlog_proto::*;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tonic::{Response, Status};
+
+use crate::{Client, Error};
+
+/// The pauses between attempts: a little over ten seconds in all.
+const RETRY_PAUSES_MS: [u64; 12] = [0, 10, 25, 50, 100, 200, 400, 800, 1500, 2000, 2500, 3000];
+
+/// The messages of a streaming request. It ends with an error where the connection breaks.
+pub type Stream<T> = BoxStream<'static, Result<T, Error>>;
+
+macro_rules! send {
+    ($client:expr, $service:ident :: $rpc:ident, $request:expr) => {{
+        let mut service =
+            $service::new($client.transport.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let request = $request;
+        async move { service.$rpc(request).await }
+    }};
+}
+
+macro_rules! requests {
+    ($($(#[$doc:meta])* $how:ident $name:ident($request:ty) -> $response:ty = $service:ident :: $rpc:ident;)*) => {
+        impl Client {$(
+            $(#[$doc])*
+            pub async fn $name(&self, request: $request) -> Result<$response, Error> {
+                $how(|| send!(self, $service::$rpc, Clone::clone(&request))).await
+            }
+        )*}
+    };
+}
+
+requests! {
+    /// One page of entries.
+    retried read(ReadRequest) -> ReadResponse = LedgerClient::read;
+    /// Every entry from a seq on, and then each new one.
+    streamed subscribe(SubscribeRequest) -> Stream<Entry> = LedgerClient::subscribe;
+    /// A fresh checkpoint.
+    retried checkpoint(GetCheckpointRequest) -> GetCheckpointResponse = LedgerClient::get_checkpoint;
+
+    /// One page of activity, newest first.
+    retried list_activity(ListActivityRequest) -> ListActivityResponse = ActivityClient::list;
+    /// One row, with its arguments and response.
+    retried get_activity(GetActivityRequest) -> ActivityRow = ActivityClient::get;
+    /// Counts of activity.
+    retried summarize_activity(SummarizeActivityRequest) -> SummarizeActivityResponse = ActivityClient::summarize;
+    /// Each row as it changes.
+    streamed watch_activity(WatchActivityRequest) -> Stream<ActivityRow> = ActivityClient::watch;
+
+    /// How the node stands.
+    once status(StatusRequest) -> StatusResponse = AdminClient::status;
+    /// Asks the node to shut down.
+    once stop(StopRequest) -> StopResponse = AdminClient::stop;
+    /// Makes a key.
+    once create_key(CreateKeyRequest) -> CreateKeyResponse = AdminClient::create_key;
+    /// Every key, revoked ones too.
+    retried list_keys(ListKeysRequest) -> ListKeysResponse = AdminClient::list_keys;
+    /// Revokes a key.
+    retried revoke_key(RevokeKeyRequest) -> Key = AdminClient::revoke_key;
+
+    /// Tells the node that a gateway is alive, for as long as the stream is held.
+    streamed attach(AttachRequest) -> Stream<AttachResponse> = GatewayClient::attach;
+    /// Calls a tool of the node's own gateway.
+    once call_tool(CallToolRequest) -> CallToolResponse = GatewayClient::call_tool;
+}
+
+impl Client {
+    /// Appends all of the events or none, and returns once they are synced. Each is given an id
+    /// if it has none, so a retry after a broken connection appends nothing twice.
+    pub async fn append(&self, mut events: Vec<NewEvent>) -> Result<Vec<Position>, Error> {
+        let mut ulids = ulid::Generator::new();
+        for event in events.iter_mut().filter(|event| event.id.is_empty()) {
+            event.id = ulids.generate().unwrap_or_else(|_| ulid::Ulid::generate()).to_string();
+        }
+        let response =
+            retried(|| send!(self, LedgerClient::append, AppendRequest { events: events.clone() }));
+        Ok(response.await?.positions)
+    }
+}
+
+async fn once<T, F: Future<Output = Result<Response<T>, Status>>>(
+    send: impl Fn() -> F,
+) -> Result<T, Error> {
+    Ok(send().await?.into_inner())
+}
+
+async fn retried<T, F: Future<Output = Result<Response<T>, Status>>>(
+    send: impl Fn() -> F,
+) -> Result<T, Error> {
+    for pause_ms in RETRY_PAUSES_MS {
+        match once(&send).await {
+            Err(error) if error.transient => {
+                tokio::time::sleep(Duration::from_millis(pause_ms)).await
+            }
+            settled => return settled,
+        }
+    }
+    once(send).await
+}
+
+async fn streamed<T: 'static, F>(send: impl Fn() -> F) -> Result<Stream<T>, Error>
+where
+    F: Future<Output = Result<Response<tonic::Streaming<T>>, Status>>,
+{
+    Ok(retried(send).await?.map_err(Error::from).boxed())
+}

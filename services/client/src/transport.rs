@@ -1,0 +1,115 @@
+//! How requests travel, and as whom.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_events::identity::Principal;
+use futures::future::BoxFuture;
+use http::{HeaderName, HeaderValue, Request, Response};
+use hyper_util::rt::TokioIo;
+use tokio::net::UnixStream;
+use tonic::body::Body;
+use tonic::transport::Endpoint;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, Service, ServiceExt};
+
+use crate::{Code, Error};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<Body>, tonic::Status>;
+
+/// Starts a node where none answers on the socket, and returns once one does.
+pub type Launcher = Arc<dyn Fn() -> BoxFuture<'static, io::Result<()>> + Send + Sync>;
+
+/// A connection to a node. It connects at first use, and again after a break. Clones share it.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) transport: Transport,
+}
+
+impl Client {
+    /// A node's port, such as `http://127.0.0.1:8080`, with a key.
+    pub fn tcp(url: &str, key: Option<&str>) -> Result<Self, Error> {
+        let bad_url = || {
+            Error::new(Code::InvalidArgument, "the node's URL must look like http://127.0.0.1:8080")
+        };
+        let endpoint = Endpoint::from_shared(url.to_owned()).map_err(|_| bad_url())?;
+        if endpoint.uri().scheme_str() != Some("http") {
+            return Err(bad_url());
+        }
+        let client = Self::over(endpoint.connect_timeout(CONNECT_TIMEOUT).connect_lazy());
+        let Some(key) = key else { return Ok(client) };
+        let key = HeaderValue::from_str(key.trim());
+        Ok(client.with_header(
+            "x-api-key",
+            key.map_err(|_| Error::new(Code::InvalidArgument, "the key is malformed"))?,
+        ))
+    }
+
+    /// A node's Unix socket, as the owner. `launcher` is asked whenever nothing answers there.
+    pub fn unix(socket: PathBuf, launcher: Option<Launcher>) -> Self {
+        let connect = tower::service_fn(move |_| {
+            let (socket, launcher) = (socket.clone(), launcher.clone());
+            async move {
+                match (UnixStream::connect(&socket).await, launcher) {
+                    (Err(_), Some(launch)) => {
+                        launch().await?;
+                        UnixStream::connect(&socket).await.map(TokioIo::new)
+                    }
+                    (connected, _) => connected.map(TokioIo::new),
+                }
+            }
+        });
+        Self::over(Endpoint::from_static("http://localhost").connect_with_connector_lazy(connect))
+    }
+
+    /// A node's gRPC services in this process, as the owner. No socket is involved.
+    pub fn in_process<S>(services: S) -> Self
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        Self::over(services)
+    }
+
+    /// The same connection, acting for `principal`. Only the owner's connections may.
+    pub fn acting_for(&self, principal: &Principal) -> Self {
+        let json = serde_json::to_vec(principal).expect("a principal is plain JSON");
+        // JSON escapes every byte that a header forbids, but for DEL.
+        let json: Vec<u8> = json.into_iter().filter(|byte| *byte != 0x7f).collect();
+        self.with_header(
+            deedlog_proto::PRINCIPAL_HEADER,
+            HeaderValue::from_bytes(&json).expect("no control bytes"),
+        )
+    }
+
+    fn over<S>(service: S) -> Self
+    where
+        S: Service<Request<Body>, Response = Response<Body>, Error: Into<BoxError>, Future: Send>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        Self {
+            transport: Transport::new(
+                service.map_err(|error: S::Error| tonic::Status::from_error(error.into())),
+            ),
+        }
+    }
+
+    fn with_header(&self, name: &'static str, value: HeaderValue) -> Self {
+        let transport = self.transport.clone().map_request(move |mut request: Request<Body>| {
+            request.headers_mut().insert(HeaderName::from_static(name), value.clone());
+            request
+        });
+        Self { transport: Transport::new(transport) }
+    }
+}

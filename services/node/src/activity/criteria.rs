@@ -1,0 +1,118 @@
+//! What a caller asks for, narrowed to what they may see.
+
+use deedlog_events::call::Class;
+use deedlog_events::identity::Principal;
+use deedlog_events::time;
+use deedlog_policy::access::{Action, allows};
+use deedlog_store::{ReadError, Reader};
+use deedlog_views::activity::{Field, Filter, Row, RowType, Selection, Status};
+use deedlog_views::{Rows, ViewError};
+
+use super::shown::{Depth, Shown};
+use crate::{Error, require};
+
+/// Filters as a caller wrote them. An empty one filters nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Criteria {
+    pub row_type: String,
+    pub intent_type: String,
+    pub status: String,
+    pub server: String,
+    pub tool: String,
+    pub agent: String,
+    pub run_id: String,
+    pub grep: String,
+    pub start_time: String,
+    pub end_time: String,
+}
+
+pub(super) struct Scope {
+    ledger: Reader,
+    filter: Filter,
+    /// In lower case.
+    grep: Option<String>,
+    reads_content: bool,
+}
+
+impl Scope {
+    pub(super) fn new(
+        ledger: &Reader,
+        caller: &Principal,
+        criteria: &Criteria,
+    ) -> Result<Self, Error> {
+        require(caller, Action::ReadOwnActivity)?;
+        let mut filter = criteria.filter()?;
+        let only_own = !allows(caller.grant.role, Action::ReadFacts);
+        if only_own {
+            filter.terms.push((Field::Principal, caller.name.clone()));
+        }
+        let grep = given(&criteria.grep).map(str::to_lowercase);
+        if grep.is_some() && !only_own {
+            require(caller, Action::ReadContent)?;
+        }
+        let reads_content = only_own || allows(caller.grant.role, Action::ReadContent);
+        Ok(Self { ledger: ledger.clone(), filter, grep, reads_content })
+    }
+
+    pub(super) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
+        let mut selection = Selection::new(rows, &self.filter)?;
+        if self.grep.is_some() {
+            selection.retain(|row| Ok(self.matches(row)?))?;
+        }
+        Ok(selection)
+    }
+
+    pub(super) fn matches(&self, row: &Row) -> Result<bool, ReadError> {
+        match &self.grep {
+            _ if !self.filter.matches(row) => Ok(false),
+            Some(text) => {
+                Ok(Shown::read(&self.ledger, row.clone(), Depth::Request)?.mentions(text))
+            }
+            None => Ok(true),
+        }
+    }
+
+    pub(super) fn show(&self, row: Row, depth: Depth) -> Result<Shown, ReadError> {
+        if self.reads_content {
+            Shown::read(&self.ledger, row, depth)
+        } else {
+            Ok(Shown::facts(row))
+        }
+    }
+}
+
+impl Criteria {
+    fn filter(&self) -> Result<Filter, Error> {
+        given(&self.row_type).map(|text| Error::parse::<RowType>("type", text)).transpose()?;
+        given(&self.intent_type)
+            .map(|text| Error::parse::<Class>("intent_type", text))
+            .transpose()?;
+        given(&self.status).map(|text| Error::parse::<Status>("status", text)).transpose()?;
+        let terms = [
+            (Field::Run, &self.run_id),
+            (Field::Tool, &self.tool),
+            (Field::Server, &self.server),
+            (Field::Agent, &self.agent),
+            (Field::Status, &self.status),
+            (Field::Intent, &self.intent_type),
+            (Field::Type, &self.row_type),
+        ];
+        let terms =
+            terms.into_iter().filter_map(|(field, value)| Some((field, given(value)?.to_owned())));
+        let time = |name: &str, text: &str, default| {
+            given(text)
+                .map_or(Ok(default), time::parse)
+                .map_err(|error| Error::Invalid(format!("{name} {error}")))
+        };
+        let occurred_us = time("start_time", &self.start_time, i64::MIN)?
+            ..time("end_time", &self.end_time, i64::MAX)?;
+        if occurred_us.start > occurred_us.end {
+            return Err(Error::Invalid("start_time is after end_time".into()));
+        }
+        Ok(Filter { terms: terms.collect(), occurred_us })
+    }
+}
+
+fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,160 @@
+//! Questions about activity: the index finds the rows, and the ledger supplies their texts.
+
+mod criteria;
+mod shown;
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_events::identity::Principal;
+use deedlog_store::{Detail, ReadError};
+use deedlog_views::activity::{self, Field, Row};
+use futures::{Stream, TryStreamExt};
+
+pub use self::criteria::Criteria;
+use self::criteria::Scope;
+use self::shown::Depth;
+pub use self::shown::Shown;
+use crate::{Error, Node};
+
+pub const MAX_LIMIT: usize = 1000;
+const MAX_OFFSET: usize = 100_000;
+const TOP: usize = 20;
+
+pub struct Page {
+    pub rows: Vec<Shown>,
+    pub total: u64,
+    pub as_of: Seq,
+    pub next_cursor: Option<String>,
+}
+
+type Counts = Vec<(String, u64)>;
+
+pub struct Summary {
+    pub total: u64,
+    pub as_of: Seq,
+    pub by_status: Counts,
+    pub by_type: Counts,
+    pub by_class: Counts,
+    pub top_servers: Counts,
+    pub top_tools: Counts,
+    pub top_agents: Counts,
+}
+
+impl Node {
+    pub async fn list_activity(
+        &self,
+        caller: &Principal,
+        criteria: &Criteria,
+        cursor: Option<&str>,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Page, Error> {
+        if !(1..=MAX_LIMIT).contains(&limit) || offset > MAX_OFFSET {
+            return Err(Error::Invalid(format!(
+                "limit must be from 1 to {MAX_LIMIT}, and offset at most {MAX_OFFSET}; use the cursor to go further"
+            )));
+        }
+        let cursor = cursor.map(|cursor| Error::parse("cursor", cursor)).transpose()?;
+        let scope = Scope::new(self.reader(), caller, criteria)?;
+        let page = self.views.query(&self.views.activity, move |rows| {
+            let selection = scope.select(rows)?;
+            let (page, next) = selection.page(cursor, offset, limit)?;
+            let shown = page
+                .into_iter()
+                .map(|row| scope.show(row, Depth::Brief))
+                .collect::<Result<_, _>>()?;
+            Ok(Page {
+                rows: shown,
+                total: selection.total(),
+                as_of: rows.seq()?,
+                next_cursor: next.map(|place| place.to_string()),
+            })
+        });
+        Ok(page.await?)
+    }
+
+    /// One row, with its arguments and response.
+    pub async fn get_activity(&self, caller: &Principal, id: &str) -> Result<Shown, Error> {
+        let (scope, wanted) =
+            (Scope::new(self.reader(), caller, &Criteria::default())?, id.to_owned());
+        let shown = self.views.query(&self.views.activity, move |rows| {
+            match activity::get(rows, &wanted)? {
+                Some(row) if scope.matches(&row)? => Ok(Some(scope.show(row, Depth::Whole)?)),
+                _ => Ok(None),
+            }
+        });
+        shown.await?.ok_or_else(|| Error::NotFound(format!("no activity has the id {id:?}")))
+    }
+
+    pub async fn summarize_activity(
+        &self,
+        caller: &Principal,
+        criteria: &Criteria,
+    ) -> Result<Summary, Error> {
+        let scope = Scope::new(self.reader(), caller, criteria)?;
+        let summary = self.views.query(&self.views.activity, move |rows| {
+            let selection = scope.select(rows)?;
+            let top = |field| {
+                selection.counts(field).map(|counts| counts.into_iter().take(TOP).collect())
+            };
+            Ok(Summary {
+                total: selection.total(),
+                as_of: rows.seq()?,
+                by_status: top(Field::Status)?,
+                by_type: top(Field::Type)?,
+                by_class: top(Field::Class)?,
+                top_servers: top(Field::Server)?,
+                top_tools: top(Field::Tool)?,
+                top_agents: top(Field::Agent)?,
+            })
+        });
+        Ok(summary.await?)
+    }
+
+    /// Each matching row as an entry left it, from entry `from` on, or from now.
+    pub fn watch_activity(
+        self: &Arc<Self>,
+        caller: &Principal,
+        criteria: &Criteria,
+        from: Option<Seq>,
+    ) -> Result<impl Stream<Item = Result<Vec<Shown>, Error>> + use<>, Error> {
+        let (node, scope) =
+            (Arc::clone(self), Arc::new(Scope::new(self.reader(), caller, criteria)?));
+        let pages = self.follow(caller, from.unwrap_or(self.reader().head().next()), Detail::Facts);
+        Ok(pages.and_then(move |page| {
+            let (node, scope) = (Arc::clone(&node), Arc::clone(&scope));
+            async move {
+                node.blocking(move |node| {
+                    let mut changed = Vec::new();
+                    for record in page.iter().map(|entry| &entry.record) {
+                        let Some(id) = Row::id_of(record) else { continue };
+                        let before = node.row_at(id, record.seq.previous())?;
+                        match Row::after(before.as_ref(), record) {
+                            Some(row) if scope.matches(&row)? => {
+                                changed.push(scope.show(row, Depth::Brief)?)
+                            }
+                            _ => {}
+                        }
+                    }
+                    Ok(changed)
+                })
+                .await
+            }
+        }))
+    }
+
+    /// A call's row as it stood at entry `seq`, folded from its own stream.
+    pub(crate) fn row_at(&self, id: &str, seq: Seq) -> Result<Option<Row>, ReadError> {
+        let mut row = None;
+        for earlier in
+            self.reader().stream(&deedlog_events::call::stream(id), Seq(1), usize::MAX)?
+        {
+            if earlier <= seq {
+                row = Row::after(row.as_ref(), &self.reader().get(earlier, Detail::Facts)?.record)
+                    .or(row);
+            }
+        }
+        Ok(row)
+    }
+}

@@ -1,0 +1,123 @@
+//! Appending and reading entries, for callers outside the node.
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_events::call::{IntentDecided, ToolCompleted};
+use deedlog_events::identity::Principal;
+use deedlog_events::{Author, Facts};
+use deedlog_policy::access::{Action, allows};
+use deedlog_store::{Detail, NewEvent, Position, Stored};
+use futures::Stream;
+
+use crate::{Error, Node, require};
+
+const PAGE_ENTRIES: usize = 256;
+
+impl Node {
+    /// Appends all of the events or none. `by_gateway` is for a gateway of the owner's, which
+    /// records its callers' calls under their names.
+    pub async fn append(
+        &self,
+        caller: &Principal,
+        by_gateway: bool,
+        mut events: Vec<NewEvent>,
+    ) -> Result<Vec<Position>, Error> {
+        if !by_gateway {
+            require(caller, Action::Publish)?;
+        }
+        for (index, event) in events.iter_mut().enumerate() {
+            let about = |problem: &str| format!("event {}: {problem}", index + 1);
+            let author = deedlog_events::check(
+                &event.kind,
+                &event.stream,
+                &event.facts,
+                event.content.as_deref(),
+            );
+            match author.map_err(|problem| Error::Invalid(about(&problem)))? {
+                Author::Node => {
+                    return Err(Error::Denied(about(
+                        "only the node itself writes events of this kind",
+                    )));
+                }
+                Author::Gateway if !by_gateway => require(caller, Action::RunGateway)?,
+                Author::Gateway | Author::Publisher => {}
+            }
+            if event.kind == IntentDecided::KIND {
+                // One call has one decision.
+                event.expected_seq.get_or_insert(Seq(0));
+            } else if event.kind == ToolCompleted::KIND
+                && !by_gateway
+                && self.is_anothers(&event.stream, caller)?
+            {
+                return Err(Error::Denied(about("this call is another publisher's")));
+            }
+        }
+        Ok(self.ledger.append(&caller.name, events).await?)
+    }
+
+    fn is_anothers(&self, stream: &str, caller: &Principal) -> Result<bool, Error> {
+        let Some(first) = self.reader().stream(stream, Seq(1), 1)?.pop() else { return Ok(false) };
+        Ok(self.reader().get(first, Detail::Facts)?.record.actor != caller.name)
+    }
+
+    /// A page of the ledger, or of one stream. Content is left out for a caller who may not read it.
+    pub async fn read(
+        self: &Arc<Self>,
+        caller: &Principal,
+        stream: Option<String>,
+        from: Seq,
+        limit: usize,
+        with_content: bool,
+    ) -> Result<Vec<Stored>, Error> {
+        let detail = detail(caller, with_content)?;
+        self.blocking(move |node| match stream {
+            Some(stream) => Ok(node.reader().stream_page(&stream, from, limit, detail)?),
+            None => Ok(node.reader().page(from, limit, detail)?),
+        })
+        .await
+    }
+
+    /// Pages of entries from `from` on, for as long as the node runs and the caller's key stands.
+    /// They are read from the ledger as the caller takes them, so a slow one costs no memory.
+    pub fn subscribe(
+        self: &Arc<Self>,
+        caller: &Principal,
+        from: Seq,
+        with_content: bool,
+    ) -> Result<impl Stream<Item = Result<Vec<Stored>, Error>> + use<>, Error> {
+        Ok(self.follow(caller, from, detail(caller, with_content)?))
+    }
+
+    pub(crate) fn follow(
+        self: &Arc<Self>,
+        caller: &Principal,
+        from: Seq,
+        detail: Detail,
+    ) -> impl Stream<Item = Result<Vec<Stored>, Error>> + use<> {
+        let (node, mut next, revoked) =
+            (Arc::clone(self), from.max(Seq(1)), self.keys.revocation_of(&caller.name));
+        async_stream::try_stream! {
+            loop {
+                tokio::select! {
+                    biased;
+                    () = node.stopping.cancelled() => Err(Error::Stopping),
+                    () = revoked.cancelled() => Err(Error::Denied("the key was revoked".into())),
+                    open = node.reader().wait_for(next) => if open { Ok(()) } else { Err(Error::Stopping) },
+                }?;
+                let page = node.blocking(move |node| Ok(node.reader().page(next, PAGE_ENTRIES, detail)?)).await?;
+                next = Seq(next.0 + page.len() as u64);
+                yield page;
+            }
+        }
+    }
+}
+
+fn detail(caller: &Principal, with_content: bool) -> Result<Detail, Error> {
+    require(caller, Action::ReadFacts)?;
+    Ok(if with_content && allows(caller.grant.role, Action::ReadContent) {
+        Detail::Content
+    } else {
+        Detail::Facts
+    })
+}

@@ -1,0 +1,82 @@
+//! Why a command was not carried out, by what the caller can do about it.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use deedlog_store::{AppendError, ReadError, WriteError};
+use deedlog_views::ViewError;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// An id or a name stands for something else already.
+    #[error("{0}")]
+    Taken(String),
+    /// Things are no longer, or not yet, as the command expects.
+    #[error("{0}")]
+    Stale(String),
+    #[error("{0}")]
+    Busy(String),
+    #[error("the node is shutting down")]
+    Stopping,
+    #[error("{0}")]
+    Damaged(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    /// Parses a field of a request, and names it in the error.
+    pub fn parse<T: FromStr<Err: Display>>(field: &str, text: &str) -> Result<T, Self> {
+        text.parse().map_err(|error| Self::Invalid(format!("{field} {error}")))
+    }
+}
+
+impl From<AppendError> for Error {
+    fn from(error: AppendError) -> Self {
+        let message = error.to_string();
+        match error {
+            AppendError::Invalid { .. } | AppendError::TooLarge(_) => Self::Invalid(message),
+            AppendError::Conflict { .. } => Self::Taken(message),
+            AppendError::UnexpectedSeq { .. } => Self::Stale(message),
+            AppendError::Overloaded | AppendError::CutBack => Self::Busy(message),
+            AppendError::Failed(_) => Self::Failed(message),
+            AppendError::Closed => Self::Stopping,
+            AppendError::Read(error) => error.into(),
+        }
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::NotFound { .. } => Self::NotFound(error.to_string()),
+            ReadError::Damaged { .. } | ReadError::Storage(_) => Self::Damaged(error.to_string()),
+        }
+    }
+}
+
+impl From<WriteError> for Error {
+    fn from(error: WriteError) -> Self {
+        match error {
+            WriteError::Append(error) => error.into(),
+            WriteError::Read(error) => error.into(),
+            WriteError::File { .. } | WriteError::Storage(_) => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<ViewError> for Error {
+    fn from(error: ViewError) -> Self {
+        match error {
+            ViewError::Ledger(error) => error.into(),
+            ViewError::Behind(_) => Self::Busy(error.to_string()),
+            ViewError::Damaged(_) => Self::Failed(error.to_string()),
+        }
+    }
+}

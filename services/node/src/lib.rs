@@ -1,0 +1,142 @@
+//! A ledger node: the commands on one data directory, whatever transport they came by.
+//! Every command takes its caller, and asks policy whether they may.
+
+pub mod activity;
+mod entries;
+mod error;
+mod gateways;
+mod keys;
+pub mod offline;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_chain::{Checkpoint, VerifierKey};
+use deedlog_events::identity::Principal;
+use deedlog_policy::access::{self, Action};
+use deedlog_store::{DataDir, Ledger, Marks, OpenError, Reader};
+use deedlog_views::Views;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio_util::sync::CancellationToken;
+
+pub use error::Error;
+pub use gateways::Attachment;
+
+/// How long the start waits to mark the calls that the last run left open.
+const FIRST_SWEEP_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub store: deedlog_store::Options,
+}
+
+pub struct Node {
+    ledger: Ledger,
+    views: Arc<Views>,
+    keys: keys::Cache,
+    gateways: Arc<gateways::Attached>,
+    stopping: CancellationToken,
+    tasks: tokio::sync::Mutex<JoinSet<()>>,
+}
+
+/// How the node stands.
+pub struct Standing {
+    pub marks: Marks,
+    pub checkpoint: Checkpoint,
+    pub views: Vec<(&'static str, deedlog_chain::Seq)>,
+}
+
+impl Node {
+    /// Opens the directory and starts the node's own work. End it with [`Node::close`].
+    pub async fn open(dir: &DataDir, options: Options) -> Result<Arc<Self>, OpenError> {
+        let ledger = Ledger::open(dir, options.store)?;
+        let path = dir.path().join("projections");
+        let views = Views::open(&path, ledger.reader().clone());
+        let views =
+            views.map_err(|error| OpenError::Io { path, source: std::io::Error::other(error) })?;
+        let node = Arc::new(Self {
+            ledger,
+            views,
+            keys: keys::Cache::default(),
+            gateways: Arc::default(),
+            stopping: CancellationToken::new(),
+            tasks: tokio::sync::Mutex::default(),
+        });
+        let mut tasks = node.tasks.lock().await;
+        tasks.spawn(Arc::clone(&node.views).run());
+        let _ = tokio::time::timeout(FIRST_SWEEP_WAIT, node.abandon_lost_calls()).await;
+        tasks.spawn(Arc::clone(&node).watch_open_calls());
+        drop(tasks);
+        Ok(node)
+    }
+
+    /// The committed entries, for the node's own relay. Callers go through [`Node::read`].
+    pub fn reader(&self) -> &Reader {
+        self.ledger.reader()
+    }
+
+    pub fn standing(&self, caller: &Principal) -> Result<Standing, Error> {
+        require(caller, Action::Observe)?;
+        let views = self.views.all().map(|view| (view.name(), view.seq())).collect();
+        Ok(Standing { checkpoint: self.ledger.signed().1, marks: self.ledger.marks(), views })
+    }
+
+    pub fn takes_writes(&self) -> bool {
+        self.ledger.marks().failure.is_none() && !self.stopping.is_cancelled()
+    }
+
+    /// Returns once a write has failed, or the node is stopping.
+    pub async fn writes_end(&self) {
+        while self.takes_writes() {
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.stopping.cancelled()).await;
+        }
+    }
+
+    /// Signs all that is committed.
+    pub async fn checkpoint(
+        self: &Arc<Self>,
+        caller: &Principal,
+    ) -> Result<(Checkpoint, VerifierKey), Error> {
+        require(caller, Action::Observe)?;
+        self.blocking(|node| {
+            node.ledger.checkpoint()?;
+            let (key, checkpoint) = node.ledger.signed();
+            Ok((checkpoint, key))
+        })
+        .await
+    }
+
+    /// Asks the process to shut down. Streams end, and `stopping` fires.
+    pub fn stop(&self, caller: &Principal) -> Result<(), Error> {
+        require(caller, Action::Administer).map(|()| self.stopping.cancel())
+    }
+
+    pub fn stopping(&self) -> &CancellationToken {
+        &self.stopping
+    }
+
+    /// Writes what is queued, signs it, and ends the node's own work.
+    pub async fn close(self: &Arc<Self>) -> Result<(), Error> {
+        self.stopping.cancel();
+        self.tasks.lock().await.shutdown().await;
+        self.blocking(|node| Ok(node.ledger.close()?)).await
+    }
+
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let node = Arc::clone(self);
+        spawn_blocking(move || work(&node))
+            .await
+            .map_err(|error| Error::Failed(error.to_string()))?
+    }
+}
+
+/// Refuses a caller whose role does not allow `action`.
+pub fn require(caller: &Principal, action: Action) -> Result<(), Error> {
+    if access::allows(caller.grant.role, action) {
+        return Ok(());
+    }
+    Err(Error::Denied(format!("the role {} may not {}", caller.grant.role, action.describe())))
+}

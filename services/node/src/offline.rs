@@ -1,0 +1,85 @@
+//! An auditor's work on files: it needs no node, trusts none, and changes no evidence.
+
+use std::io::{self, BufRead, Write};
+
+use deedlog_chain::{Claim, Entry, Failure, Seq, Trust, Verified, Verifier, bundle};
+use deedlog_store::{DataDir, Detail, OpenError, ReadError, Snapshot};
+
+/// A history to check: what it claims, and its entries.
+pub struct History {
+    pub claim: Claim,
+    entries: Box<dyn Iterator<Item = Result<Entry, Failure>> + Send>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// There is nothing to judge.
+    #[error(transparent)]
+    Unopened(OpenError),
+    #[error(transparent)]
+    Wrong(#[from] Failure),
+    #[error(transparent)]
+    Output(#[from] io::Error),
+}
+
+impl History {
+    pub fn in_directory(dir: &DataDir) -> Result<Self, Error> {
+        let Snapshot { claim, reader } = Snapshot::open(dir).map_err(|error| match error {
+            OpenError::RolledBack { size, .. } => Failure::at(size.next(), error).into(),
+            OpenError::Read(error) => damage(error).into(),
+            OpenError::Damaged(_) | OpenError::Checkpoint { .. } | OpenError::Storage(_) => {
+                Failure::whole(error).into()
+            }
+            other => Error::Unopened(other),
+        })?;
+        let entries = reader
+            .scan(Seq(1), Detail::Unchecked)
+            .map(|stored| stored.map(|stored| stored.entry).map_err(damage));
+        Ok(Self { claim, entries: Box::new(entries) })
+    }
+
+    pub fn in_bundle(input: impl BufRead + Send + 'static) -> Result<Self, Error> {
+        let (claim, entries) = bundle::Reader::new(input)?;
+        Ok(Self { claim, entries: Box::new(entries) })
+    }
+
+    /// Checks all of it, and hands each entry that passed to `each`.
+    pub fn verify(
+        self,
+        trust: Trust,
+        mut each: impl FnMut(&Entry) -> Result<(), Error>,
+    ) -> Result<Verified, Error> {
+        let mut verifier = Verifier::new(self.claim, trust)?;
+        for entry in self.entries {
+            let entry = entry?;
+            verifier.push(&entry)?;
+            each(&entry)?;
+        }
+        Ok(verifier.finish()?)
+    }
+
+    /// Writes the entries that the checkpoint covers as a bundle, verifying them on the way.
+    pub fn export(
+        self,
+        out: impl Write,
+        with_content: bool,
+        mut progress: impl FnMut(),
+    ) -> Result<Verified, Error> {
+        let mut writer = bundle::Writer::new(
+            out,
+            &Claim { content_withheld: !with_content, ..self.claim.clone() },
+        )?;
+        let signed = self.claim.checkpoint.size;
+        self.verify(Trust::default(), |entry| {
+            progress();
+            if entry.record.seq <= signed { Ok(writer.push(entry)?) } else { Ok(()) }
+        })
+    }
+}
+
+fn damage(error: ReadError) -> Failure {
+    match error {
+        ReadError::Damaged { seq, problem } => Failure::at(seq, problem),
+        other => Failure::whole(other),
+    }
+}
