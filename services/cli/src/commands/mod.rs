@@ -1,0 +1,14 @@
+//! One module a command.
+
+pub(crate) mod activity;
+pub(crate) mod append;
+pub(crate) mod call;
+pub(crate) mod doctor;
+pub(crate) mod export;
+pub(crate) mod keys;
+pub(crate) mod log;
+pub(crate) mod mcp;
+pub(crate) mod proofs;
+pub(crate) mod serve;
+pub(crate) mod status;
+pub(crate) mod verify;

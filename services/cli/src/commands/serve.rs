@@ -1,0 +1,222 @@
+//! `serve`: a node and a gateway in one process. Other commands start it with `--background`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use axum::serve::ListenerExt;
+use deedlog_api::{About, Api};
+use deedlog_bus::Relay;
+use deedlog_client::proto::{StatusRequest, StopRequest};
+use deedlog_config::{Config, Listen};
+use deedlog_node::Node;
+use serde::{Deserialize, Serialize};
+use tokio::net::{TcpListener, UnixListener};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::context::{Context, load_config};
+use crate::exit::{Exit, Outcome};
+use crate::local::{Local, interrupted};
+
+const DEFAULT_PORT: u16 = 8080;
+const DEFAULT_IDLE: Duration = Duration::from_secs(10 * 60);
+/// How long a shutdown waits for open requests, and then for the relay.
+const LAST_CALL: Duration = Duration::from_secs(2);
+const LAST_SERVE_FILE: &str = "serve.json";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The port for MCP, REST and gRPC [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
+    /// Relay every entry to JetStream on this broker
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    #[arg(long, hide = true)]
+    background: bool,
+}
+
+/// How `serve` was last called. A background node goes by this, and not by whoever starts it.
+#[derive(Default, Serialize, Deserialize)]
+struct Invocation {
+    config: Option<PathBuf>,
+    listen: Option<Listen>,
+    nats: Option<String>,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    context.refuse_url("serve")?;
+    let (local, background) = (&context.local, args.background);
+    let stop_signal = interrupted()?;
+    // A file-size limit then fails the write, as a full disk does, and does not kill the node.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let mut invocation = if background {
+        rustix::process::setsid().map_err(io::Error::from)?;
+        last_invocation(local)
+    } else {
+        Invocation { config: context.named_config.clone(), listen: args.listen, nats: args.nats }
+    };
+    let config = load_config(invocation.config.as_deref())?;
+    invocation.config = invocation.config.and(config.path.clone());
+
+    let launching = if background { None } else { Some(make_way(local).await?) };
+    let pid_file = local.become_node().await?;
+    let port = bind(invocation.listen.or(config.settings.listen), background).await?;
+    let node = Node::open(&local.dir, node_options(&config)).await.map_err(Exit::unreachable)?;
+    let nats = invocation.nats.as_ref().or(config.settings.nats.url.as_ref());
+    let relay = nats
+        .map(|url| Relay::new(url, &config.settings.nats.ledger, node.reader().clone()))
+        .transpose();
+    let relay =
+        relay.map_err(|error| Exit::usage(format!("the NATS URL is malformed: {error}")))?;
+    let (listen, relayed) = (
+        port.as_ref().map(TcpListener::local_addr).transpose()?,
+        relay.as_ref().map(Relay::progress),
+    );
+    let api = Api::new(
+        Arc::clone(&node),
+        config,
+        local.file("results"),
+        About { background, listen, relay: relayed.clone() },
+    )
+    .await;
+    let relay = relay.map(|relay| tokio::spawn(relay.run()));
+    if !background {
+        let (path, json) = (
+            local.file(LAST_SERVE_FILE),
+            serde_json::to_vec(&invocation).map_err(io::Error::from)?,
+        );
+        deedlog_store::write_atomically(&path, &json).map_err(Exit::file(&path))?;
+        api.gateway().start();
+    }
+
+    let closing = CancellationToken::new();
+    let doors = open_doors(&api, local, port, &closing)?;
+    drop(launching);
+    let (data, entries) = (local.dir.path().display(), node.reader().head());
+    match listen {
+        Some(address) => tracing::info!(%data, %entries, "listening on http://{address}"),
+        None => tracing::info!(%data, %entries, "listening on the data directory's socket"),
+    }
+    tokio::select! {
+        () = stop_signal => {}
+        () = node.stopping().cancelled() => {}
+        () = keep_house(&api, local, background) => {}
+    }
+
+    node.stopping().cancel();
+    api.gateway().shut_down().await;
+    let _ = fs::remove_file(local.socket());
+    closing.cancel();
+    let _ = timeout(LAST_CALL, doors.join_all()).await;
+    if let (Some(mut relayed), Some(relay)) = (relayed, relay) {
+        let head = node.reader().head();
+        let _ = timeout(LAST_CALL, relayed.wait_for(|progress| progress.seq >= head)).await;
+        relay.abort();
+    }
+    node.close().await.map_err(Exit::refused)?;
+    tracing::info!(entries = %node.reader().head(), "stopped");
+    // The lock goes when the process does, and with it RocksDB's own.
+    std::mem::forget(pid_file);
+    Ok(())
+}
+
+fn last_invocation(local: &Local) -> Invocation {
+    let saved = fs::read(local.file(LAST_SERVE_FILE))
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok());
+    let last: Invocation = saved.unwrap_or_default();
+    Invocation { config: last.config.filter(|path| path.exists()), ..last }
+}
+
+fn node_options(config: &Config) -> deedlog_node::Options {
+    let (signing_key, compression) =
+        (config.settings.signing_key.clone(), config.settings.storage.compression);
+    deedlog_node::Options {
+        store: deedlog_store::Options { signing_key, compression, ..Default::default() },
+    }
+}
+
+/// Has a background node leave. No other starts while the returned lock is held.
+async fn make_way(local: &Local) -> Outcome<fs::File> {
+    let launching = local.lock_launch().await?;
+    if let Some(client) = local.running_client()
+        && let Ok(running) = client.status(StatusRequest {}).await
+    {
+        if !running.background {
+            let (dir, pid) = (local.dir.path().display(), running.pid);
+            return Err(Exit::unreachable(format!(
+                "a node is already serving {dir}, as process {pid}; `deedlog stop` ends it"
+            )));
+        }
+        client.stop(StopRequest {}).await?;
+    }
+    Ok(launching)
+}
+
+/// Only a port that this very command asked for is worth failing over.
+async fn bind(asked: Option<Listen>, background: bool) -> Outcome<Option<TcpListener>> {
+    let default = (!background).then(|| SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT)));
+    let Some(address) = asked.map(|listen| listen.0).or(default) else { return Ok(None) };
+    if !address.ip().is_loopback() {
+        tracing::warn!("{address} is beyond loopback, and keys and content cross it unencrypted");
+    }
+    match TcpListener::bind(address).await {
+        Ok(listener) => Ok(Some(listener)),
+        Err(error) if asked.is_some() && !background => {
+            Err(Exit::unreachable(format!("cannot listen on {address}: {error}")))
+        }
+        Err(error) => {
+            tracing::warn!(
+                "cannot listen on {address} ({error}), so no port is open; choose one with --listen"
+            );
+            Ok(None)
+        }
+    }
+}
+
+fn open_doors(
+    api: &Api,
+    local: &Local,
+    port: Option<TcpListener>,
+    closing: &CancellationToken,
+) -> Outcome<JoinSet<io::Result<()>>> {
+    // One that is there was left by a node that was killed.
+    let _ = fs::remove_file(local.socket());
+    let socket =
+        UnixListener::bind(local.socket()).map_err(Exit::file(&local.file("node.sock")))?;
+    let mut doors = JoinSet::new();
+    doors.spawn(
+        axum::serve(socket, api.socket_router())
+            .with_graceful_shutdown(closing.clone().cancelled_owned())
+            .into_future(),
+    );
+    if let Some(port) = port {
+        let port = port.tap_io(|connection| drop(connection.set_nodelay(true)));
+        doors.spawn(
+            axum::serve(port, api.port_router(closing.clone()))
+                .with_graceful_shutdown(closing.clone().cancelled_owned())
+                .into_future(),
+        );
+    }
+    Ok(doors)
+}
+
+/// Expires stored results. In the background it returns once the node is idle, or its directory is gone.
+async fn keep_house(api: &Api, local: &Local, background: bool) {
+    let idle_seconds =
+        std::env::var("DEEDLOG_IDLE_SECONDS").ok().and_then(|seconds| seconds.parse().ok());
+    let idle_limit = idle_seconds.map_or(DEFAULT_IDLE, Duration::from_secs);
+    loop {
+        api.gateway().sweep_results();
+        sleep(Duration::from_secs(1)).await;
+        if background && (api.idle_for() >= idle_limit || !local.file("node.sock").exists()) {
+            return;
+        }
+    }
+}

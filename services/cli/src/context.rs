@@ -1,0 +1,102 @@
+//! The options that every command takes: which data, which config, which node.
+
+use std::path::{Path, PathBuf};
+
+use deedlog_client::Client;
+use deedlog_config::Config;
+use etcetera::BaseStrategy;
+
+use crate::exit::{Exit, Outcome};
+use crate::local::Local;
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub(crate) struct Globals {
+    /// The data directory [default: ~/.local/share/deedlog]
+    #[arg(long, global = true, env = "DEEDLOG_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The config file [default: ~/.config/deedlog/deedlog.json]
+    #[arg(long, global = true, env = "DEEDLOG_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A remote node, whose key is in DEEDLOG_KEY
+    #[arg(long, global = true)]
+    url: Option<String>,
+    #[arg(short, long, global = true, value_enum, default_value = "table", value_name = "FORMAT")]
+    output: Format,
+}
+
+pub(crate) struct Context {
+    pub(crate) local: Local,
+    /// The config file that was asked for, if any.
+    pub(crate) named_config: Option<PathBuf>,
+    pub(crate) url: Option<String>,
+    pub(crate) format: Format,
+}
+
+impl Context {
+    pub(crate) fn new(globals: Globals) -> Outcome<Self> {
+        let data =
+            globals.data.map_or_else(|| home().map(|home| home.data_dir().join("deedlog")), Ok)?;
+        let local = Local::new(std::path::absolute(&data).map_err(Exit::file(&data))?);
+        Ok(Self { local, named_config: globals.config, url: globals.url, format: globals.output })
+    }
+
+    /// Where the config is, or would be.
+    pub(crate) fn config_path(&self) -> Outcome<PathBuf> {
+        self.named_config.clone().map_or_else(default_config_path, Ok)
+    }
+
+    /// A config that was named must exist. The default one need not.
+    pub(crate) fn config(&self) -> Outcome<Config> {
+        load_config(self.named_config.as_deref())
+    }
+
+    /// A client of the node, which is started in the background where none runs.
+    pub(crate) fn client(&self) -> Outcome<Client> {
+        self.remote().unwrap_or_else(|| Ok(self.local.launching_client()))
+    }
+
+    /// A client of the node, if one is running.
+    pub(crate) fn running_client(&self) -> Outcome<Option<Client>> {
+        Ok(self.remote().transpose()?.or_else(|| self.local.running_client()))
+    }
+
+    /// For commands that read the files themselves.
+    pub(crate) fn refuse_url(&self, command: &str) -> Outcome {
+        match self.url {
+            Some(_) => Err(Exit::usage(format!(
+                "{command} works on files and trusts no server, so it takes no --url"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn remote(&self) -> Option<Outcome<Client>> {
+        Some(
+            Client::tcp(self.url.as_ref()?, std::env::var("DEEDLOG_KEY").ok().as_deref())
+                .map_err(Exit::from),
+        )
+    }
+}
+
+pub(crate) fn load_config(named: Option<&Path>) -> Outcome<Config> {
+    let config = match named
+        .map(Path::to_owned)
+        .or_else(|| default_config_path().ok().filter(|path| path.exists()))
+    {
+        Some(path) => Config::load(&path)?,
+        None => Config::default(),
+    };
+    config.warnings.iter().for_each(|warning| output::note(format!("warning: {warning}")));
+    Ok(config)
+}
+
+fn default_config_path() -> Outcome<PathBuf> {
+    Ok(home()?.config_dir().join("deedlog/deedlog.json"))
+}
+
+fn home() -> Outcome<impl BaseStrategy> {
+    etcetera::choose_base_strategy()
+        .map_err(|_| Exit::usage("there is no home directory; give --data and --config"))
+}

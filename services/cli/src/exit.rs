@@ -1,0 +1,72 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+use deedlog_client::Code;
+
+use crate::output;
+
+pub(crate) type Outcome<T = ()> = Result<T, Exit>;
+
+/// A status, and what to say on standard error unless the output has said it.
+#[derive(Debug)]
+pub(crate) struct Exit {
+    pub(crate) status: u8,
+    pub(crate) message: Option<String>,
+}
+
+impl Exit {
+    pub(crate) const FOUND_WRONG: Self = Self { status: 1, message: None };
+
+    pub(crate) fn refused(message: impl Display) -> Self {
+        Self { status: 1, message: Some(message.to_string()) }
+    }
+
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self { status: 2, message: Some(message.to_string()) }
+    }
+
+    pub(crate) fn unreachable(message: impl Display) -> Self {
+        Self { status: 3, message: Some(message.to_string()) }
+    }
+
+    pub(crate) fn file(path: &std::path::Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::unreachable(format!("{}: {error}", path.display()))
+    }
+}
+
+impl From<deedlog_client::Error> for Exit {
+    fn from(error: deedlog_client::Error) -> Self {
+        match error.code {
+            Code::InvalidArgument => Self::usage(error),
+            Code::Unavailable => Self::unreachable(error),
+            _ => Self::refused(error),
+        }
+    }
+}
+
+impl From<deedlog_config::ConfigError> for Exit {
+    fn from(error: deedlog_config::ConfigError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<io::Error> for Exit {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            // The reader has what it wanted, as with `| head`.
+            io::ErrorKind::BrokenPipe => Self { status: 0, message: None },
+            _ => Self::unreachable(error),
+        }
+    }
+}
+
+pub(crate) fn report(outcome: Outcome) -> ExitCode {
+    let Err(Exit { status, message }) = outcome else { return ExitCode::SUCCESS };
+    if let Some(message) = message {
+        output::note(format!("error: {message}"));
+    }
+    status.into()
+}

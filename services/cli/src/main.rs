@@ -1,0 +1,121 @@
+//! The `deedlog` binary: arguments, wiring and output.
+
+mod commands;
+mod context;
+mod exit;
+mod local;
+mod output;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::commands::*;
+use crate::context::{Context, Globals};
+use crate::exit::Outcome;
+
+/// The record of what AI agents did, which an auditor can check without trusting us.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Exit status: 0 done, 1 refused or found wrong, 2 bad usage or config, 3 could not reach or open."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a node and a gateway, with MCP, REST and gRPC on one port
+    Serve(serve::Args),
+    /// Describe the running node
+    Status,
+    /// Stop the running node
+    Stop,
+    /// Be an MCP server on standard input and output, in front of the configured servers
+    Mcp(mcp::Args),
+    /// Make one tool call, decided and recorded like any other
+    #[command(subcommand)]
+    Call(call::Command),
+    /// See what agents did
+    #[command(subcommand)]
+    Activity(activity::Command),
+    /// Append events, read as JSON Lines from standard input
+    Append,
+    /// Print the ledger's entries, decoded
+    Log(log::Args),
+    /// Print a fresh signed checkpoint
+    Checkpoint,
+    /// Print the key that checkpoints are verified with
+    VerifierKey,
+    /// Write the whole history as a bundle that can be verified anywhere
+    Export(export::Args),
+    /// Check that the history is whole: in the data directory, or in a bundle
+    Verify(verify::Args),
+    /// Manage the keys that open the port
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Start each configured server, and say which fails and why
+    Doctor,
+    /// Print the JSON Schema of the config file
+    ConfigSchema,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let serves = matches!(command, Command::Serve(_));
+    // rmcp logs requests and errors whole, and those are content.
+    let filter = EnvFilter::try_from_env("DEEDLOG_LOG").unwrap_or_else(|_| {
+        EnvFilter::new(match command {
+            Command::Serve(_) | Command::Mcp(_) => "off,deedlog=info",
+            _ => "off,deedlog=error",
+        })
+    });
+    let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(coloured)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+
+    // One thread spares a gateway's calls the hand-overs between threads.
+    let mut runtime = if serves {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build().expect("the system has room for a runtime");
+    let outcome =
+        Context::new(globals).and_then(|context| runtime.block_on(run(command, &context)));
+    // A read of standard input may still be blocked.
+    runtime.shutdown_background();
+    exit::report(outcome)
+}
+
+async fn run(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::Serve(args) => serve::run(args, context).await,
+        Command::Status => status::status(context).await,
+        Command::Stop => status::stop(context).await,
+        Command::Mcp(args) => mcp::run(args, context).await,
+        Command::Call(command) => call::run(command, context).await,
+        Command::Activity(command) => activity::run(command, context).await,
+        Command::Append => append::run(context).await,
+        Command::Log(args) => log::run(args, context).await,
+        Command::Checkpoint => proofs::checkpoint(context).await,
+        Command::VerifierKey => proofs::verifier_key(context).await,
+        Command::Export(args) => export::run(args, context).await,
+        Command::Verify(args) => verify::run(args, context),
+        Command::Keys(command) => keys::run(command, context).await,
+        Command::Doctor => doctor::run(context).await,
+        Command::ConfigSchema => output::json(&deedlog_config::schema()),
+    }
+}

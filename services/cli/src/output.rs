@@ -1,0 +1,116 @@
+//! Results on standard output, and all else on standard error. Users' text never steers the terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+use serde::Serialize;
+
+use crate::exit::Outcome;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Json,
+}
+
+impl Format {
+    /// Prints `value` as JSON, or has `for_people` print it.
+    pub(crate) fn print<T: Serialize>(
+        self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> Outcome,
+    ) -> Outcome {
+        if self == Self::Json { json(value) } else { for_people(value) }
+    }
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Outcome {
+    line(serde_json::to_string_pretty(value).map_err(io::Error::from)?)
+}
+
+pub(crate) fn json_line(value: &impl Serialize) -> Outcome {
+    line(serde_json::to_string(value).map_err(io::Error::from)?)
+}
+
+/// Prints text that may run over several lines. In JSON the escapes that this adds mean the same.
+pub(crate) fn line(text: impl Display) -> Outcome {
+    Ok(writeln!(io::stdout().lock(), "{}", escape(&text.to_string(), &['\n', '\t']))?)
+}
+
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(io::stderr().lock(), "{}", escape(&text.to_string(), &['\n', '\t']));
+}
+
+/// Text on one line, cut to `max_chars`.
+pub(crate) fn cell(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((cut, _)) => escape(&text[..cut], &[]) + "…",
+        None => escape(text, &[]),
+    }
+}
+
+/// Spells out control characters, and those that reorder text.
+fn escape(text: &str, kept: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for char in text.chars() {
+        match char {
+            _ if kept.contains(&char) => escaped.push(char),
+            '\n' => escaped += "\\n",
+            '\0'..='\x1f'
+            | '\x7f'..='\u{9f}'
+            | '\u{202a}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}' => {
+                escaped += &format!("\\u{:04x}", u32::from(char));
+            }
+            _ => escaped.push(char),
+        }
+    }
+    escaped
+}
+
+/// Columns with no rules. An empty cell shows a dash.
+pub(crate) fn table<R: IntoIterator<Item = String>>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = R>,
+) -> Outcome {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    if !header.is_empty() {
+        table.set_header(header);
+    }
+    for row in rows {
+        table.add_row(
+            row.into_iter()
+                .map(|text| if text.is_empty() { "-".to_owned() } else { cell(&text, 2000) }),
+        );
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    line(table.trim_fmt())
+}
+
+/// Names and values, leaving out the empty ones.
+pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> Outcome {
+    table(
+        &[],
+        fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| [name.to_owned(), value]),
+    )
+}
+
+/// An RFC 3339 time, to the second.
+pub(crate) fn short_time(time: &str) -> String {
+    time.split_once('.').map_or_else(|| time.to_owned(), |(seconds, _)| format!("{seconds}Z"))
+}
+
+/// A bar on standard error, where that is a terminal.
+pub(crate) fn progress(entries: u64) -> indicatif::ProgressBar {
+    let style = indicatif::ProgressStyle::with_template(
+        "{wide_bar} {human_pos}/{human_len} entries, {eta} left",
+    );
+    indicatif::ProgressBar::new(entries)
+        .with_style(style.expect("a valid template"))
+        .with_finish(indicatif::ProgressFinish::AndClear)
+}

@@ -1,0 +1,105 @@
+//! deedlog's own tools.
+
+mod activity;
+mod context;
+mod read_result;
+mod search;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::catalog::Tool;
+use crate::pipeline::Request;
+use crate::reply::Failure;
+use crate::{Caller, Gateway};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum BuiltIn {
+    RetrieveTools,
+    SearchTools,
+    GetContext,
+    ReadResult,
+    ListActivity,
+}
+
+/// What a built-in tool answers, and the entries that it drew on. Only those are recorded, never a copy.
+pub(crate) struct Answer {
+    pub(crate) value: Value,
+    pub(crate) seqs: Vec<u64>,
+}
+
+impl From<Value> for Answer {
+    fn from(value: Value) -> Self {
+        Self { value, seqs: Vec::new() }
+    }
+}
+
+/// Each is made at first use, and keeps its compiled schema.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<HashMap<BuiltIn, Arc<Tool>>>);
+
+impl BuiltIn {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        [Self::RetrieveTools, Self::SearchTools, Self::GetContext]
+            .into_iter()
+            .chain(Self::in_compact_catalog())
+    }
+
+    /// Those that the compact surface has no room to list.
+    pub(crate) fn in_compact_catalog() -> impl Iterator<Item = Self> {
+        [Self::ReadResult, Self::ListActivity].into_iter()
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::RetrieveTools => "retrieve_tools",
+            Self::SearchTools => "search_tools",
+            Self::GetContext => "get_context",
+            Self::ReadResult => "read_result",
+            Self::ListActivity => "list_activity",
+        }
+    }
+}
+
+impl Gateway {
+    pub(crate) fn built_in_tool(&self, built_in: BuiltIn) -> Arc<Tool> {
+        let make = || {
+            let (description, schema) = match built_in {
+                BuiltIn::RetrieveTools | BuiltIn::SearchTools => search::describe(),
+                BuiltIn::GetContext => context::describe(),
+                BuiltIn::ReadResult => read_result::describe(),
+                BuiltIn::ListActivity => activity::describe(),
+            };
+            let annotations =
+                json!({ "readOnlyHint": true, "destructiveHint": false, "openWorldHint": false });
+            let definition = json!({ "name": built_in.name(), "description": description, "inputSchema": schema, "annotations": annotations });
+            Arc::new(Tool::built_in(&self.rules, built_in, &definition))
+        };
+        Arc::clone(self.built_ins.0.lock().entry(built_in).or_insert_with(make))
+    }
+
+    /// The arguments have passed the tool's schema.
+    pub(crate) async fn answer(
+        &self,
+        caller: &Caller,
+        built_in: BuiltIn,
+        request: &Request,
+    ) -> Result<Answer, Failure> {
+        let arguments = &request.arguments;
+        match built_in {
+            BuiltIn::RetrieveTools => self.search_tools(caller, arguments, false).await,
+            BuiltIn::SearchTools => self.search_tools(caller, arguments, true).await,
+            BuiltIn::GetContext => Ok(self.context(caller).await.into()),
+            BuiltIn::ReadResult => self.read_result(caller, arguments).await,
+            BuiltIn::ListActivity => activity::list(caller, arguments).await,
+        }
+    }
+}
+
+/// An integer argument, which JSON Schema also lets a client write as `5.0`.
+fn count(value: &Value) -> Option<usize> {
+    value.as_f64().map(|number| number as usize)
+}

@@ -1,0 +1,76 @@
+//! `retrieve_tools` and `search_tools`: one search, with the advice that suits each surface.
+
+use deedlog_events::call::{Class, Variant};
+use serde_json::{Value, json};
+
+use super::{Answer, count};
+use crate::catalog::Tool;
+use crate::reply::Failure;
+use crate::{Caller, Gateway};
+
+const DEFAULT_LIMIT: usize = 10;
+const BY_INTENT: &str = "Call a tool with the variant in its call_with: call_tool_read, call_tool_write or \
+    call_tool_destructive. Pass its name, its args, and an intent whose operation_type matches the variant, with a short reason.";
+const BY_CONFIRMATION: &str = "Call a tool with call_tool, passing tool_name and arguments. Unless its class is read, \
+    also set confirm_write to true. Where its context is project or organization, pass project_id or organization_id.";
+
+pub(super) fn describe() -> (&'static str, Value) {
+    let properties = json!({
+        "query": { "type": "string", "maxLength": 4000, "description": "What you want to do, in a few words." },
+        "limit": { "type": "integer", "minimum": 1, "maximum": 100, "default": DEFAULT_LIMIT },
+    });
+    (
+        "Finds the tools of all connected servers that suit a task, with their schemas and how to call each. Use it first.",
+        json!({ "type": "object", "properties": properties, "required": ["query"] }),
+    )
+}
+
+impl Gateway {
+    pub(super) async fn search_tools(
+        &self,
+        caller: &Caller,
+        arguments: &Value,
+        compact: bool,
+    ) -> Result<Answer, Failure> {
+        let (query, limit) = (
+            arguments["query"].as_str().unwrap_or_default(),
+            count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
+        );
+        let catalog = self.settled_catalog().await;
+        let hits = match query.trim() {
+            "" | "*" => catalog.usable(caller).take(limit).map(|tool| (&**tool, 0.0)).collect(),
+            query => catalog
+                .search(caller, query, limit)
+                .map_err(|error| Failure::new("search_failed", error.to_string()))?,
+        };
+        let tools: Vec<Value> =
+            hits.into_iter().map(|(tool, score)| hit(tool, score, compact)).collect();
+        let mut answer = json!({ "tools": tools, "usage_instructions": if compact { BY_CONFIRMATION } else { BY_INTENT } });
+        let mut absent = self.health(|server| caller.sees(server));
+        absent.retain(|health| health.status != "ready");
+        if !absent.is_empty() {
+            answer["unavailable_servers"] = json!(absent);
+        }
+        Ok(answer.into())
+    }
+}
+
+fn hit(tool: &Tool, score: f32, compact: bool) -> Value {
+    let mut definition = tool.definition();
+    let mut hit = json!({
+        "name": tool.full_name,
+        "server": tool.server,
+        "description": definition["description"].as_str().unwrap_or_default(),
+        "annotations": definition.get("annotations").unwrap_or(&json!({})),
+        "score": score,
+        "class": tool.class,
+        "call_with": tool.class.variant(),
+        "context": tool.context,
+    });
+    hit["inputSchema"] = definition["inputSchema"].take();
+    if compact {
+        hit["call_with"] = json!(Variant::CallTool);
+        hit["needs_confirm_write"] = json!(tool.class > Class::Read);
+    }
+    hit
+}

@@ -1,0 +1,52 @@
+//! Who is calling, and which run their calls belong to.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use deedlog_client::Client;
+use deedlog_events::Id;
+use deedlog_events::identity::Principal;
+use deedlog_policy::access;
+use parking_lot::Mutex;
+
+const RUN_ENDS_AFTER: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) principal: Principal,
+    /// Reaches the node as this caller.
+    pub(crate) node: Client,
+    /// The run of calls that name none.
+    run: Option<Id>,
+}
+
+impl Caller {
+    pub fn new(principal: Principal, node: Client, run: Option<Id>) -> Self {
+        Self { principal, node, run }
+    }
+
+    pub(crate) fn sees(&self, server: &str) -> bool {
+        access::sees_server(&self.principal.grant, server)
+    }
+}
+
+/// Each caller's current run, and when it last called.
+#[derive(Default)]
+pub(crate) struct Runs(Mutex<HashMap<String, (Id, Instant)>>);
+
+impl Runs {
+    pub(crate) fn current(&self, caller: &Caller) -> Id {
+        if let Some(run) = &caller.run {
+            return run.clone();
+        }
+        let mut runs = self.0.lock();
+        let run = runs
+            .entry(caller.principal.name.clone())
+            .or_insert_with(|| (crate::new_id(), Instant::now()));
+        if run.1.elapsed() > RUN_ENDS_AFTER {
+            run.0 = crate::new_id();
+        }
+        run.1 = Instant::now();
+        run.0.clone()
+    }
+}

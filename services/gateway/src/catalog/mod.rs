@@ -1,0 +1,132 @@
+//! Every tool that can be called, and the part of it that each caller may see.
+
+mod tool;
+
+use std::sync::{Arc, OnceLock};
+
+use deedlog_config::{BUILT_IN_SERVER, Surface};
+use deedlog_search::{SearchError, ToolIndex};
+use parking_lot::Mutex;
+
+pub(crate) use self::tool::{Target, Tool};
+use crate::builtin::BuiltIn;
+use crate::{Caller, Gateway};
+
+pub(crate) struct Catalog {
+    /// The count of changes to the upstreams' lists that this reflects.
+    generation: u64,
+    tools: Vec<Arc<Tool>>,
+    index: OnceLock<Result<ToolIndex, SearchError>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<Option<Arc<Catalog>>>);
+
+impl Gateway {
+    /// The catalog as it stands.
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        let (mut cached, generation) = (self.catalog.0.lock(), self.upstreams.generation());
+        if let Some(catalog) = cached.as_ref().filter(|catalog| catalog.generation == generation) {
+            return Arc::clone(catalog);
+        }
+        let mut tools = Vec::new();
+        for upstream in self.upstreams.iter() {
+            tools.extend(
+                upstream
+                    .tools()
+                    .iter()
+                    .filter_map(|listed| Tool::upstream(&self.rules, upstream, listed))
+                    .map(Arc::new),
+            );
+        }
+        if self.config.settings.surface == Surface::Compact {
+            tools
+                .extend(BuiltIn::in_compact_catalog().map(|built_in| self.built_in_tool(built_in)));
+        }
+        Arc::clone(cached.insert(Arc::new(Catalog { generation, tools, index: OnceLock::new() })))
+    }
+
+    /// The catalog, once the servers have had their time to start.
+    pub(crate) async fn settled_catalog(&self) -> Arc<Catalog> {
+        self.upstreams.settle().await;
+        self.catalog()
+    }
+
+    /// The tool that `server:tool` names, if this caller's catalog has it. It waits for that server alone.
+    pub(crate) async fn find_tool(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        for upstream in self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name))
+        {
+            if name.strip_prefix(&upstream.server.name).is_some_and(|rest| rest.starts_with(':')) {
+                upstream.listed().await;
+            }
+        }
+        self.catalog().reachable(caller).find(|tool| tool.full_name == name).cloned()
+    }
+
+    /// The tool that the direct surface lists under `name`.
+    pub(crate) async fn find_direct_tool(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        let find = |catalog: Arc<Catalog>| {
+            catalog.reachable(caller).find(|tool| tool.direct_name == name).cloned()
+        };
+        for upstream in self
+            .upstreams
+            .iter()
+            .filter(|upstream| upstream.server.prefix && upstream.strip_prefix(name).is_some())
+        {
+            upstream.listed().await;
+        }
+        match find(self.catalog()) {
+            None => find(self.settled_catalog().await),
+            found => found,
+        }
+    }
+}
+
+impl Catalog {
+    /// The tools of the servers that this caller sees. Policy has the last word on each call.
+    fn reachable<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.tools.iter().filter(|tool| tool.server == BUILT_IN_SERVER || caller.sees(&tool.server))
+    }
+
+    pub(crate) fn by_direct_name(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.direct_name == name).map(|tool| &**tool)
+    }
+
+    /// The tools that this caller may use. No search, count or error shows another.
+    pub(crate) fn usable<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.tools.iter().filter(|tool| tool.is_usable_by(caller))
+    }
+
+    pub(crate) fn search(
+        &self,
+        caller: &Caller,
+        query: &str,
+        limit: usize,
+    ) -> Result<Vec<(&Tool, f32)>, SearchError> {
+        let index =
+            self.index.get_or_init(|| ToolIndex::new(self.tools.iter().map(|tool| tool.text())));
+        let hits = index
+            .as_ref()
+            .map_err(Clone::clone)?
+            .search(query, limit, |at| self.tools[at].is_usable_by(caller))?;
+        Ok(hits.into_iter().map(|(at, score)| (&*self.tools[at], score)).collect())
+    }
+
+    /// Up to three names that `name` may be a slip for.
+    pub(crate) fn nearest<'a>(
+        &'a self,
+        caller: &'a Caller,
+        name: &str,
+        direct: bool,
+    ) -> Vec<&'a str> {
+        let name: String = name.chars().take(256).collect();
+        let scored = self.usable(caller).map(|tool| {
+            let listed = if direct { &tool.direct_name } else { &tool.full_name };
+            let likeness = |known| strsim::normalized_damerau_levenshtein(&name, known);
+            (likeness(listed).max(likeness(&tool.name)), listed.as_str())
+        });
+        let mut close: Vec<(f64, &str)> = scored.filter(|(likeness, _)| *likeness >= 0.5).collect();
+        close.sort_by(|a, b| b.0.total_cmp(&a.0));
+        close.into_iter().take(3).map(|(_, name)| name).collect()
+    }
+}

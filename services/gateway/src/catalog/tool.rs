@@ -1,0 +1,198 @@
+//! One tool: what its server says of it, with the operator's word laid over that.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use deedlog_config::{self as config, BUILT_IN_SERVER};
+use deedlog_events::call::{Class, Hints};
+use deedlog_events::rules::{Context, Rules};
+use deedlog_policy::{class, intent};
+use deedlog_search::ToolText;
+use jsonschema::Validator;
+use serde_json::{Value, json};
+
+use crate::builtin::BuiltIn;
+use crate::upstream::Upstream;
+use crate::{Caller, reply};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_NAME_BYTES: usize = 256;
+
+pub(crate) enum Target {
+    Upstream(Arc<Upstream>),
+    BuiltIn(BuiltIn),
+}
+
+pub(crate) struct Tool {
+    pub(crate) target: Target,
+    pub(crate) server: String,
+    pub(crate) name: String,
+    /// `server:tool`.
+    pub(crate) full_name: String,
+    pub(crate) direct_name: String,
+    pub(crate) hints: Hints,
+    pub(crate) class: Class,
+    pub(crate) context: Context,
+    pub(crate) config: config::Tool,
+    invokable: bool,
+    /// As its server lists it. It is kept as text, which takes a tenth of the room.
+    listed: Arc<str>,
+    input: OnceLock<Result<Validator, String>>,
+    output: OnceLock<Result<Validator, String>>,
+}
+
+impl Tool {
+    pub(super) fn upstream(
+        rules: &Rules,
+        upstream: &Arc<Upstream>,
+        listed: &Arc<str>,
+    ) -> Option<Self> {
+        let mut tool = Self::new(
+            rules,
+            Target::Upstream(Arc::clone(upstream)),
+            &upstream.server.name,
+            Arc::clone(listed),
+        )?;
+        tool.direct_name = upstream.prefixed(&tool.name);
+        tool.config = upstream.server.tools.get(&tool.name).cloned().unwrap_or_default();
+        tool.config.context_argument =
+            tool.config.context_argument.or_else(|| upstream.server.context_argument.clone());
+        tool.config.context_header =
+            tool.config.context_header.or_else(|| upstream.server.context_header.clone());
+        Some(tool)
+    }
+
+    pub(crate) fn built_in(rules: &Rules, built_in: BuiltIn, definition: &Value) -> Self {
+        Self::new(rules, Target::BuiltIn(built_in), BUILT_IN_SERVER, definition.to_string().into())
+            .expect("it has a name")
+    }
+
+    fn new(rules: &Rules, target: Target, server: &str, listed: Arc<str>) -> Option<Self> {
+        let definition: Value = serde_json::from_str(&listed).ok()?;
+        let name = definition["name"]
+            .as_str()
+            .filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()))?;
+        let hint = |name: &str| definition["annotations"][name].as_bool();
+        let hints = Hints { read_only: hint("readOnlyHint"), destructive: hint("destructiveHint") };
+        Some(Self {
+            target,
+            server: server.to_owned(),
+            name: name.to_owned(),
+            full_name: format!("{server}:{name}"),
+            direct_name: name.to_owned(),
+            hints,
+            class: class::of(rules, server, name, hints).0,
+            context: rules.context(server, name),
+            config: config::Tool::default(),
+            invokable: intent::is_invokable(rules, server, name),
+            listed,
+            input: OnceLock::new(),
+            output: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn is_usable_by(&self, caller: &Caller) -> bool {
+        self.invokable
+            && (self.server == BUILT_IN_SERVER || caller.sees(&self.server))
+            && caller.principal.grant.max_class.is_none_or(|limit| self.class <= limit)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.config
+            .contract
+            .as_ref()
+            .and_then(|contract| contract.timeout)
+            .unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// Its MCP definition, with the contract's schemas and modes.
+    pub(crate) fn definition(&self) -> Value {
+        let mut definition: Value =
+            serde_json::from_str(&self.listed).expect("it was parsed before");
+        if !definition["inputSchema"].is_object() {
+            definition["inputSchema"] = json!({ "type": "object" });
+        }
+        let Some(contract) = &self.config.contract else { return definition };
+        for (key, schema) in
+            [("inputSchema", &contract.input_schema), ("outputSchema", &contract.output_schema)]
+        {
+            if let Some(schema) = schema {
+                definition[key] = schema.clone();
+            }
+        }
+        let modes: Vec<&str> = contract.rules.modes.iter().map(|mode| mode.as_str()).collect();
+        let own = definition["description"].as_str().unwrap_or_default();
+        let described = format!(
+            "{own}\n\nSupported modes: {}. Default mode: {}.",
+            modes.join(", "),
+            contract.rules.default_mode
+        );
+        definition["description"] = described.trim_start().into();
+        definition
+    }
+
+    pub(super) fn text(&self) -> ToolText {
+        let definition = self.definition();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let properties = definition["inputSchema"]["properties"].as_object().into_iter().flatten();
+        ToolText {
+            name: self.name.clone(),
+            description: [
+                self.server.clone(),
+                text(&definition["title"]),
+                text(&definition["description"]),
+            ]
+            .join(" "),
+            parameters: properties
+                .map(|(name, schema)| format!("{name} {} ", text(&schema["description"])))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
+        let from_contract =
+            self.config.contract.as_ref().is_some_and(|contract| contract.input_schema.is_some());
+        self.check(&self.input, "inputSchema", from_contract, arguments)
+    }
+
+    /// Only a tool with a contract is held to its output schema.
+    pub(crate) fn check_result(&self, result: &Value) -> Result<(), String> {
+        let Some(contract) = self.config.contract.as_ref().filter(|_| result["isError"] != true)
+        else {
+            return Ok(());
+        };
+        let from_text = || {
+            serde_json::from_str(&reply::texts(result).collect::<String>()).unwrap_or(Value::Null)
+        };
+        let output = result.get("structuredContent").cloned().unwrap_or_else(from_text);
+        self.check(&self.output, "outputSchema", contract.output_schema.is_some(), &output)
+    }
+
+    /// A server's schema that does not compile checks nothing: the server still checks for itself.
+    fn check(
+        &self,
+        compiled: &OnceLock<Result<Validator, String>>,
+        key: &str,
+        from_contract: bool,
+        value: &Value,
+    ) -> Result<(), String> {
+        let compile = || {
+            jsonschema::validator_for(self.definition().get(key).unwrap_or(&true.into()))
+                .map_err(|error| error.to_string())
+        };
+        match compiled.get_or_init(compile) {
+            Ok(validator) => validator.validate(value).map_err(|error| {
+                let path = error.instance_path().to_string();
+                let mut problem = error.masked().to_string();
+                if let jsonschema::error::ValidationErrorKind::Enum { options } = error.kind() {
+                    problem = format!("must be one of {options}");
+                }
+                format!("{}: {problem}", if path.is_empty() { "/" } else { &path })
+            }),
+            Err(error) if from_contract => {
+                Err(format!("the contract's schema cannot be used: {error}"))
+            }
+            Err(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The gateway stands between MCP clients and their servers. It holds no truth: every surface and
+//! the command line go through one pipeline, which records on a ledger node before it acts.
+
+mod builtin;
+mod caller;
+mod catalog;
+mod credentials;
+pub mod mcp;
+mod pipeline;
+mod recorder;
+mod reply;
+mod results;
+mod surface;
+mod upstream;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_client::Client;
+use deedlog_config::Config;
+use deedlog_events::rules::Rules;
+use deedlog_policy::secrets::Masker;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use caller::Caller;
+pub use surface::UNDECLARED_CALL;
+pub use upstream::Health;
+
+/// The most bytes in one MCP message: 16 MiB of arguments or result, and room for the envelope.
+const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024 + 64 * 1024;
+/// How long a shutdown lets running calls finish, before it cancels them.
+const DRAIN: Duration = Duration::from_secs(5);
+
+type JsonObject = serde_json::Map<String, serde_json::Value>;
+
+pub struct Gateway {
+    config: Config,
+    rules: Rules,
+    masker: Arc<Masker>,
+    upstreams: upstream::Upstreams,
+    catalog: catalog::Cache,
+    built_ins: builtin::Cache,
+    recorder: recorder::Recorder,
+    results: results::Results,
+    runs: caller::Runs,
+    calls: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Gateway {
+    /// `node` is the gateway's own connection, for its rules. `results_dir` keeps large results.
+    /// No server starts until it is needed, or until [`Gateway::start`].
+    pub fn new(config: Config, node: Client, results_dir: PathBuf) -> Arc<Self> {
+        let masker =
+            Arc::new(Masker::new(config.servers.iter().flat_map(credentials::known).collect()));
+        let rules = config.rules();
+        Arc::new(Self {
+            upstreams: upstream::Upstreams::new(&config, &masker),
+            catalog: catalog::Cache::default(),
+            built_ins: builtin::Cache::default(),
+            recorder: recorder::Recorder::new(node, &rules),
+            results: results::Results::new(results_dir),
+            runs: caller::Runs::default(),
+            calls: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            config,
+            rules,
+            masker,
+        })
+    }
+
+    /// Starts every server, side by side.
+    pub fn start(&self) {
+        self.upstreams.start_all();
+    }
+
+    /// Starts every server, waits for each to come up or fail, and says how they stand.
+    pub async fn examine(&self) -> Vec<Health> {
+        self.upstreams.settle_fully().await;
+        self.health(|_| true)
+    }
+
+    /// Deletes the stored results that are older than a day.
+    pub fn sweep_results(&self) {
+        self.results.sweep();
+    }
+
+    /// Waits for every running call, one-way calls among them.
+    pub async fn finish_calls(&self) {
+        self.calls.close();
+        self.calls.wait().await;
+    }
+
+    /// Cancels every running call, and takes no more.
+    pub fn cancel_calls(&self) {
+        self.closing.cancel();
+    }
+
+    /// Gives running calls a moment, cancels and records the rest, and stops every server.
+    pub async fn shut_down(&self) {
+        let _ = tokio::time::timeout(DRAIN, self.finish_calls()).await;
+        self.cancel_calls();
+        let _ = tokio::time::timeout(DRAIN, self.finish_calls()).await;
+        self.upstreams.stop().await;
+    }
+
+    fn health(&self, visible: impl Fn(&str) -> bool) -> Vec<Health> {
+        let unusable = self
+            .config
+            .unusable
+            .iter()
+            .map(|entry| Health::unusable(&entry.name, &self.masker.text(&entry.reason)));
+        self.upstreams
+            .iter()
+            .map(|upstream| upstream.health())
+            .chain(unusable)
+            .filter(|health| visible(&health.name))
+            .collect()
+    }
+}
+
+fn new_id() -> deedlog_events::Id {
+    as_id(ulid::Ulid::generate())
+}
+
+/// An id that the same parts always give.
+fn derived_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> deedlog_events::Id {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+    }
+    let mut bytes = [0; 16];
+    hasher.finalize_xof().fill(&mut bytes);
+    as_id(ulid::Ulid::from_bytes(bytes))
+}
+
+fn as_id(ulid: ulid::Ulid) -> deedlog_events::Id {
+    ulid.to_string().try_into().expect("a ULID is a valid id")
+}

@@ -1,0 +1,325 @@
+//! MCP's requests, each handed to the surface or passed through.
+#![expect(deprecated, reason = "clients of the older era still subscribe and set log levels")]
+
+use std::sync::{Arc, OnceLock};
+
+use deedlog_config::Surface;
+use parking_lot::Mutex;
+use rmcp::model::*;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{RoleServer, ServerHandler};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::exchange::{Exchange, Parked, is_modern};
+use super::notices::Watch;
+use crate::{Caller, Gateway, reply};
+
+type Context = RequestContext<RoleServer>;
+
+/// Where it is in a request's extensions, the tool's result goes here, and the typed one stays empty.
+#[derive(Clone, Default)]
+pub(super) struct RawResult(Arc<Mutex<Option<Value>>>);
+
+impl RawResult {
+    pub(super) fn take(&self) -> Option<Value> {
+        self.0.lock().take()
+    }
+}
+
+/// One client's session, or one request in the newer era.
+pub struct Handler {
+    gateway: Arc<Gateway>,
+    /// Fixed on stdio. Over HTTP each request brings its own.
+    launched_as: Option<Caller>,
+    /// Whose session this is, so that another key cannot take it over.
+    owner: OnceLock<String>,
+    parked: Arc<Parked>,
+    watch: Watch,
+}
+
+impl Handler {
+    pub(super) fn new(
+        gateway: Arc<Gateway>,
+        launched_as: Option<Caller>,
+        parked: Arc<Parked>,
+    ) -> Self {
+        Self { gateway, launched_as, owner: OnceLock::new(), parked, watch: Watch::default() }
+    }
+
+    fn caller(&self, extensions: &Extensions) -> Result<Caller, ErrorData> {
+        let of_request = || extensions.get::<http::request::Parts>()?.extensions.get::<Caller>();
+        let is_owner = |caller: &&Caller| {
+            *self.owner.get_or_init(|| caller.principal.name.clone()) == caller.principal.name
+        };
+        let caller = self.launched_as.as_ref().or_else(of_request).filter(is_owner);
+        caller
+            .cloned()
+            .ok_or_else(|| ErrorData::invalid_request("this session is another key's", None))
+    }
+
+    fn is_direct(&self) -> bool {
+        self.gateway.config.settings.surface == Surface::Direct
+    }
+
+    fn exchange<'a>(
+        &'a self,
+        context: &'a Context,
+        input_responses: Option<InputResponses>,
+        request_state: Option<String>,
+    ) -> Result<Exchange<'a>, ErrorData> {
+        let caller = self.caller(&context.extensions)?;
+        Ok(Exchange {
+            gateway: &self.gateway,
+            caller,
+            context,
+            parked: &self.parked,
+            passes_through: self.is_direct(),
+            input_responses,
+            request_state,
+        })
+    }
+
+    async fn list<T: DeserializeOwned>(
+        &self,
+        context: &Context,
+        method: &str,
+        key: &str,
+    ) -> Result<T, ErrorData> {
+        typed(
+            &json!({ key: self.gateway.list_upstream(&self.caller(&context.extensions)?, method, key).await }),
+        )
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> InitializeResult {
+        let changing = json!({ "listChanged": true });
+        let (capabilities, instructions) = match self.gateway.config.settings.surface {
+            Surface::Intent => (
+                json!({ "tools": {}, "resources": {} }),
+                Some(
+                    "Find tools with retrieve_tools, and call each with the variant that its call_with names. Every call is recorded.",
+                ),
+            ),
+            Surface::Compact => (
+                json!({ "tools": {}, "resources": {} }),
+                Some(
+                    "Find tools with search_tools, and call them with call_tool. Every call is recorded.",
+                ),
+            ),
+            Surface::Direct => {
+                let resources = json!({ "listChanged": true, "subscribe": true });
+                (
+                    json!({ "tools": changing, "prompts": changing, "resources": resources, "logging": {}, "completions": {} }),
+                    None,
+                )
+            }
+        };
+        let info = json!({
+            "protocolVersion": ProtocolVersion::V_2025_11_25,
+            "capabilities": capabilities,
+            "serverInfo": { "name": "deedlog", "version": env!("CARGO_PKG_VERSION") },
+            "instructions": instructions,
+        });
+        serde_json::from_value(info).expect("it is an initialize result")
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if let Ok(caller) = self.caller(&context.extensions)
+            && self.is_direct()
+        {
+            self.watch.tell_session(&self.gateway, caller, context.peer);
+        }
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.gateway.list_tools(&self.caller(&context.extensions)?).await;
+        Ok(ListToolsResult::with_all_items(
+            tools.iter().filter_map(|tool| typed(tool).ok()).collect(),
+        ))
+    }
+
+    /// rmcp checks a request's parameter headers against this.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        typed(
+            &self.gateway.catalog().by_direct_name(name).filter(|_| self.is_direct())?.definition(),
+        )
+        .ok()
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+        let call = move |gateway: Arc<Gateway>, caller: Caller, link| {
+            let (name, arguments) = (name.clone(), arguments.clone());
+            async move { gateway.call_on_surface(&caller, &name, arguments, link).await }
+        };
+        let mut result = self
+            .exchange(&context, request.input_responses, request.request_state)?
+            .run(call)
+            .await?;
+        if result["resultType"] == "input_required" {
+            return typed(&result).map(CallToolResponse::InputRequired);
+        }
+        if !result["content"].is_array() {
+            result["content"] = json!([]);
+        }
+        let Some(raw) = context.extensions.get::<RawResult>() else {
+            return typed_tool_result(result).map(Into::into);
+        };
+        if is_modern(&context) {
+            result["resultType"] = "complete".into();
+        } else if let Some(members) = result.as_object_mut() {
+            members.retain(|name, value| {
+                name != "resultType" && (name != "structuredContent" || value.is_object())
+            });
+        }
+        *raw.0.lock() = Some(result);
+        Ok(CallToolResult::success(Vec::new()).into())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.list(&context, "resources/list", "resources").await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.list(&context, "resources/templates/list", "resourceTemplates").await
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.list(&context, "prompts/list", "prompts").await
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let read = move |gateway: Arc<Gateway>, caller: Caller, link| {
+            let uri = request.uri.clone();
+            async move { gateway.read_resource(&caller, &uri, link).await }
+        };
+        let result = self
+            .exchange(&context, request.input_responses, request.request_state)?
+            .run(read)
+            .await?;
+        if result["resultType"] == "input_required" {
+            typed(&result).map(ReadResourceResponse::InputRequired)
+        } else {
+            typed(&result).map(ReadResourceResponse::Complete)
+        }
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let params =
+            json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() });
+        let get = move |gateway: Arc<Gateway>, caller: Caller, link| {
+            let params = params.clone();
+            async move { gateway.about_prompt(&caller, "prompts/get", params, "/name", link).await }
+        };
+        let result = self
+            .exchange(&context, request.input_responses, request.request_state)?
+            .run(get)
+            .await?;
+        if result["resultType"] == "input_required" {
+            typed(&result).map(GetPromptResponse::InputRequired)
+        } else {
+            typed(&result).map(GetPromptResponse::Complete)
+        }
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        typed(&self.gateway.complete(&self.caller(&context.extensions)?, json!(request)).await?)
+    }
+
+    async fn set_level(
+        &self,
+        request: SetLevelRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        self.gateway
+            .set_log_level(&self.caller(&context.extensions)?, json!({ "level": request.level }))
+            .await;
+        Ok(())
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        self.watch.subscribe(&self.gateway, &self.caller(&context.extensions)?, request.uri).await
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
+        self.watch.unsubscribe(&request.uri);
+        Ok(())
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let caller = self.caller(&context.request_context().extensions)?;
+        Watch::tell_listener(&self.gateway, caller, context).await;
+        Ok(())
+    }
+}
+
+/// By way of text: from a `Value`, rmcp's untagged types cannot take an integer of over 64 bits.
+pub(super) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, ErrorData> {
+    let malformed =
+        |error| ErrorData::internal_error(format!("a server's answer is malformed: {error}"), None);
+    serde_json::from_str(&value.to_string()).map_err(malformed)
+}
+
+/// The tool has run, so a block of a type that rmcp does not know must not fail the call.
+fn typed_tool_result(mut result: Value) -> Result<CallToolResult, ErrorData> {
+    typed(&result).or_else(|_| {
+        for block in result["content"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|block| typed::<ContentBlock>(block).is_err())
+        {
+            *block = reply::text(block.to_string());
+        }
+        typed(&result)
+    })
+}

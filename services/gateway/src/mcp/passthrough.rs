@@ -1,0 +1,185 @@
+//! Resources, prompts and completions. The direct surface passes on its servers'; the others have
+//! only the stored results. None of this is a tool call, so none of it is recorded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_config::Surface;
+use futures::future::join_all;
+use rmcp::ErrorData;
+use serde_json::{Value, json};
+
+use crate::reply::{self, Reply};
+use crate::upstream::{CallError, Link, Session, Upstream};
+use crate::{Caller, Gateway, results};
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+type Offer<'a> = (&'a Upstream, Arc<Session>);
+
+impl Gateway {
+    /// The running servers that have a capability, and that this caller sees.
+    async fn offering(&self, caller: &Caller, capability: &str) -> Vec<Offer<'_>> {
+        if self.config.settings.surface != Surface::Direct {
+            return Vec::new();
+        }
+        self.upstreams.settle().await;
+        let visible = self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name));
+        visible
+            .filter_map(|upstream| {
+                Some((
+                    &**upstream,
+                    upstream.live_session().filter(|session| session.offers(capability))?,
+                ))
+            })
+            .collect()
+    }
+
+    pub(super) async fn list_upstream(
+        &self,
+        caller: &Caller,
+        method: &str,
+        key: &str,
+    ) -> Vec<Value> {
+        let capability = method.split('/').next().unwrap_or_default();
+        let lists =
+            self.offering(caller, capability).await.into_iter().map(async |(upstream, session)| {
+                let mut items = session.list(method, key).await.unwrap_or_default();
+                for name in items
+                    .iter_mut()
+                    .filter(|_| capability == "prompts")
+                    .filter_map(|prompt| prompt.get_mut("name"))
+                {
+                    *name = upstream.prefixed(name.as_str().unwrap_or_default()).into();
+                }
+                items
+            });
+        join_all(lists).await.concat()
+    }
+
+    /// The server whose resource, or template, `uri` is.
+    pub(super) async fn owner_of(
+        &self,
+        caller: &Caller,
+        uri: &str,
+    ) -> Result<Arc<Session>, ErrorData> {
+        let offers = self.offering(caller, "resources").await;
+        if let [(_, only)] = &offers[..] {
+            return Ok(Arc::clone(only));
+        }
+        // How much of the URI a server's best listing accounts for.
+        let claims = offers.into_iter().map(async |(_, session)| {
+            let (resources, templates) = tokio::join!(
+                session.list("resources/list", "resources"),
+                session.list("resources/templates/list", "resourceTemplates")
+            );
+            let exact = resources
+                .unwrap_or_default()
+                .iter()
+                .any(|resource| resource["uri"] == uri)
+                .then_some(usize::MAX);
+            let templates = templates.unwrap_or_default();
+            let stems = templates
+                .iter()
+                .filter_map(|template| template["uriTemplate"].as_str()?.split('{').next());
+            Some((
+                exact.or(stems.filter(|stem| uri.starts_with(stem)).map(str::len).max())?,
+                session,
+            ))
+        });
+        let best =
+            join_all(claims).await.into_iter().flatten().rev().max_by_key(|(claim, _)| *claim);
+        best.map(|(_, session)| session).ok_or_else(|| not_found(uri))
+    }
+
+    pub(super) async fn read_resource(&self, caller: &Caller, uri: &str, link: Link) -> Reply {
+        let Some(call_id) = uri.strip_prefix(results::URI_PREFIX) else {
+            return forward(
+                &*self.owner_of(caller, uri).await?,
+                "resources/read",
+                json!({ "uri": uri }),
+                &link,
+            )
+            .await;
+        };
+        let result =
+            self.results.get(call_id, &caller.principal.name).ok_or_else(|| not_found(uri))?;
+        let mut contents: Vec<Value> = reply::texts(&result)
+            .map(|text| json!({ "uri": uri, "mimeType": "text/plain", "text": text }))
+            .collect();
+        if contents.is_empty() {
+            contents.push(json!({ "uri": uri, "mimeType": "application/json", "text": results::readable_text(&result) }));
+        }
+        let mut read = json!({ "contents": contents });
+        if let Some(structured) = result.get("structuredContent") {
+            reply::annotate(&mut read, "structuredContent", structured);
+        }
+        Ok(read)
+    }
+
+    /// Sends a request to the server of the prompt whose name stands at `pointer` in `params`.
+    pub(super) async fn about_prompt(
+        &self,
+        caller: &Caller,
+        method: &str,
+        mut params: Value,
+        pointer: &str,
+        link: Link,
+    ) -> Reply {
+        let listed = params.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let mut offers = self.offering(caller, "prompts").await;
+        offers.retain(|(upstream, _)| upstream.strip_prefix(&listed).is_some());
+        for (upstream, session) in &offers {
+            let name = upstream.strip_prefix(&listed).unwrap_or_default();
+            if offers.len() == 1
+                || session
+                    .list("prompts/list", "prompts")
+                    .await
+                    .is_ok_and(|all| all.iter().any(|prompt| prompt["name"] == name))
+            {
+                params.pointer_mut(pointer).into_iter().for_each(|place| *place = name.into());
+                return forward(session, method, params, &link).await;
+            }
+        }
+        Err(ErrorData::invalid_params("no server has this prompt", None))
+    }
+
+    pub(super) async fn complete(&self, caller: &Caller, params: Value) -> Reply {
+        const METHOD: &str = "completion/complete";
+        match params["ref"]["uri"].as_str() {
+            Some(uri) => {
+                forward(
+                    &*self.owner_of(caller, uri).await?,
+                    METHOD,
+                    params.clone(),
+                    &Link::default(),
+                )
+                .await
+            }
+            None => self.about_prompt(caller, METHOD, params, "/ref/name", Link::default()).await,
+        }
+    }
+
+    pub(super) async fn set_log_level(&self, caller: &Caller, params: Value) {
+        let sessions = self
+            .offering(caller, "logging")
+            .await
+            .into_iter()
+            .filter(|(_, session)| !session.is_modern());
+        join_all(sessions.map(async |(_, session)| {
+            forward(&session, "logging/setLevel", params.clone(), &Link::default()).await
+        }))
+        .await;
+    }
+}
+
+pub(super) async fn forward(session: &Session, method: &str, params: Value, link: &Link) -> Reply {
+    session.request(method, params, link, TIMEOUT).await.map_err(|error| match error {
+        CallError::Refused(error) => error,
+        other => ErrorData::internal_error(format!("the server failed: {other}"), None),
+    })
+}
+
+fn not_found(uri: &str) -> ErrorData {
+    ErrorData::resource_not_found("no such resource", Some(json!({ "uri": uri })))
+}

@@ -1,0 +1,142 @@
+//! Turns a request into facts, has policy decide on them, and makes the event that records both.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use deedlog_chain::Seq;
+use deedlog_client::proto::{NewEvent, Position};
+use deedlog_events::call::{
+    self, CallType, Code, Decision, DecisionContent, Inputs, IntentDecided, Mode,
+};
+use deedlog_events::{Id, encode_content, time};
+use deedlog_policy::intent::{self, Call};
+use serde_json::Value;
+use serde_json::value::to_raw_value;
+
+use super::{Request, idempotency};
+use crate::catalog::{Target, Tool};
+use crate::reply::{self, Failure};
+use crate::{Caller, Gateway, recorder};
+
+/// Beyond a call's own time-out, room for its server to restart and for the outcome to be recorded.
+const DEADLINE_MARGIN: Duration = Duration::from_secs(90);
+
+pub(super) struct Decided {
+    pub(super) call_id: Id,
+    pub(super) refusal: Option<Failure>,
+    pub(super) mode: Option<Mode>,
+    pub(super) event: NewEvent,
+    warning: Option<String>,
+}
+
+impl Decided {
+    /// Adds the decision's place in the chain to a result.
+    pub(super) fn stamp(&self, mut result: Value, position: &Position) -> Value {
+        reply::annotate(&mut result, "call_id", &self.call_id);
+        reply::annotate(&mut result, "seq", position.seq);
+        reply::annotate(&mut result, "hash", hex::encode(&position.hash));
+        if let Some(warning) =
+            self.warning.as_ref().filter(|_| result["_meta"]["deedlog"].get("warning").is_none())
+        {
+            reply::annotate(&mut result, "warning", warning);
+        }
+        result
+    }
+}
+
+impl Gateway {
+    pub(super) fn decide(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        tool: Option<&Tool>,
+        rules: Seq,
+    ) -> Decided {
+        let inputs = Inputs {
+            variant: request.variant,
+            intent: request.intent.given(),
+            hints: tool.map(|tool| tool.hints),
+            max_class: caller.principal.grant.max_class,
+            confirm_write: request.confirm_write,
+            project: request.project.given(),
+            organization: request.organization.given(),
+            mode: request.mode.given(),
+            requested_mode: request.mode.valid(),
+            args_valid: request.problem.is_none(),
+        };
+        let (server, name) = tool.map(|tool| (tool.server.as_str(), tool.name.as_str())).unzip();
+        let verdict = intent::decide(
+            &self.rules,
+            Call { server, tool: name, operation: request.intent.operation, inputs: &inputs },
+        );
+        let explain = |code: Code| self.explain(code, caller, request, tool, &verdict);
+        let (refusal, warning) = (
+            verdict.refusal.map(|code| Failure::new(code.as_str(), explain(code))),
+            verdict.warning.map(explain),
+        );
+
+        let mut arguments = request.arguments.clone();
+        let mut has_secret = self.masker.json(&mut arguments);
+        let mut mask = |text: &String| {
+            let masked = self.masker.text(text);
+            has_secret |= matches!(masked, Cow::Owned(_));
+            masked.into_owned()
+        };
+        let content = DecisionContent {
+            arguments: to_raw_value(&arguments).ok(),
+            reason: request.intent.reason.as_ref().map(&mut mask),
+            name: tool.is_none().then(|| mask(&request.name)),
+            message: refusal
+                .as_ref()
+                .map(|refusal| &refusal.message)
+                .or(warning.as_ref())
+                .map(&mut mask),
+        };
+
+        let now_us = time::now_us();
+        let upstream = tool.and_then(|tool| {
+            if let Target::Upstream(upstream) = &tool.target { Some(upstream) } else { None }
+        });
+        let facts = IntentDecided {
+            decision: if refusal.is_some() { Decision::Denied } else { Decision::Allowed },
+            code: verdict.refusal,
+            warning: verdict.warning,
+            call_type: if tool.is_some() && upstream.is_none() {
+                CallType::InternalToolCall
+            } else {
+                CallType::ToolCall
+            },
+            server: server.map(str::to_owned),
+            server_id: upstream.map(|upstream| upstream.id().clone()),
+            tool: name.map(str::to_owned),
+            class: verdict.class.map(|(class, _)| class),
+            class_source: verdict.class.map(|(_, source)| source),
+            operation: request.intent.operation,
+            sensitivity: request.intent.sensitivity,
+            mode: verdict.mode,
+            occurred_at: Some(now_us),
+            deadline: tool
+                .filter(|_| refusal.is_none())
+                .map(|tool| now_us + (tool.timeout() + DEADLINE_MARGIN).as_micros() as i64),
+            principal: Some(caller.principal.name.clone()),
+            agent: Some(caller.principal.agent().to_owned()),
+            run_id: Some(request.run.clone().unwrap_or_else(|| self.runs.current(caller))),
+            project_id: request.project.valid(),
+            organization_id: request.organization.valid(),
+            gateway: Some(self.recorder.gateway_id.clone()),
+            has_secret,
+            rules: Some(rules),
+            inputs: Some(inputs),
+        };
+        // A refusal does not use up an idempotency key.
+        let keyed =
+            request.idempotency_key.as_ref().filter(|_| refusal.is_none() && upstream.is_some());
+        let call_id = keyed.map_or_else(crate::new_id, |key| idempotency::call_id(caller, key));
+        let event = NewEvent {
+            stream: call::stream(call_id.as_str()),
+            content: encode_content(&content),
+            ..recorder::event(&facts)
+        };
+        Decided { call_id, refusal, mode: verdict.mode, event, warning }
+    }
+}

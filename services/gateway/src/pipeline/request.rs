@@ -1,0 +1,278 @@
+//! A call as the caller wrote it. Parsing never fails: a fault becomes a fact, to be refused and recorded.
+
+use std::str::FromStr;
+
+use deedlog_events::Id;
+use deedlog_events::call::{Class, DataSensitivity, Given, Mode, Variant};
+use deedlog_events::identity::Grant;
+use deedlog_events::rules::Context;
+use deedlog_policy::access;
+use serde_json::Value;
+
+use crate::JsonObject;
+use crate::builtin::BuiltIn;
+use crate::catalog::Tool;
+
+const MAX_REASON_CHARS: usize = 1000;
+const MAX_KEY_BYTES: usize = 256;
+/// Holds a call's mode inside its arguments. It never goes upstream.
+const MODE_BLOCK: &str = "__pptb";
+
+/// A part of a request. An invalid one keeps the text that was given.
+#[derive(Debug, Clone, Default)]
+pub(super) enum Part<T> {
+    #[default]
+    Absent,
+    Invalid(String),
+    Valid(T),
+}
+
+impl<T: FromStr + Clone> Part<T> {
+    fn parse(value: Option<Value>) -> Self {
+        match value {
+            None | Some(Value::Null) => Self::Absent,
+            Some(Value::String(text)) if text.is_empty() => Self::Absent,
+            Some(Value::String(text)) => text.parse().map_or(Self::Invalid(text), Self::Valid),
+            Some(other) => Self::Invalid(other.to_string()),
+        }
+    }
+
+    pub(super) fn given(&self) -> Given {
+        match self {
+            Self::Absent => Given::Absent,
+            Self::Invalid(_) => Given::Invalid,
+            Self::Valid(_) => Given::Valid,
+        }
+    }
+
+    pub(super) fn valid(&self) -> Option<T> {
+        if let Self::Valid(value) = self { Some(value.clone()) } else { None }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Intent {
+    pub(super) is_present: bool,
+    pub(super) operation: Option<Class>,
+    pub(super) sensitivity: Option<DataSensitivity>,
+    pub(super) reason: Option<String>,
+    pub(super) problem: Option<String>,
+}
+
+/// How a request's name finds its tool.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lookup {
+    /// As `server:tool`.
+    FullName,
+    /// As the direct surface lists it.
+    DirectName,
+    BuiltIn(BuiltIn),
+    /// The surface has no tool of this name.
+    Unlisted,
+}
+
+pub(crate) struct Request {
+    pub(super) variant: Variant,
+    pub(super) name: String,
+    pub(super) lookup: Lookup,
+    /// An object, unless `problem` says otherwise.
+    pub(crate) arguments: Value,
+    /// What is wrong with the arguments, or with the options beside them.
+    pub(super) problem: Option<String>,
+    pub(super) intent: Intent,
+    pub(super) confirm_write: bool,
+    pub(super) run: Option<Id>,
+    pub(super) project: Part<Id>,
+    pub(super) organization: Part<Id>,
+    pub(super) mode: Part<Mode>,
+    pub(super) idempotency_key: Option<String>,
+}
+
+impl Request {
+    /// A call through `call_tool` or one of its variants, which names the tool in its arguments.
+    pub(crate) fn wrapped(variant: Variant, mut fields: JsonObject) -> Self {
+        let mut take = |name: &str| fields.remove(name).filter(|value| !value.is_null());
+        let name = take("name")
+            .or_else(|| take("tool_name"))
+            .map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+        let (arguments, mut problem) =
+            arguments(["args_json", "args", "arguments"].map(|key| (key, take(key))));
+        let run = Part::<Id>::parse(take("agent_run_id"));
+        let key = Part::<String>::parse(take("idempotency_key"));
+        if run.given() == Given::Invalid {
+            problem = Some(format!("agent_run_id {}", deedlog_events::InvalidId));
+        } else if key.given() == Given::Invalid
+            || key.valid().is_some_and(|key| key.len() > MAX_KEY_BYTES)
+        {
+            problem =
+                Some(format!("idempotency_key must be a string of at most {MAX_KEY_BYTES} bytes"));
+        }
+        let mut request = Self {
+            variant,
+            problem,
+            intent: Intent::parse(&mut take),
+            confirm_write: take("confirm_write") == Some(Value::Bool(true)),
+            run: run.valid(),
+            project: Part::parse(take("project_id")),
+            organization: Part::parse(take("organization_id")),
+            idempotency_key: key.valid(),
+            lookup: Lookup::FullName,
+            ..Self::direct(name.unwrap_or_default(), arguments)
+        };
+        if let mode @ (Part::Valid(_) | Part::Invalid(_)) = Part::parse(take("mode")) {
+            request.mode = mode;
+        }
+        request
+    }
+
+    /// A call of an upstream tool as itself.
+    pub(crate) fn direct(name: String, mut arguments: Value) -> Self {
+        let mut block =
+            arguments.as_object_mut().and_then(|arguments| arguments.shift_remove(MODE_BLOCK));
+        Self {
+            variant: Variant::Direct,
+            name,
+            lookup: Lookup::DirectName,
+            arguments,
+            problem: None,
+            intent: Intent::default(),
+            confirm_write: false,
+            run: None,
+            project: Part::Absent,
+            organization: Part::Absent,
+            mode: Part::parse(
+                block.as_mut().and_then(|block| block.get_mut("mode")).map(Value::take),
+            ),
+            idempotency_key: None,
+        }
+    }
+
+    pub(crate) fn built_in(built_in: BuiltIn, arguments: JsonObject) -> Self {
+        let run = Part::<Id>::parse(arguments.get("agent_run_id").cloned()).valid();
+        Self {
+            lookup: Lookup::BuiltIn(built_in),
+            run,
+            ..Self::direct(built_in.name().to_owned(), arguments.into())
+        }
+    }
+
+    pub(crate) fn unlisted(name: String, arguments: Value) -> Self {
+        Self { lookup: Lookup::Unlisted, ..Self::direct(name, arguments) }
+    }
+
+    /// Holds the ids to the caller's scope, puts the tool's context in its arguments, and checks those.
+    pub(super) fn fit_to(&mut self, tool: &Tool, grant: &Grant) {
+        let carrier = tool.config.context_argument.as_ref();
+        let parts = [
+            (Context::Project, &mut self.project, &grant.projects),
+            (Context::Organization, &mut self.organization, &grant.organizations),
+        ];
+        for (context, part, scope) in parts {
+            // The direct surface has no place for the id but the argument itself, or the caller's one scope.
+            if self.lookup == Lookup::DirectName && tool.context == context {
+                let only = scope.first().filter(|_| scope.len() == 1).map(|id| id.as_str().into());
+                *part = Part::parse(
+                    carrier.and_then(|name| self.arguments.get(name)).cloned().or(only),
+                );
+            }
+            if let Some(outside) = part.valid().filter(|id| !access::within(scope, id)) {
+                *part = Part::Invalid(outside.into());
+            }
+        }
+        if let (Some(name), Some(id), Some(arguments)) =
+            (carrier, self.context_id(tool), self.arguments.as_object_mut())
+        {
+            arguments.insert(name.clone(), id.as_str().into());
+        }
+        self.problem = self.problem.take().or_else(|| tool.check_arguments(&self.arguments).err());
+    }
+
+    pub(super) fn context_header(&self, tool: &Tool) -> Option<(String, String)> {
+        tool.config.context_header.clone().zip(self.context_id(tool).map(String::from))
+    }
+
+    fn context_id(&self, tool: &Tool) -> Option<Id> {
+        match tool.context {
+            Context::Console => None,
+            Context::Project => self.project.valid(),
+            Context::Organization => self.organization.valid(),
+        }
+    }
+}
+
+/// The arguments, from whichever key has them, as an object or as its JSON text.
+fn arguments(keys: [(&str, Option<Value>); 3]) -> (Value, Option<String>) {
+    let is_blank = |value: &Value| {
+        value == "" || value == "{}" || value.as_object().is_some_and(JsonObject::is_empty)
+    };
+    let mut given = keys
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value.filter(|value| !is_blank(value))?)));
+    let Some((key, value)) = given.next() else { return (JsonObject::new().into(), None) };
+    if let Some((other, _)) = given.next() {
+        return (value, Some(format!("give either {key} or {other}, not both")));
+    }
+    match value.as_str().map(serde_json::from_str::<Value>) {
+        Some(Ok(parsed)) if parsed.is_object() => (parsed, None),
+        Some(Err(error)) => (value, Some(format!("{key} is not valid JSON: {error}"))),
+        None if value.is_object() => (value, None),
+        _ => (value, Some(format!("{key} must be a JSON object"))),
+    }
+}
+
+impl Intent {
+    /// Some models cannot write a nested object, so flat keys are read too.
+    fn parse(take: &mut impl FnMut(&str) -> Option<Value>) -> Self {
+        let nested = take("intent").map(|value| {
+            value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+        });
+        let mut is_present = nested.is_some();
+        let mut field = |name: &str| {
+            let flat = take(&format!("intent_{name}"));
+            is_present |= flat.is_some();
+            nested
+                .as_ref()
+                .and_then(|nested| nested.get(name))
+                .filter(|value| !value.is_null())
+                .cloned()
+                .or(flat)
+        };
+        let operation = Part::<Class>::parse(field("operation_type"));
+        let sensitivity = Part::<DataSensitivity>::parse(field("data_sensitivity"));
+        let reason = Part::<String>::parse(field("reason"));
+        let problem = if nested.as_ref().is_some_and(|nested| !nested.is_object()) {
+            Some(
+                "intent must be an object, with operation_type read, write or destructive"
+                    .to_owned(),
+            )
+        } else if operation.given() == Given::Invalid {
+            Some(format!("intent.operation_type must be one of {}", Class::NAMES.join(", ")))
+        } else if sensitivity.given() == Given::Invalid {
+            Some(format!(
+                "intent.data_sensitivity must be one of {}",
+                DataSensitivity::NAMES.join(", ")
+            ))
+        } else if reason.given() == Given::Invalid
+            || reason.valid().is_some_and(|text| text.chars().count() > MAX_REASON_CHARS)
+        {
+            Some("intent.reason must be text of at most 1,000 characters".to_owned())
+        } else {
+            None
+        };
+        Self {
+            is_present,
+            operation: operation.valid(),
+            sensitivity: sensitivity.valid(),
+            reason: reason.valid(),
+            problem,
+        }
+    }
+
+    pub(super) fn given(&self) -> Given {
+        match (self.is_present, &self.problem) {
+            (false, _) => Given::Absent,
+            (true, Some(_)) => Given::Invalid,
+            (true, None) => Given::Valid,
+        }
+    }
+}

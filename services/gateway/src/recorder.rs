@@ -1,0 +1,63 @@
+//! The gateway's standing with its node: attached, with its rules declared.
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_client::proto::{AttachRequest, NewEvent, new_event};
+use deedlog_client::{Client, Error};
+use deedlog_events::rules::{Rules, RulesDeclared};
+use deedlog_events::{Facts, Id, encode_content};
+use futures::StreamExt;
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) struct Recorder {
+    pub(crate) gateway_id: Id,
+    node: Client,
+    declaration: NewEvent,
+    standing: Arc<Mutex<Option<Standing>>>,
+}
+
+struct Standing {
+    rules: Seq,
+    /// Ends when the node goes away.
+    attachment: AbortOnDropHandle<()>,
+}
+
+impl Recorder {
+    pub(crate) fn new(node: Client, rules: &Rules) -> Self {
+        let (facts, content) =
+            (RulesDeclared { policy_version: deedlog_policy::VERSION }, encode_content(rules));
+        // The same rules have the same id, so they are recorded once however often they are declared.
+        let id = crate::derived_id([
+            &*facts.policy_version.to_string(),
+            &*String::from_utf8_lossy(&content),
+        ]);
+        let declaration = NewEvent { id: id.into(), content, ..event(&facts) };
+        Self { gateway_id: crate::new_id(), node, declaration, standing: Arc::default() }
+    }
+
+    /// The seq of the rules, for a decision to cite. Attaches first, if the gateway is not.
+    pub(crate) async fn rules(&self) -> Result<Seq, Error> {
+        let mut standing = self.standing.lock().await;
+        if let Some(standing) =
+            standing.as_ref().filter(|standing| !standing.attachment.is_finished())
+        {
+            return Ok(standing.rules);
+        }
+        let attachment =
+            self.node.attach(AttachRequest { gateway_id: self.gateway_id.to_string() }).await?;
+        let attachment = AbortOnDropHandle::new(tokio::spawn(attachment.for_each(async |_| ())));
+        let declared = self.node.append(vec![self.declaration.clone()]).await?;
+        let rules = Seq(declared.first().map_or(0, |position| position.seq));
+        Ok(standing.insert(Standing { rules, attachment }).rules)
+    }
+}
+
+pub(crate) fn event<F: Facts>(facts: &F) -> NewEvent {
+    NewEvent {
+        kind: F::KIND.into(),
+        facts: Some(new_event::Facts::FactsMsgpack(facts.encode())),
+        ..NewEvent::default()
+    }
+}

@@ -1,0 +1,188 @@
+//! The three surfaces: which tools each lists, and where a call to one of them goes.
+
+use std::sync::Arc;
+
+use deedlog_config::Surface;
+use deedlog_events::call::{Class, DataSensitivity, Mode, Variant};
+use serde_json::{Value, json};
+
+use crate::builtin::BuiltIn;
+use crate::catalog::Tool;
+use crate::pipeline::Request;
+use crate::reply::{Failure, Reply};
+use crate::upstream::Link;
+use crate::{Caller, Gateway, JsonObject};
+
+/// For the command line alone: like `call_tool`, but at the tool's own class, with nothing declared.
+pub const UNDECLARED_CALL: &str = "call_undeclared";
+/// The compact tools answer to these names too, unlisted.
+const COMPACT_ALIAS: &str = "appwrite_";
+
+impl Gateway {
+    /// Calls a tool as the command line does: those of the intent surface are there on any surface.
+    pub async fn call_tool(
+        self: &Arc<Self>,
+        caller: &Caller,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Value {
+        let request = match name {
+            UNDECLARED_CALL => Request::wrapped(Variant::Direct, arguments),
+            _ => self
+                .route(Surface::Intent, name, arguments)
+                .or_else(|arguments| self.route(Surface::Compact, name, arguments))
+                .unwrap_or_else(|arguments| Request::direct(name.to_owned(), arguments.into())),
+        };
+        let reply = self.call(caller, request, Link::default()).await;
+        reply.unwrap_or_else(|error| Failure::new("upstream_error", error.message).result())
+    }
+
+    pub(crate) async fn call_on_surface(
+        self: &Arc<Self>,
+        caller: &Caller,
+        name: &str,
+        arguments: JsonObject,
+        link: Link,
+    ) -> Reply {
+        let request = match (
+            self.route(self.config.settings.surface, name, arguments),
+            self.config.settings.surface,
+        ) {
+            (Ok(request), _) => request,
+            (Err(arguments), Surface::Direct) => Request::direct(name.to_owned(), arguments.into()),
+            (Err(arguments), _) => Request::unlisted(name.to_owned(), arguments.into()),
+        };
+        self.call(caller, request, link).await
+    }
+
+    /// The request that a surface's own tool makes, or the arguments back where it has no such tool.
+    fn route(
+        &self,
+        surface: Surface,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<Request, JsonObject> {
+        let name = if surface == Surface::Compact {
+            name.strip_prefix(COMPACT_ALIAS).unwrap_or(name)
+        } else {
+            name
+        };
+        if let Some(variant) = variants(surface).find(|variant| variant.as_str() == name) {
+            return Ok(Request::wrapped(variant, arguments));
+        }
+        match built_ins(surface).find(|built_in| built_in.name() == name) {
+            Some(built_in) => Ok(Request::built_in(built_in, arguments)),
+            None => Err(arguments),
+        }
+    }
+
+    pub(crate) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
+        let surface = self.config.settings.surface;
+        if surface == Surface::Direct {
+            let (catalog, mut seen) =
+                (self.settled_catalog().await, std::collections::HashSet::new());
+            return catalog
+                .usable(caller)
+                .filter(|tool| seen.insert(&tool.direct_name))
+                .map(|tool| as_itself(tool))
+                .collect();
+        }
+        let mut tools: Vec<Value> =
+            built_ins(surface).map(|built_in| self.built_in_tool(built_in).definition()).collect();
+        let required = self.rules.intent_declaration.required;
+        tools.splice(1..1, variants(surface).map(|variant| wrapper(variant, required)));
+        tools
+    }
+}
+
+fn variants(surface: Surface) -> impl Iterator<Item = Variant> {
+    Variant::ALL.iter().copied().filter(move |variant| match surface {
+        Surface::Intent => variant.operation().is_some(),
+        Surface::Compact => *variant == Variant::CallTool,
+        Surface::Direct => false,
+    })
+}
+
+fn built_ins(surface: Surface) -> impl Iterator<Item = BuiltIn> {
+    BuiltIn::all().filter(move |built_in| match surface {
+        Surface::Intent => *built_in != BuiltIn::SearchTools,
+        Surface::Compact => matches!(built_in, BuiltIn::SearchTools | BuiltIn::GetContext),
+        Surface::Direct => false,
+    })
+}
+
+/// The definition of `call_tool` or one of its variants.
+fn wrapper(variant: Variant, intent_required: bool) -> Value {
+    let text = |description: &str| json!({ "type": "string", "description": description });
+    let (name, arguments) = (
+        text("As server:tool, from a search."),
+        json!({ "type": "object", "description": "The tool's arguments." }),
+    );
+    let (description, mut schema) = match variant.operation() {
+        None => (
+            "Calls a tool that search_tools found. Anything but a read needs confirm_write. Every call is recorded.".to_owned(),
+            json!({ "type": "object", "required": ["tool_name"], "properties": {
+                "tool_name": name,
+                "arguments": arguments,
+                "confirm_write": { "type": "boolean", "description": "Must be true for a tool that changes anything." },
+            }}),
+        ),
+        Some(class) => {
+            let does = match class {
+                Class::Read => "only reads",
+                Class::Write => "creates or changes things",
+                Class::Destructive => "deletes or overwrites things",
+            };
+            let operation = json!({ "type": "string", "enum": Class::NAMES, "description": format!("Must be {class}.") });
+            let sensitivity = json!({ "type": "string", "enum": DataSensitivity::NAMES });
+            let reason = json!({ "type": "string", "maxLength": 1000, "description": "Why you are making this call." });
+            let need = if intent_required { "Required, as this object or as the flat intent_ fields." } else { "Optional." };
+            (
+                format!("Calls a tool that {does}: one whose call_with in retrieve_tools is {variant}. Every call is recorded with its intent."),
+                json!({ "type": "object", "required": ["name"], "properties": {
+                    "name": name,
+                    "args": arguments,
+                    "args_json": text("The tool's arguments as JSON text, in place of args."),
+                    "intent": { "type": "object", "description": need, "required": ["operation_type"], "properties": {
+                        "operation_type": operation, "data_sensitivity": sensitivity, "reason": reason,
+                    }},
+                    "intent_operation_type": operation, "intent_data_sensitivity": sensitivity, "intent_reason": reason,
+                }}),
+            )
+        }
+    };
+    let properties = &mut schema["properties"];
+    properties["agent_run_id"] = text("Groups the calls of one task.");
+    properties["project_id"] = text("For a tool whose context is project.");
+    properties["organization_id"] = text("For a tool whose context is organization.");
+    properties["mode"] = json!({ "type": "string", "enum": Mode::NAMES, "description": "For a tool whose description lists modes." });
+    properties["idempotency_key"] =
+        text("Repeating it gives the first outcome, and does not call again.");
+    let class = variant.operation().unwrap_or(Class::Destructive);
+    let annotations = json!({ "readOnlyHint": class == Class::Read, "destructiveHint": class == Class::Destructive, "openWorldHint": true });
+    json!({ "name": variant, "description": description, "inputSchema": schema, "annotations": annotations })
+}
+
+fn as_itself(tool: &Tool) -> Value {
+    let mut definition = tool.definition();
+    definition["name"] = tool.direct_name.as_str().into();
+    if let Some(class) = tool.config.class {
+        definition["annotations"] =
+            definition["annotations"].as_object().cloned().unwrap_or_default().into();
+        definition["annotations"]["readOnlyHint"] = (class == Class::Read).into();
+        definition["annotations"]["destructiveHint"] = (class == Class::Destructive).into();
+    }
+    let Some(contract) = tool.config.contract.as_ref().map(|contract| &contract.rules) else {
+        return definition;
+    };
+    let schema = &mut definition["inputSchema"];
+    schema["properties"] = schema["properties"].as_object().cloned().unwrap_or_default().into();
+    let mode =
+        json!({ "type": "string", "enum": contract.modes, "default": contract.default_mode });
+    schema["properties"]["__pptb"] = json!({ "type": "object", "description": "How to call it.", "properties": { "mode": mode } });
+    if contract.modes.contains(&Mode::OneWay) {
+        // Clients check results against it, and an acceptance would not pass.
+        definition.as_object_mut().map(|members| members.shift_remove("outputSchema"));
+    }
+    definition
+}

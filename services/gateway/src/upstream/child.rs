@@ -1,0 +1,111 @@
+//! A server's process, and all that it starts. None of them outlives the gateway.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::time::{sleep, timeout};
+
+/// All that a server inherits of the gateway's environment.
+const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER";
+/// How much of the end of its standard error is kept, to explain a failure.
+const STDERR_BYTES: usize = 4096;
+/// How long a server has to leave once its input has closed.
+const EXIT_WAIT: Duration = Duration::from_secs(1);
+/// Leads the process group. Its input closes however the gateway ends, kill -9 included.
+const WATCHDOG: &str = "read _; sleep 1; kill -s KILL 0";
+
+pub(super) struct Child {
+    process: tokio::process::Child,
+    watchdog: tokio::process::Child,
+    stderr: Arc<Mutex<VecDeque<u8>>>,
+}
+
+impl Child {
+    pub(super) fn spawn(
+        command: &str,
+        args: &[String],
+        env: &BTreeMap<String, String>,
+        cwd: &Path,
+    ) -> Result<(Self, (ChildStdout, ChildStdin)), String> {
+        if !cwd.is_dir() {
+            return Err(format!("its directory {} does not exist", cwd.display()));
+        }
+        let inherited: Vec<_> =
+            INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
+        let cannot_start = |error| format!("cannot start {command}: {error}");
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG])
+            .env_clear()
+            .envs(inherited.clone())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map_err(cannot_start)?;
+        let mut process = Command::new(command)
+            .args(args)
+            .current_dir(cwd)
+            .env_clear()
+            .envs(inherited)
+            .envs(env)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(watchdog.id().unwrap_or_default().cast_signed())
+            .spawn()
+            .map_err(cannot_start)?;
+        let pipes = process.stdout.take().zip(process.stdin.take()).expect("both are piped");
+        let stderr = Arc::default();
+        tokio::spawn(keep_tail(process.stderr.take().expect("it is piped"), Arc::clone(&stderr)));
+        Ok((Self { process, watchdog, stderr }, pipes))
+    }
+
+    /// Waits for it to exit, and then a moment for its last output to be read.
+    pub(super) async fn exited(&mut self) -> String {
+        let status = self.process.wait().await;
+        sleep(Duration::from_millis(50)).await;
+        status.map_or_else(|error| error.to_string(), |status| format!("it ended ({status})"))
+    }
+
+    /// The best account of why it is gone: its exit status if it has one by now, and its last words.
+    pub(super) async fn explain(&mut self, problem: String) -> String {
+        let problem = match timeout(EXIT_WAIT, self.process.wait()).await {
+            Ok(Ok(status)) => format!("it ended ({status})"),
+            _ => problem,
+        };
+        let stderr = String::from_utf8_lossy(self.stderr.lock().make_contiguous()).into_owned();
+        let lines: Vec<&str> =
+            stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        match &lines[lines.len().saturating_sub(5)..] {
+            [] => problem,
+            last => format!("{problem}; it last wrote: {}", last.join(" | ")),
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // The watchdog is never waited for, so its id cannot have passed to another process.
+        if let Some(group) = self.watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+async fn keep_tail(mut stderr: ChildStderr, tail: Arc<Mutex<VecDeque<u8>>>) {
+    let mut buffer = [0; 1024];
+    while let Ok(read @ 1..) = stderr.read(&mut buffer).await {
+        let mut tail = tail.lock();
+        tail.extend(&buffer[..read]);
+        let excess = tail.len().saturating_sub(STDERR_BYTES);
+        tail.drain(..excess);
+    }
+}

@@ -1,0 +1,169 @@
+//! Keeps one server running: starts it, follows its list of tools, and restarts it with back-off.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_config::Launch;
+use rmcp::model::{ProtocolVersion, ServerNotification, ToolListChangedNotification};
+use rmcp::service::ClientLifecycleMode;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::child::Child;
+use super::session::{ConnectError, Running};
+use super::tap::Calls;
+use super::{START_TIMEOUT, Session, Upstream, http, stdio};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A server that ran this long is restarted at once.
+const STEADY_AFTER: Duration = Duration::from_secs(10);
+
+struct Connection {
+    session: Arc<Session>,
+    running: Running,
+    child: Option<Child>,
+}
+
+impl Upstream {
+    pub(super) async fn supervise(self: Arc<Self>) {
+        let (stop, mut pause) = (&self.shared.stop, FIRST_PAUSE);
+        while let Some(started) =
+            stop.run_until_cancelled(timeout(START_TIMEOUT, self.connect())).await
+        {
+            let problem = match started {
+                Ok(Ok(connection)) => {
+                    let since = Instant::now();
+                    let problem = self.serve(connection).await;
+                    if since.elapsed() > STEADY_AFTER {
+                        pause = FIRST_PAUSE;
+                    }
+                    problem
+                }
+                Ok(Err(problem)) => problem,
+                Err(_) => format!("it did not answer within {} seconds", START_TIMEOUT.as_secs()),
+            };
+            if stop.is_cancelled() {
+                break;
+            }
+            self.note_failure(&problem);
+            // A call cuts the back-off short, but never below the first pause.
+            let backed_off = async {
+                sleep(FIRST_PAUSE).await;
+                let _ = timeout(pause - FIRST_PAUSE, self.wanted.notified()).await;
+            };
+            stop.run_until_cancelled(backed_off).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    fn note_failure(&self, problem: &str) {
+        let problem = self.shared.masker.text(problem).into_owned();
+        self.state.send_modify(|state| {
+            if state.problem.as_ref() != Some(&problem) {
+                tracing::warn!(server = self.server.name, problem, "a server is not running");
+            }
+            state.starts += u64::from(state.session.take().is_none());
+            state.problem = Some(problem);
+        });
+    }
+
+    /// Most servers still shake hands, and some fail on anything else, so that is tried first.
+    async fn connect(&self) -> Result<Connection, String> {
+        let discover = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        };
+        let connection = match self.connect_by(ClientLifecycleMode::Initialize).await {
+            Err(ConnectError::Refused(first)) => {
+                self.connect_by(discover).await.map_err(|_| first)?
+            }
+            Err(ConnectError::Failed(problem)) => return Err(problem),
+            Ok(connection) => connection,
+        };
+        self.list_tools(&connection.session).await?;
+        Ok(connection)
+    }
+
+    async fn connect_by(&self, lifecycle: ClientLifecycleMode) -> Result<Connection, ConnectError> {
+        let calls = Calls::new(&self.server.name, &self.shared.notices);
+        let passes_through = self.shared.passes_through;
+        let (opened, mut child) = match &self.server.launch {
+            Launch::Http { url, headers } => {
+                let transport = http::transport(url, headers).map_err(ConnectError::Failed)?;
+                (Session::open(transport, lifecycle, calls, passes_through).await, None)
+            }
+            Launch::Stdio { command, args, env, cwd } => {
+                let (child, pipes) =
+                    Child::spawn(command, args, env, cwd).map_err(ConnectError::Failed)?;
+                let mut child = child;
+                let opened = tokio::select! {
+                    opened = Session::open(stdio::Transport::new(pipes), lifecycle, calls, passes_through) => opened,
+                    problem = child.exited() => Err(ConnectError::Failed(problem)),
+                };
+                (opened, Some(child))
+            }
+        };
+        match (opened, &mut child) {
+            (Ok((session, running)), _) => Ok(Connection { session, running, child }),
+            (Err(ConnectError::Failed(problem)), Some(child)) => {
+                Err(ConnectError::Failed(child.explain(problem).await))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    async fn list_tools(&self, session: &Session) -> Result<(), String> {
+        let listed = session
+            .list("tools/list", "tools")
+            .await
+            .map_err(|error| format!("it did not list its tools: {error}"))?;
+        let tools: Arc<[Arc<str>]> = listed.iter().map(|tool| tool.to_string().into()).collect();
+        if *self.tools() != *tools {
+            self.state.send_modify(|state| state.tools = tools);
+            self.shared.generation.send_modify(|generation| *generation += 1);
+            let changed = ServerNotification::ToolListChangedNotification(
+                ToolListChangedNotification::default(),
+            );
+            let _ = self.shared.notices.send((self.server.name.clone(), changed));
+        }
+        Ok(())
+    }
+
+    /// Serves until the connection ends or the gateway stops, and says why it ended.
+    async fn serve(&self, Connection { session, running, mut child }: Connection) -> String {
+        self.state.send_modify(|state| {
+            (state.session, state.problem) = (Some(Arc::clone(&session)), None);
+            state.starts += 1;
+        });
+        let follow_tools = async {
+            loop {
+                session.tools_changed().await;
+                if let Ok(Err(problem)) = timeout(START_TIMEOUT, self.list_tools(&session)).await {
+                    tracing::warn!(
+                        server = self.server.name,
+                        problem = &*self.shared.masker.text(&problem)
+                    );
+                }
+            }
+        };
+        let exited = async {
+            match &mut child {
+                Some(child) => child.exited().await,
+                None => std::future::pending().await,
+            }
+        };
+        let closer = running.cancellation_token();
+        let problem = tokio::select! {
+            _ = running.waiting() => "the connection closed".to_owned(),
+            () = session.broken() => "the connection broke".to_owned(),
+            problem = exited => problem,
+            () = self.shared.stop.cancelled() => "it was stopped".to_owned(),
+            never = follow_tools => never,
+            never = session.listen() => never,
+        };
+        closer.cancel();
+        match &mut child {
+            Some(child) => child.explain(problem).await,
+            None => problem,
+        }
+    }
+}
