@@ -1,0 +1,34 @@
+# Tools and build output live in a cache outside the checkout; deploy/dev/env.sh says where.
+SHELL := /bin/bash
+ENV := source deploy/dev/env.sh &&
+E2E := services/cli/tests
+# A folder of public data sets, for the checks and benchmarks that use them.
+DATA ?=
+
+.PHONY: run test lint bench build
+
+run:
+	@deploy/dev/setup.sh build demo
+	@$(ENV) cargo build --locked --package deedlog && deploy/dev/demo.sh "$$CARGO_TARGET_DIR/debug/deedlog"
+
+build:
+	deploy/dev/setup.sh build
+	$(ENV) cargo build --locked --release --package deedlog
+
+test:
+	deploy/dev/setup.sh build demo test
+	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
+	$(ENV) cargo build --locked --workspace
+	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)
+
+lint:
+	deploy/dev/setup.sh build test
+	$(ENV) cargo fmt --all --check
+	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
+	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh
+
+bench:
+	deploy/dev/setup.sh build
+	$(ENV) cargo build --locked --release --workspace
+	$(ENV) "$$CARGO_TARGET_DIR/release/deedlog-bench" $(if $(DATA),--data-sets "$(abspath $(DATA))") $(ARGS)

@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Source this to build as the Makefile does: with the prebuilt RocksDB and mold, where set-up installed them.
+export DEEDLOG_CACHE="${DEEDLOG_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/deedlog}"
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$DEEDLOG_CACHE/target}"
+export PYTHONDONTWRITEBYTECODE=1
+PATH="$DEEDLOG_CACHE/tools/bin:$DEEDLOG_CACHE/npm/node_modules/.bin:$PATH:/usr/sbin"
+
+deedlog_flags=()
+if command -v mold >/dev/null; then deedlog_flags+=(-C link-arg=-fuse-ld=mold); fi
+if [[ -e $DEEDLOG_CACHE/rocksdb/lib/librocksdb.so ]]; then
+    export ROCKSDB_LIB_DIR="$DEEDLOG_CACHE/rocksdb/lib"
+    deedlog_flags+=(-C "link-arg=-Wl,-rpath,$ROCKSDB_LIB_DIR")
+fi
+export RUSTFLAGS="${deedlog_flags[*]}"

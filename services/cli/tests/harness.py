@@ -1,0 +1,93 @@
+"""Runs the real binary against real peers. `make test` builds it and installs them."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+BINARY = Path(os.environ["CARGO_TARGET_DIR"]) / "debug/deedlog"
+CACHE = Path(os.environ["DEEDLOG_CACHE"])
+
+
+def eventually(probe, seconds=60):
+    """The first true value of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+class Deedlog:
+    def __init__(self, root):
+        self.root, self.data, self.config = root, root / "data", root / "config/deedlog/deedlog.json"
+        self.env = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("DEEDLOG_")},
+            "DEEDLOG_DATA": str(self.data),
+            "XDG_CONFIG_HOME": str(root / "config"),
+        }
+        self.processes = []
+
+    def configure(self, servers=None, **settings):
+        """Writes the default config."""
+        self.config.parent.mkdir(parents=True, exist_ok=True)
+        self.config.write_text(json.dumps({"mcpServers": servers or {}, **settings}))
+
+    def filesystem(self):
+        """A scratch folder, and the entry of the real filesystem server on it."""
+        folder = self.root / "work"
+        folder.mkdir(exist_ok=True)
+        return folder, {"command": "mcp-server-filesystem", "args": [str(folder)]}
+
+    def run(self, *args, status=0, stdin=None, env=None):
+        """Runs a command to its end. `status=None` accepts any."""
+        command, env = [BINARY, *map(str, args)], {**self.env, **(env or {})}
+        done = subprocess.run(command, input=stdin or "", env=env, capture_output=True, text=True)
+        assert status in (None, done.returncode), (args, done.returncode, done.stdout, done.stderr)
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "-o", "json", **options).stdout)
+
+    def spawn(self, *args, **options):
+        """Starts a command, which is killed when the test ends."""
+        process = subprocess.Popen([BINARY, *map(str, args)], env=self.env, text=True, **options)
+        self.processes.append(process)
+        return process
+
+    def serve(self, *args):
+        """Starts a node on a free loopback port. Gives its process and its URL."""
+        process = self.spawn("serve", "--listen", "127.0.0.1:0", *args)
+
+        def its_status():
+            assert process.poll() is None, "serve ended"
+            status = json.loads(self.run("status", "-o", "json", status=None).stdout or "{}")
+            return status.get("pid") == process.pid and status
+
+        return process, f"http://{eventually(its_status)['listen']}"
+
+    def key(self, name, role, *scopes):
+        return self.json("keys", "create", name, "--role", role, *scopes)["key"]
+
+    def rows(self, *filters):
+        return self.json("activity", "list", "--limit", 1000, *filters)["activities"]
+
+    def entries(self):
+        return [json.loads(line) for line in self.run("log", "-o", "json").stdout.splitlines()]
+
+    @asynccontextmanager
+    async def mcp(self, *flags, **options):
+        """The official Python client, on `deedlog mcp`."""
+        server = StdioServerParameters(command=str(BINARY), args=["mcp", *flags], env=self.env)
+        async with Client(server, **options) as client:
+            yield client
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        self.run("stop", status=None)
