@@ -94,14 +94,16 @@ pub struct Reader<R> {
     line: Vec<u8>,
     seq: Seq,
     size: Seq,
+    content_withheld: bool,
 }
 
 impl<R: BufRead> Reader<R> {
     /// Reads the first line.
     pub fn new(input: R) -> Result<(Claim, Self), Failure> {
-        let mut reader = Self { input, line: Vec::new(), seq: Seq(0), size: Seq(0) };
+        let mut reader =
+            Self { input, line: Vec::new(), seq: Seq(0), size: Seq(0), content_withheld: false };
         let claim = reader.read_header().map_err(Failure::whole)?;
-        reader.size = claim.checkpoint.size;
+        (reader.size, reader.content_withheld) = (claim.checkpoint.size, claim.content_withheld);
         Ok((claim, reader))
     }
 
@@ -146,7 +148,8 @@ impl<R: BufRead> Reader<R> {
                     return Err(format!("a line is over the limit of {MAX_LINE_BYTES} bytes"));
                 }
                 _ if self.line.trim_ascii().is_empty() => {}
-                _ => return Ok(true),
+                _ if self.line.trim_ascii_start().starts_with(b"{") => return Ok(true),
+                _ => return Err("a line of the bundle is not a JSON object".into()),
             }
         }
     }
@@ -175,9 +178,15 @@ impl<R: BufRead> Reader<R> {
             },
             _ => return Err("it must have salt with content, or erased_by, or none of them".into()),
         };
+        let record = decode("record", &line.record)?;
+        let record = Record::decode(record.into()).map_err(|error| error.to_string())?;
+        if self.content_withheld && kinds::is_erasable(&record.kind) && content.bytes().is_some() {
+            return Err(
+                "it carries content, though the bundle says that content is withheld".into()
+            );
+        }
         Ok(Some(Entry {
-            record: Record::decode(decode("record", &line.record)?.into())
-                .map_err(|e| e.to_string())?,
+            record,
             hash: line.hash.parse().map_err(|_| "its hash is not 64 hex digits")?,
             content,
         }))

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use signed_note::Note;
-use tlog_tiles::tlog;
+use signed_note::{Note, Signature};
 
-use crate::{Hash, Seq, SigningKey, VerifierKey};
+use crate::{Hash, Seq, SigningKey, VerifierKey, WitnessKey};
 
 /// Why a signed note was not accepted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +17,8 @@ pub enum NoteError {
     NotACheckpoint,
     #[error("it is not signed by {0}")]
     NotSignedBy(String),
+    #[error("it is not cosigned by {0}")]
+    NotCosignedBy(String),
 }
 
 /// A parsed checkpoint. Parsing checks no signature: [`Checkpoint::check`] does.
@@ -36,7 +37,7 @@ impl Checkpoint {
     /// Signs a size and a root.
     pub fn sign(key: &SigningKey, size: Seq, root: Hash) -> Self {
         let origin = key.verifier_key().origin().to_owned();
-        let note = key.sign(&format!("{origin}\n{size}\n{}\n", tlog::Hash(root.0)));
+        let note = key.sign(&format!("{origin}\n{size}\n{}\n", root.to_base64()));
         Self { origin, size, root, note }
     }
 
@@ -49,6 +50,45 @@ impl Checkpoint {
             Err(NoteError::NotSignedBy(key.to_string()))
         }
     }
+
+    /// Checks that `witness` cosigned this, and says when, in seconds since 1970 UTC.
+    pub fn check_cosigned(&self, witness: &WitnessKey) -> Result<u64, NoteError> {
+        self.cosignature(witness, self.parts().1).map(|(_, time)| time)
+    }
+
+    /// Takes the cosignature of `witness` from among signature `lines`, in place of any that this
+    /// had from it. Nothing is added unless it verifies.
+    pub fn add_cosignature(&mut self, witness: &WitnessKey, lines: &str) -> Result<(), NoteError> {
+        let (cosignature, _) = self.cosignature(witness, lines)?;
+        let (text, old) = self.parts();
+        let mut kept: Vec<_> = signatures(old).filter(|old| !witness.is_named_in(old)).collect();
+        kept.push(cosignature);
+        let note = Note::new(text.as_bytes(), &kept).map_err(|_| NoteError::Malformed)?;
+        // Parsing again holds the note to its limits.
+        *self = String::from_utf8_lossy(&note.to_bytes()).parse()?;
+        Ok(())
+    }
+
+    fn cosignature(
+        &self,
+        witness: &WitnessKey,
+        lines: &str,
+    ) -> Result<(Signature, u64), NoteError> {
+        let text = self.parts().0;
+        signatures(lines)
+            .find_map(|line| witness.time_of(&line, text).map(|time| (line, time)))
+            .ok_or_else(|| NoteError::NotCosignedBy(witness.to_string()))
+    }
+
+    /// The signed text, and the signature lines.
+    fn parts(&self) -> (&str, &str) {
+        let blank = self.note.rfind("\n\n").expect("a note has a blank line");
+        (&self.note[..=blank], &self.note[blank + 2..])
+    }
+}
+
+fn signatures(lines: &str) -> impl Iterator<Item = Signature> {
+    lines.lines().filter_map(|line| Signature::from_bytes(line.as_bytes()).ok())
 }
 
 impl FromStr for Checkpoint {

@@ -125,7 +125,22 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FactsError> {
 
 /// Facts as JSON. A float that JSON cannot write becomes null.
 pub fn to_json(bytes: &[u8]) -> Result<Value, FactsError> {
-    decode(bytes)
+    check(bytes)?;
+    read_json(&mut &bytes[..]).ok_or(FactsError::Malformed)
+}
+
+/// Maps are built here because `Value` would take some keys for serde_json's private markers.
+fn read_json(input: &mut &[u8]) -> Option<Value> {
+    match peek(input).ok()? {
+        Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => {
+            let members = 0..rmp::decode::read_map_len(input).ok()?;
+            members.map(|_| Some((take_str(input)?.to_owned(), read_json(input)?))).collect()
+        }
+        Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => {
+            (0..rmp::decode::read_array_len(input).ok()?).map(|_| read_json(input)).collect()
+        }
+        _ => rmp_serde::from_read(input).ok(),
+    }
 }
 
 /// Encodes a JSON object as facts, keeping its key order and each number's exact value.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use base64::prelude::*;
+
 /// Random bytes hashed in front of content, so that a guess cannot be confirmed after erasure.
 pub type Salt = [u8; 16];
 
@@ -24,6 +26,11 @@ impl Hash {
     /// What a record holds in place of its content.
     pub fn commitment(salt: &Salt, content: &[u8]) -> Self {
         Self::of(salt, content)
+    }
+
+    /// The form that checkpoints and proofs use.
+    pub fn to_base64(self) -> String {
+        BASE64_STANDARD.encode(self.0)
     }
 
     fn of(first: &[u8], second: &[u8]) -> Self {

@@ -19,6 +19,8 @@ pub enum KeyError {
     Verifier(String),
     #[error("not a signing key, which looks like PRIVATE+KEY+name+1a2b3c4d+base64")]
     Signing,
+    #[error("not a witness's cosignature/v1 key, which looks like name+1a2b3c4d+base64: {0}")]
+    Witness(&'static str),
 }
 
 /// The public half: `name+hexid+base64`.
@@ -49,6 +51,9 @@ impl FromStr for VerifierKey {
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let text = text.trim();
+        if text.contains(char::is_control) {
+            return Err(KeyError::Verifier("it holds a control character".into()));
+        }
         let verifier =
             StandardVerifier::new(text).map_err(|e| KeyError::Verifier(e.to_string()))?;
         Ok(Self { text: text.to_owned(), verifier: Box::new(verifier) })

@@ -9,18 +9,22 @@ pub mod facts;
 mod hash;
 mod key;
 pub mod kinds;
+mod receipt;
 mod record;
 mod seq;
 pub mod tree;
 mod verify;
+mod witness;
 
 pub use checkpoint::{Checkpoint, NoteError};
 pub use entry::{Content, Entry, EntryError, MAX_CONTENT_BYTES};
 pub use hash::{Hash, Salt};
 pub use key::{KeyError, SigningKey, VerifierKey};
+pub use receipt::{Receipt, ReceiptError};
 pub use record::{Body, Fields, Record, RecordError};
 pub use seq::{Seq, SeqSet};
 pub use verify::{Claim, Failure, Trust, Verified, Verifier};
+pub use witness::WitnessKey;
 
 /// The format version that this crate writes and reads.
 pub const FORMAT_VERSION: u64 = 1;
