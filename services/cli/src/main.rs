@@ -61,6 +61,8 @@ enum Command {
     /// Manage the keys that open the port
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Put deedlog in front of the servers in an MCP client's config file
+    Init(init::Args),
     /// Start each configured server, and say which fails and why
     Doctor,
     /// Print the JSON Schema of the config file
@@ -115,6 +117,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Export(args) => export::run(args, context).await,
         Command::Verify(args) => verify::run(args, context),
         Command::Keys(command) => keys::run(command, context).await,
+        Command::Init(args) => init::run(args, context),
         Command::Doctor => doctor::run(context).await,
         Command::ConfigSchema => output::json(&deedlog_config::schema()),
     }

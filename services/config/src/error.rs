@@ -1,6 +1,7 @@
 //! A fault in a config file.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {problem}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
@@ -8,6 +9,12 @@ pub struct ConfigError {
     pub path: PathBuf,
     pub line: Option<usize>,
     pub problem: String,
+}
+
+impl ConfigError {
+    pub(crate) fn of_file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self { path: path.to_owned(), line: None, problem: error.to_string() }
+    }
 }
 
 /// The one of `names` that `word` is most likely a slip for.

@@ -21,20 +21,39 @@ pub(crate) fn expand(text: &str, dir: &Path) -> Result<String, String> {
     Ok(expanded + &text[done..])
 }
 
-/// An editor keeps its file in a dot folder of the workspace.
-fn workspace(dir: &Path) -> &Path {
-    let of_editor = dir.ends_with(".vscode") || dir.ends_with(".cursor");
-    dir.parent().filter(|_| of_editor).unwrap_or(dir)
+/// Fills in only the variables that depend on where the file is.
+pub(crate) fn pin_workspace(text: &str, dir: &Path) -> String {
+    let pin = |found: &regex::Captures<'_>| {
+        let pinned = found[1].starts_with("workspaceFolder").then(|| value(&found[1], dir).ok());
+        pinned.flatten().unwrap_or_else(|| found[0].to_owned())
+    };
+    VARIABLE.replace_all(text, pin).into_owned()
+}
+
+/// Where a server starts, and what its relative paths resolve against.
+pub(crate) fn base(dir: &Path) -> &Path {
+    workspace(dir).unwrap_or(dir)
+}
+
+/// An editor keeps a workspace's file in a dot folder of it. Its file for all workspaces names none.
+fn workspace(dir: &Path) -> Option<&Path> {
+    if dir.ends_with(".vscode") || dir.ends_with(".cursor") {
+        return dir.parent().filter(|parent| Some(*parent) != env::home_dir().as_deref());
+    }
+    Some(dir).filter(|dir| !dir.ends_with("User"))
 }
 
 fn value(variable: &str, dir: &Path) -> Result<String, String> {
     let from_env = |name: &str| {
         env::var(name).map_err(|_| format!("the environment variable {name} is not set"))
     };
+    let workspace = || {
+        workspace(dir).ok_or("this file is for all workspaces, so only its client knows the folder")
+    };
     match (variable, variable.split_once(':')) {
-        ("workspaceFolder", _) => Ok(workspace(dir).display().to_string()),
+        ("workspaceFolder", _) => Ok(workspace()?.display().to_string()),
         ("workspaceFolderBasename", _) => {
-            Ok(workspace(dir).file_name().unwrap_or_default().display().to_string())
+            Ok(workspace()?.file_name().unwrap_or_default().display().to_string())
         }
         ("userHome", _) => from_env("HOME"),
         ("pathSeparator" | "/", _) => Ok("/".into()),

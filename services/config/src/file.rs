@@ -11,7 +11,7 @@ use crate::source::Source;
 use crate::{Config, ConfigError, Settings, Unusable};
 
 /// Claude's, Cursor's and MCPProxy's; VS Code's mcp.json; VS Code's settings.json.
-const SERVER_LISTS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
+pub(crate) const SERVER_LISTS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
 
 /// The config file of deedlog. Keys that are not listed here are left to MCP clients.
 #[derive(JsonSchema)]
@@ -56,7 +56,7 @@ pub(crate) fn load(source: &Source) -> Result<Config, ConfigError> {
 }
 
 /// Each entry of a map or a list of servers: its key in the file, its name and its value.
-fn entries<'a>(
+pub(crate) fn entries<'a>(
     source: &'a Source,
     list: &[&str],
 ) -> Result<Vec<(String, &'a str, &'a Value)>, ConfigError> {

@@ -4,6 +4,7 @@ mod contract;
 mod error;
 mod expand;
 mod file;
+pub mod init;
 mod server;
 mod settings;
 mod source;

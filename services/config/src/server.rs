@@ -11,13 +11,21 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::contract::{self, Agents};
-use crate::expand::expand;
+use crate::expand::{base, expand};
 use crate::source::Source;
 use crate::{ConfigError, Contract};
 
 /// The server that deedlog's own tools appear under.
 pub const BUILT_IN_SERVER: &str = "deedlog";
 const MAX_NAME_BYTES: usize = 128;
+const RESTRICTIONS: [&str; 6] = [
+    "disabledTools",
+    "disabled_tools",
+    "enabled_tools",
+    "excludeTools",
+    "includeTools",
+    "sandboxEnabled",
+];
 
 #[derive(Debug, Clone)]
 pub struct Server {
@@ -157,9 +165,7 @@ pub(crate) fn load(
         Ok(client) => client,
         Err(error) => return Ok(Loaded::Unusable(error.to_string())),
     };
-    let is_deedlog =
-        client.command.as_ref().is_some_and(|command| Path::new(command).ends_with("deedlog"));
-    if is_deedlog || client.disabled == Some(true) || client.enabled == Some(false) {
+    if launches_deedlog(entry) || client.disabled == Some(true) || client.enabled == Some(false) {
         return Ok(Loaded::Off);
     }
     let ours: OurKeys = source.decode(at, entry)?;
@@ -176,6 +182,10 @@ pub(crate) fn load(
         })),
         Err(reason) => Loaded::Unusable(reason),
     })
+}
+
+pub(crate) fn launches_deedlog(entry: &Value) -> bool {
+    entry["command"].as_str().is_some_and(|command| Path::new(command).ends_with("deedlog"))
 }
 
 fn tools(
@@ -208,6 +218,18 @@ fn check_supported(name: &str, entry: &Value) -> Result<(), String> {
     if entry["quarantined"] == true {
         return Err("it is quarantined".into());
     }
+    let is_set = |key: &&str| match &entry[key] {
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+        other => *other == true,
+    };
+    if ["oauth", "auth"].iter().any(is_set) {
+        return Err("signing in with OAuth is not supported; give a token in headers".into());
+    }
+    // To pass over one of these would give an agent what its user has withheld.
+    if let Some(key) = RESTRICTIONS.into_iter().find(is_set) {
+        return Err(format!("only its own client enforces {key:?}"));
+    }
     match ["type", "protocol", "transport"].iter().find_map(|key| entry[key].as_str()) {
         Some("sse") => {
             Err("the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL"
@@ -238,7 +260,7 @@ fn launch(client: ClientKeys, dir: &Path) -> Result<Launch, String> {
     if let Some(file) = given(client.env_file)? {
         // The parser's own error quotes the line, which may hold a credential.
         let unreadable = |_| format!("its envFile {file} is missing, or is not NAME=value lines");
-        env = dotenvy::from_path_iter(dir.join(&file))
+        env = dotenvy::from_path_iter(resolve(dir, &file))
             .and_then(Iterator::collect)
             .map_err(unreadable)?;
     }
@@ -254,6 +276,6 @@ fn launch(client: ClientKeys, dir: &Path) -> Result<Launch, String> {
     })
 }
 
-fn resolve(dir: &Path, path: &str) -> PathBuf {
-    dir.join(path).components().collect()
+pub(crate) fn resolve(dir: &Path, path: &str) -> PathBuf {
+    base(dir).join(path).components().collect()
 }

@@ -23,7 +23,7 @@ pub fn open_text<R: Read>(bytes: R) -> impl Read {
 
 pub(crate) struct Source {
     pub(crate) path: PathBuf,
-    text: String,
+    pub(crate) text: String,
     pub(crate) root: Value,
 }
 
@@ -38,6 +38,12 @@ impl Source {
         if text.len() as u64 > MAX_BYTES {
             return Err(fault(None, format!("it is over the limit of {MAX_BYTES} bytes")));
         }
+        Self::new(&std::path::absolute(path).map_err(unreadable)?, text)
+    }
+
+    /// `path` is absolute.
+    pub(crate) fn new(path: &Path, text: String) -> Result<Self, ConfigError> {
+        let fault = |line, problem| ConfigError { path: path.to_owned(), line, problem };
         let root = match parse(&text)
             .map_err(|error| fault(Some(error.line_display()), error.kind().to_string()))?
         {
@@ -45,7 +51,7 @@ impl Source {
             Some(_) => return Err(fault(Some(1), "it must be a JSON object".into())),
             None => Value::Object(serde_json::Map::new()),
         };
-        Ok(Self { path: std::path::absolute(path).map_err(unreadable)?, text, root })
+        Ok(Self { path: path.to_owned(), text, root })
     }
 
     pub(crate) fn dir(&self) -> &Path {

@@ -5,6 +5,7 @@ pub(crate) mod append;
 pub(crate) mod call;
 pub(crate) mod doctor;
 pub(crate) mod export;
+pub(crate) mod init;
 pub(crate) mod keys;
 pub(crate) mod log;
 pub(crate) mod mcp;

@@ -1,0 +1,73 @@
+//! `init`: puts deedlog in front of the servers in an MCP client's file, or takes it away again.
+
+use std::path::{PathBuf, absolute};
+
+use deedlog_config::init::{self, Launcher, Plan};
+use deedlog_events::Id;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The client's file, such as claude_desktop_config.json, .cursor/mcp.json or .vscode/mcp.json
+    file: PathBuf,
+    /// Make the change. Without this it is only shown
+    #[arg(long)]
+    write: bool,
+    /// Give the file its servers back, keeping any later edits
+    #[arg(long, conflicts_with = "agent")]
+    revert: bool,
+    /// The name that this client's calls are recorded under [default: the client's]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Id>,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Outcome {
+    context.refuse_url("init")?;
+    let config = absolute(context.config_path()?)?;
+    let plan = if args.revert {
+        init::plan_revert(&args.file, &config)?
+    } else {
+        let launcher = Launcher {
+            binary: std::env::current_exe()?,
+            config,
+            config_is_default: context.named_config.is_none(),
+            data: context.local.dir.path().to_owned(),
+            agent: args.agent,
+        };
+        init::plan(&args.file, &launcher)?
+    };
+    let writes = args.write || args.revert;
+    if writes {
+        plan.apply().map_err(Exit::unreachable)?;
+    }
+    let mut report = json!(plan);
+    report["written"] = (writes && !plan.changes.is_empty()).into();
+    context.format.print(&report, |_| show(&plan, args.revert))?;
+    output::note(match (plan.changes.is_empty(), args.revert, writes) {
+        (true, true, _) => "Nothing to put back: this config has taken nothing from that file.",
+        (true, false, _) => "Nothing to change: deedlog is already in front.",
+        (false, true, _) => "Put back. Restart the client.",
+        (false, false, true) => {
+            "Written. Check the servers with `deedlog doctor`, then restart the client. --revert undoes it."
+        }
+        (false, false, false) => "Nothing was written. Add --write to make this change.",
+    });
+    Ok(())
+}
+
+fn show(plan: &Plan, revert: bool) -> Outcome {
+    plan.changes.iter().try_for_each(|change| output::line(&change.diff))?;
+    let (from, to) = if revert { ("deedlog", "the client") } else { ("the client", "deedlog") };
+    for server in &plan.moved {
+        let renamed =
+            if server.to == server.name { String::new() } else { format!(", as {}", server.to) };
+        output::line(format!("{}: moves to {to}{renamed}", server.name))?;
+    }
+    plan.stayed.iter().try_for_each(|server| {
+        output::line(format!("{}: stays with {from}, since {}", server.name, server.reason))
+    })
+}

@@ -1,0 +1,117 @@
+//! Edits a file's lists of servers, and leaves its comments and layout alone.
+
+use std::fmt;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstRootNode};
+use serde_json::Value;
+
+use crate::ConfigError;
+use crate::file::SERVER_LISTS;
+use crate::source::Source;
+
+type List = &'static [&'static str];
+
+pub(super) struct Document(CstRootNode);
+
+/// Text that goes in as it is, comments and all. A number is the one input that is not reformatted.
+pub(super) fn raw(text: &str) -> CstInputValue {
+    CstInputValue::Number(text.to_owned())
+}
+
+pub(super) fn parse(text: &str) -> Option<CstRootNode> {
+    CstRootNode::parse(text, &ParseOptions::default()).ok()
+}
+
+impl Document {
+    pub(super) fn new(source: &Source) -> Result<Self, ConfigError> {
+        parse(&source.text).map(Self).ok_or_else(|| source.error(&[], "it cannot be edited"))
+    }
+
+    /// The first list of servers that the file has.
+    pub(super) fn main_list(&self) -> Option<List> {
+        SERVER_LISTS.into_iter().find(|list| self.node(list).is_some())
+    }
+
+    pub(super) fn is_array(&self, list: &[&str]) -> bool {
+        self.node(list).is_some_and(|node| node.as_array().is_some())
+    }
+
+    pub(super) fn count(&self, list: &[&str], name: &str) -> usize {
+        self.named(list, name).len()
+    }
+
+    pub(super) fn text_of(&self, list: &[&str], name: &str) -> Option<String> {
+        self.named(list, name).first().map(CstNode::to_string)
+    }
+
+    /// The entry of this name, in whichever list has it.
+    pub(super) fn find(&self, name: &str) -> Option<(List, Value)> {
+        let in_list =
+            |list: List| Some((list, parse(&self.text_of(list, name)?)?.to_serde_value()?));
+        SERVER_LISTS.into_iter().find_map(in_list)
+    }
+
+    /// `name`, or else `name-suffix`, or else that with a number.
+    pub(super) fn free_name(&self, name: &str, suffix: &str) -> String {
+        let numbered = (2..).map(|number| format!("{name}-{suffix}-{number}"));
+        let mut names = [name.to_owned(), format!("{name}-{suffix}")].into_iter().chain(numbered);
+        names.find(|name| self.find(name).is_none()).expect("the numbers do not run out")
+    }
+
+    pub(super) fn add(&self, list: &[&str], name: &str, entry: CstInputValue) {
+        let Some(array) = self.node(list).and_then(|node| node.as_array()) else {
+            let root = self.0.object_value_or_set();
+            list.iter()
+                .fold(root, |object, key| object.object_value_or_set(key))
+                .append(name, entry);
+            return;
+        };
+        // In an array an entry holds its own name, so raw text must be parsed to be given one.
+        let scratch = parse("").expect("an empty text parses");
+        scratch.set_value(entry);
+        let entry = parse(scratch.to_string().trim()).expect("an entry is JSON");
+        let object = entry.object_value_or_set();
+        match object.get("name") {
+            Some(member) => member.set_value(name.into()),
+            None => drop(object.insert(0, "name", name.into())),
+        }
+        array.ensure_multiline();
+        array.append(raw(&entry.to_string()));
+    }
+
+    pub(super) fn remove(&self, list: &[&str], name: &str) {
+        for node in self.named(list, name) {
+            match node.parent().and_then(|parent| parent.as_object_prop()) {
+                Some(member) => member.remove(),
+                None => node.remove(),
+            }
+        }
+    }
+
+    fn node(&self, list: &[&str]) -> Option<CstNode> {
+        list.iter().try_fold(self.0.value()?, |node, key| node.as_object()?.get(key)?.value())
+    }
+
+    fn named(&self, list: &[&str], name: &str) -> Vec<CstNode> {
+        let Some(node) = self.node(list) else { return Vec::new() };
+        let members = node.as_object().map(|object| object.properties()).unwrap_or_default();
+        let members =
+            members.into_iter().filter(|member| member.decoded_name().as_deref() == Some(name));
+        let has_name = |item: &CstNode| {
+            let value = parse(&item.to_string()).and_then(|item| item.to_serde_value());
+            value.is_some_and(|value| value["name"] == name)
+        };
+        let items = node.as_array().map(|array| array.elements()).unwrap_or_default();
+        members
+            .filter_map(|member| member.value())
+            .chain(items.into_iter().filter(has_name))
+            .collect()
+    }
+}
+
+impl fmt::Display for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
