@@ -73,7 +73,10 @@ pub(crate) async fn by_key(
     let principal = match shared.node.authenticate(&key).await {
         Ok(Some(principal)) => principal,
         Ok(None) => {
-            return refuse(&request, Status::unauthenticated("this key is unknown, or was revoked"));
+            return refuse(
+                &request,
+                Status::unauthenticated("this key is unknown, or was revoked"),
+            );
         }
         Err(error) => return refuse(&request, grpc::status(error)),
     };

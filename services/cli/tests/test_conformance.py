@@ -1,0 +1,75 @@
+"""The official conformance suite, through the direct surface over the fixture server."""
+
+import json
+import re
+import socket
+import socketserver
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+
+import pytest
+from mcp_peers import NEW, OLD, Fixture, over_http
+
+
+@contextmanager
+def adding_key(door):
+    """A loopback proxy that puts the key on each request, since the suite cannot."""
+    host, port = door.url.split("/")[2].split(":")
+
+    class Relay(socketserver.StreamRequestHandler):
+        def handle(self):
+            with socket.create_connection((host, int(port))) as node, suppress(OSError):
+                threading.Thread(target=self.send_requests, args=(node,), daemon=True).start()
+                while received := node.recv(65536):
+                    self.wfile.write(received)
+                self.connection.shutdown(socket.SHUT_RDWR)
+
+        def send_requests(self, node):
+            with suppress(OSError, ValueError):
+                while head := b"".join(takewhile(bytes.strip, self.rfile)):
+                    length = re.search(rb"(?im)^content-length: *(\d+)", head)
+                    head += f"X-API-Key: {door.key}\r\n\r\n".encode()
+                    node.sendall(head + self.rfile.read(int(length[1]) if length else 0))
+                node.shutdown(socket.SHUT_RDWR)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_address[1]}/mcp"
+        proxy.shutdown()
+
+
+def required(era):
+    listed = subprocess.check_output(["conformance", "list", "--requirements", era], text=True)
+    return re.findall(r"- (\S+)", listed.split("Server scenarios")[1].split("Client scenarios")[0])
+
+
+@pytest.mark.parametrize("era", [OLD, NEW])
+def test_every_required_server_scenario_passes(deedlog, tmp_path, era):
+    fixture = Fixture(deedlog, era, tools="conformance")
+    deedlog.configure({"fx": fixture.entry | {"prefix": False}}, surface="direct")
+    door = over_http(deedlog)
+    assert door.call("test_simple_text")["content"]
+    with adding_key(door) as url:
+        command = ["conformance", "server", "--url", url, "--requirements", era, "-o", tmp_path / "out"]
+        done = subprocess.run(command, capture_output=True, text=True)
+
+    faults = {}
+    for scenario in required(era):
+        [report] = (tmp_path / "out").glob(f"server-{scenario}-20*/checks.json")
+        checks = json.loads(report.read_text())
+        assert checks
+        for check in checks:
+            if check["status"] in ("FAILURE", "WARNING"):
+                faults[scenario, check["id"]] = check.get("errorMessage")
+    assert not faults, "\n".join(f"{where}: {why}" for where, why in faults.items())
+    assert done.returncode == 0, done.stdout
+    assert len(required(era)) == {OLD: 30, NEW: 37}[era]
+    recorded = [row for row in deedlog.rows("--type", "tool_call") if row["status"] != "blocked"]
+    assert len(recorded) == len([call for call in fixture.calls() if not is_prompt(call["name"])])
+
+
+def is_prompt(name):
+    return "prompt" in name and "trigger" not in name
