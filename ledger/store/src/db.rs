@@ -75,6 +75,7 @@ pub(crate) struct Db {
 
 impl Db {
     pub(crate) fn open(path: &Path, compression: bool) -> Result<Self, OpenError> {
+        check_openable(path)?;
         let (mut options, families) = options(compression);
         options.create_if_missing(true);
         options.create_missing_column_families(true);
@@ -90,6 +91,7 @@ impl Db {
 
     /// Opens every table file at once, so that a running node's compactions cannot take them away.
     pub(crate) fn open_read_only(path: &Path) -> Result<Self, OpenError> {
+        check_openable(path)?;
         let (options, families) = options(true);
         Ok(Self { rocks: DB::open_cf_descriptors_read_only(&options, path, families, false)? })
     }
@@ -123,6 +125,27 @@ impl Db {
         batch.put(FIRST_KEY_KEY, first_key.to_string());
         self.write_synced(batch)
     }
+}
+
+/// Refuses, before any file is changed, a database that RocksDB would start afresh or add families to.
+fn check_openable(path: &Path) -> Result<(), OpenError> {
+    if !path.join("CURRENT").exists() {
+        let mut files = std::fs::read_dir(path).into_iter().flatten().flatten();
+        if files.any(|file| file.path().extension().is_some_and(|end| end == "sst" || end == "log"))
+        {
+            return Err(OpenError::Damaged("its file CURRENT is missing".into()));
+        }
+        return Ok(());
+    }
+    let (options, _) = options(true);
+    let families = DB::list_cf(&options, path)?;
+    let ours =
+        [rocksdb::DEFAULT_COLUMN_FAMILY_NAME].into_iter().chain(Family::ALL.map(Family::name));
+    if !families.iter().eq(ours) {
+        // Every format keeps its version in the default family.
+        Db { rocks: DB::open_for_read_only(&options, path, false)? }.first_key()?;
+    }
+    Ok(())
 }
 
 fn options(compression: bool) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {

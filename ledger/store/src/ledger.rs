@@ -176,7 +176,7 @@ impl Ledger {
         let (room, events) = (room.map_err(|_| AppendError::Closed)?, prepare(actor, events)?);
         let (reply, placed) = oneshot::channel();
         self.jobs.send(Job::Append { events, reply, room }).map_err(|_| AppendError::Closed)?;
-        Ok(Pending { placed, marks: self.marks.subscribe() })
+        Ok(Pending { placed, reader: self.reader.clone() })
     }
 
     /// Raises the committed mark, at most to the synced one.
@@ -264,21 +264,32 @@ fn keep_signing(signer: &Mutex<Signer>, reader: &Reader, stop: &mpsc::Receiver<(
 /// An append that is queued. Dropping it does not take the append back.
 pub struct Pending {
     placed: oneshot::Receiver<Placed>,
-    marks: watch::Receiver<Marks>,
+    reader: Reader,
 }
 
 impl Pending {
     /// The events' positions, once they are synced and committed.
     pub async fn committed(mut self) -> Result<Vec<Position>, AppendError> {
         let (positions, cuts) = self.placed.await.map_err(|_| AppendError::Closed)??;
-        let last = positions.iter().map(|position| position.seq).max().unwrap_or_default();
-        let settled = self
-            .marks
-            .wait_for(|marks| marks.committed >= last || marks.cuts != cuts || marks.closed);
-        match settled.await {
-            Ok(marks) if marks.cuts != cuts => Err(AppendError::CutBack),
-            Ok(marks) if marks.committed >= last => Ok(positions),
-            _ => Err(AppendError::Closed),
+        let Some(last) = positions.iter().max_by_key(|position| position.seq) else {
+            return Ok(positions);
+        };
+        let settled =
+            |marks: &Marks| marks.committed >= last.seq || marks.cuts != cuts || marks.closed;
+        let marks =
+            self.reader.marks.wait_for(settled).await.map_err(|_| AppendError::Closed)?.clone();
+        if marks.cuts == cuts {
+            return if marks.committed >= last.seq {
+                Ok(positions)
+            } else {
+                Err(AppendError::Closed)
+            };
+        }
+        // It was committed before the cut, unless its seq is now free or another entry's.
+        match self.reader.hash(last.seq) {
+            Ok(hash) if hash == last.hash => Ok(positions),
+            Ok(_) | Err(ReadError::NotFound { .. }) => Err(AppendError::CutBack),
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -1,0 +1,13 @@
+//! The store's promises, on real files.
+#![allow(clippy::unwrap_used)]
+
+mod appending;
+mod damage;
+mod erasure;
+mod group_commit;
+mod ids;
+mod marks;
+mod proofs;
+mod signing;
+mod snapshot;
+mod support;
