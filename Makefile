@@ -9,7 +9,7 @@ DATA ?=
 
 run:
 	@deploy/dev/setup.sh build demo
-	@$(ENV) cargo build --locked --package deedlog && deploy/dev/demo.sh "$$CARGO_TARGET_DIR/debug/deedlog"
+	@$(ENV) cargo build --locked --workspace --bin deedlog && exec deploy/dev/demo.sh "$$CARGO_TARGET_DIR/debug/deedlog"
 
 build:
 	deploy/dev/setup.sh build

@@ -28,9 +28,10 @@ once() {
     echo "$wanted" >"$dir/.installed"
 }
 
-conda() { micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}"; }
+# micromamba refuses a folder that an interrupted run left behind.
+conda() { rm -rf "$1" && micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}"; }
 pip() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
-node() { mkdir -p "$1" && npm install --prefix "$1" --silent --no-audit --no-fund "${@:2}"; }
+node() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
 
 for job; do
     case $job in

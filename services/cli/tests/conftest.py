@@ -13,3 +13,12 @@ def deedlog(tmp_path):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def work(deedlog):
+    """The folder of the real filesystem server, configured as `fs`. It holds plan.txt."""
+    folder, server = deedlog.filesystem()
+    (folder / "plan.txt").write_text("Friday")
+    deedlog.configure({"fs": server})
+    return folder

@@ -4,10 +4,14 @@ import json
 import os
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import httpx2
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 BINARY = Path(os.environ["CARGO_TARGET_DIR"]) / "debug/deedlog"
 CACHE = Path(os.environ["DEEDLOG_CACHE"])
@@ -20,6 +24,48 @@ def eventually(probe, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return value
+
+
+def fetch(url, key=None, body=None, **headers):
+    """The status and the body of an HTTP request, decoded where it is JSON."""
+    request = urllib.request.Request(url, body, {**({"X-API-Key": key} if key else {}), **headers})
+    try:
+        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        is_json = response.headers.get_content_type() == "application/json"
+        return response.status, json.load(response) if is_json else response.read().decode()
+
+
+@asynccontextmanager
+async def mcp_over_http(url, key, **options):
+    """The official Python client, on a node's /mcp."""
+    headers = {"Authorization": f"Bearer {key}"}
+    async with httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http:
+        async with Client(streamable_http_client(f"{url}/mcp", http_client=http), **options) as client:
+            yield client
+
+
+def intent_call(client, operation, tool, reason="a test", **arguments):
+    """Calls an upstream tool through the variant of its declared operation."""
+    intent = {"operation_type": operation, "reason": reason}
+    request = {"name": tool, "args_json": json.dumps(arguments), "intent": intent}
+    return client.call_tool(f"call_tool_{operation}", request)
+
+
+def notes(count, start=0):
+    """Events with ids n0, n1 and so on."""
+    numbers = range(start, start + count)
+    return [{"kind": "custom.note", "id": f"n{n}", "content": {"text": f"note {n}"}} for n in numbers]
+
+
+def published_call(call_id, status="success", content=None, **facts):
+    """The events of a call as another gateway would publish them."""
+    stream, decision = f"call/{call_id}", "denied" if status == "blocked" else "allowed"
+    decided = {"kind": "intent.decided", "stream": stream, "facts": {"decision": decision, **facts}}
+    completed = {"kind": "tool.completed", "stream": stream, "facts": {"status": status}}
+    return [{**decided, "content": content}] + [completed] * (status not in ("blocked", "running"))
 
 
 class Deedlog:
@@ -46,7 +92,9 @@ class Deedlog:
     def run(self, *args, status=0, stdin=None, env=None):
         """Runs a command to its end. `status=None` accepts any."""
         command, env = [BINARY, *map(str, args)], {**self.env, **(env or {})}
-        done = subprocess.run(command, input=stdin or "", env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            command, input=stdin or "", env=env, capture_output=True, text=True, errors="surrogateescape"
+        )
         assert status in (None, done.returncode), (args, done.returncode, done.stdout, done.stderr)
         return done
 
@@ -72,6 +120,9 @@ class Deedlog:
 
     def key(self, name, role, *scopes):
         return self.json("keys", "create", name, "--role", role, *scopes)["key"]
+
+    def append(self, events, **options):
+        return self.json("append", stdin="".join(json.dumps(event) + "\n" for event in events), **options)
 
     def rows(self, *filters):
         return self.json("activity", "list", "--limit", 1000, *filters)["activities"]
