@@ -111,7 +111,10 @@ fn parse(line: &[u8]) -> Result<(NewEvent, usize), String> {
     } else if !line.trim_ascii_start().starts_with(b"{") {
         return Err("it must be a JSON object with a kind".into());
     }
-    let line: Line<'_> = serde_json::from_slice(line.trim_ascii_end())
+    let text = str::from_utf8(line).map_err(|error| {
+        format!("byte {} is not UTF-8; save the input as UTF-8", error.valid_up_to() + 1)
+    })?;
+    let line: Line<'_> = serde_json::from_str(text.trim_ascii_end())
         .map_err(|error| error.to_string().replace(" at line 1 column", " at column"))?;
     if line.content.is_some_and(|content| !content.get().starts_with('{')) {
         return Err("content must be a JSON object".into());
