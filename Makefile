@@ -16,7 +16,7 @@ build:
 	$(ENV) cargo build --locked --release --package deedlog
 
 test:
-	deploy/dev/setup.sh build demo test
+	deploy/dev/setup.sh build demo node22 test
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
 	$(ENV) cargo build --locked --workspace
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)

@@ -3,7 +3,7 @@
 export DEEDLOG_CACHE="${DEEDLOG_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/deedlog}"
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$DEEDLOG_CACHE/target}"
 export PYTHONDONTWRITEBYTECODE=1
-PATH="$DEEDLOG_CACHE/tools/bin:$DEEDLOG_CACHE/npm/node_modules/.bin:$PATH:/usr/sbin"
+PATH="$DEEDLOG_CACHE/tools/bin:$DEEDLOG_CACHE/node22/node_modules/.bin:$DEEDLOG_CACHE/npm/node_modules/.bin:$PATH:/usr/sbin"
 
 deedlog_flags=()
 if command -v mold >/dev/null; then deedlog_flags+=(-C link-arg=-fuse-ld=mold); fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, test.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), test.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -31,7 +31,23 @@ once() {
 # micromamba refuses a folder that an interrupted run left behind.
 conda() { rm -rf "$1" && micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}"; }
 pip() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
-node() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
+npm_packages() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
+
+# Unpacks packages of Debian 13, from the system's own mirror, without adding it to the system's sources.
+trixie() (
+    local mirror package
+    # shellcheck disable=SC2016 # apt expands these.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
+        awk '$1 ~ /debian/ && $2 ~ /^(bookworm|trixie|stable|oldstable)$/ && !found++ { print $1 }')
+    mkdir -p "$1/apt/lists/partial" && cd "$1/apt"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror:?no Debian mirror is among the sources of apt} trixie main" >sources.list
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=/dev/null
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" download "${@:2}"
+    for package in ./*.deb; do dpkg -x "$package" "$1"; done
+    rm -r "$1/apt"
+)
 
 for job; do
     case $job in
@@ -44,19 +60,24 @@ for job; do
         fi
         ;;
     demo)
-        debian nats-server curl
+        debian nats-server curl ca-certificates
         if command -v micromamba >/dev/null; then once tools 'nodejs=22 grpcurl' conda; fi
         command -v npm >/dev/null || debian nodejs npm
-        once npm "$(xargs <deploy/dev/npm-packages.txt)" node
+        once npm "$(xargs <deploy/dev/npm-packages.txt)" npm_packages
+        ;;
+    node22)
+        # MCP's conformance suite needs it. Debian's is older, so without micromamba npm supplies it.
+        if (($(node -p 'parseInt(process.versions.node)') < 22)); then once node22 node@22 npm_packages; fi
         ;;
     test)
-        debian python3-venv git shellcheck
+        debian python3-venv git shellcheck strace openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
+        once witness litetlog trixie
         once py "$(xargs <deploy/dev/python-packages.txt)" pip
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
         ;;
     *)
-        echo "usage: $0 build|demo|test..." >&2
+        echo "usage: $0 build|demo|node22|test..." >&2
         exit 2
         ;;
     esac

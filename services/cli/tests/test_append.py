@@ -16,10 +16,10 @@ MIB = 1024 * 1024
 def test_malformed_or_oversized_input_names_its_line_and_appends_nothing(deedlog):
     note = '{"kind":"custom.note",%s}'
     causes = {
-        "{": "EOF",
+        "{": "one whole object",
         "[]": "JSON object",
         "{}": "kind",
-        GOOD.strip() * 2: "trailing",
+        GOOD.replace("\n", "\r") * 2: "LF or CRLF",
         '{"kind":"Custom.Note"}': "lower-case",
         '{"kind":"note"}': "custom",
         '{"kind":"key.created"}': "only the node",

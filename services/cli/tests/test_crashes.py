@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import resource
 import shutil
 import signal
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from harness import eventually, fetch, intent_call, notes, published_call
+from harness import BINARY, eventually, fetch, intent_call, notes, published_call
 from rpc import Rpc
 
 
@@ -43,6 +44,23 @@ def test_kill_9_under_concurrent_appends_loses_no_acknowledged_event(deedlog):
     kept = {e["id"]: (e["seq"], e["hash"]) for e in deedlog.entries() if e["kind"] == "custom.note"}
     assert acknowledged.items() <= kept.items()
     assert all(f"{name[:-1]}{n}" in kept for name in kept for n in range(3)), "a batch was torn"
+
+
+def test_each_acknowledged_append_has_reached_the_disk(deedlog):
+    """kill -9 spares the page cache, so only the system calls can show a real sync."""
+    trace = deedlog.root / "trace"
+    tracing = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync", "-o", trace]
+    deedlog.processes.append(subprocess.Popen([*tracing, BINARY, "serve", "--listen", ":0"], env=deedlog.env))
+    eventually(lambda: deedlog.run("status", status=None).returncode == 0)
+
+    def syncs():
+        return len(re.findall(r"sync\(\d+<.*/ledger/\d+\.log>", trace.read_text()))
+
+    for event in notes(5):
+        before = syncs()
+        deedlog.append([event])
+        assert syncs() == before + 1
+    deedlog.run("stop")
 
 
 def begin_call(deedlog, work):
@@ -126,7 +144,6 @@ def test_summary_list_and_a_rebuild_agree_after_kill_9(deedlog):
 
     projections = deedlog.data / "projections"
     for harm in (
-        lambda: [file.write_text("garbage") for file in projections.rglob("*.sst")],
         lambda: [file.write_text("garbage") for file in projections.rglob("*") if file.is_file()],
         lambda: shutil.rmtree(projections),
     ):

@@ -109,13 +109,20 @@ fn parse(line: &[u8]) -> Result<(NewEvent, usize), String> {
     if line.len() > MAX_LINE_BYTES {
         return Err(format!("it is too long: content has a limit of {MAX_CONTENT_BYTES} bytes"));
     } else if !line.trim_ascii_start().starts_with(b"{") {
-        return Err("it must be a JSON object with a kind".into());
+        return Err("it must be a JSON object with a kind, whole and alone on its line".into());
     }
     let text = str::from_utf8(line).map_err(|error| {
         format!("byte {} is not UTF-8; save the input as UTF-8", error.valid_up_to() + 1)
     })?;
-    let line: Line<'_> = serde_json::from_str(text.trim_ascii_end())
-        .map_err(|error| error.to_string().replace(" at line 1 column", " at column"))?;
+    let line: Line<'_> = serde_json::from_str(text.trim_ascii_end()).map_err(|error| {
+        let problem = error.to_string().replace(" at line 1 column", " at column");
+        if error.is_eof() || problem.starts_with("trailing characters") {
+            return format!(
+                "{problem}: each line holds one whole object, and ends with LF or CRLF"
+            );
+        }
+        problem
+    })?;
     if line.content.is_some_and(|content| !content.get().starts_with('{')) {
         return Err("content must be a JSON object".into());
     }
