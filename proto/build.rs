@@ -17,6 +17,41 @@ const SHOWN: &[&str] = &[
     "StatusResponse",
     "ViewStatus",
     "RelayStatus",
+    "Identity",
+    "MemoryItem",
+    "MemoryDecision",
+    "IngestResponse",
+    "ContextPackResponse",
+    "Provenance",
+    "ListMemoriesResponse",
+    "AuditMemoryResponse",
+    "Revision",
+    "MemoryEvent",
+];
+
+/// Messages that are also read from a tool's arguments.
+const READ: &[&str] = &[
+    "Identity",
+    "CommitMemoryRequest",
+    "ConfirmMemoryRequest",
+    "CorrectMemoryRequest",
+    "UndoMemoryRequest",
+    "ForgetMemoryRequest",
+    "IngestRequest",
+    "ContextPackRequest",
+    "ListMemoriesRequest",
+    "AuditMemoryRequest",
+];
+
+/// Fields that are left out of JSON while they are empty, to spare a model's context.
+const SPARSE: &[(&str, &str, &[&str])] = &[
+    (
+        "MemoryItem",
+        "Option::is_none",
+        &["project", "user", "source_id", "corrects", "superseded_by", "score"],
+    ),
+    ("MemoryItem", "Vec::is_empty", &["contradicts", "supersedes"]),
+    ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),
 ];
 
 /// Fields that hold JSON text, and are shown as that JSON, without the suffix.
@@ -38,6 +73,20 @@ fn main() -> Result<(), Box<dyn Error>> {
     for message in SHOWN {
         builder = builder
             .message_attribute(format!(".deedlog.v1.{message}"), "#[derive(serde::Serialize)]");
+    }
+    for message in READ {
+        builder = builder.message_attribute(
+            format!(".deedlog.v1.{message}"),
+            "#[derive(serde::Deserialize)] #[serde(default)]",
+        );
+    }
+    for (message, is_empty, fields) in SPARSE {
+        for field in *fields {
+            builder = builder.field_attribute(
+                format!(".deedlog.v1.{message}.{field}"),
+                format!(r#"#[serde(skip_serializing_if = "{is_empty}")]"#),
+            );
+        }
     }
     for field in JSON_FIELDS {
         let name = field

@@ -72,7 +72,16 @@ fn decode<F: Facts, C: DeserializeOwned>(
 ) -> Result<F, String> {
     let facts = if facts.is_empty() { facts::EMPTY } else { facts };
     facts::check(facts).map_err(|error| error.to_string())?;
-    let facts = facts::decode(facts).map_err(|error| format!("facts of {}: {error}", F::KIND))?;
+    let facts = facts::decode(facts).map_err(|error| {
+        // MessagePack's own errors name neither the field nor the type that was wanted.
+        let json = facts::to_json(facts).unwrap_or_default().to_string();
+        let clearer = serde_path_to_error::deserialize::<_, F>(
+            &mut serde_json::Deserializer::from_str(&json),
+        )
+        .err();
+        let problem = clearer.map_or_else(|| error.to_string(), |error| error.to_string());
+        format!("facts of {}: {}", F::KIND, problem.split(" at line 1").next().unwrap_or_default())
+    })?;
     if let Some(content) = content {
         if !content.trim_ascii_start().starts_with(b"{") {
             return Err(format!("content of {} must be a JSON object", F::KIND));

@@ -9,6 +9,7 @@ pub mod call;
 mod door;
 mod id;
 pub mod identity;
+pub mod memory;
 pub mod rules;
 pub mod time;
 

@@ -3,6 +3,7 @@
 
 pub mod activity;
 pub mod keys;
+pub mod memory;
 mod runner;
 mod table;
 mod view;

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use crate::{Rows, View, ViewError, activity, keys};
+use crate::{Rows, View, ViewError, activity, keys, memory};
 
 const PAGE_ENTRIES: usize = 4096;
 /// While no query waits, entries gather for this long, so that folds stay off the path of appends.
@@ -22,6 +22,7 @@ const QUERY_WAIT: Duration = Duration::from_secs(60);
 pub struct Views {
     pub activity: Arc<View>,
     pub keys: Arc<View>,
+    pub memory: Arc<View>,
     ledger: Reader,
     wanted: Notify,
 }
@@ -29,12 +30,13 @@ pub struct Views {
 impl Views {
     pub fn open(dir: &Path, ledger: Reader) -> Result<Arc<Self>, ViewError> {
         let open = |fold| View::open(dir, fold, &ledger).map(Arc::new);
-        let (activity, keys) = (open(&activity::FOLD)?, open(&keys::FOLD)?);
-        Ok(Arc::new(Self { activity, keys, ledger, wanted: Notify::new() }))
+        let (activity, keys, memory) =
+            (open(&activity::FOLD)?, open(&keys::FOLD)?, open(&memory::FOLD)?);
+        Ok(Arc::new(Self { activity, keys, memory, ledger, wanted: Notify::new() }))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<View>> {
-        [&self.keys, &self.activity].into_iter()
+        [&self.keys, &self.memory, &self.activity].into_iter()
     }
 
     /// Folds new entries as they come, until it is dropped.

@@ -34,6 +34,10 @@ impl Table {
         Ok(Self(DB::open(&options, path)?))
     }
 
+    pub(crate) fn flush(&self) -> Result<(), ViewError> {
+        Ok(self.0.flush()?)
+    }
+
     pub(crate) fn rows(&self) -> Rows<'_> {
         Rows { db: &self.0, snapshot: self.0.snapshot(), staged: BTreeMap::new() }
     }

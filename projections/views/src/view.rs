@@ -102,6 +102,11 @@ impl View {
         self.progress.borrow().seq
     }
 
+    /// Writes the rows in memory to disk, so that the next start need not fold them again.
+    pub fn flush(&self) -> Result<(), ViewError> {
+        self.table.read().as_ref().map_or(Ok(()), Table::flush)
+    }
+
     /// Reads the view as it stands, however far behind the ledger that is.
     pub fn read<T>(
         &self,

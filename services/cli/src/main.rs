@@ -46,6 +46,9 @@ enum Command {
     /// See what agents did
     #[command(subcommand)]
     Activity(activity::Command),
+    /// See, review, correct and undo what agents remember
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Append events, read as JSON Lines from standard input
     Append,
     /// Print the ledger's entries, decoded
@@ -97,8 +100,8 @@ fn main() -> ExitCode {
     let runtime = runtime.enable_all().build().expect("the system has room for a runtime");
     let outcome =
         Context::new(globals).and_then(|context| runtime.block_on(run(command, &context)));
-    // A read of standard input may still be blocked.
-    runtime.shutdown_background();
+    // RocksDB must be closed before the process exits. In other commands a read of standard input may still be blocked.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(if serves { 30 } else { 0 }));
     exit::report(outcome)
 }
 
@@ -110,6 +113,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Mcp(args) => mcp::run(args, context).await,
         Command::Call(command) => call::run(command, context).await,
         Command::Activity(command) => activity::run(command, context).await,
+        Command::Memory(command) => memory::run(command, context).await,
         Command::Append => append::run(context).await,
         Command::Log(args) => log::run(args, context).await,
         Command::Checkpoint => proofs::checkpoint(context).await,

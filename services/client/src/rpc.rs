@@ -6,6 +6,8 @@ use deedlog_proto::activity_client::ActivityClient;
 use deedlog_proto::admin_client::AdminClient;
 use deedlog_proto::gateway_client::GatewayClient;
 use deedlog_proto::ledger_client::LedgerClient;
+use deedlog_proto::memory_client::MemoryClient;
+use deedlog_proto::revisions_client::RevisionsClient;
 use deedlog_proto::*;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -39,6 +41,36 @@ macro_rules! requests {
     };
 }
 
+/// A memory command gets an idempotency key if it has none, so that a retry changes nothing twice.
+macro_rules! commands {
+    ($($(#[$doc:meta])* $name:ident($request:ty) -> $response:ty = $rpc:ident;)*) => {
+        impl Client {$(
+            $(#[$doc])*
+            pub async fn $name(&self, mut request: $request) -> Result<$response, Error> {
+                if request.idempotency_key.is_empty() {
+                    request.idempotency_key = ulid::Ulid::generate().to_string();
+                }
+                retried(|| send!(self, MemoryClient::$rpc, request.clone())).await
+            }
+        )*}
+    };
+}
+
+commands! {
+    /// Offers a memory to the commit policy.
+    commit_memory(CommitMemoryRequest) -> MemoryDecision = commit;
+    /// Answers a confirmation, or a proposal.
+    confirm_memory(ConfirmMemoryRequest) -> MemoryDecision = confirm;
+    /// Replaces a memory's text.
+    correct_memory(CorrectMemoryRequest) -> MemoryDecision = correct;
+    /// Reverts a change.
+    undo_memory(UndoMemoryRequest) -> MemoryDecision = undo;
+    /// Hides a memory from every agent.
+    forget_memory(ForgetMemoryRequest) -> MemoryDecision = forget;
+    /// Keeps an output as a source, and draws candidates from it.
+    ingest(IngestRequest) -> IngestResponse = ingest;
+}
+
 requests! {
     /// One page of entries.
     retried read(ReadRequest) -> ReadResponse = LedgerClient::read;
@@ -55,6 +87,17 @@ requests! {
     retried summarize_activity(SummarizeActivityRequest) -> SummarizeActivityResponse = ActivityClient::summarize;
     /// Each row as it changes.
     streamed watch_activity(WatchActivityRequest) -> Stream<ActivityRow> = ActivityClient::watch;
+
+    /// Active memories, ranked for a query.
+    retried context_pack(ContextPackRequest) -> ContextPackResponse = MemoryClient::context_pack;
+    /// A page of memories, or of the review queue.
+    retried list_memories(ListMemoriesRequest) -> ListMemoriesResponse = MemoryClient::list;
+    /// Each memory as it changes.
+    streamed watch_memories(WatchMemoryRequest) -> Stream<MemoryItem> = MemoryClient::watch;
+    /// A memory with its revisions, events and provenance.
+    retried audit_memory(AuditMemoryRequest) -> AuditMemoryResponse = RevisionsClient::audit;
+    /// Each revision as it is made.
+    streamed watch_revisions(WatchMemoryRequest) -> Stream<Revision> = RevisionsClient::watch;
 
     /// How the node stands.
     once status(StatusRequest) -> StatusResponse = AdminClient::status;

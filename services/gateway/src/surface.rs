@@ -70,7 +70,7 @@ impl Gateway {
         if let Some(variant) = variants(surface).find(|variant| variant.as_str() == name) {
             return Ok(Request::wrapped(variant, arguments));
         }
-        match built_ins(surface).find(|built_in| built_in.name() == name) {
+        match built_ins(surface).find(|built_in| self.answers_to(*built_in, name)) {
             Some(built_in) => Ok(Request::built_in(built_in, arguments)),
             None => Err(arguments),
         }

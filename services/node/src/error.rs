@@ -26,6 +26,9 @@ pub enum Error {
     Stopping,
     #[error("{0}")]
     Damaged(String),
+    /// Folding the view afresh mends this.
+    #[error("a projection's files failed: {0}")]
+    Projection(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -76,7 +79,7 @@ impl From<ViewError> for Error {
         match error {
             ViewError::Ledger(error) => error.into(),
             ViewError::Behind(_) => Self::Busy(error.to_string()),
-            ViewError::Damaged(_) => Self::Failed(error.to_string()),
+            ViewError::Damaged(cause) => Self::Projection(cause),
         }
     }
 }

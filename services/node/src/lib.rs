@@ -6,6 +6,7 @@ mod entries;
 mod error;
 mod gateways;
 mod keys;
+pub mod memory;
 pub mod offline;
 
 use std::sync::Arc;
@@ -25,15 +26,20 @@ pub use gateways::Attachment;
 /// How long the start waits to mark the calls that the last run left open.
 const FIRST_SWEEP_WAIT: Duration = Duration::from_secs(2);
 
+const LAST_SAVE_WAIT: Duration = Duration::from_secs(5);
+
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub store: deedlog_store::Options,
+    /// Whether only a person may confirm a memory.
+    pub confirm_by_person: bool,
 }
 
 pub struct Node {
     ledger: Ledger,
     views: Arc<Views>,
     keys: keys::Cache,
+    memory: memory::Memory,
     gateways: Arc<gateways::Attached>,
     stopping: CancellationToken,
     tasks: tokio::sync::Mutex<JoinSet<()>>,
@@ -51,13 +57,23 @@ impl Node {
     pub async fn open(dir: &DataDir, options: Options) -> Result<Arc<Self>, OpenError> {
         let ledger = Ledger::open(dir, options.store)?;
         let path = dir.path().join("projections");
-        let views = Views::open(&path, ledger.reader().clone());
+        let unopened = |error: Error| OpenError::Io {
+            path: path.clone(),
+            source: std::io::Error::other(error),
+        };
         let views =
-            views.map_err(|error| OpenError::Io { path, source: std::io::Error::other(error) })?;
+            Views::open(&path, ledger.reader().clone()).map_err(|error| unopened(error.into()))?;
+        let memory = memory::Memory::open(
+            &path.join("memory-search"),
+            ledger.reader(),
+            options.confirm_by_person,
+        )
+        .map_err(unopened)?;
         let node = Arc::new(Self {
             ledger,
             views,
             keys: keys::Cache::default(),
+            memory,
             gateways: Arc::default(),
             stopping: CancellationToken::new(),
             tasks: tokio::sync::Mutex::default(),
@@ -66,6 +82,7 @@ impl Node {
         tasks.spawn(Arc::clone(&node.views).run());
         let _ = tokio::time::timeout(FIRST_SWEEP_WAIT, node.abandon_lost_calls()).await;
         tasks.spawn(Arc::clone(&node).watch_open_calls());
+        tasks.spawn(Arc::clone(&node).keep_memory_index());
         drop(tasks);
         Ok(node)
     }
@@ -118,8 +135,14 @@ impl Node {
     /// Writes what is queued, signs it, and ends the node's own work.
     pub async fn close(self: &Arc<Self>) -> Result<(), Error> {
         self.stopping.cancel();
+        // It is derived, so what is not saved in time is only indexed again.
+        let _ = tokio::time::timeout(LAST_SAVE_WAIT, self.save_memory_index()).await;
         self.tasks.lock().await.shutdown().await;
-        self.blocking(|node| Ok(node.ledger.close()?)).await
+        self.blocking(|node| {
+            node.views.all().for_each(|view| drop(view.flush()));
+            Ok(node.ledger.close()?)
+        })
+        .await
     }
 
     async fn blocking<T: Send + 'static>(

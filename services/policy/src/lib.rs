@@ -3,6 +3,7 @@
 pub mod access;
 pub mod class;
 pub mod intent;
+pub mod memory;
 pub mod secrets;
 
 /// Recorded with the rules. It rises whenever the same facts and rules would be decided otherwise.

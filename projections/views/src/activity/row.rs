@@ -5,6 +5,7 @@ use deedlog_events::call::{
     self, CallAbandoned, CallType, Class, DataSensitivity, Decision, IntentDecided, Outcome,
     ToolCompleted,
 };
+use deedlog_events::memory::{self, Command, MemoryEvent};
 use deedlog_events::{Facts, words};
 use serde::{Deserialize, Serialize};
 
@@ -49,12 +50,18 @@ pub struct Row {
 impl Row {
     /// The id of the row that an entry belongs to.
     pub fn id_of(record: &Record) -> Option<&str> {
-        call::id_of(&record.stream)
+        if record.kind.starts_with("memory.") {
+            Some(&record.id)
+        } else {
+            call::id_of(&record.stream)
+        }
     }
 
     /// The row after `record`, where that changes it.
     pub fn after(before: Option<&Self>, record: &Record) -> Option<Self> {
-        let Some(before) = before else { return Self::decided(record) };
+        let Some(before) = before else {
+            return Self::decided(record).or_else(|| Self::of_memory(record));
+        };
         let mut row = Self { updated_seq: record.seq, ..before.clone() };
         let awaited = before.outcome_seq.is_none()
             && matches!(before.status, Status::Running | Status::Unknown);
@@ -78,24 +85,76 @@ impl Row {
         Some(row)
     }
 
-    fn decided(record: &Record) -> Option<Self> {
-        let decided = IntentDecided::of(record)?;
-        let principal = decided.principal.unwrap_or_else(|| record.actor.clone());
+    /// A row with nothing but what the record itself says.
+    fn new(record: &Record, row_type: RowType, status: Status) -> Option<Self> {
         Some(Self {
             id: Self::id_of(record)?.to_owned(),
             seq: record.seq,
             updated_seq: record.seq,
             outcome_seq: None,
+            occurred_us: record.time_us,
+            row_type,
+            status,
+            server: None,
+            tool: None,
+            class: None,
+            operation: None,
+            sensitivity: None,
+            code: None,
+            warning: None,
+            duration_ms: None,
+            actor: record.actor.clone(),
+            principal: record.actor.clone(),
+            agent: record.actor.clone(),
+            run_id: None,
+            has_secret: false,
+            deadline_us: None,
+            gateway: None,
+        })
+    }
+
+    fn of_memory(record: &Record) -> Option<Self> {
+        // The candidates of an ingest belong to its one row.
+        let is_drawn = |event: &MemoryEvent| {
+            event.command == Command::IngestAgentOutput
+                && event.changes.iter().any(|state| state.drawn_from.is_some())
+        };
+        let event = MemoryEvent::of(record).filter(|event| !is_drawn(event))?;
+        let status = match event.outcome {
+            memory::Outcome::Rejected if event.changes.is_empty() => Status::Blocked,
+            memory::Outcome::ConfirmationRequired | memory::Outcome::ReviewRequired => Status::Held,
+            _ => Status::Success,
+        };
+        Some(Self {
+            server: Some("deedlog".into()),
+            tool: Some(event.command.to_string()),
+            class: Some(event.command.class()),
+            code: event
+                .reasons
+                .first()
+                .filter(|_| status != Status::Success)
+                .map(|reason| reason.to_string()),
+            agent: event.agent,
+            run_id: event.claims.run_id.map(String::from),
+            has_secret: event.decision.is_some_and(|decision| decision.inputs.has_secret),
+            ..Self::new(record, RowType::Memory, status)?
+        })
+    }
+
+    fn decided(record: &Record) -> Option<Self> {
+        let decided = IntentDecided::of(record)?;
+        let principal = decided.principal.unwrap_or_else(|| record.actor.clone());
+        let row_type = match decided.call_type {
+            CallType::ToolCall => RowType::ToolCall,
+            CallType::InternalToolCall => RowType::InternalToolCall,
+        };
+        let status = match decided.decision {
+            Decision::Allowed => Status::Running,
+            Decision::Denied => Status::Blocked,
+            Decision::Held => Status::Held,
+        };
+        Some(Self {
             occurred_us: decided.occurred_at.unwrap_or(record.time_us),
-            row_type: match decided.call_type {
-                CallType::ToolCall => RowType::ToolCall,
-                CallType::InternalToolCall => RowType::InternalToolCall,
-            },
-            status: match decided.decision {
-                Decision::Allowed => Status::Running,
-                Decision::Denied => Status::Blocked,
-                Decision::Held => Status::Held,
-            },
             server: decided.server,
             tool: decided.tool,
             class: decided.class,
@@ -104,14 +163,13 @@ impl Row {
             sensitivity: decided.sensitivity,
             code: decided.code.map(|code| code.to_string()),
             warning: decided.warning.map(|code| code.to_string()),
-            duration_ms: None,
-            actor: record.actor.clone(),
             agent: decided.agent.unwrap_or_else(|| principal.clone()),
             principal,
             run_id: decided.run_id.map(String::from),
             has_secret: decided.has_secret,
             deadline_us: decided.deadline,
             gateway: decided.rules.and(decided.gateway).map(String::from),
+            ..Self::new(record, row_type, status)?
         })
     }
 }

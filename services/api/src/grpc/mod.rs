@@ -4,6 +4,8 @@ mod activity;
 mod admin;
 mod gateway;
 mod ledger;
+mod memory;
+mod memory_messages;
 
 use std::sync::Arc;
 
@@ -12,6 +14,8 @@ use deedlog_proto::activity_server::ActivityServer;
 use deedlog_proto::admin_server::AdminServer;
 use deedlog_proto::gateway_server::GatewayServer;
 use deedlog_proto::ledger_server::LedgerServer;
+use deedlog_proto::memory_server::MemoryServer;
+use deedlog_proto::revisions_server::RevisionsServer;
 use deedlog_proto::{DESCRIPTORS, MAX_MESSAGE_BYTES};
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -31,7 +35,7 @@ struct Services(Arc<Shared>);
 pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
     let services = Services(Arc::clone(shared));
     let (reporter, health) = tonic_health::server::health_reporter();
-    for name in ["Ledger", "Activity", "Admin", "Gateway"] {
+    for name in ["Ledger", "Activity", "Memory", "Revisions", "Admin", "Gateway"] {
         reporter.set_service_status(format!("deedlog.v1.{name}"), ServingStatus::Serving).await;
     }
     let node = Arc::clone(&shared.node);
@@ -48,6 +52,8 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
     };
     Routes::new(LedgerServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(ActivityServer::new(services.clone()))
+        .add_service(MemoryServer::new(services.clone()))
+        .add_service(RevisionsServer::new(services.clone()))
         .add_service(AdminServer::new(services.clone()))
         .add_service(GatewayServer::new(services).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(health)
@@ -71,7 +77,7 @@ pub(crate) fn status(error: Error) -> Status {
         Error::Busy(_) => Status::resource_exhausted(message),
         Error::Stopping => Status::unavailable(message),
         Error::Damaged(_) => Status::data_loss(message),
-        Error::Failed(_) => Status::internal(message),
+        Error::Projection(_) | Error::Failed(_) => Status::internal(message),
     }
 }
 

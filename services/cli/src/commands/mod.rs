@@ -9,6 +9,8 @@ pub(crate) mod init;
 pub(crate) mod keys;
 pub(crate) mod log;
 pub(crate) mod mcp;
+pub(crate) mod memory;
+mod memory_output;
 pub(crate) mod proofs;
 pub(crate) mod serve;
 pub(crate) mod status;

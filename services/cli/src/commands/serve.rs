@@ -139,6 +139,7 @@ fn node_options(config: &Config) -> deedlog_node::Options {
         (config.settings.signing_key.clone(), config.settings.storage.compression);
     deedlog_node::Options {
         store: deedlog_store::Options { signing_key, compression, ..Default::default() },
+        confirm_by_person: config.settings.memory.confirm_by_person,
     }
 }
 

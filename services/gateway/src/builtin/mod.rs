@@ -2,12 +2,16 @@
 
 mod activity;
 mod context;
+mod memory;
+mod memory_schemas;
 mod read_result;
 mod search;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use deedlog_events::call::Class;
+use deedlog_events::memory::Command;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -23,6 +27,7 @@ pub(crate) enum BuiltIn {
     GetContext,
     ReadResult,
     ListActivity,
+    Memory(Command),
 }
 
 /// What a built-in tool answers, and the entries that it drew on. Only those are recorded, never a copy.
@@ -50,7 +55,9 @@ impl BuiltIn {
 
     /// Those that the compact surface has no room to list.
     pub(crate) fn in_compact_catalog() -> impl Iterator<Item = Self> {
-        [Self::ReadResult, Self::ListActivity].into_iter()
+        [Self::ReadResult, Self::ListActivity]
+            .into_iter()
+            .chain(Command::ALL.iter().copied().map(Self::Memory))
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -60,6 +67,7 @@ impl BuiltIn {
             Self::GetContext => "get_context",
             Self::ReadResult => "read_result",
             Self::ListActivity => "list_activity",
+            Self::Memory(command) => command.as_str(),
         }
     }
 }
@@ -72,13 +80,32 @@ impl Gateway {
                 BuiltIn::GetContext => context::describe(),
                 BuiltIn::ReadResult => read_result::describe(),
                 BuiltIn::ListActivity => activity::describe(),
+                BuiltIn::Memory(command) => memory_schemas::describe(command),
             };
-            let annotations =
-                json!({ "readOnlyHint": true, "destructiveHint": false, "openWorldHint": false });
-            let definition = json!({ "name": built_in.name(), "description": description, "inputSchema": schema, "annotations": annotations });
+            let class =
+                if let BuiltIn::Memory(command) = built_in { command.class() } else { Class::Read };
+            let annotations = json!({ "readOnlyHint": class == Class::Read, "destructiveHint": class == Class::Destructive, "openWorldHint": false });
+            let definition = json!({ "name": self.listed_name(built_in), "description": description, "inputSchema": schema, "annotations": annotations });
             Arc::new(Tool::built_in(&self.rules, built_in, &definition))
         };
         Arc::clone(self.built_ins.0.lock().entry(built_in).or_insert_with(make))
+    }
+
+    pub(crate) fn listed_name(&self, built_in: BuiltIn) -> String {
+        let prefix = if matches!(built_in, BuiltIn::Memory(_)) {
+            self.config.settings.memory.tool_prefix.as_str()
+        } else {
+            ""
+        };
+        format!("{prefix}{}", built_in.name())
+    }
+
+    /// Whether a call by `name` means this tool. Prompts written for Alice use its own prefix.
+    pub(crate) fn answers_to(&self, built_in: BuiltIn, name: &str) -> bool {
+        let Some(prefix) = name.strip_suffix(built_in.name()) else { return false };
+        prefix.is_empty()
+            || matches!(built_in, BuiltIn::Memory(_))
+                && ["alice_vnext_", &self.config.settings.memory.tool_prefix].contains(&prefix)
     }
 
     /// The arguments have passed the tool's schema.
@@ -95,6 +122,16 @@ impl Gateway {
             BuiltIn::GetContext => Ok(self.context(caller).await.into()),
             BuiltIn::ReadResult => self.read_result(caller, arguments).await,
             BuiltIn::ListActivity => activity::list(caller, arguments).await,
+            BuiltIn::Memory(command) => {
+                let run = request.run().unwrap_or_else(|| self.runs.current(caller));
+                memory::send(
+                    caller,
+                    command,
+                    memory::normalise(arguments, run.into(), request.project()),
+                )
+                .await
+                .map(Answer::from)
+            }
         }
     }
 }

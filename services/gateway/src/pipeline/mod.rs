@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use deedlog_client::proto::{NewEvent, Position};
 use deedlog_client::{Code, Error};
+use deedlog_events::Id;
 use deedlog_events::call::{Mode, Outcome, Variant};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -110,7 +111,12 @@ impl Gateway {
             Lookup::BuiltIn(built_in) => self.built_in_tool(built_in),
             Lookup::Unlisted => return None,
         };
+        let problem = request.problem.clone();
         request.fit_to(&tool, &caller.principal.grant);
+        if matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))) {
+            // The node checks these arguments, and forgives more than their schema says.
+            request.problem = problem;
+        }
         Some(tool)
     }
 
@@ -124,6 +130,12 @@ impl Gateway {
     ) -> Result<Value, Error> {
         let began = Instant::now();
         let answer = self.answer(caller, built_in, request).await;
+        let result =
+            answer.as_ref().map_or_else(Failure::result, |answer| reply::structured(&answer.value));
+        if matches!(built_in, BuiltIn::Memory(_)) {
+            // The node records it, as the one entry that holds its text.
+            return Ok(result);
+        }
         let ending = match &answer {
             Ok(answer) => Ending {
                 status: Outcome::Success,
@@ -137,11 +149,7 @@ impl Gateway {
             vec![decided.event.clone(), self.outcome_event(&decided.call_id, ending, began)],
         )
         .await?;
-        Ok(decided.stamp(
-            answer
-                .map_or_else(|failure| failure.result(), |answer| reply::structured(answer.value)),
-            &position,
-        ))
+        Ok(decided.stamp(result, &position))
     }
 
     async fn run_upstream(
@@ -199,6 +207,16 @@ impl Gateway {
             }
         }
         reply
+    }
+}
+
+impl Request {
+    pub(crate) fn run(&self) -> Option<Id> {
+        self.run.clone()
+    }
+
+    pub(crate) fn project(&self) -> Option<Id> {
+        self.project.valid()
     }
 }
 

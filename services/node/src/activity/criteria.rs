@@ -32,6 +32,8 @@ pub(super) struct Scope {
     /// In lower case.
     grep: Option<String>,
     reads_content: bool,
+    /// An agent reads memory's texts only under memory's own visibility rule.
+    only_own: bool,
 }
 
 impl Scope {
@@ -51,7 +53,7 @@ impl Scope {
             require(caller, Action::ReadContent)?;
         }
         let reads_content = only_own || allows(caller.grant.role, Action::ReadContent);
-        Ok(Self { ledger: ledger.clone(), filter, grep, reads_content })
+        Ok(Self { ledger: ledger.clone(), filter, grep, reads_content, only_own })
     }
 
     pub(super) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
@@ -65,15 +67,13 @@ impl Scope {
     pub(super) fn matches(&self, row: &Row) -> Result<bool, ReadError> {
         match &self.grep {
             _ if !self.filter.matches(row) => Ok(false),
-            Some(text) => {
-                Ok(Shown::read(&self.ledger, row.clone(), Depth::Request)?.mentions(text))
-            }
+            Some(text) => Ok(self.show(row.clone(), Depth::Request)?.mentions(text)),
             None => Ok(true),
         }
     }
 
     pub(super) fn show(&self, row: Row, depth: Depth) -> Result<Shown, ReadError> {
-        if self.reads_content {
+        if self.reads_content && !(self.only_own && row.row_type == RowType::Memory) {
             Shown::read(&self.ledger, row, depth)
         } else {
             Ok(Shown::facts(row))

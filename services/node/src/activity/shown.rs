@@ -3,10 +3,11 @@
 use deedlog_chain::{Content, Seq};
 use deedlog_events::call::{DecisionContent, OutcomeContent};
 use deedlog_events::content_of;
+use deedlog_events::memory::Texts;
 use deedlog_store::{Detail, ReadError, Reader};
-use deedlog_views::activity::{Row, Status};
+use deedlog_views::activity::{Row, RowType, Status};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 /// In a list, a longer text is cut.
 const BRIEF_BYTES: usize = 4096;
@@ -46,6 +47,15 @@ impl Shown {
 
     pub(super) fn read(ledger: &Reader, row: Row, depth: Depth) -> Result<Self, ReadError> {
         let mut shown = Self::facts(row);
+        if shown.row.row_type == RowType::Memory {
+            let texts: Option<Texts> = shown.content(ledger, shown.row.seq)?;
+            shown.arguments = texts
+                .as_ref()
+                .filter(|_| depth != Depth::Brief)
+                .and_then(|texts| to_raw_value(texts).ok());
+            shown.reason = texts.map(|texts| texts.reason).filter(|reason| !reason.is_empty());
+            return Ok(shown);
+        }
         let decision: DecisionContent = shown.content(ledger, shown.row.seq)?;
         (shown.reason, shown.unknown_name, shown.message) =
             (decision.reason, decision.name, decision.message);

@@ -1,0 +1,269 @@
+//! `deedlog.v1.Memory` and `deedlog.v1.Revisions`.
+
+use deedlog_chain::Seq;
+use deedlog_events::memory::MemoryType;
+use deedlog_node::memory as node;
+use deedlog_proto::memory_server::Memory;
+use deedlog_proto::revisions_server::Revisions;
+use deedlog_proto::*;
+use tonic::{Request, Response};
+
+use super::memory_messages::{decision, event, identity, ingested, item, provenance, revision};
+use super::{Answer, Feed, Services, open, status};
+
+#[tonic::async_trait]
+impl Memory for Services {
+    async fn commit(&self, request: Request<CommitMemoryRequest>) -> Answer<MemoryDecision> {
+        let (access, request) = open(request)?;
+        let commit = node::Commit {
+            idempotency_key: request.idempotency_key,
+            title: request.title,
+            canonical_text: request.canonical_text,
+            memory_type: request.memory_type,
+            domain: request.domain,
+            sensitivity: request.sensitivity,
+            source_type: request.source_type,
+            intent: request.intent,
+            confidence: request.confidence,
+            source_refs: request.source_refs,
+            contradiction_refs: request.contradiction_refs,
+            conversation_excerpt: request.conversation_excerpt,
+            rationale: request.rationale,
+        };
+        decided(
+            self.0.node.commit_memory(&access.principal, identity(request.identity), commit).await,
+        )
+    }
+
+    async fn confirm(&self, request: Request<ConfirmMemoryRequest>) -> Answer<MemoryDecision> {
+        let (
+            access,
+            ConfirmMemoryRequest {
+                identity: who,
+                idempotency_key,
+                confirmation_id,
+                action,
+                keep_both,
+                title,
+                canonical_text,
+                reason,
+            },
+        ) = open(request)?;
+        let confirm = node::Confirm {
+            idempotency_key,
+            confirmation_id,
+            action,
+            keep_both,
+            title,
+            canonical_text,
+            reason,
+        };
+        decided(self.0.node.confirm_memory(&access.principal, identity(who), confirm).await)
+    }
+
+    async fn correct(&self, request: Request<CorrectMemoryRequest>) -> Answer<MemoryDecision> {
+        let (
+            access,
+            CorrectMemoryRequest {
+                identity: who,
+                idempotency_key,
+                memory_id,
+                title,
+                canonical_text,
+                reason,
+                expected_revision,
+            },
+        ) = open(request)?;
+        let correct = node::Correct {
+            idempotency_key,
+            memory_id,
+            title,
+            canonical_text,
+            reason,
+            expected_revision,
+        };
+        decided(self.0.node.correct_memory(&access.principal, identity(who), correct).await)
+    }
+
+    async fn undo(&self, request: Request<UndoMemoryRequest>) -> Answer<MemoryDecision> {
+        let (
+            access,
+            UndoMemoryRequest { identity: who, idempotency_key, memory_id, reason, to_revision },
+        ) = open(request)?;
+        decided(
+            self.0
+                .node
+                .undo_memory(
+                    &access.principal,
+                    identity(who),
+                    node::Undo { idempotency_key, memory_id, reason, to_revision },
+                )
+                .await,
+        )
+    }
+
+    async fn forget(&self, request: Request<ForgetMemoryRequest>) -> Answer<MemoryDecision> {
+        let (access, ForgetMemoryRequest { identity: who, idempotency_key, memory_id, reason }) =
+            open(request)?;
+        decided(
+            self.0
+                .node
+                .forget_memory(
+                    &access.principal,
+                    identity(who),
+                    node::Forget { idempotency_key, memory_id, reason },
+                )
+                .await,
+        )
+    }
+
+    async fn ingest(&self, request: Request<IngestRequest>) -> Answer<IngestResponse> {
+        let (
+            access,
+            IngestRequest {
+                identity: who,
+                idempotency_key,
+                title,
+                content,
+                output_type,
+                domain,
+                sensitivity,
+                propose_memory,
+            },
+        ) = open(request)?;
+        let ingest = node::Ingest {
+            idempotency_key,
+            title,
+            content,
+            output_type,
+            domain,
+            sensitivity,
+            propose_memory,
+        };
+        Ok(Response::new(ingested(
+            self.0
+                .node
+                .ingest_agent_output(&access.principal, identity(who), ingest)
+                .await
+                .map_err(status)?,
+        )))
+    }
+
+    async fn context_pack(
+        &self,
+        request: Request<ContextPackRequest>,
+    ) -> Answer<ContextPackResponse> {
+        let (
+            access,
+            ContextPackRequest {
+                identity: who,
+                query,
+                domains,
+                projects,
+                sensitivity_allowed,
+                max_items,
+                max_tokens,
+                as_of,
+            },
+        ) = open(request)?;
+        let request = node::PackRequest {
+            query,
+            domains,
+            projects,
+            sensitivity_allowed,
+            max_items,
+            max_tokens,
+            as_of,
+        };
+        let pack = self
+            .0
+            .node
+            .context_pack(&access.principal, identity(who), request)
+            .await
+            .map_err(status)?;
+        let relevant_memories: Vec<MemoryItem> = pack.items.into_iter().map(item).collect();
+        let of_type = |wanted: MemoryType| {
+            relevant_memories
+                .iter()
+                .filter(|memory| memory.memory_type == wanted.as_str())
+                .cloned()
+                .collect()
+        };
+        Ok(Response::new(ContextPackResponse {
+            decisions: of_type(MemoryType::Decision),
+            open_loops: of_type(MemoryType::OpenLoop),
+            relevant_memories,
+            sources: pack.sources.into_iter().map(provenance).collect(),
+            warnings: pack.warnings,
+            seq: pack.seq.0,
+        }))
+    }
+
+    async fn list(&self, request: Request<ListMemoriesRequest>) -> Answer<ListMemoriesResponse> {
+        let (access, request) = open(request)?;
+        let listing = node::Listing {
+            status: request.status,
+            limit: request.limit,
+            as_of: request.as_of,
+            cursor: request.cursor,
+        };
+        let (items, next_cursor) = self
+            .0
+            .node
+            .list_memories(&access.principal, identity(request.identity), listing)
+            .await
+            .map_err(status)?;
+        Ok(Response::new(ListMemoriesResponse {
+            memories: items.into_iter().map(item).collect(),
+            next_cursor,
+        }))
+    }
+
+    type WatchStream = Feed<MemoryItem>;
+
+    async fn watch(&self, request: Request<WatchMemoryRequest>) -> Answer<Feed<MemoryItem>> {
+        let (access, request) = open(request)?;
+        let pages = self.0.node.watch_memories(
+            &access.principal,
+            identity(request.identity),
+            request.from_seq.map(Seq),
+        );
+        self.feed(&access, pages.map_err(status)?, item)
+    }
+}
+
+#[tonic::async_trait]
+impl Revisions for Services {
+    async fn audit(&self, request: Request<AuditMemoryRequest>) -> Answer<AuditMemoryResponse> {
+        let (access, request) = open(request)?;
+        let audit = self.0.node.audit_memory(
+            &access.principal,
+            identity(request.identity),
+            &request.memory_id,
+            &request.as_of,
+        );
+        let audit = audit.await.map_err(status)?;
+        Ok(Response::new(AuditMemoryResponse {
+            memory: Some(item(audit.memory)),
+            revisions: audit.steps.into_iter().map(revision).collect(),
+            events: audit.events.into_iter().map(event).collect(),
+            provenance_links: vec![provenance(audit.provenance)],
+        }))
+    }
+
+    type WatchStream = Feed<Revision>;
+
+    async fn watch(&self, request: Request<WatchMemoryRequest>) -> Answer<Feed<Revision>> {
+        let (access, request) = open(request)?;
+        let pages = self.0.node.watch_revisions(
+            &access.principal,
+            identity(request.identity),
+            request.from_seq.map(Seq),
+        );
+        self.feed(&access, pages.map_err(status)?, revision)
+    }
+}
+
+fn decided(answer: Result<node::Answer, deedlog_node::Error>) -> Answer<MemoryDecision> {
+    Ok(Response::new(decision(answer.map_err(status)?)))
+}

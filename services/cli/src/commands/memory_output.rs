@@ -1,0 +1,102 @@
+//! Memories, for a person to read.
+
+use deedlog_client::proto::{AuditMemoryResponse, MemoryDecision, MemoryItem, Revision};
+
+use crate::exit::Outcome;
+use crate::output::{self, cell};
+
+const NO_TEXT: &str = "(erased)";
+
+pub(super) fn list(memories: &[MemoryItem], next_cursor: Option<u64>) -> Outcome {
+    let row = |memory: &MemoryItem| {
+        let text = cell(memory.canonical_text.as_deref().unwrap_or(NO_TEXT), 80);
+        [
+            memory.id.clone(),
+            memory.kind.clone(),
+            memory.status.clone(),
+            memory.revision.to_string(),
+            memory.domain.clone(),
+            memory.author.clone(),
+            text,
+        ]
+    };
+    output::table(
+        &["ID", "KIND", "STATUS", "REV", "DOMAIN", "AUTHOR", "TEXT"],
+        memories.iter().map(row),
+    )?;
+    next_cursor.inspect(|cursor| output::note(format!("For the next page: --cursor {cursor}")));
+    Ok(())
+}
+
+pub(super) fn decision(decision: &MemoryDecision) -> Outcome {
+    let reasons =
+        (!decision.reasons.is_empty()).then(|| format!(" ({})", decision.reasons.join(", ")));
+    output::line(format!("{}{}", decision.status, reasons.unwrap_or_default()))?;
+    if let Some(memory) = &decision.memory {
+        output::line(format!(
+            "{} is {} at revision {}: {}",
+            memory.id,
+            memory.status,
+            memory.revision,
+            cell(memory.canonical_text(), 200)
+        ))?;
+    }
+    let waiting = decision.confirmation_id.as_ref().or(decision.proposal_id.as_ref());
+    waiting.map_or(Ok(()), |id| {
+        output::line(format!("To apply the change: deedlog memory confirm {id}"))
+    })
+}
+
+pub(super) fn audit(audit: &AuditMemoryResponse) -> Outcome {
+    let (memory, source) = (
+        audit.memory.clone().unwrap_or_default(),
+        audit.provenance_links.first().cloned().unwrap_or_default(),
+    );
+    output::fields([
+        ("id", memory.id.clone()),
+        ("title", memory.title().into()),
+        ("status", format!("{} at revision {}", memory.status, memory.revision)),
+        ("labels", format!("{}, {}, {}", memory.memory_type, memory.domain, memory.sensitivity)),
+        ("project", memory.project().into()),
+        ("user", memory.user().into()),
+        ("author", memory.author.clone()),
+        ("corrects", memory.corrects().into()),
+        ("contradicts", memory.contradicts.join(" ")),
+        ("supersedes", memory.supersedes.join(" ")),
+        ("superseded by", memory.superseded_by().into()),
+        (
+            "source",
+            [
+                &source.source_type,
+                source.source_id(),
+                source.source_title(),
+                &source.source_refs.join(" "),
+            ]
+            .join(" ")
+            .trim()
+            .into(),
+        ),
+        ("quote", source.quote().into()),
+    ])?;
+    output::line(format!("\n{}\n", memory.canonical_text.as_deref().unwrap_or(NO_TEXT)))?;
+    let row = |step: &Revision| {
+        let (text, time) = (
+            cell(step.text_after.as_deref().unwrap_or(NO_TEXT), 60),
+            output::short_time(&step.timestamp),
+        );
+        [
+            step.revision.to_string(),
+            step.seq.to_string(),
+            time,
+            step.operation.clone(),
+            step.status.clone(),
+            step.actor.clone(),
+            text,
+            cell(step.reason(), 40),
+        ]
+    };
+    output::table(
+        &["REV", "SEQ", "TIME", "CHANGE", "STATUS", "BY", "TEXT", "REASON"],
+        audit.revisions.iter().map(row),
+    )
+}

@@ -1,0 +1,168 @@
+//! `confirm_memory`: the answer to a confirmation or, from a reviewer, to a proposal.
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_events::identity::Principal;
+use deedlog_events::memory::*;
+use deedlog_views::memory::Revision;
+
+use super::desk::{Desk, MAX_SUPERSEDED, changed, followed, has_expired};
+use super::index::Keys;
+use super::{Answer, Asker, Draft, Identity, Turn, input};
+use crate::{Error, Node};
+
+#[derive(Debug, Clone, Default)]
+pub struct Confirm {
+    pub idempotency_key: String,
+    pub confirmation_id: String,
+    pub action: String,
+    pub keep_both: bool,
+    pub title: String,
+    pub canonical_text: String,
+    pub reason: String,
+}
+
+impl Node {
+    pub async fn confirm_memory(
+        self: &Arc<Self>,
+        caller: &Principal,
+        identity: Identity,
+        confirm: Confirm,
+    ) -> Result<Answer, Error> {
+        let (asker, id) = (
+            Asker::new(caller, identity)?,
+            input::required_id("confirmation_id", &confirm.confirmation_id)?,
+        );
+        let (rejects, edit) = match confirm.action.trim().to_lowercase().as_str() {
+            "" | "confirm" | "accept" if confirm.canonical_text.is_empty() => (false, None),
+            "" | "confirm" | "accept" | "edit" => (false, Some(confirm.canonical_text.as_str())),
+            "reject" => (true, None),
+            _ => return Err(Error::Invalid("action must be one of confirm, reject, edit".into())),
+        };
+        let texts =
+            input::texts(if edit.is_some() { &confirm.title } else { "" }, edit, &confirm.reason)?;
+        let needs_person = self.memory.confirm_by_person && !asker.is_person;
+        self.memory_command(
+            asker,
+            &confirm.idempotency_key,
+            texts.text.clone(),
+            Turn::Changing,
+            move |desk, rules| {
+                let waiting = desk.find(&id)?;
+                check_answerable(desk, &waiting, rejects, needs_person)?;
+                let waiting = waiting.state;
+                let memory = waiting.corrects.as_ref().map_or(&waiting.id, |(memory, _)| memory);
+                let mut facts = match desk.may_change(
+                    Command::ConfirmMemory,
+                    memory,
+                    &waiting.shelf,
+                    &texts,
+                    rules,
+                ) {
+                    Ok(facts) => facts,
+                    Err(rejection) => return Ok(Draft::bare(*rejection)),
+                };
+                facts.answered_by =
+                    Some(if desk.asker.is_person { AnsweredBy::Person } else { AnsweredBy::Agent });
+                let mut texts = texts.clone();
+                (facts.outcome, facts.reasons, facts.changes) = if rejects {
+                    (
+                        Outcome::Rejected,
+                        vec![Reason::Declined],
+                        vec![followed(&waiting, Operation::Reject, Status::Rejected)],
+                    )
+                } else {
+                    (
+                        Outcome::Committed,
+                        vec![Reason::Confirmed],
+                        accept(desk, &waiting, &mut texts, confirm.keep_both)?,
+                    )
+                };
+                Ok(vec![Draft { facts, texts: Some(texts) }])
+            },
+        )
+        .await
+    }
+}
+
+fn check_answerable(
+    desk: &Desk<'_>,
+    waiting: &Revision,
+    rejects: bool,
+    needs_person: bool,
+) -> Result<(), Error> {
+    let id = &waiting.state.id;
+    match waiting.state.status {
+        Status::PendingReview if !desk.asker.viewer.reviews() => {
+            Err(Error::Denied(format!("{id} waits for a reviewer: `deedlog memory review`")))
+        }
+        Status::PendingReview | Status::PendingConfirmation if needs_person && !rejects => {
+            Err(Error::Denied(format!(
+                "only a person may confirm here: ask the user to run `deedlog memory confirm {id}`"
+            )))
+        }
+        Status::PendingConfirmation if has_expired(waiting) && !rejects => {
+            Err(Error::Stale(format!("the confirmation {id} expired after a day; commit it again")))
+        }
+        Status::PendingReview | Status::PendingConfirmation => Ok(()),
+        status => Err(Error::Stale(format!("{id} waits for no answer: it is {status}"))),
+    }
+}
+
+/// The states that accepting leaves. `edit` holds a new text, or none.
+fn accept(
+    desk: &Desk<'_>,
+    waiting: &State,
+    edit: &mut Texts,
+    keep_both: bool,
+) -> Result<Vec<State>, Error> {
+    let offered = desk
+        .texts(waiting.text)?
+        .ok_or_else(|| Error::Stale(format!("the text of {} was erased", waiting.id)))?;
+    let (text, words) =
+        if edit.text.is_empty() { (waiting.text, &offered.text) } else { (Seq(0), &edit.text) };
+    let keys = Keys::of(&waiting.shelf, words, waiting.artifact.is_some());
+    if !edit.text.is_empty() {
+        super::change::retitle(edit, &offered);
+    }
+    let mut changes = Vec::new();
+    let mut accepted = match &waiting.corrects {
+        None => State {
+            text,
+            undo_to: None,
+            contradicts: Vec::new(),
+            ..changed(waiting, Operation::Confirm, Status::Active)
+        },
+        Some((id, revision)) => {
+            let memory = desk.find(id)?.state;
+            if memory.revision != *revision {
+                return Err(Error::Stale(format!(
+                    "{id} has changed since this correction was made; reject it, and correct again"
+                )));
+            }
+            changes.push(State {
+                effective: 0,
+                ..followed(waiting, Operation::Confirm, Status::Applied)
+            });
+            State { text, ..changed(&memory, Operation::Correct, Status::Active) }
+        }
+    };
+    if !keep_both {
+        // Found again, since memory may have changed while this waited.
+        let room = MAX_SUPERSEDED.saturating_sub(accepted.supersedes.len());
+        for old in desk
+            .contradicted(&keys, &waiting.shelf, &waiting.contradicts, Some(&accepted.id))?
+            .iter()
+            .take(room)
+        {
+            accepted.supersedes.push(old.id.clone());
+            changes.push(State {
+                superseded_by: Some(accepted.id.clone()),
+                ..followed(old, Operation::Supersede, Status::Superseded)
+            });
+        }
+    }
+    changes.insert(0, accepted);
+    Ok(changes)
+}

@@ -1,0 +1,149 @@
+//! The search index over memory's texts. All that is derived from content lives here, so that an
+//! erasure has one place to clear.
+
+use std::path::Path;
+use std::time::Duration;
+
+use deedlog_chain::kinds::Erased;
+use deedlog_chain::{Seq, facts};
+use deedlog_events::content_of;
+use deedlog_events::memory::{Shelf, Texts};
+use deedlog_policy::memory::Statements;
+use deedlog_search::{SearchError, Text, TextIndex};
+use deedlog_store::{Detail, Reader};
+use deedlog_views::{Rows, memory};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use crate::Error;
+
+pub(super) const SAVE_EVERY: Duration = Duration::from_secs(30);
+/// Texts in memory are searched one by one. At the first count a save begins; at the second it is waited for.
+const CROWDED: usize = 1000;
+const FULL: usize = 10_000;
+const PAGE_TEXTS: usize = 100;
+/// Raise it whenever terms or keys are made differently: the index is then rebuilt.
+const VERSION: u32 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Cursor {
+    version: u32,
+    /// The last entry whose text is indexed, and its hash.
+    seq: Seq,
+    hash: String,
+    /// The last erasure that is carried out here.
+    erased_through: Seq,
+}
+
+pub(crate) struct Index {
+    texts: TextIndex,
+    cursor: Mutex<Cursor>,
+    pub(super) crowded: Notify,
+}
+
+impl Index {
+    /// One that is damaged, outdated or of another history starts afresh.
+    pub(super) fn open(dir: &Path, ledger: &Reader) -> Result<Self, Error> {
+        let fits = |cursor: &Cursor| {
+            cursor.version == VERSION
+                && ledger.hash(cursor.seq).is_ok_and(|hash| hash.to_string() == cursor.hash)
+        };
+        let stored = TextIndex::open(dir).ok().and_then(|texts| {
+            Some((serde_json::from_str(&texts.cursor()).ok().filter(fits)?, texts))
+        });
+        let (cursor, texts) = match stored {
+            Some(stored) => stored,
+            None => {
+                let _ = std::fs::remove_dir_all(dir);
+                (
+                    Cursor { version: VERSION, erased_through: ledger.head(), ..Cursor::default() },
+                    TextIndex::open(dir).map_err(failed)?,
+                )
+            }
+        };
+        Ok(Self { texts, cursor: Mutex::new(cursor), crowded: Notify::new() })
+    }
+
+    /// The index, with every text that `rows` know of, and none that is erased.
+    pub(super) fn catch_up(&self, rows: &Rows<'_>, ledger: &Reader) -> Result<&TextIndex, Error> {
+        let mut cursor = self.cursor.lock();
+        while let page = memory::texts_after(rows, cursor.seq, PAGE_TEXTS)?
+            && let Some((last, _)) = page.last()
+        {
+            let mut texts = Vec::new();
+            for (seq, memory) in &page {
+                let Some(Texts { title, text, .. }) =
+                    content_of(&ledger.get(*seq, Detail::Content)?)
+                else {
+                    continue;
+                };
+                let (shelf, is_artifact) = (&memory.state.shelf, memory.state.artifact.is_some());
+                let keys = Keys::of(shelf, &text, is_artifact).all();
+                let words =
+                    if text.starts_with(&title) { text } else { format!("{title}\n{text}") };
+                texts.push(Text { seq: seq.0, shelf: hash(&format!("{shelf:?}")), words, keys });
+            }
+            (cursor.seq, cursor.hash) = (*last, ledger.hash(*last)?.to_string());
+            self.texts.add(texts, encode(&cursor));
+            match self.texts.unsaved() {
+                FULL.. => self.texts.save().map_err(failed)?,
+                CROWDED.. => self.crowded.notify_one(),
+                _ => {}
+            }
+        }
+        for erasure in ledger.stream(Erased::STREAM, cursor.erased_through.next(), usize::MAX)? {
+            let erased: Erased = facts::decode(&ledger.get(erasure, Detail::Facts)?.record.facts)
+                .map_err(|error| Error::Damaged(error.to_string()))?;
+            self.texts.drop_texts(|seq| erased.seqs.contains(Seq(seq))).map_err(failed)?;
+            cursor.erased_through = erasure;
+            self.texts.add(Vec::new(), encode(&cursor));
+        }
+        Ok(&self.texts)
+    }
+}
+
+fn encode(cursor: &Cursor) -> String {
+    serde_json::json!(cursor).to_string()
+}
+
+pub(super) fn failed(error: SearchError) -> Error {
+    Error::Failed(format!(
+        "the memory index failed ({error}); stop the node and delete projections/memory-search to rebuild it"
+    ))
+}
+
+pub(super) fn hash(text: &str) -> u64 {
+    u64::from_le_bytes(
+        *blake3::hash(text.as_bytes()).as_bytes().first_chunk().expect("a hash has 32 bytes"),
+    )
+}
+
+/// What finds the memories of the same user, or the same shared project, that a text is related to.
+pub(super) struct Keys {
+    pub(super) same_text: u64,
+    pub(super) statements: Statements,
+    pub(super) topics: Vec<u64>,
+}
+
+impl Keys {
+    pub(super) fn of(shelf: &Shelf, text: &str, is_artifact: bool) -> Self {
+        let owner = match (shelf.shared_by(), &shelf.user) {
+            (Some(project), _) => format!("project {project}"),
+            (None, user) => format!("user {}", user.as_ref().map_or("", |user| user.as_str())),
+        };
+        let plain = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let statements = Statements::of(if is_artifact { "" } else { text });
+        let topics =
+            statements.topics().map(|topic| hash(&format!("{owner}\0topic\0{topic}"))).collect();
+        Self {
+            same_text: hash(&format!("{owner}\0{is_artifact}\0{}", plain.trim_end_matches('.'))),
+            statements,
+            topics,
+        }
+    }
+
+    pub(super) fn all(&self) -> Vec<u64> {
+        [&[self.same_text][..], &self.topics].concat()
+    }
+}

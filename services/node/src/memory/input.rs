@@ -1,0 +1,133 @@
+//! Checks of what a caller wrote. Each error names the field.
+
+use std::fmt::Display;
+
+use deedlog_chain::Seq;
+use deedlog_events::memory::{Label, Texts};
+use deedlog_events::{Id, time};
+use deedlog_policy::secrets;
+use deedlog_views::memory::AsOf;
+
+use crate::Error;
+
+pub(super) const DEFAULT_CONFIDENCE: f64 = 0.9;
+pub(super) const MAX_TITLE_CHARS: usize = 280;
+pub(super) const MAX_TEXT_CHARS: usize = 20_000;
+pub(super) const MAX_QUERY_CHARS: usize = 4000;
+const MAX_LIST_ITEMS: usize = 100;
+const MAX_PAGE_ITEMS: u32 = 200;
+/// The length of a title that is made from the text.
+const MADE_TITLE_CHARS: usize = 80;
+
+pub(super) fn text(field: &str, text: &str, max_chars: usize) -> Result<String, Error> {
+    match text.trim() {
+        text if text.chars().count() > max_chars => {
+            Err(Error::Invalid(format!("{field} is over the limit of {max_chars} characters")))
+        }
+        text => Ok(text.to_owned()),
+    }
+}
+
+pub(super) fn required(field: &str, given: &str, max_chars: usize) -> Result<String, Error> {
+    Some(text(field, given, max_chars)?)
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| Error::Invalid(format!("{field} is required")))
+}
+
+/// A title, a text and a reason, of which only the reason may come alone.
+pub(super) fn texts(
+    title: &str,
+    canonical_text: Option<&str>,
+    reason: &str,
+) -> Result<Texts, Error> {
+    Ok(Texts {
+        title: text("title", title, MAX_TITLE_CHARS)?,
+        text: canonical_text
+            .map_or(Ok(String::new()), |given| required("canonical_text", given, MAX_TEXT_CHARS))?,
+        reason: text("reason", reason, MAX_TEXT_CHARS)?,
+        ..Texts::default()
+    })
+}
+
+pub(super) fn title_for(text: &str) -> String {
+    text.lines().next().unwrap_or_default().chars().take(MADE_TITLE_CHARS).collect()
+}
+
+pub(super) fn has_secret(texts: &Texts) -> bool {
+    [&texts.title, &texts.text, &texts.quote, &texts.reason]
+        .into_iter()
+        .chain(&texts.source_refs)
+        .any(|text| secrets::contains(text))
+}
+
+pub(super) fn list<T>(
+    field: &str,
+    items: &[String],
+    read: impl FnMut(&String) -> Result<T, Error>,
+) -> Result<Vec<T>, Error> {
+    if items.len() > MAX_LIST_ITEMS {
+        return Err(Error::Invalid(format!("{field} is over the limit of {MAX_LIST_ITEMS} items")));
+    }
+    items.iter().map(read).collect()
+}
+
+pub(super) fn id(field: &str, text: &str) -> Result<Option<Id>, Error> {
+    (!text.is_empty()).then(|| Error::parse(field, text.trim())).transpose()
+}
+
+pub(super) fn required_id(field: &str, text: &str) -> Result<Id, Error> {
+    id(field, text)?.ok_or_else(|| Error::Invalid(format!("{field} is required")))
+}
+
+pub(super) fn ids(field: &str, texts: &[String]) -> Result<Vec<Id>, Error> {
+    list(field, texts, |text| Error::parse(field, text.trim()))
+}
+
+/// A near miss is taken for its canonical value, and `warnings` says so.
+pub(super) fn label<L: Label + Default + Display>(
+    field: &str,
+    text: &str,
+    warnings: &mut Vec<String>,
+) -> Result<L, Error> {
+    if text.is_empty() {
+        return Ok(L::default());
+    }
+    let (label, near_miss) =
+        L::read(text).map_err(|error| Error::Invalid(format!("{field} {error}")))?;
+    warnings.extend(near_miss.then(|| format!("{field} '{}' was taken as '{label}'", text.trim())));
+    Ok(label)
+}
+
+pub(super) fn limit(field: &str, given: Option<u32>, default: u32) -> Result<usize, Error> {
+    let limit = Some(given.unwrap_or(default)).filter(|limit| (1..=MAX_PAGE_ITEMS).contains(limit));
+    limit
+        .map(|limit| limit as usize)
+        .ok_or_else(|| Error::Invalid(format!("{field} must be from 1 to {MAX_PAGE_ITEMS}")))
+}
+
+pub(super) fn as_of(text: &str) -> Result<Option<AsOf>, Error> {
+    match (text, text.parse()) {
+        ("", _) => Ok(None),
+        (_, Ok(seq)) => Ok(Some(AsOf::Seq(Seq(seq)))),
+        _ => time::parse(text)
+            .map(|time_us| Some(AsOf::TimeUs(time_us)))
+            .map_err(|error| Error::Invalid(format!("as_of is no seq, so it {error}"))),
+    }
+}
+
+/// The id of the event that an idempotency key stands for. It is also the id of its activity row.
+pub(super) fn event_id(actor: &str, key: &str) -> Result<Option<String>, Error> {
+    let key = text("idempotency_key", key, 256)?;
+    let mut bytes = [0; 16];
+    blake3::Hasher::new()
+        .update(format!("memory\0{actor}\0{key}").as_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
+    Ok((!key.is_empty()).then(|| ulid::Ulid::from_bytes(bytes).to_string()))
+}
+
+pub(super) fn new_id(prefix: &str) -> Id {
+    format!("{prefix}_{}", ulid::Ulid::generate())
+        .try_into()
+        .expect("a prefixed ULID is a valid id")
+}
