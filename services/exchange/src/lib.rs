@@ -1,0 +1,7 @@
+//! Activity in other programs' formats: rows written out, and MCPProxy's exports read in.
+
+mod export;
+mod import;
+
+pub use export::Format;
+pub use import::{Activity, BadLine, MAX_ROW_BYTES, read_mcpproxy};
