@@ -33,14 +33,14 @@ conda() { rm -rf "$1" && micromamba create --quiet --yes --prefix "$1" --channel
 pip() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
 npm_packages() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
 
-# Unpacks packages of Debian 13, from the system's own mirror, without adding it to the system's sources.
-trixie() (
+# Unpacks packages of Debian 14, from the system's own mirror, without adding it to the system's sources.
+forky() (
     local mirror package
     # shellcheck disable=SC2016 # apt expands these.
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
         awk '$1 ~ /debian/ && $2 ~ /^(bookworm|trixie|stable|oldstable)$/ && !found++ { print $1 }')
     mkdir -p "$1/apt/lists/partial" && cd "$1/apt"
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror:?no Debian mirror is among the sources of apt} trixie main" >sources.list
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ${mirror:?no Debian mirror is among the sources of apt} forky main" >sources.list
     local apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=/dev/null
         -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" update
@@ -71,7 +71,8 @@ for job; do
         ;;
     test)
         debian python3-venv git shellcheck strace openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
-        once witness litetlog trixie
+        # Debian 12 has no witness, and that of Debian 13 cannot cosign.
+        once witness torchwood forky
         once py "$(xargs <deploy/dev/python-packages.txt)" pip
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
