@@ -161,6 +161,7 @@ def test_a_linked_file_stays_linked_and_keeps_its_permissions(deedlog):
 def test_a_file_that_cannot_be_taken_is_left_as_it_is(deedlog):
     elsewhere = {"deedlog": {"command": "deedlog", "args": ["mcp", "--config", "/other.json"]}, "n": NOTES}
     faults = {'{\n"mcpServers": {\n': "client.json:", json.dumps({"mcpServers": elsewhere}): "another config"}
+    faults['{"mcpServers": {}, "mcpServers": {"n": {"command": "x"}}}'] = "given twice"
     for content, said in faults.items():
         path = client_file(deedlog, "client.json", content)
         assert said in deedlog.run("init", path, "--write", status=2).stderr

@@ -32,15 +32,20 @@ pub fn schema() -> Value {
 pub(crate) fn load(source: &Source) -> Result<Config, ConfigError> {
     let mut settings: Settings = source.decode(&[], &source.root)?;
     settings.signing_key = settings.signing_key.map(|path| source.dir().join(path));
+    let schema = schema();
+    let sections = [keys_of(&schema), SERVER_LISTS.map(|list| list[0]).into()].concat();
+    let entry_keys = keys_of(&schema["$defs"]["Entry"]);
     let mut config = Config {
         path: Some(source.path.clone()),
         settings,
-        warnings: slips(source),
+        warnings: slips(source, &[], &source.root, &sections),
         ..Config::default()
     };
+    config.warnings.extend(source.repeated_keys(&sections).iter().map(ToString::to_string));
     for list in SERVER_LISTS {
         for (key, name, entry) in entries(source, list)? {
             let at = [list, &[key.as_str()]].concat();
+            config.warnings.extend(slips(source, &at, entry, &entry_keys));
             let taken = config.servers.iter().any(|server| server.name == name);
             match server::load(source, &at, name, entry)? {
                 Loaded::Off => {}
@@ -78,26 +83,23 @@ pub(crate) fn entries<'a>(
     }
 }
 
-fn slips(source: &Source) -> Vec<String> {
-    let schema = schema();
-    let ours: Vec<&str> = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, _)| key.as_str())
-        .collect();
-    let theirs = source
-        .root
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, _)| key.as_str())
-        .filter(|key| !ours.contains(key));
-    let warn = |key| {
-        Some(source.error(
-            &[key],
-            format!("{key:?} is ignored; did you mean {:?}?", nearest(key, ours.iter().copied())?),
-        ))
-    };
-    theirs.filter_map(warn).map(|warning| warning.to_string()).collect()
+/// The keys of the object at `at` that look like slips for one of `ours`.
+fn slips(source: &Source, at: &[&str], object: &Value, ours: &[&str]) -> Vec<String> {
+    let keys = object.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    let warn =
+        |key| {
+            let meant = nearest(key, ours.iter().copied())?;
+            Some(source.error(
+                &[at, &[key]].concat(),
+                format!("{key:?} is ignored; did you mean {meant:?}?"),
+            ))
+        };
+    keys.filter(|key| !ours.contains(key))
+        .filter_map(warn)
+        .map(|warning| warning.to_string())
+        .collect()
+}
+
+fn keys_of(schema: &Value) -> Vec<&str> {
+    schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect()
 }

@@ -1,5 +1,6 @@
 //! A JSONC file, and errors that name its lines.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -99,7 +100,41 @@ impl Source {
             let Some(child) = child else { break };
             (value, start) = child;
         }
-        Some(self.text[..start].matches('\n').count() + 1)
+        Some(self.line_at(start))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.text[..offset].matches('\n').count() + 1
+    }
+
+    /// Each key that hides an earlier one of its name, in or among the top-level `sections`.
+    pub(crate) fn repeated_keys(&self, sections: &[&str]) -> Vec<ConfigError> {
+        let Ok(Some(ast::Value::Object(mut root))) = parse(&self.text) else { return Vec::new() };
+        root.properties.retain(|member| sections.contains(&member.name.as_str()));
+        let (mut repeated, mut open) = (Vec::new(), vec![ast::Value::Object(root)]);
+        while let Some(value) = open.pop() {
+            let mut seen = HashSet::new();
+            match value {
+                ast::Value::Array(array) => open.extend(array.elements),
+                ast::Value::Object(object) => {
+                    for member in object.properties {
+                        let (name, start) = (member.name.as_str(), member.start());
+                        if !seen.insert(name.to_owned()) {
+                            let problem =
+                                format!("{name:?} is given twice, and only the last counts");
+                            repeated.push(ConfigError {
+                                path: self.path.clone(),
+                                line: Some(self.line_at(start)),
+                                problem,
+                            });
+                        }
+                        open.push(member.value);
+                    }
+                }
+                _ => {}
+            }
+        }
+        repeated
     }
 }
 
@@ -116,6 +151,9 @@ fn explain(key: &str, message: &str) -> String {
             Some(name) => format!("unknown key {key:?}; did you mean {name:?}?"),
             None => format!("unknown key {key:?}; the keys here are {}", legal.join(", ")),
         };
+    }
+    if message == "invalid number" {
+        return format!("{key:?} must be a whole number");
     }
     match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type")) {
         Some((_, expected)) if expected.starts_with("struct") => {

@@ -10,7 +10,8 @@ const READING: &str = "get list search status diff read find show describe view 
 const CHANGING: &str = "create write update set add edit put post patch insert append modify change move \
     rename copy send run exec execute start stop restart apply commit push merge checkout upload save install \
     deploy publish submit cancel close assign approve reject enable disable toggle mark replace sync import \
-    upsert store make new init trigger invoke archive restore revert transfer pay lock unlock record claim pop";
+    upsert store make new init trigger invoke archive restore revert transfer pay lock unlock record claim pop \
+    fix repair notify reply forward grant attach detach rotate refresh reload resolve accept join leave";
 
 /// The class of a tool, and what decided it.
 pub fn of(rules: &Rules, server: &str, tool: &str, hints: Hints) -> (Class, ClassSource) {
@@ -34,7 +35,12 @@ pub fn of(rules: &Rules, server: &str, tool: &str, hints: Hints) -> (Class, Clas
 }
 
 fn by_name(tool: &str) -> Class {
-    let words = words(tool);
+    let mut words = words(tool);
+    words.retain(|word| !word.is_empty());
+    // In front of other words it is the verb, as in log_event, and not what git_log reads.
+    if words.len() > 1 && words[0] == "log" {
+        words.remove(0);
+    }
     let has = |list: &str| list.split(' ').any(|listed| words.iter().any(|word| word == listed));
     if has(DESTROYING) {
         Class::Destructive

@@ -133,6 +133,12 @@ fn open(client: &Path, config: &Path) -> Result<(Source, Source), ConfigError> {
     if plan::real_path(&client.path) == plan::real_path(&config.path) {
         return Err(client.error(&[], "this is deedlog's own config; name a client's file"));
     }
+    let sections = SERVER_LISTS.map(|list| list[0]);
+    if let Some(repeated) =
+        [&client, &config].iter().find_map(|file| file.repeated_keys(&sections).pop())
+    {
+        return Err(repeated);
+    }
     file::load(&config)?;
     Ok((client, config))
 }

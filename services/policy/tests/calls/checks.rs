@@ -1,0 +1,141 @@
+//! Each check on a call, and their order.
+
+use deedlog_events::call::{Class, Code, Given, Hints, Inputs, Mode, Variant};
+use deedlog_events::rules::{Context, Contract, Rules, ToolRules};
+use deedlog_policy::intent::{Call, Verdict, decide};
+
+/// A call of a write tool, which is allowed until a test spoils it.
+struct Case {
+    rules: Rules,
+    operation: Option<Class>,
+    inputs: Inputs,
+}
+
+impl Case {
+    fn new() -> Self {
+        let inputs = Inputs {
+            variant: Variant::CallToolWrite,
+            intent: Given::Valid,
+            hints: Some(Hints::default()),
+            max_class: None,
+            confirm_write: false,
+            project: Given::Absent,
+            organization: Given::Absent,
+            mode: Given::Absent,
+            requested_mode: None,
+            args_valid: true,
+        };
+        Self { rules: Rules::default(), operation: Some(Class::Write), inputs }
+    }
+
+    fn tool(&mut self) -> &mut ToolRules {
+        self.rules.servers.entry("s".into()).or_default().tools.entry("save".into()).or_default()
+    }
+
+    fn verdict(&self) -> Verdict {
+        let (operation, inputs) = (self.operation, &self.inputs);
+        decide(&self.rules, Call { server: Some("s"), tool: Some("save"), operation, inputs })
+    }
+}
+
+#[test]
+fn each_fault_outranks_all_that_come_after_it() {
+    type Spoil = fn(&mut Case);
+    let last_first: [(Code, Spoil); 10] = [
+        (Code::InvalidArguments, |case| case.inputs.args_valid = false),
+        (Code::UnsupportedMode, |case| case.inputs.mode = Given::Invalid),
+        (Code::MissingContext, |case| case.tool().context = Some(Context::Project)),
+        (Code::ConfirmWriteRequired, |case| case.inputs.variant = Variant::CallTool),
+        (Code::AnnotationMismatch, |case| {
+            (case.inputs.variant, case.operation) = (Variant::CallToolRead, Some(Class::Read));
+        }),
+        (Code::NotPermitted, |case| case.inputs.max_class = Some(Class::Read)),
+        (Code::UnknownTool, |case| case.inputs.hints = None),
+        (Code::IntentMismatch, |case| case.operation = Some(Class::Write)),
+        (Code::InvalidIntent, |case| case.inputs.intent = Given::Invalid),
+        (Code::MissingIntent, |case| case.inputs.intent = Given::Absent),
+    ];
+    let mut all = Case::new();
+    assert_eq!((all.verdict().refusal, all.verdict().mode), (None, Some(Mode::TwoWay)));
+    for (code, spoil) in last_first {
+        spoil(&mut all);
+        assert_eq!((all.verdict().refusal, all.verdict().mode), (Some(code), None));
+    }
+}
+
+#[test]
+fn declaring_more_is_allowed_since_the_limit_is_on_the_tools_class() {
+    let mut case = Case::new();
+    (case.inputs.variant, case.operation) =
+        (Variant::CallToolDestructive, Some(Class::Destructive));
+    case.inputs.max_class = Some(Class::Write);
+    assert_eq!((case.verdict().refusal, case.verdict().warning), (None, None));
+}
+
+#[test]
+fn lenient_validation_warns_but_keeps_the_callers_limit() {
+    let mut case = Case::new();
+    case.rules.intent_declaration.strict_server_validation = false;
+    (case.inputs.variant, case.operation) = (Variant::CallToolRead, Some(Class::Read));
+    assert_eq!(
+        (case.verdict().refusal, case.verdict().warning),
+        (None, Some(Code::AnnotationMismatch))
+    );
+    case.inputs.max_class = Some(Class::Read);
+    assert_eq!((case.verdict().refusal, case.verdict().warning), (Some(Code::NotPermitted), None));
+}
+
+#[test]
+fn an_optional_intent_may_be_left_out_but_not_contradict() {
+    let mut case = Case::new();
+    case.operation = None;
+    assert_eq!(case.verdict().refusal, Some(Code::InvalidIntent));
+    case.rules.intent_declaration.required = false;
+    for intent in [Given::Absent, Given::Valid] {
+        case.inputs.intent = intent;
+        assert_eq!(case.verdict().refusal, None);
+    }
+    case.operation = Some(Class::Read);
+    assert_eq!(case.verdict().refusal, Some(Code::IntentMismatch));
+}
+
+#[test]
+fn compact_needs_confirmation_for_all_but_a_read_and_direct_needs_none() {
+    let cases = [
+        (Variant::CallTool, Class::Read, false, None),
+        (Variant::CallTool, Class::Destructive, false, Some(Code::ConfirmWriteRequired)),
+        (Variant::CallTool, Class::Destructive, true, None),
+        (Variant::Direct, Class::Destructive, false, None),
+    ];
+    for (variant, class, confirm_write, refusal) in cases {
+        let mut case = Case::new();
+        case.inputs = Inputs { variant, confirm_write, intent: Given::Absent, ..case.inputs };
+        (case.operation, case.tool().class) = (None, Some(class));
+        assert_eq!(case.verdict().refusal, refusal, "{variant} {class}");
+    }
+}
+
+#[test]
+fn a_tool_needs_its_own_kind_of_id_and_no_id_may_be_out_of_scope() {
+    let mut case = Case::new();
+    case.rules.servers.entry("s".into()).or_default().context = Context::Organization;
+    case.inputs.project = Given::Valid;
+    assert_eq!(case.verdict().refusal, Some(Code::MissingContext));
+    case.tool().context = Some(Context::Project);
+    assert_eq!(case.verdict().refusal, None);
+    case.inputs.organization = Given::Invalid;
+    assert_eq!(case.verdict().refusal, Some(Code::MissingContext));
+}
+
+#[test]
+fn a_contract_sets_the_modes_and_can_hide_the_tool() {
+    let mut case = Case::new();
+    let contract =
+        Contract { invokable: true, modes: vec![Mode::OneWay], default_mode: Mode::OneWay };
+    case.tool().contract = Some(contract.clone());
+    assert_eq!(case.verdict().mode, Some(Mode::OneWay));
+    (case.inputs.mode, case.inputs.requested_mode) = (Given::Valid, Some(Mode::TwoWay));
+    assert_eq!(case.verdict().refusal, Some(Code::UnsupportedMode));
+    case.tool().contract = Some(Contract { invokable: false, ..contract });
+    assert_eq!(case.verdict(), Verdict { refusal: Some(Code::UnknownTool), ..Verdict::default() });
+}

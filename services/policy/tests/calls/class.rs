@@ -1,0 +1,70 @@
+//! A tool's class, and what decides it.
+
+use deedlog_events::call::Class::{Destructive, Read, Write};
+use deedlog_events::call::{ClassSource, Hints};
+use deedlog_events::rules::{Rules, ToolRules, Unannotated};
+use deedlog_policy::class;
+
+#[test]
+fn hints_decide_before_the_name() {
+    let cases = [
+        ("delete", Some(true), Some(true), Read, ClassSource::ReadOnlyHint),
+        ("get", None, Some(true), Destructive, ClassSource::DestructiveHint),
+        ("get", Some(false), Some(true), Destructive, ClassSource::DestructiveHint),
+        ("delete", None, Some(false), Write, ClassSource::DestructiveHint),
+        ("get", Some(false), None, Write, ClassSource::ReadOnlyHint),
+        ("delete", Some(false), None, Destructive, ClassSource::Name),
+    ];
+    for (name, read_only, destructive, class, source) in cases {
+        let hints = Hints { read_only, destructive };
+        assert_eq!(
+            class::of(&Rules::default(), "s", name, hints),
+            (class, source),
+            "{name} {hints:?}"
+        );
+    }
+}
+
+#[test]
+fn the_operator_overrides_hints_for_that_server_alone() {
+    let (mut rules, hints) = (Rules::default(), Hints { read_only: Some(true), destructive: None });
+    let tool = ToolRules { class: Some(Destructive), ..ToolRules::default() };
+    rules.servers.entry("s".into()).or_default().tools.insert("get".into(), tool);
+    assert_eq!(class::of(&rules, "s", "get", hints), (Destructive, ClassSource::Operator));
+    assert_eq!(class::of(&rules, "other", "get", hints).0, Read);
+}
+
+#[test]
+fn without_hints_whole_words_of_the_name_decide() {
+    let cases = [
+        (
+            Read,
+            "git_status listTables get-user repo.search getHTTPStatus READ_FILE get_settings s3List",
+        ),
+        (
+            Write,
+            "create_issue get_or_create query forget target write_query 检索 mark_read find_and_fix log_in log_event check_status_and_notify",
+        ),
+        (Destructive, "delete_repo list_and_remove dropTable git_reset DBPurge s3Delete"),
+    ];
+    for (class, names) in cases {
+        for name in names.split(' ') {
+            let found = class::of(&Rules::default(), "s", name, Hints::default());
+            assert_eq!(found, (class, ClassSource::Name), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_unannotated_setting_replaces_the_guess_but_not_a_hint() {
+    for (setting, class) in [(Unannotated::Write, Write), (Unannotated::Destructive, Destructive)] {
+        let mut rules = Rules::default();
+        rules.intent_declaration.unannotated = setting;
+        assert_eq!(
+            class::of(&rules, "s", "get", Hints::default()),
+            (class, ClassSource::Unannotated)
+        );
+        let hints = Hints { read_only: Some(true), destructive: None };
+        assert_eq!(class::of(&rules, "s", "get", hints).0, Read);
+    }
+}

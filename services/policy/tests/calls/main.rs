@@ -1,0 +1,4 @@
+//! Decisions about tool calls.
+
+mod checks;
+mod class;
