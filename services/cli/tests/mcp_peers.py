@@ -128,6 +128,7 @@ async def python_client(deedlog, transport, era, **options):
 def code(result):
     """The code of a refusal or a failure."""
     assert result["isError"], result
+    assert result["structuredContent"]["code"] == result["_meta"]["deedlog"]["code"]
     return result["structuredContent"]["code"]
 
 

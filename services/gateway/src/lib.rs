@@ -79,7 +79,11 @@ impl Gateway {
     /// Starts every server, waits for each to come up or fail, and says how they stand.
     pub async fn examine(&self) -> Vec<Health> {
         self.upstreams.settle_fully().await;
-        self.health(|_| true)
+        let mut servers = self.health(|_| true);
+        for (health, upstream) in servers.iter_mut().zip(self.upstreams.iter()) {
+            health.problem = health.problem.take().or_else(|| self.idle_rule(&upstream.server));
+        }
+        servers
     }
 
     /// Deletes the stored results that are older than a day.
@@ -104,6 +108,13 @@ impl Gateway {
         self.cancel_calls();
         let _ = tokio::time::timeout(DRAIN, self.finish_calls()).await;
         self.upstreams.stop().await;
+    }
+
+    /// A slip in a tool's name would leave that tool without its class or its contract.
+    fn idle_rule(&self, server: &deedlog_config::Server) -> Option<String> {
+        let catalog = self.catalog();
+        let name = server.tools.keys().find(|name| !catalog.has(&server.name, name))?;
+        Some(format!("the config names the tool {name:?}, which the server does not list"))
     }
 
     fn health(&self, visible: impl Fn(&str) -> bool) -> Vec<Health> {

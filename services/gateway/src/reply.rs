@@ -30,7 +30,9 @@ impl Failure {
 
     pub(crate) fn result(&self) -> Value {
         let structured = json!({ "code": self.code, "message": self.message });
-        json!({ "content": [text(&self.message)], "structuredContent": structured, "isError": true })
+        let mut result = json!({ "content": [text(&self.message)], "structuredContent": structured, "isError": true });
+        annotate(&mut result, "code", self.code);
+        result
     }
 }
 

@@ -82,7 +82,7 @@ pub(crate) fn preview(result: &Value, call_id: &str, limit: usize) -> Option<Val
     let (shown, uri) = (PREVIEW_CHARS.min(limit), format!("{URI_PREFIX}{call_id}"));
     let start: String = text.chars().take(shown).collect();
     let how = format!(
-        "[The first {shown} of {total_chars} characters. For the rest, call read_result with call_id {call_id} and offset {shown}, or read {uri}]"
+        "[The first {shown} of {total_chars} characters. For the rest, call read_result (or, through call_tool, deedlog:read_result) with call_id {call_id} and offset {shown}, or read {uri}]"
     );
     let link = json!({ "type": "resource_link", "uri": uri, "name": "Full result", "mimeType": "text/plain", "size": text.len() });
     let others = result["content"]

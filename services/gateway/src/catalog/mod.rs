@@ -88,6 +88,10 @@ impl Catalog {
         self.tools.iter().filter(|tool| tool.server == BUILT_IN_SERVER || caller.sees(&tool.server))
     }
 
+    pub(crate) fn has(&self, server: &str, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.server == server && tool.name == name)
+    }
+
     pub(crate) fn by_direct_name(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.direct_name == name).map(|tool| &**tool)
     }

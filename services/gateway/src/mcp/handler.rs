@@ -158,7 +158,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
-        let call = move |gateway: Arc<Gateway>, caller: Caller, link| {
+        let call = |gateway: Arc<Gateway>, caller: Caller, link| {
             let (name, arguments) = (name.clone(), arguments.clone());
             async move { gateway.call_on_surface(&caller, &name, arguments, link).await }
         };
@@ -171,6 +171,13 @@ impl ServerHandler for Handler {
         }
         if !result["content"].is_array() {
             result["content"] = json!([]);
+        }
+        // The first TypeScript SDK holds even an error to the tool's output schema, and would hide ours.
+        if result["_meta"]["deedlog"]["code"].is_string()
+            && !is_modern(&context)
+            && self.get_tool(&name).is_some_and(|tool| tool.output_schema.is_some())
+        {
+            result.as_object_mut().map(|members| members.shift_remove("structuredContent"));
         }
         let Some(raw) = context.extensions.get::<RawResult>() else {
             return typed_tool_result(result).map(Into::into);

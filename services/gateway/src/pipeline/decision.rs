@@ -129,9 +129,9 @@ impl Gateway {
             inputs: Some(inputs),
         };
         // A refusal does not use up an idempotency key.
-        let keyed =
-            request.idempotency_key.as_ref().filter(|_| refusal.is_none() && upstream.is_some());
-        let call_id = keyed.map_or_else(crate::new_id, |key| idempotency::call_id(caller, key));
+        let called = tool.filter(|_| refusal.is_none() && upstream.is_some());
+        let keyed = called.and_then(|tool| idempotency::call_id(caller, request, tool));
+        let call_id = keyed.unwrap_or_else(crate::new_id);
         let event = NewEvent {
             stream: call::stream(call_id.as_str()),
             content: encode_content(&content),

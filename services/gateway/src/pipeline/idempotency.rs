@@ -17,8 +17,11 @@ use crate::{Caller, Gateway, results};
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub(super) fn call_id(caller: &Caller, key: &str) -> Id {
-    crate::derived_id([caller.principal.name.as_str(), key])
+/// A key is its caller's own, and its project's or organization's where the tool needs one.
+pub(super) fn call_id(caller: &Caller, request: &Request, tool: &Tool) -> Option<Id> {
+    let (key, context) = (request.idempotency_key.as_deref()?, request.context_id(tool));
+    let parts = [caller.principal.name.as_str(), key].into_iter();
+    Some(crate::derived_id(parts.chain(context.as_ref().map(Id::as_str))))
 }
 
 impl Gateway {
@@ -30,11 +33,8 @@ impl Gateway {
         request: &mut Request,
         tool: Option<&Tool>,
     ) -> Result<Option<Value>, Error> {
-        let (Some(key), Some(tool), None) = (&request.idempotency_key, tool, &request.problem)
-        else {
-            return Ok(None);
-        };
-        let id = call_id(caller, key).to_string();
+        let (Some(tool), None) = (tool, &request.problem) else { return Ok(None) };
+        let Some(id) = call_id(caller, request, tool).map(String::from) else { return Ok(None) };
         let mode =
             request.mode.valid().unwrap_or(intent::modes(&self.rules, &tool.server, &tool.name).1);
         let mut result = loop {

@@ -54,6 +54,10 @@ impl Gateway {
                 );
             }
         };
+        if link.cancel.is_cancelled() {
+            let message = format!("The call of '{name}' was cancelled before it was sent.");
+            return failed(Outcome::Cancelled, "cancelled", message);
+        }
         let mut params = json!({ "name": tool.name });
         params["arguments"] = arguments;
         let answer = self.closing.run_until_cancelled(session.request(

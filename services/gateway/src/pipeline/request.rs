@@ -191,7 +191,7 @@ impl Request {
         tool.config.context_header.clone().zip(self.context_id(tool).map(String::from))
     }
 
-    fn context_id(&self, tool: &Tool) -> Option<Id> {
+    pub(super) fn context_id(&self, tool: &Tool) -> Option<Id> {
         match tool.context {
             Context::Console => None,
             Context::Project => self.project.valid(),

@@ -6,10 +6,12 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deedlog_policy::secrets::Masker;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 /// All that a server inherits of the gateway's environment.
@@ -25,6 +27,8 @@ pub(super) struct Child {
     process: tokio::process::Child,
     watchdog: tokio::process::Child,
     stderr: Arc<Mutex<VecDeque<u8>>>,
+    /// Closes once standard error has been read to the end.
+    stderr_read: oneshot::Sender<()>,
 }
 
 impl Child {
@@ -63,9 +67,13 @@ impl Child {
             .spawn()
             .map_err(cannot_start)?;
         let pipes = process.stdout.take().zip(process.stdin.take()).expect("both are piped");
-        let stderr = Arc::default();
-        tokio::spawn(keep_tail(process.stderr.take().expect("it is piped"), Arc::clone(&stderr)));
-        Ok((Self { process, watchdog, stderr }, pipes))
+        let (stderr, (stderr_read, reading)) = (Arc::default(), oneshot::channel());
+        let tail = keep_tail(process.stderr.take().expect("it is piped"), Arc::clone(&stderr));
+        tokio::spawn(async move {
+            tail.await;
+            drop(reading);
+        });
+        Ok((Self { process, watchdog, stderr, stderr_read }, pipes))
     }
 
     /// Waits for it to exit, and then a moment for its last output to be read.
@@ -76,27 +84,39 @@ impl Child {
     }
 
     /// The best account of why it is gone: its exit status if it has one by now, and its last words.
-    pub(super) async fn explain(&mut self, problem: String) -> String {
+    pub(super) async fn explain(&mut self, problem: String, masker: &Masker) -> String {
         let problem = match timeout(EXIT_WAIT, self.process.wait()).await {
             Ok(Ok(status)) => format!("it ended ({status})"),
             _ => problem,
         };
+        self.kill_group();
+        let _ = timeout(EXIT_WAIT, self.stderr_read.closed()).await;
         let stderr = String::from_utf8_lossy(self.stderr.lock().make_contiguous()).into_owned();
-        let lines: Vec<&str> =
-            stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        // A secret that is cut, or split into lines, would not be recognised.
+        let (is_cut, stderr) = (stderr.len() >= STDERR_BYTES, masker.text(&stderr));
+        let lines: Vec<&str> = stderr
+            .lines()
+            .skip(is_cut.into())
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         match &lines[lines.len().saturating_sub(5)..] {
             [] => problem,
             last => format!("{problem}; it last wrote: {}", last.join(" | ")),
+        }
+    }
+
+    fn kill_group(&self) {
+        // The watchdog is never waited for, so its id cannot have passed to another process.
+        if let Some(group) = self.watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process_group(group, Signal::KILL);
         }
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // The watchdog is never waited for, so its id cannot have passed to another process.
-        if let Some(group) = self.watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            let _ = kill_process_group(group, Signal::KILL);
-        }
+        self.kill_group();
     }
 }
 

@@ -105,7 +105,7 @@ impl Upstream {
         match (opened, &mut child) {
             (Ok((session, running)), _) => Ok(Connection { session, running, child }),
             (Err(ConnectError::Failed(problem)), Some(child)) => {
-                Err(ConnectError::Failed(child.explain(problem).await))
+                Err(ConnectError::Failed(child.explain(problem, &self.shared.masker).await))
             }
             (Err(error), _) => Err(error),
         }
@@ -162,7 +162,7 @@ impl Upstream {
         };
         closer.cancel();
         match &mut child {
-            Some(child) => child.explain(problem).await,
+            Some(child) => child.explain(problem, &self.shared.masker).await,
             None => problem,
         }
     }
