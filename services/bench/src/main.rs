@@ -1,0 +1,66 @@
+//! Measures the `deedlog` binary that lies beside this one. docs/performance.md gives the method.
+
+mod data;
+mod mcp;
+mod measure;
+mod prose;
+mod report;
+mod scratch;
+mod suites;
+mod upstream;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use crate::suites::Suite;
+
+/// Measures deedlog on scratch directories under TMPDIR, and prints a table.
+#[derive(Parser)]
+struct Options {
+    /// The benchmarks to run [default: all]
+    suites: Vec<Suite>,
+    /// Multiplies the sizes of ledgers and memories, and the number of timed requests (0.001 to 10)
+    #[arg(long, default_value_t = 1.0, value_parser = parse_scale)]
+    scale: f64,
+    /// The folder that holds tool-search/ and memory-search/; recall is not measured without it
+    #[arg(long, value_name = "DIR")]
+    data_sets: Option<PathBuf>,
+    /// List the rows of the development sets that the detectors get wrong
+    #[arg(long)]
+    misses: bool,
+    /// Be an MCP server on stdio, with the tools in this JSON file
+    #[arg(long, hide = true, value_name = "FILE")]
+    upstream: Option<PathBuf>,
+}
+
+impl Options {
+    fn scaled(&self, count: usize) -> usize {
+        (count as f64 * self.scale).ceil() as usize
+    }
+}
+
+fn parse_scale(text: &str) -> Result<f64> {
+    let scale = text.parse()?;
+    ensure!((0.001..=10.0).contains(&scale), "it must be from 0.001 to 10");
+    Ok(scale)
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let Some(tools) = &options.upstream {
+        return upstream::serve(tools);
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("This is a debug build, so its times and sizes mean little.");
+    }
+    // One thread, so that the load takes as little as it can from what is measured.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let suites = if options.suites.is_empty() { Suite::value_variants() } else { &options.suites };
+    for suite in suites {
+        report::heading(suite);
+        runtime.block_on(suite.run(&options)).with_context(|| format!("{suite} failed"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Times, memory and recall.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+/// How long each of one or more requests took, in ascending order.
+pub(crate) struct Latencies(Vec<Duration>);
+
+impl Latencies {
+    /// Times `count` requests, one after another. Each is given its number.
+    pub(crate) async fn of(
+        count: usize,
+        mut request: impl AsyncFnMut(usize) -> Result<()>,
+    ) -> Result<Self> {
+        let mut times = Vec::with_capacity(count);
+        for number in 0..count {
+            let began = Instant::now();
+            request(number).await?;
+            times.push(began.elapsed());
+        }
+        Ok(times.into_iter().collect())
+    }
+
+    pub(crate) fn median_ms(&self) -> f64 {
+        self.percentile_ms(50)
+    }
+
+    /// By nearest rank.
+    pub(crate) fn percentile_ms(&self, percent: usize) -> f64 {
+        self.0[(self.0.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
+    }
+
+    pub(crate) fn merge(parts: Vec<Self>) -> Self {
+        parts.into_iter().flat_map(|part| part.0).collect()
+    }
+}
+
+impl FromIterator<Duration> for Latencies {
+    fn from_iter<I: IntoIterator<Item = Duration>>(times: I) -> Self {
+        let mut times = Vec::from_iter(times);
+        times.sort_unstable();
+        Self(times)
+    }
+}
+
+pub(crate) fn per_second(count: usize, elapsed: Duration) -> f64 {
+    count as f64 / elapsed.as_secs_f64()
+}
+
+/// A process's resident memory, in millions of bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Resident {
+    pub(crate) now: f64,
+    pub(crate) peak: f64,
+}
+
+impl Resident {
+    pub(crate) fn of(pid: u32) -> Result<Self> {
+        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+        let megabytes = |field: &str| -> Result<f64> {
+            let value = status.lines().find_map(|line| line.strip_prefix(field));
+            let value = value.with_context(|| format!("process {pid} has ended"))?;
+            Ok(value.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
+        };
+        Ok(Self { now: megabytes("VmRSS:")?, peak: megabytes("VmHWM:")? })
+    }
+}
+
+impl std::fmt::Display for Resident {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.0} MB, {:.0} MB at its peak", self.now, self.peak)
+    }
+}
+
+/// The share of the relevant items that were found.
+pub(crate) fn recall(relevant: &[String], found: &[&str]) -> f64 {
+    let hits = relevant.iter().filter(|item| found.contains(&item.as_str()));
+    hits.count() as f64 / relevant.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_go_by_nearest_rank() {
+        let latencies: Latencies = (1..=200).rev().map(Duration::from_secs).collect();
+        assert_eq!((latencies.median_ms(), latencies.percentile_ms(99)), (100e3, 198e3));
+    }
+
+    #[test]
+    fn recall_counts_each_relevant_item_once() {
+        assert_eq!(recall(&["a".into(), "b".into()], &["a", "a", "c"]), 0.5);
+    }
+}

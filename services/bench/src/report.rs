@@ -1,0 +1,22 @@
+//! The table. Each row is printed as soon as it is known, since a full run takes minutes.
+
+use std::fmt::Display;
+
+use crate::measure::Latencies;
+
+pub(crate) fn heading(suite: impl Display) {
+    println!("\n{suite}");
+}
+
+pub(crate) fn row(what: impl Display, figure: impl Display) {
+    println!("  {:<62} {figure}", what.to_string());
+}
+
+pub(crate) fn latency(what: impl Display, latencies: &Latencies) {
+    let (median, tail) = (latencies.median_ms(), latencies.percentile_ms(99));
+    row(what, format!("{median:.2} ms median, {tail:.2} ms p99"));
+}
+
+pub(crate) fn share(what: impl Display, part: usize, whole: usize) {
+    row(what, format!("{part} of {whole} ({:.1}%)", 100.0 * part as f64 / whole as f64));
+}

@@ -1,0 +1,139 @@
+//! A node on a scratch directory. Both are gone when it is dropped.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use deedlog_client::Client;
+use deedlog_client::proto::{CreateKeyRequest, Key, StatusRequest, StatusResponse};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use tokio::time::sleep;
+
+use crate::measure::Resident;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+const POLL: Duration = Duration::from_millis(10);
+
+pub(crate) struct Scratch(TempDir);
+
+impl Scratch {
+    pub(crate) fn new() -> Result<Self> {
+        let scratch = Self(TempDir::with_prefix("deedlog-bench-")?);
+        scratch.configure([])?;
+        Ok(scratch)
+    }
+
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Puts an upstream with the given tools behind each server name.
+    pub(crate) fn configure(
+        &self,
+        servers: impl IntoIterator<Item = (String, Vec<Value>)>,
+    ) -> Result<()> {
+        let mut entries = json!({});
+        for (name, tools) in servers {
+            let list = self.tool_list(&name);
+            fs::write(&list, serde_json::to_vec(&tools)?)?;
+            entries[name] = json!({ "command": env::current_exe()?, "args": ["--upstream", list] });
+        }
+        Ok(fs::write(self.file("deedlog.json"), json!({ "mcpServers": entries }).to_string())?)
+    }
+
+    /// One of the configured upstreams, with no gateway before it.
+    pub(crate) fn upstream(&self, server: &str) -> Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        command.arg("--upstream").arg(self.tool_list(server)).kill_on_drop(true);
+        Ok(command)
+    }
+
+    fn tool_list(&self, server: &str) -> PathBuf {
+        self.file(&format!("{server}.tools.json"))
+    }
+
+    /// A `deedlog` command on this directory. What it logs is kept for [`Self::log`].
+    pub(crate) fn deedlog(&self, arguments: &[&str]) -> Result<Command> {
+        let binary = env::current_exe()?.with_file_name("deedlog");
+        ensure!(binary.exists(), "{} is not built", binary.display());
+        let mut command = Command::new(binary);
+        command
+            .args(arguments)
+            .env("DEEDLOG_DATA", self.file("data"))
+            .env("DEEDLOG_CONFIG", self.file("deedlog.json"))
+            .stdin(Stdio::null())
+            .stderr(fs::File::options().create(true).append(true).open(self.file("log"))?)
+            .kill_on_drop(true);
+        Ok(command)
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.file("log")).unwrap_or_default()
+    }
+
+    pub(crate) async fn serve(self) -> Result<Node> {
+        let mut process = self.deedlog(&["serve", "--listen", "127.0.0.1:0"])?.spawn()?;
+        let (client, began) = (Client::unix(self.file("data/node.sock"), None), Instant::now());
+        while client.status(StatusRequest {}).await.is_err() {
+            if process.try_wait()?.is_some() || began.elapsed() > PATIENCE {
+                bail!("the node did not start: {}", self.log());
+            }
+            sleep(POLL).await;
+        }
+        Ok(Node { process, client, scratch: self })
+    }
+}
+
+pub(crate) struct Node {
+    process: Child,
+    /// The owner's connection, over the socket.
+    pub(crate) client: Client,
+    pub(crate) scratch: Scratch,
+}
+
+impl Node {
+    pub(crate) async fn status(&self) -> Result<StatusResponse> {
+        Ok(self.client.status(StatusRequest {}).await?)
+    }
+
+    pub(crate) async fn url(&self) -> Result<String> {
+        Ok(format!("http://{}", self.status().await?.listen.context("the node has no port")?))
+    }
+
+    /// The secret of a new agent key, whose memories are those of a user of the same name.
+    pub(crate) async fn agent_key(&self, name: &str) -> Result<String> {
+        let (name, user) = (name.to_owned(), Some(name.to_owned()));
+        let key = Some(Key { name, role: "agent".into(), user, ..Key::default() });
+        Ok(self.client.create_key(CreateKeyRequest { key }).await?.secret)
+    }
+
+    pub(crate) fn resident(&self) -> Result<Resident> {
+        Resident::of(self.process.id().context("the node has ended")?)
+    }
+
+    /// Returns when every projection has folded all that was appended before the call.
+    pub(crate) async fn settle(&self) -> Result<()> {
+        let (size, began) = (self.status().await?.size, Instant::now());
+        while self.status().await?.projections.iter().any(|view| view.seq < size) {
+            ensure!(began.elapsed() < PATIENCE, "a projection is stuck: {}", self.scratch.log());
+            sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn bytes_on_disk(&self) -> u64 {
+        bytes_under(&self.scratch.file("data"))
+    }
+}
+
+/// A file that a compaction removes meanwhile counts as nothing.
+fn bytes_under(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_under(&entry.path())).sum(),
+        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+    }
+}

@@ -1,0 +1,70 @@
+//! The same call to an echo server: directly, and through each of the gateway's two doors.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::mcp::Session;
+use crate::measure::Latencies;
+use crate::prose::Prose;
+use crate::scratch::{Node, Scratch};
+use crate::{Options, report};
+
+const WARM_UP_CALLS: usize = 20;
+
+pub(super) async fn run(options: &Options) -> Result<()> {
+    let echo = json!({
+        "name": "echo",
+        "description": "Answers with its arguments.",
+        "annotations": { "readOnlyHint": true },
+        "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
+    });
+    let scratch = Scratch::new()?;
+    scratch.configure([("echo".to_owned(), vec![echo])])?;
+    let (node, count) = (scratch.serve().await?, options.scaled(3_000));
+
+    let mut server = Session::stdio(node.scratch.upstream("echo")?).await?;
+    let direct = time_calls(&mut server, count, "echo", Value::clone).await?;
+    report::latency("directly, over stdio", &direct);
+
+    let stdio = Session::stdio(node.scratch.deedlog(&["mcp"])?).await?;
+    through_gateway("stdio", stdio, &node, count, &direct).await?;
+    let http = Session::http(&node.url().await?, &node.agent_key("bench").await?).await?;
+    through_gateway("HTTP", http, &node, count, &direct).await
+}
+
+async fn through_gateway(
+    door: &str,
+    mut session: Session,
+    node: &Node,
+    count: usize,
+    direct: &Latencies,
+) -> Result<()> {
+    let with_intent = |arguments: &Value| {
+        let intent = json!({ "operation_type": "read", "reason": "to time a call" });
+        json!({ "name": "echo:echo", "args": arguments, "intent": intent })
+    };
+    let syncs_before = node.status().await?.syncs;
+    let latencies = time_calls(&mut session, count, "call_tool_read", with_intent).await?;
+    let syncs = (node.status().await?.syncs - syncs_before) as f64 / (WARM_UP_CALLS + count) as f64;
+    let added = latencies.median_ms() - direct.median_ms();
+    report::latency(format!("through the gateway, over {door}"), &latencies);
+    report::row("  added at the median", format!("{added:.2} ms, with {syncs:.1} syncs a call"));
+    Ok(())
+}
+
+async fn time_calls(
+    session: &mut Session,
+    count: usize,
+    tool: &str,
+    wrap: impl Fn(&Value) -> Value,
+) -> Result<Latencies> {
+    let mut prose = Prose::new(0);
+    let mut call = async |_| {
+        let arguments = json!({ "text": prose.bytes(100) });
+        let echoed = session.call(tool, wrap(&arguments)).await?;
+        ensure!(echoed == arguments, "{arguments} came back as {echoed}");
+        Ok(())
+    };
+    Latencies::of(WARM_UP_CALLS, &mut call).await?;
+    Latencies::of(count, call).await
+}

@@ -1,0 +1,61 @@
+//! The benchmarks. Each checks the answers that it times, and fails on a wrong one.
+
+mod appends;
+mod calls;
+mod detectors;
+mod large_ledger;
+mod locomo;
+mod memory;
+mod tools;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::{Options, report};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Suite {
+    /// Synced appends, singly and in batches
+    Appends,
+    /// What the gateway adds to a tool call
+    Calls,
+    /// A gateway's memory and search time with thousands of tools
+    Catalog,
+    /// Recall of tool search
+    ToolRecall,
+    /// Catch and false-alarm rates of the secret and contradiction detectors
+    Detectors,
+    /// Recall of context packs, and how many ordinary statements are stopped
+    MemoryRecall,
+    /// Commits and context packs with 100,000 memories
+    Memory,
+    /// Memory, queries, proofs and verification as a ledger grows to 4 million entries
+    LargeLedger,
+}
+
+impl Suite {
+    pub(crate) async fn run(self, options: &Options) -> Result<()> {
+        match (self, &options.data_sets) {
+            (Self::Appends, _) => appends::run(options).await,
+            (Self::Calls, _) => calls::run(options).await,
+            (Self::Catalog, _) => tools::large_catalogs(options).await,
+            (Self::Detectors, _) => detectors::run(options),
+            (Self::Memory, _) => memory::run(options).await,
+            (Self::LargeLedger, _) => large_ledger::run(options).await,
+            (Self::ToolRecall, Some(sets)) => tools::recall(&sets.join("tool-search")).await,
+            (Self::MemoryRecall, Some(sets)) => locomo::run(&sets.join("memory-search")).await,
+            (Self::ToolRecall | Self::MemoryRecall, None) => {
+                report::row("not measured", "it needs --data-sets");
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Suite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
