@@ -144,6 +144,7 @@ def test_summary_list_and_a_rebuild_agree_after_kill_9(deedlog):
 
     projections = deedlog.data / "projections"
     for harm in (
+        lambda: max(projections.glob("activity/*.sst")).write_text("garbage"),
         lambda: [file.write_text("garbage") for file in projections.rglob("*") if file.is_file()],
         lambda: shutil.rmtree(projections),
     ):
