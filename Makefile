@@ -26,6 +26,7 @@ lint:
 	$(ENV) cargo fmt --all --check
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
+	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples
 	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh
 
 bench:
