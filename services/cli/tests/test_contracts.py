@@ -39,6 +39,17 @@ def test_a_one_way_call_outlives_the_command(deedlog):
     ends_as(deedlog, "success")
 
 
+def test_in_direct_a_one_way_call_outlives_its_client_and_is_read_as_a_resource(deedlog):
+    behind(deedlog, entry=ONE_WAY, surface="direct")
+    client, gate = Stdio(deedlog), deedlog.root / "gate"
+    call_id = client.call("fx__wait", until=str(gate))["structuredContent"]["call_id"]
+    client.process.stdin.close()
+    gate.touch()
+    ends_as(deedlog, "success")
+    read = Stdio(deedlog).request("resources/read", uri=f"deedlog://results/{call_id}")
+    assert read["result"]["contents"][0]["text"] == '{"waited": true}'
+
+
 def test_an_unsupported_mode_gets_the_same_error_however_it_is_asked(deedlog):
     fixture, client = behind(deedlog), Stdio(deedlog)
     said = {

@@ -55,6 +55,13 @@ def test_over_http_a_block_of_an_unknown_type_does_not_fail_the_call(deedlog, tr
     ends_as(deedlog, "success")
 
 
+def test_over_http_a_results_own_meta_passes(deedlog):
+    behind(deedlog, transport="http")
+    sent = {"content": [], "structuredContent": {"a": [None]}, "_meta": {"example.com/trace": "t"}}
+    result = over_http(deedlog).declare("read", "fx:answer", {"result": sent})
+    assert (result["structuredContent"], result["_meta"]["example.com/trace"]) == ({"a": [None]}, "t")
+
+
 def test_a_servers_errors_are_passed_on_and_recorded_as_errors(deedlog):
     behind(deedlog, surface="direct")
     client, failed = Stdio(deedlog), {"content": [{"type": "text", "text": "no"}], "isError": True}

@@ -129,7 +129,7 @@ def install(server: Server) -> None:
         "multiple_content_types": lambda _: {"content": [said("Mixed."), IMAGE, embedded("test://mixed")]},
         "error_handling": lambda _: {**text("It failed."), "isError": True},
         "tool_with_logging": with_logging,
-        "logging_tool": with_logging,
+        "logging_tool": lambda call: notifying(call, "message", {"level": "info", "data": "unasked"}),
         "tool_with_progress": with_progress,
         "sampling": lambda call: asking(sample(call["prompt"]))(call),
         "elicitation": asking(elicit(username=STRING, email=STRING)),

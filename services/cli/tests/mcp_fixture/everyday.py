@@ -1,12 +1,18 @@
 """Tools that echo, wait, fail, die and change, at the caller's word."""
 
 import os
+import time
 
 from protocol import Call, Json, Refusal, Server, structured, text
 
 READ = {"annotations": {"readOnlyHint": True}}
 WRITE = {"annotations": {"readOnlyHint": False, "destructiveHint": False}}
 NAME = {"type": "object", "properties": {"name": {"type": "string"}}}
+ROUTED = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "x-mcp-header": "Name"}},
+    "required": ["name"],
+}
 
 
 def wait(call: Call) -> Json:
@@ -23,6 +29,8 @@ def refuse(_: Call) -> Json:
 
 
 def add_tool(call: Call) -> Json:
+    while not call.server.listeners:
+        time.sleep(0.02)
     call.server.tool(call["name"], lambda _: text("new"), **READ)
     return call.server.announce("tools")
 
@@ -57,7 +65,7 @@ def install(server: Server) -> None:
     server.tool("greet", greet, **READ)
     server.tool("refuse", refuse, **READ)
     server.tool("save", lambda call: structured(call.params["arguments"]), **WRITE)
-    server.tool("name", lambda call: text(call["name"]), inputSchema={**NAME, "required": ["name"]}, **READ)
+    server.tool("name", lambda call: text(call["name"]), inputSchema=ROUTED, **READ)
     server.tool("die", lambda _: os._exit(1), **WRITE)
     server.tool("add_tool", add_tool, **WRITE)
     server.tool("drop_tool", drop_tool, **WRITE)

@@ -74,7 +74,7 @@ impl Watch {
         let holder = if session.is_modern() {
             let filter = json!({ "resourceSubscriptions": [uri] });
             Some(AbortOnDropHandle::new(tokio::spawn(async move {
-                session.hold_subscription(filter).await
+                session.hold_subscription(filter, || ()).await
             })))
         } else {
             forward(&session, "resources/subscribe", json!({ "uri": uri }), &Link::default())

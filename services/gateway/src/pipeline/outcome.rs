@@ -76,6 +76,10 @@ impl Gateway {
                 };
                 return (Err(error), ending);
             }
+            Err(error @ CallError::NotDelivered(_)) => {
+                let message = format!("'{name}' was not called: {error}. Try again.");
+                return failed(Outcome::Error, "upstream_unavailable", message);
+            }
             Err(error @ CallError::TooLarge) => {
                 return failed(
                     Outcome::Error,

@@ -71,6 +71,14 @@ pub(super) fn is_too_large(error: &(dyn Error + 'static)) -> bool {
     )
 }
 
+/// Whether the server cannot have acted on the request.
+pub(super) fn was_not_delivered(error: &(dyn Error + 'static)) -> bool {
+    match error.downcast_ref() {
+        Some(StreamableHttpError::<reqwest::Error>::Client(inner)) => inner.is_connect(),
+        other => matches!(other, Some(StreamableHttpError::SessionExpired)),
+    }
+}
+
 /// reqwest's client, adding each request's [`ContextHeader`].
 #[derive(Clone)]
 pub(super) struct Client(reqwest::Client);

@@ -41,6 +41,8 @@ pub(crate) enum CallError {
     Cancelled,
     #[error("its result is over the limit of 16 MiB")]
     TooLarge,
+    #[error("the request did not reach it: {0}")]
+    NotDelivered(String),
     #[error("its reply was lost: {0}")]
     Lost(String),
 }
@@ -146,9 +148,10 @@ impl Session {
         if self.is_modern && ["tools", "prompts", "resources"].into_iter().any(changes) {
             let filter = json!({ "toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true });
             while !self.is_closed() {
-                self.hold_subscription(filter.clone()).await;
-                tokio::time::sleep(Duration::from_secs(5)).await;
                 // The list may have changed while nobody listened.
+                self.hold_subscription(filter.clone(), || self.calls.tools_changed.notify_one())
+                    .await;
+                tokio::time::sleep(Duration::from_secs(5)).await;
                 self.calls.tools_changed.notify_one();
             }
         }
@@ -156,9 +159,10 @@ impl Session {
     }
 
     /// Holds a `subscriptions/listen` open until the server ends it. The tap takes its notifications.
-    pub(crate) async fn hold_subscription(&self, filter: Value) {
+    pub(crate) async fn hold_subscription(&self, filter: Value, on_open: impl FnOnce()) {
         let filter = serde_json::from_value(filter).expect("it is a subscription filter");
         if let Ok(mut subscription) = self.peer.listen(filter).await {
+            on_open();
             while let Ok(Some(_)) = subscription.next().await {}
         }
     }
@@ -256,6 +260,10 @@ impl Session {
             ServiceError::ResponseTooLarge { .. } => return CallError::TooLarge,
             ServiceError::TransportSend(error) if super::http::is_too_large(&*error.error) => {
                 return CallError::TooLarge;
+            }
+            ServiceError::TransportSend(error) if super::http::was_not_delivered(&*error.error) => {
+                self.broken.cancel();
+                return CallError::NotDelivered(super::http::describe(&*error.error));
             }
             ServiceError::TransportSend(error) => super::http::describe(&*error.error),
             ServiceError::TransportClosed => "the connection closed".into(),
