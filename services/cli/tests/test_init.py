@@ -79,6 +79,12 @@ def test_twice_changes_nothing_and_revert_gives_the_same_bytes(deedlog, shape):
     assert deedlog.json("init", path, "--revert")["changes"] == []
 
 
+def test_an_entry_on_one_line_stays_on_one_line(deedlog):
+    path = client_file(deedlog, "client.json", '{"mcpServers": {"a": { "command": "x  y" }}}')
+    deedlog.run("init", path, "--write")
+    assert f'    "a": {{ "command": "x  y", "cwd": "{deedlog.root}" }}\n' in deedlog.config.read_text()
+
+
 def test_a_second_client_is_merged_and_a_clash_is_renamed(deedlog):
     db = {"command": "db-server", "args": ["data.db"]}
     claude = client_file(deedlog, "a/claude_desktop_config.json", {"mcpServers": {"notes": NOTES, "db": db}})

@@ -39,7 +39,12 @@ pub(super) fn portable(text: &str, dir: &Path) -> (String, Value) {
     for tool in tools.iter().filter_map(|tool| tool.object_value()) {
         edit(&tool, "manifest", |path| dir.join(path).display().to_string());
     }
-    (root.to_string(), root.to_serde_value().unwrap_or_default())
+    let mut portable = root.to_string();
+    if !text.contains('\n') {
+        // Adding a member has spread it over lines, which are indented for no file.
+        portable = portable.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+    }
+    (portable, root.to_serde_value().unwrap_or_default())
 }
 
 /// Whether two portable entries start the same server, with the same settings.
