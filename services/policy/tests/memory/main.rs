@@ -1,0 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
+mod commit_table;
+mod detection;
+mod visibility;
