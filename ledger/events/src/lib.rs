@@ -7,8 +7,10 @@ mod word;
 
 pub mod call;
 mod door;
+pub mod hold;
 mod id;
 pub mod identity;
+pub mod import;
 pub mod memory;
 pub mod rules;
 pub mod time;

@@ -4,6 +4,7 @@
 pub mod activity;
 pub mod keys;
 pub mod memory;
+pub mod refold;
 mod runner;
 mod table;
 mod view;

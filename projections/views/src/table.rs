@@ -34,6 +34,10 @@ impl Table {
         Ok(Self(DB::open(&options, path)?))
     }
 
+    pub(crate) fn open_read_only(path: &Path) -> Result<Self, ViewError> {
+        Ok(Self(DB::open_for_read_only(&Options::default(), path, false)?))
+    }
+
     pub(crate) fn flush(&self) -> Result<(), ViewError> {
         Ok(self.0.flush()?)
     }

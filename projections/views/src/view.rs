@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::table::{Rows, Table};
 
-const CURSOR_KEY: &[u8] = b"\0cursor";
+pub(crate) const CURSOR_KEY: &[u8] = b"\0cursor";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ViewError {
@@ -46,9 +46,9 @@ pub(crate) struct Fold {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Cursor {
-    version: u32,
-    seq: Seq,
+pub(crate) struct Cursor {
+    pub(crate) version: u32,
+    pub(crate) seq: Seq,
     /// Ties the view to this ledger's history, and not merely to its length.
     hash: [u8; 32],
 }
@@ -91,6 +91,17 @@ impl View {
             _ => view.reset()?,
         }
         Ok(view)
+    }
+
+    /// A view under `dir`, where there is none yet.
+    pub(crate) fn empty(dir: &Path, fold: &'static Fold) -> Result<Self, ViewError> {
+        let path = dir.join(fold.name);
+        Ok(Self {
+            fold,
+            table: RwLock::new(Some(Table::open(&path)?)),
+            path,
+            progress: watch::Sender::default(),
+        })
     }
 
     pub fn name(&self) -> &'static str {

@@ -5,6 +5,7 @@ mod auth;
 mod grpc;
 mod rest;
 mod usage;
+mod witnesses;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -36,6 +37,7 @@ struct Shared {
     node: Arc<Node>,
     about: About,
     usage: usage::Usage,
+    witnesses: Arc<witnesses::Witnesses>,
     /// Set once the services that it is a client of exist.
     gateway: OnceLock<(Arc<Gateway>, Client)>,
 }
@@ -58,9 +60,24 @@ pub struct Api {
 }
 
 impl Api {
-    pub async fn new(node: Arc<Node>, config: Config, results_dir: PathBuf, about: About) -> Self {
-        let shared =
-            Arc::new(Shared { node, about, usage: usage::Usage::new(), gateway: OnceLock::new() });
+    pub async fn new(
+        node: Arc<Node>,
+        config: Config,
+        witnessed_file: PathBuf,
+        about: About,
+    ) -> Self {
+        let (witnesses, results_dir) = (
+            Arc::new(witnesses::Witnesses::new(&config.settings.witnesses, witnessed_file)),
+            node.results_dir(),
+        );
+        tokio::spawn(Arc::clone(&witnesses).run(Arc::clone(&node)));
+        let shared = Arc::new(Shared {
+            node,
+            about,
+            witnesses,
+            usage: usage::Usage::new(),
+            gateway: OnceLock::new(),
+        });
         let services = grpc::services(&shared).await;
         let in_process = services.clone().layer(from_fn(auth::in_process));
         let in_process = in_process.with_state(()).into_service::<tonic::body::Body>();

@@ -61,6 +61,20 @@ enum Command {
     Export(export::Args),
     /// Check that the history is whole: in the data directory, or in a bundle
     Verify(verify::Args),
+    /// Verify, fold every view afresh, and make each recorded decision again
+    Replay(replay::Args),
+    /// Print the proof that one entry is in the ledger, to be verified alone
+    Receipt { seq: u64 },
+    /// Change the key that signs checkpoints
+    #[command(subcommand)]
+    SigningKey(proofs::SigningKey),
+    /// Remove content for good. The chain still verifies
+    Erase(erase::Args),
+    /// Stop erasure and retention
+    #[command(subcommand)]
+    Holds(erase::Holds),
+    /// Add another gateway's activity export
+    Import(import::Args),
     /// Manage the keys that open the port
     #[command(subcommand)]
     Keys(keys::Command),
@@ -120,6 +134,12 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::VerifierKey => proofs::verifier_key(context).await,
         Command::Export(args) => export::run(args, context).await,
         Command::Verify(args) => verify::run(args, context),
+        Command::Replay(args) => replay::run(args, context),
+        Command::Receipt { seq } => proofs::receipt(seq, context).await,
+        Command::SigningKey(proofs::SigningKey::Rotate) => proofs::rotate(context).await,
+        Command::Erase(args) => erase::erase(args, context).await,
+        Command::Holds(command) => erase::holds(command, context).await,
+        Command::Import(args) => import::run(args, context).await,
         Command::Keys(command) => keys::run(command, context).await,
         Command::Init(args) => init::run(args, context),
         Command::Doctor => doctor::run(context).await,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use deedlog_proto::activity_client::ActivityClient;
 use deedlog_proto::admin_client::AdminClient;
+use deedlog_proto::erasure_client::ErasureClient;
 use deedlog_proto::gateway_client::GatewayClient;
 use deedlog_proto::ledger_client::LedgerClient;
 use deedlog_proto::memory_client::MemoryClient;
@@ -79,6 +80,26 @@ requests! {
     /// A fresh checkpoint.
     retried checkpoint(GetCheckpointRequest) -> GetCheckpointResponse = LedgerClient::get_checkpoint;
 
+    /// That an entry is in the tree.
+    retried inclusion_proof(GetInclusionProofRequest) -> Proof = LedgerClient::get_inclusion_proof;
+    /// That the tree extends an older one.
+    retried consistency_proof(GetConsistencyProofRequest) -> Proof = LedgerClient::get_consistency_proof;
+    /// An entry's receipt.
+    retried receipt(GetReceiptRequest) -> GetReceiptResponse = LedgerClient::get_receipt;
+
+    /// Removes content for good.
+    retried erase(EraseRequest) -> EraseResponse = ErasureClient::erase;
+    /// Stops erasure and retention.
+    once add_hold(AddHoldRequest) -> Hold = ErasureClient::add_hold;
+    /// The holds that stand.
+    retried list_holds(ListHoldsRequest) -> ListHoldsResponse = ErasureClient::list_holds;
+    /// Lifts a hold.
+    once release_hold(ReleaseHoldRequest) -> Hold = ErasureClient::release_hold;
+
+    /// Every matching row, with its arguments and response.
+    streamed export_activity(ExportActivityRequest) -> Stream<ActivityRow> = ActivityClient::export;
+    /// Adds another gateway's rows.
+    retried import_activity(ImportActivityRequest) -> ImportActivityResponse = ActivityClient::import;
     /// One page of activity, newest first.
     retried list_activity(ListActivityRequest) -> ListActivityResponse = ActivityClient::list;
     /// One row, with its arguments and response.
@@ -103,6 +124,8 @@ requests! {
     once status(StatusRequest) -> StatusResponse = AdminClient::status;
     /// Asks the node to shut down.
     once stop(StopRequest) -> StopResponse = AdminClient::stop;
+    /// Changes the key that signs checkpoints.
+    once rotate_signing_key(RotateSigningKeyRequest) -> RotateSigningKeyResponse = AdminClient::rotate_signing_key;
     /// Makes a key.
     once create_key(CreateKeyRequest) -> CreateKeyResponse = AdminClient::create_key;
     /// Every key, revoked ones too.

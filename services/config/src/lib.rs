@@ -17,7 +17,9 @@ pub use contract::Contract;
 pub use error::ConfigError;
 pub use file::schema;
 pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
-pub use settings::{Listen, MemorySettings, Nats, Results, Settings, Storage, Surface};
+pub use settings::{
+    Listen, MemorySettings, Nats, Results, Retention, Settings, Storage, Surface, WitnessEntry,
+};
 pub use source::open_text;
 
 #[derive(Debug, Clone, Default)]

@@ -26,6 +26,39 @@ pub struct Settings {
     /// Where the signing key is kept, if not in the data directory.
     pub signing_key: Option<PathBuf>,
     pub storage: Storage,
+    /// C2SP tlog-witness endpoints that cosign checkpoints.
+    pub witnesses: Vec<WitnessEntry>,
+    pub retention: Retention,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WitnessEntry {
+    /// Its address, without `/add-checkpoint`.
+    pub url: String,
+    /// Its cosignature key, as name+id+base64.
+    #[schemars(with = "String")]
+    pub key: deedlog_chain::WitnessKey,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// Content is erased once it is this old, such as `90d`. Default: never.
+    #[serde(deserialize_with = "age")]
+    #[schemars(with = "Option<String>", skip_serializing_if = "Option::is_none")]
+    pub max_age: Option<std::time::Duration>,
+}
+
+fn age<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<std::time::Duration>, D::Error> {
+    let parse = |text: String| {
+        deedlog_events::time::parse_age(&text).ok_or_else(|| {
+            serde::de::Error::custom("must be an age in weeks, days, hours or seconds, such as 90d")
+        })
+    };
+    Option::<String>::deserialize(deserializer)?.map(parse).transpose()
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

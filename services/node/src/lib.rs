@@ -3,11 +3,14 @@
 
 pub mod activity;
 mod entries;
+pub mod erasure;
 mod error;
 mod gateways;
 mod keys;
 pub mod memory;
 pub mod offline;
+mod proofs;
+pub mod replay;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,6 +36,8 @@ pub struct Options {
     pub store: deedlog_store::Options,
     /// Whether only a person may confirm a memory.
     pub confirm_by_person: bool,
+    /// Content is erased once it is this old.
+    pub retention: Option<Duration>,
 }
 
 pub struct Node {
@@ -40,6 +45,9 @@ pub struct Node {
     views: Arc<Views>,
     keys: keys::Cache,
     memory: memory::Memory,
+    dir: DataDir,
+    /// Held while an erasure or a hold is decided, so that neither overtakes the other.
+    erasing: tokio::sync::Mutex<()>,
     gateways: Arc<gateways::Attached>,
     stopping: CancellationToken,
     tasks: tokio::sync::Mutex<JoinSet<()>>,
@@ -49,6 +57,7 @@ pub struct Node {
 pub struct Standing {
     pub marks: Marks,
     pub checkpoint: Checkpoint,
+    pub erasures_owed: usize,
     pub views: Vec<(&'static str, deedlog_chain::Seq)>,
 }
 
@@ -63,17 +72,16 @@ impl Node {
         };
         let views =
             Views::open(&path, ledger.reader().clone()).map_err(|error| unopened(error.into()))?;
-        let memory = memory::Memory::open(
-            &path.join("memory-search"),
-            ledger.reader(),
-            options.confirm_by_person,
-        )
-        .map_err(unopened)?;
+        let memory =
+            memory::Memory::open(&path.join("memory-search"), &ledger, options.confirm_by_person)
+                .map_err(unopened)?;
         let node = Arc::new(Self {
             ledger,
             views,
             keys: keys::Cache::default(),
             memory,
+            dir: dir.clone(),
+            erasing: tokio::sync::Mutex::default(),
             gateways: Arc::default(),
             stopping: CancellationToken::new(),
             tasks: tokio::sync::Mutex::default(),
@@ -83,6 +91,7 @@ impl Node {
         let _ = tokio::time::timeout(FIRST_SWEEP_WAIT, node.abandon_lost_calls()).await;
         tasks.spawn(Arc::clone(&node).watch_open_calls());
         tasks.spawn(Arc::clone(&node).keep_memory_index());
+        tasks.spawn(Arc::clone(&node).keep_erasing(options.retention));
         drop(tasks);
         Ok(node)
     }
@@ -95,7 +104,17 @@ impl Node {
     pub fn standing(&self, caller: &Principal) -> Result<Standing, Error> {
         require(caller, Action::Observe)?;
         let views = self.views.all().map(|view| (view.name(), view.seq())).collect();
-        Ok(Standing { checkpoint: self.ledger.signed().1, marks: self.ledger.marks(), views })
+        Ok(Standing {
+            checkpoint: self.ledger.signed().1,
+            erasures_owed: self.owed_erasures(),
+            marks: self.ledger.marks(),
+            views,
+        })
+    }
+
+    /// Where gateways keep results outside the record, and erasure finds them.
+    pub fn results_dir(&self) -> std::path::PathBuf {
+        self.dir.path().join("results")
     }
 
     pub fn takes_writes(&self) -> bool {

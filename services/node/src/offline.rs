@@ -2,7 +2,10 @@
 
 use std::io::{self, BufRead, Write};
 
-use deedlog_chain::{Claim, Entry, Failure, Seq, Trust, Verified, Verifier, bundle};
+use deedlog_chain::kinds::SignerChanged;
+use deedlog_chain::{
+    Claim, Entry, Failure, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
+};
 use deedlog_store::{DataDir, Detail, OpenError, ReadError, Snapshot};
 
 /// A history to check: what it claims, and its entries.
@@ -75,6 +78,16 @@ impl History {
             if entry.record.seq <= signed { Ok(writer.push(entry)?) } else { Ok(()) }
         })
     }
+}
+
+/// Every key that a directory's ledger has had, as it says itself.
+pub fn signers(dir: &DataDir) -> Result<Vec<VerifierKey>, OpenError> {
+    let Snapshot { claim, reader } = Snapshot::open(dir)?;
+    let changes = reader.stream_page(SignerChanged::STREAM, Seq(1), usize::MAX, Detail::Facts)?;
+    let later = changes
+        .iter()
+        .filter_map(|change| facts::decode::<SignerChanged>(&change.record.facts).ok());
+    Ok([claim.first_key].into_iter().chain(later.map(|change| change.verifier_key)).collect())
 }
 
 fn damage(error: ReadError) -> Failure {

@@ -14,6 +14,19 @@ pub fn stream(memory_id: &Id) -> String {
     format!("memory/{memory_id}")
 }
 
+/// An artifact and its source are one stored text, under two prefixes.
+pub fn source_id(artifact: &Id) -> String {
+    artifact.as_str().replacen("art_", "src_", 1)
+}
+
+/// The artifact of a source's id. Any other id stands for itself.
+pub fn artifact_of(id: &Id) -> Id {
+    id.as_str()
+        .strip_prefix("src_")
+        .and_then(|rest| format!("art_{rest}").parse().ok())
+        .unwrap_or_else(|| id.clone())
+}
+
 words! {
     /// Named as the MCP tools are.
     pub enum Command {

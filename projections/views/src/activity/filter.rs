@@ -23,7 +23,7 @@ impl Row {
     pub(super) fn terms(&self) -> impl Iterator<Item = (Field, &str)> {
         let class = self.class.map(|class| class.as_str());
         let terms = [
-            (Field::Type, Some(self.row_type.as_str())),
+            (Field::Type, Some(self.type_name())),
             (Field::Status, Some(self.status.as_str())),
             (Field::Class, class),
             (Field::Intent, class),

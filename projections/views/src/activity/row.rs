@@ -5,6 +5,7 @@ use deedlog_events::call::{
     self, CallAbandoned, CallType, Class, DataSensitivity, Decision, IntentDecided, Outcome,
     ToolCompleted,
 };
+use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::{self, Command, MemoryEvent};
 use deedlog_events::{Facts, words};
 use serde::{Deserialize, Serialize};
@@ -45,9 +46,14 @@ pub struct Row {
     pub deadline_us: Option<i64>,
     /// The deedlog gateway that is making the call.
     pub gateway: Option<String>,
+    /// On a row from another gateway's export: its type there.
+    pub imported_as: Option<String>,
 }
 
 impl Row {
+    pub fn type_name(&self) -> &str {
+        self.imported_as.as_deref().unwrap_or(self.row_type.as_str())
+    }
     /// The id of the row that an entry belongs to.
     pub fn id_of(record: &Record) -> Option<&str> {
         if record.kind.starts_with("memory.") {
@@ -60,7 +66,9 @@ impl Row {
     /// The row after `record`, where that changes it.
     pub fn after(before: Option<&Self>, record: &Record) -> Option<Self> {
         let Some(before) = before else {
-            return Self::decided(record).or_else(|| Self::of_memory(record));
+            return Self::decided(record)
+                .or_else(|| Self::of_memory(record))
+                .or_else(|| Self::imported(record));
         };
         let mut row = Self { updated_seq: record.seq, ..before.clone() };
         let awaited = before.outcome_seq.is_none()
@@ -110,6 +118,25 @@ impl Row {
             has_secret: false,
             deadline_us: None,
             gateway: None,
+            imported_as: None,
+        })
+    }
+
+    fn imported(record: &Record) -> Option<Self> {
+        let imported = ActivityImported::of(record)?;
+        Some(Self {
+            outcome_seq: Some(record.seq),
+            occurred_us: imported.occurred_at,
+            server: imported.server,
+            tool: imported.tool,
+            operation: imported.operation,
+            sensitivity: imported.sensitivity,
+            duration_ms: imported.duration_ms,
+            agent: imported.agent.unwrap_or_else(|| "unknown".into()),
+            run_id: imported.run_id.map(String::from),
+            has_secret: imported.has_secret,
+            imported_as: Some(imported.source_type.into()),
+            ..Self::new(record, RowType::ToolCall, imported.status.parse().ok()?)?
         })
     }
 

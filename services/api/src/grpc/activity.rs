@@ -1,7 +1,9 @@
 //! `deedlog.v1.Activity`.
 
 use deedlog_chain::Seq;
-use deedlog_events::time;
+use deedlog_events::import::{ActivityImported, ImportedContent};
+use deedlog_events::{Id, time};
+use deedlog_node::Error;
 use deedlog_node::activity::{Criteria, Shown};
 use deedlog_proto::activity_server::Activity;
 use deedlog_proto::*;
@@ -73,13 +75,80 @@ impl Activity for Services {
 
     async fn watch(&self, request: Request<WatchActivityRequest>) -> Answer<Feed<ActivityRow>> {
         let (access, request) = open(request)?;
-        let pages = self.0.node.watch_activity(
-            &access.principal,
-            &criteria(request.filter),
-            request.from_seq.map(Seq),
-        );
+        let pages = self
+            .0
+            .node
+            .watch_activity(&access.principal, &criteria(request.filter), request.from_seq.map(Seq))
+            .await;
         self.feed(&access, pages.map_err(status)?, row)
     }
+
+    type ExportStream = Feed<ActivityRow>;
+
+    async fn export(&self, request: Request<ExportActivityRequest>) -> Answer<Feed<ActivityRow>> {
+        let (access, request) = open(request)?;
+        self.feed(
+            &access,
+            self.0
+                .node
+                .export_activity(&access.principal, &criteria(request.filter))
+                .await
+                .map_err(status)?,
+            row,
+        )
+    }
+
+    async fn import(
+        &self,
+        request: Request<ImportActivityRequest>,
+    ) -> Answer<ImportActivityResponse> {
+        let (access, request) = open(request)?;
+        let (given, rows) =
+            (request.rows.len(), request.rows.into_iter().map(imported).collect::<Result<_, _>>());
+        let imported = self
+            .0
+            .node
+            .import_activity(&access.principal, rows.map_err(status)?)
+            .await
+            .map_err(status)?;
+        Ok(Response::new(ImportActivityResponse {
+            imported: imported as u64,
+            duplicates: (given - imported) as u64,
+        }))
+    }
+}
+
+fn imported(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Error> {
+    let intent = row.intent.unwrap_or_default();
+    let facts = ActivityImported {
+        source_type: Error::parse("type", &row.r#type)?,
+        status: row.status,
+        occurred_at: time::parse(&row.timestamp)
+            .map_err(|error| Error::Invalid(format!("timestamp {error}")))?,
+        server: row.server_name,
+        tool: row.tool_name,
+        agent: given(&row.agent).map(str::to_owned),
+        run_id: row.run_id.map(|id| Error::parse("run_id", &id)).transpose()?,
+        operation: intent
+            .operation_type
+            .map(|word| Error::parse("operation_type", &word))
+            .transpose()?,
+        sensitivity: intent
+            .data_sensitivity
+            .map(|word| Error::parse("data_sensitivity", &word))
+            .transpose()?,
+        duration_ms: row.duration_ms,
+        has_secret: row.has_secret,
+    };
+    let json =
+        |field, text: Option<String>| text.map(|text| Error::parse(field, &text)).transpose();
+    let (arguments, response) =
+        (json("arguments_json:", row.arguments_json)?, json("response_json:", row.response_json)?);
+    Ok((
+        Error::parse("id", &row.id)?,
+        facts,
+        ImportedContent { arguments, reason: intent.reason, response, error: row.message },
+    ))
 }
 
 fn criteria(filter: Option<ActivityFilter>) -> Criteria {
@@ -118,11 +187,13 @@ fn row(shown: Shown) -> ActivityRow {
             unsplit => (None, unsplit.map(|(name, _)| name.to_owned())),
         };
     ActivityRow {
+        r#type: row.type_name().to_owned(),
+        imported: row.imported_as.is_some(),
         id: row.id,
         seq: row.seq.0,
         updated_seq: row.updated_seq.0,
         timestamp: time::format(row.occurred_us),
-        r#type: row.row_type.to_string(),
+
         class: row.class.map(|class| class.to_string()),
         server_name: row.server.or(asked_server),
         tool_name: row.tool.or(asked_tool),

@@ -17,6 +17,8 @@ impl Admin for Services {
         let relay = about.relay.as_ref().map(|relay| relay.borrow().clone());
         Ok(Response::new(StatusResponse {
             role: "leader".into(),
+            witnesses: self.0.witnesses.statuses(),
+            erasures_owed: standing.erasures_owed as u64,
             size: standing.marks.committed.0,
             synced: standing.marks.synced.0,
             signed: standing.checkpoint.size.0,
@@ -43,6 +45,15 @@ impl Admin for Services {
     async fn stop(&self, request: Request<StopRequest>) -> Answer<StopResponse> {
         self.0.node.stop(&open(request)?.0.principal).map_err(status)?;
         Ok(Response::new(StopResponse {}))
+    }
+
+    async fn rotate_signing_key(
+        &self,
+        request: Request<RotateSigningKeyRequest>,
+    ) -> Answer<RotateSigningKeyResponse> {
+        let key =
+            self.0.node.rotate_signing_key(&open(request)?.0.principal).await.map_err(status)?;
+        Ok(Response::new(RotateSigningKeyResponse { verifier_key: key.into() }))
     }
 
     async fn create_key(&self, request: Request<CreateKeyRequest>) -> Answer<CreateKeyResponse> {

@@ -72,12 +72,60 @@ impl Ledger for Services {
     ) -> Answer<GetCheckpointResponse> {
         let (checkpoint, key) =
             self.0.node.checkpoint(&open(request)?.0.principal).await.map_err(status)?;
+        let cosigned = self.0.witnesses.cosign(self.0.node.reader(), checkpoint.clone()).await;
+        // The key may have been rotated meanwhile.
+        let checkpoint = if cosigned.origin == key.origin() { cosigned } else { checkpoint };
         Ok(Response::new(GetCheckpointResponse {
             note: checkpoint.to_string(),
             size: checkpoint.size.0,
             verifier_key: key.into(),
         }))
     }
+    async fn get_inclusion_proof(
+        &self,
+        request: Request<GetInclusionProofRequest>,
+    ) -> Answer<Proof> {
+        let (access, request) = open(request)?;
+        proof(
+            self.0
+                .node
+                .prove_inclusion(&access.principal, Seq(request.seq), request.size.map(Seq))
+                .await,
+        )
+    }
+
+    async fn get_consistency_proof(
+        &self,
+        request: Request<GetConsistencyProofRequest>,
+    ) -> Answer<Proof> {
+        let (access, request) = open(request)?;
+        proof(
+            self.0
+                .node
+                .prove_consistency(&access.principal, Seq(request.old_size), request.size.map(Seq))
+                .await,
+        )
+    }
+
+    async fn get_receipt(&self, request: Request<GetReceiptRequest>) -> Answer<GetReceiptResponse> {
+        let ((access, request), node) = (open(request)?, &self.0.node);
+        let checkpoint = self
+            .0
+            .witnesses
+            .cosign(node.reader(), node.checkpoint(&access.principal).await.map_err(status)?.0)
+            .await;
+        let receipt =
+            node.receipt(&access.principal, Seq(request.seq), checkpoint).await.map_err(status)?;
+        Ok(Response::new(GetReceiptResponse { receipt: receipt.to_string() }))
+    }
+}
+
+fn proof(proven: Result<(Seq, Vec<deedlog_chain::Hash>), deedlog_node::Error>) -> Answer<Proof> {
+    let (size, hashes) = proven.map_err(status)?;
+    Ok(Response::new(Proof {
+        size: size.0,
+        hashes: hashes.iter().map(|hash| hash.0.to_vec().into()).collect(),
+    }))
 }
 
 fn new_event((index, event): (usize, NewEvent)) -> Result<deedlog_store::NewEvent, Status> {

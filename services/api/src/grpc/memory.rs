@@ -30,7 +30,7 @@ impl Memory for Services {
             conversation_excerpt: request.conversation_excerpt,
             rationale: request.rationale,
         };
-        decided(
+        self.decided(
             self.0.node.commit_memory(&access.principal, identity(request.identity), commit).await,
         )
     }
@@ -58,7 +58,7 @@ impl Memory for Services {
             canonical_text,
             reason,
         };
-        decided(self.0.node.confirm_memory(&access.principal, identity(who), confirm).await)
+        self.decided(self.0.node.confirm_memory(&access.principal, identity(who), confirm).await)
     }
 
     async fn correct(&self, request: Request<CorrectMemoryRequest>) -> Answer<MemoryDecision> {
@@ -82,7 +82,7 @@ impl Memory for Services {
             reason,
             expected_revision,
         };
-        decided(self.0.node.correct_memory(&access.principal, identity(who), correct).await)
+        self.decided(self.0.node.correct_memory(&access.principal, identity(who), correct).await)
     }
 
     async fn undo(&self, request: Request<UndoMemoryRequest>) -> Answer<MemoryDecision> {
@@ -90,7 +90,7 @@ impl Memory for Services {
             access,
             UndoMemoryRequest { identity: who, idempotency_key, memory_id, reason, to_revision },
         ) = open(request)?;
-        decided(
+        self.decided(
             self.0
                 .node
                 .undo_memory(
@@ -105,7 +105,7 @@ impl Memory for Services {
     async fn forget(&self, request: Request<ForgetMemoryRequest>) -> Answer<MemoryDecision> {
         let (access, ForgetMemoryRequest { identity: who, idempotency_key, memory_id, reason }) =
             open(request)?;
-        decided(
+        self.decided(
             self.0
                 .node
                 .forget_memory(
@@ -140,13 +140,14 @@ impl Memory for Services {
             sensitivity,
             propose_memory,
         };
-        Ok(Response::new(ingested(
-            self.0
-                .node
-                .ingest_agent_output(&access.principal, identity(who), ingest)
-                .await
-                .map_err(status)?,
-        )))
+        let answer = self
+            .0
+            .node
+            .ingest_agent_output(&access.principal, identity(who), ingest)
+            .await
+            .map_err(status)?;
+        let hash = self.hash(answer.seq)?;
+        Ok(Response::new(ingested(answer, hash)))
     }
 
     async fn context_pack(
@@ -196,6 +197,7 @@ impl Memory for Services {
             sources: pack.sources.into_iter().map(provenance).collect(),
             warnings: pack.warnings,
             seq: pack.seq.0,
+            hash: self.hash(pack.seq)?,
         }))
     }
 
@@ -207,7 +209,7 @@ impl Memory for Services {
             as_of: request.as_of,
             cursor: request.cursor,
         };
-        let (items, next_cursor) = self
+        let node::Listed { items, next_cursor, recorded } = self
             .0
             .node
             .list_memories(&access.principal, identity(request.identity), listing)
@@ -216,6 +218,8 @@ impl Memory for Services {
         Ok(Response::new(ListMemoriesResponse {
             memories: items.into_iter().map(item).collect(),
             next_cursor,
+            seq: recorded.map(|seq| seq.0),
+            hash: recorded.map(|seq| self.hash(seq)).transpose()?,
         }))
     }
 
@@ -244,6 +248,8 @@ impl Revisions for Services {
         );
         let audit = audit.await.map_err(status)?;
         Ok(Response::new(AuditMemoryResponse {
+            seq: audit.recorded.map(|seq| seq.0),
+            hash: audit.recorded.map(|seq| self.hash(seq)).transpose()?,
             memory: Some(item(audit.memory)),
             revisions: audit.steps.into_iter().map(revision).collect(),
             events: audit.events.into_iter().map(event).collect(),
@@ -264,6 +270,19 @@ impl Revisions for Services {
     }
 }
 
-fn decided(answer: Result<node::Answer, deedlog_node::Error>) -> Answer<MemoryDecision> {
-    Ok(Response::new(decision(answer.map_err(status)?)))
+impl Services {
+    fn decided(&self, answer: Result<node::Answer, deedlog_node::Error>) -> Answer<MemoryDecision> {
+        let answer = answer.map_err(status)?;
+        let hash = self.hash(answer.seq)?;
+        Ok(Response::new(decision(answer, hash)))
+    }
+
+    fn hash(&self, seq: Seq) -> Result<String, tonic::Status> {
+        self.0
+            .node
+            .reader()
+            .hash(seq)
+            .map(|hash| hash.to_string())
+            .map_err(|error| status(error.into()))
+    }
 }

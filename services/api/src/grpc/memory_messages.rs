@@ -1,8 +1,8 @@
 //! Memory's answers as messages.
 
 use deedlog_chain::Entry;
-use deedlog_events::memory::{self as events, MemoryType, Outcome, Reason};
-use deedlog_events::{Id, time};
+use deedlog_events::memory::{self as events, MemoryType, Outcome, Reason, source_id};
+use deedlog_events::time;
 use deedlog_node::memory as node;
 use deedlog_proto::*;
 
@@ -17,11 +17,6 @@ pub(super) fn identity(identity: Option<Identity>) -> node::Identity {
         project_scope,
         permission_profile,
     }
-}
-
-/// An artifact and its source are one stored text, under two prefixes.
-fn source_id(artifact: &Id) -> String {
-    artifact.as_str().replacen("art_", "src_", 1)
 }
 
 fn words(reasons: &[Reason]) -> Vec<String> {
@@ -64,11 +59,12 @@ pub(super) fn item(item: node::Item) -> MemoryItem {
     }
 }
 
-pub(super) fn decision(answer: node::Answer) -> MemoryDecision {
+pub(super) fn decision(answer: node::Answer, hash: String) -> MemoryDecision {
     let event = answer.event;
     let waiting_for =
         |outcome| event.waiting.clone().filter(|_| event.outcome == outcome).map(String::from);
     MemoryDecision {
+        hash,
         status: event.outcome.to_string(),
         reasons: words(&event.reasons),
         memory: answer.memory.map(item),
@@ -79,11 +75,12 @@ pub(super) fn decision(answer: node::Answer) -> MemoryDecision {
     }
 }
 
-pub(super) fn ingested(answer: node::Answer) -> IngestResponse {
+pub(super) fn ingested(answer: node::Answer, hash: String) -> IngestResponse {
     let event = answer.event;
     let (open_loops, candidates): (Vec<_>, Vec<_>) =
         answer.drawn.into_iter().map(item).partition(|drawn| drawn.kind == "open_loop");
     IngestResponse {
+        hash,
         status: event.outcome.to_string(),
         reasons: words(&event.reasons),
         source_id: event.memory.as_ref().map(source_id),

@@ -2,6 +2,7 @@
 
 mod activity;
 mod admin;
+mod erasure;
 mod gateway;
 mod ledger;
 mod memory;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use deedlog_node::Error;
 use deedlog_proto::activity_server::ActivityServer;
 use deedlog_proto::admin_server::AdminServer;
+use deedlog_proto::erasure_server::ErasureServer;
 use deedlog_proto::gateway_server::GatewayServer;
 use deedlog_proto::ledger_server::LedgerServer;
 use deedlog_proto::memory_server::MemoryServer;
@@ -35,7 +37,7 @@ struct Services(Arc<Shared>);
 pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
     let services = Services(Arc::clone(shared));
     let (reporter, health) = tonic_health::server::health_reporter();
-    for name in ["Ledger", "Activity", "Memory", "Revisions", "Admin", "Gateway"] {
+    for name in ["Ledger", "Activity", "Memory", "Revisions", "Erasure", "Admin", "Gateway"] {
         reporter.set_service_status(format!("deedlog.v1.{name}"), ServingStatus::Serving).await;
     }
     let node = Arc::clone(&shared.node);
@@ -51,7 +53,10 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     Routes::new(LedgerServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-        .add_service(ActivityServer::new(services.clone()))
+        .add_service(
+            ActivityServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        )
+        .add_service(ErasureServer::new(services.clone()))
         .add_service(MemoryServer::new(services.clone()))
         .add_service(RevisionsServer::new(services.clone()))
         .add_service(AdminServer::new(services.clone()))

@@ -1,6 +1,12 @@
 //! REST, as a client of the gRPC services.
 
+mod proofs;
+
 use std::sync::Arc;
+
+use deedlog_exchange::Format;
+use deedlog_proto::ExportActivityRequest;
+use futures::{StreamExt, stream};
 
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, Request, State};
@@ -24,7 +30,12 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
     Router::new()
         .route("/api/v1/activity", get(list))
         .route("/api/v1/activity/summary", get(summary))
+        .route("/api/v1/activity/export", get(export))
         .route("/api/v1/activity/{id}", get(show))
+        .route("/api/v1/checkpoint", get(proofs::checkpoint))
+        .route("/api/v1/proofs/inclusion", get(proofs::inclusion))
+        .route("/api/v1/proofs/consistency", get(proofs::consistency))
+        .route("/api/v1/receipts/{seq}", get(proofs::receipt))
         .with_state(Arc::clone(shared))
 }
 
@@ -50,6 +61,8 @@ struct ActivityQuery {
     limit: Option<u32>,
     offset: u32,
     cursor: String,
+    /// For an export.
+    format: Format,
 }
 
 impl From<ActivityQuery> for ListActivityRequest {
@@ -68,6 +81,7 @@ impl From<ActivityQuery> for ListActivityRequest {
             limit,
             offset,
             cursor,
+            format: _,
         } = query;
         let filter = ActivityFilter {
             r#type,
@@ -105,6 +119,30 @@ async fn summary(
             .summarize_activity(SummarizeActivityRequest { filter })
             .await?,
     )
+}
+
+async fn export(
+    State(shared): State<Arc<Shared>>,
+    Extension(access): Extension<Access>,
+    query: Result<Query<ActivityQuery>, QueryRejection>,
+) -> Answer {
+    let Query(query) = query?;
+    let (format, filter) = (query.format, ListActivityRequest::from(query).filter);
+    let rows = shared
+        .client_for(&access.principal)
+        .export_activity(ExportActivityRequest { filter })
+        .await?;
+    // An error on the way breaks the response off, so that half an export does not pass for a whole one.
+    let chunks = stream::iter([None]).chain(rows.map(Some)).map(move |row| {
+        let mut bytes = Vec::new();
+        match row {
+            None => format.write_header(&mut bytes),
+            Some(row) => format.write_row(&mut bytes, &row.map_err(std::io::Error::other)?),
+        }
+        .map(|()| bytes)
+    });
+    Ok(([(header::CONTENT_TYPE, format.media_type())], axum::body::Body::from_stream(chunks))
+        .into_response())
 }
 
 async fn show(

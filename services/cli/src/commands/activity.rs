@@ -37,6 +37,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         filter: Filter,
     },
+    /// Print every matching call, with no cap on rows
+    Export {
+        #[command(flatten)]
+        filter: Filter,
+        /// json (one object a line), csv or ocsf
+        #[arg(long, default_value = "json")]
+        format: deedlog_exchange::Format,
+    },
     /// Count calls by status, class, server, tool and agent
     Summary {
         #[command(flatten)]
@@ -111,6 +119,16 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 .await?,
             summary,
         ),
+        Command::Export { filter, format } => {
+            let mut rows =
+                client.export_activity(ExportActivityRequest { filter: filter.message() }).await?;
+            let mut out = std::io::BufWriter::new(std::io::stdout());
+            format.write_header(&mut out)?;
+            while let Some(row) = rows.next().await {
+                format.write_row(&mut out, &row?)?;
+            }
+            Ok(std::io::Write::flush(&mut out)?)
+        }
         Command::Watch { filter } => watch(context, filter.message()).await,
     }
 }
@@ -183,6 +201,7 @@ fn show(row: &ActivityRow) -> Outcome {
         ("duration", row.duration_ms.map(|ms| format!("{ms} ms")).unwrap_or_default()),
         ("agent", row.agent.clone()),
         ("run", row.run_id().into()),
+        ("origin", flag(row.imported, "imported")),
         ("secrets", flag(row.has_secret, "masked")),
         ("content", flag(row.erased, "erased")),
     ])?;

@@ -7,7 +7,7 @@ use deedlog_client::proto::GetCheckpointRequest;
 use deedlog_node::offline::History;
 use serde_json::json;
 
-use super::verify::unverified;
+use super::evidence::unverified;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -24,12 +24,22 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     context.refuse_url("export")?;
-    if let Some(node) = context.running_client()?
-        && let Err(error) = node.checkpoint(GetCheckpointRequest {}).await
-    {
-        output::note(format!("warning: the node signed no fresh checkpoint: {error}"));
+    let mut fresh = None;
+    if let Some(node) = context.running_client()? {
+        match node.checkpoint(GetCheckpointRequest {}).await {
+            Ok(signed) => fresh = signed.note.parse().ok(),
+            Err(error) => {
+                output::note(format!("warning: the node signed no fresh checkpoint: {error}"))
+            }
+        }
     }
-    let history = History::in_directory(&context.local.dir).map_err(unverified)?;
+    let mut history = History::in_directory(&context.local.dir).map_err(unverified)?;
+    // The node's answer, and the kept file, have the witnesses' cosignatures.
+    let kept =
+        || context.local.witnessed().filter(|kept| kept.size == history.claim.checkpoint.size);
+    if let Some(cosigned) = fresh.or_else(kept) {
+        history.claim.checkpoint = cosigned;
+    }
     let progress = output::progress(history.claim.checkpoint.size.0);
     let export = |out: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(256 * 1024, out);

@@ -1,11 +1,44 @@
-//! `checkpoint` and `verifier-key`: what an auditor keeps somewhere else.
+//! `checkpoint`, `verifier-key`, `receipt` and `signing-key`: what an auditor keeps somewhere else.
 
-use deedlog_client::proto::GetCheckpointRequest;
+use deedlog_chain::Checkpoint;
+use deedlog_client::proto::{GetCheckpointRequest, GetReceiptRequest, RotateSigningKeyRequest};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output;
+
+/// In the data directory: the last checkpoint that a witness cosigned.
+pub(super) const WITNESSED_FILE: &str = "witnessed";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum SigningKey {
+    /// Sign from now on with a new key, which the old one vouches for
+    Rotate,
+}
+
+impl crate::local::Local {
+    pub(super) fn witnessed(&self) -> Option<Checkpoint> {
+        std::fs::read_to_string(self.file(WITNESSED_FILE)).ok()?.parse().ok()
+    }
+}
+
+pub(crate) async fn rotate(context: &Context) -> Outcome {
+    let key = context.client()?.rotate_signing_key(RotateSigningKeyRequest {}).await?.verifier_key;
+    context.format.print(&json!({ "verifier_key": key }), |_| {
+        output::note(
+            "Histories still verify with the old key. New receipts, and witnesses, need this one:",
+        );
+        output::line(&key)
+    })
+}
+
+pub(crate) async fn receipt(seq: u64, context: &Context) -> Outcome {
+    let receipt = context.client()?.receipt(GetReceiptRequest { seq }).await?.receipt;
+    context
+        .format
+        .print(&json!({ "seq": seq, "receipt": receipt }), |_| output::line(receipt.trim_end()))
+}
 
 pub(crate) async fn checkpoint(context: &Context) -> Outcome {
     let signed = context.client()?.checkpoint(GetCheckpointRequest {}).await?;

@@ -81,7 +81,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let api = Api::new(
         Arc::clone(&node),
         config,
-        local.file("results"),
+        local.file(super::proofs::WITNESSED_FILE),
         About { background, listen, relay: relayed.clone() },
     )
     .await;
@@ -140,6 +140,7 @@ fn node_options(config: &Config) -> deedlog_node::Options {
     deedlog_node::Options {
         store: deedlog_store::Options { signing_key, compression, ..Default::default() },
         confirm_by_person: config.settings.memory.confirm_by_person,
+        retention: config.settings.retention.max_age,
     }
 }
 

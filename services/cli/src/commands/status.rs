@@ -19,6 +19,10 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             let problem = nats.problem.as_ref().map(|problem| format!(" ({problem})"));
             format!("{} at {}{}", nats.stream, nats.seq, problem.unwrap_or_default())
         });
+        let witnesses = status.witnesses.iter().map(|witness| {
+            let problem = witness.problem.as_ref().map(|problem| format!(" ({problem})"));
+            format!("{} at {}{}", witness.name, witness.size, problem.unwrap_or_default())
+        });
         output::fields([
             ("role", status.role.clone()),
             (
@@ -35,6 +39,15 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             ("size", format!("{} entries, {} signed", status.size, status.signed)),
             ("projections", views.join(", ")),
             ("nats", nats.unwrap_or_default()),
+            ("witnesses", witnesses.collect::<Vec<_>>().join(", ")),
+            (
+                "erasures owed",
+                if status.erasures_owed > 0 {
+                    status.erasures_owed.to_string()
+                } else {
+                    String::new()
+                },
+            ),
             ("WRITES FAILED", status.failure().to_owned()),
         ])
     })

@@ -43,7 +43,7 @@ pub(super) async fn send(
         }
         Command::RecentMemoryCommits => {
             let request: ListMemoriesRequest = read(&arguments)?;
-            node.list_memories(request).await.map(|page| json!({ "recent_commits": page.memories }))
+            node.list_memories(request).await.map(|page| json!({ "recent_commits": page.memories, "seq": page.seq, "hash": page.hash }))
         }
     };
     answer.map_err(|error| {

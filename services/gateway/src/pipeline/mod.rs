@@ -130,10 +130,15 @@ impl Gateway {
     ) -> Result<Value, Error> {
         let began = Instant::now();
         let answer = self.answer(caller, built_in, request).await;
-        let result =
+        let mut result =
             answer.as_ref().map_or_else(Failure::result, |answer| reply::structured(&answer.value));
         if matches!(built_in, BuiltIn::Memory(_)) {
             // The node records it, as the one entry that holds its text.
+            for key in ["seq", "hash"] {
+                if let Some(value) = answer.as_ref().ok().and_then(|answer| answer.value.get(key)) {
+                    reply::annotate(&mut result, key, value);
+                }
+            }
             return Ok(result);
         }
         let ending = match &answer {

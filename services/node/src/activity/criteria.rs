@@ -56,8 +56,13 @@ impl Scope {
         Ok(Self { ledger: ledger.clone(), filter, grep, reads_content, only_own })
     }
 
+    /// The rows that match all but `grep`.
+    pub(super) fn indexed<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
+        Selection::new(rows, &self.filter)
+    }
+
     pub(super) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
-        let mut selection = Selection::new(rows, &self.filter)?;
+        let mut selection = self.indexed(rows)?;
         if self.grep.is_some() {
             selection.retain(|row| Ok(self.matches(row)?))?;
         }
@@ -83,7 +88,6 @@ impl Scope {
 
 impl Criteria {
     fn filter(&self) -> Result<Filter, Error> {
-        given(&self.row_type).map(|text| Error::parse::<RowType>("type", text)).transpose()?;
         given(&self.intent_type)
             .map(|text| Error::parse::<Class>("intent_type", text))
             .transpose()?;

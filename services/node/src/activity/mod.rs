@@ -1,6 +1,7 @@
 //! Questions about activity: the index finds the rows, and the ledger supplies their texts.
 
 mod criteria;
+mod exchange;
 mod shown;
 
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use deedlog_chain::Seq;
 use deedlog_events::identity::Principal;
 use deedlog_store::{Detail, ReadError};
-use deedlog_views::activity::{self, Field, Row};
+use deedlog_views::activity::{self, Field, Filter, Row, RowType, Selection};
 use futures::{Stream, TryStreamExt};
 
 pub use self::criteria::Criteria;
@@ -56,7 +57,7 @@ impl Node {
             )));
         }
         let cursor = cursor.map(|cursor| Error::parse("cursor", cursor)).transpose()?;
-        let scope = Scope::new(self.reader(), caller, criteria)?;
+        let scope = self.scope(caller, criteria).await?;
         let page = self.views.query(&self.views.activity, move |rows| {
             let selection = scope.select(rows)?;
             let (page, next) = selection.page(cursor, offset, limit)?;
@@ -92,7 +93,7 @@ impl Node {
         caller: &Principal,
         criteria: &Criteria,
     ) -> Result<Summary, Error> {
-        let scope = Scope::new(self.reader(), caller, criteria)?;
+        let scope = self.scope(caller, criteria).await?;
         let summary = self.views.query(&self.views.activity, move |rows| {
             let selection = scope.select(rows)?;
             let top = |field| {
@@ -113,14 +114,13 @@ impl Node {
     }
 
     /// Each matching row as an entry left it, from entry `from` on, or from now.
-    pub fn watch_activity(
+    pub async fn watch_activity(
         self: &Arc<Self>,
         caller: &Principal,
         criteria: &Criteria,
         from: Option<Seq>,
     ) -> Result<impl Stream<Item = Result<Vec<Shown>, Error>> + use<>, Error> {
-        let (node, scope) =
-            (Arc::clone(self), Arc::new(Scope::new(self.reader(), caller, criteria)?));
+        let (node, scope) = (Arc::clone(self), Arc::new(self.scope(caller, criteria).await?));
         let pages = self.follow(caller, from.unwrap_or(self.reader().head().next()), Detail::Facts);
         Ok(pages.and_then(move |page| {
             let (node, scope) = (Arc::clone(&node), Arc::clone(&scope));
@@ -142,6 +142,28 @@ impl Node {
                 .await
             }
         }))
+    }
+
+    /// A type must be one of ours, or one that an import brought.
+    async fn scope(&self, caller: &Principal, criteria: &Criteria) -> Result<Scope, Error> {
+        let scope = Scope::new(self.reader(), caller, criteria)?;
+        if let (false, Err(unknown)) =
+            (criteria.row_type.is_empty(), Error::parse::<RowType>("type", &criteria.row_type))
+        {
+            let filter = Filter {
+                terms: vec![(Field::Type, criteria.row_type.clone())],
+                ..Filter::default()
+            };
+            if self
+                .views
+                .query(&self.views.activity, move |rows| Ok(Selection::new(rows, &filter)?.total()))
+                .await?
+                == 0
+            {
+                return Err(unknown);
+            }
+        }
+        Ok(scope)
     }
 
     /// A call's row as it stood at entry `seq`, folded from its own stream.

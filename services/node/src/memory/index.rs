@@ -10,7 +10,7 @@ use deedlog_events::content_of;
 use deedlog_events::memory::{Shelf, Texts};
 use deedlog_policy::memory::Statements;
 use deedlog_search::{SearchError, Text, TextIndex};
-use deedlog_store::{Detail, Reader};
+use deedlog_store::{Detail, Ledger, Reader};
 use deedlog_views::{Rows, memory};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,11 @@ pub(crate) struct Index {
 
 impl Index {
     /// One that is damaged, outdated or of another history starts afresh.
-    pub(super) fn open(dir: &Path, ledger: &Reader) -> Result<Self, Error> {
+    pub(super) fn open(dir: &Path, ledger: &Ledger) -> Result<Self, Error> {
+        // What an erasure that is still owed names will be indexed, and must then be dropped.
+        let erased_through =
+            ledger.owed_erasures()?.first().map_or(ledger.reader().head(), |owed| owed.previous());
+        let ledger = ledger.reader();
         let fits = |cursor: &Cursor| {
             cursor.version == VERSION
                 && ledger.hash(cursor.seq).is_ok_and(|hash| hash.to_string() == cursor.hash)
@@ -57,7 +61,7 @@ impl Index {
             None => {
                 let _ = std::fs::remove_dir_all(dir);
                 (
-                    Cursor { version: VERSION, erased_through: ledger.head(), ..Cursor::default() },
+                    Cursor { version: VERSION, erased_through, ..Cursor::default() },
                     TextIndex::open(dir).map_err(failed)?,
                 )
             }
@@ -92,7 +96,13 @@ impl Index {
                 _ => {}
             }
         }
-        for erasure in ledger.stream(Erased::STREAM, cursor.erased_through.next(), usize::MAX)? {
+        // A later erasure may name a text that is not indexed yet.
+        let folded = rows.seq()?;
+        for erasure in ledger
+            .stream(Erased::STREAM, cursor.erased_through.next(), usize::MAX)?
+            .into_iter()
+            .filter(|seq| *seq <= folded)
+        {
             let erased: Erased = facts::decode(&ledger.get(erasure, Detail::Facts)?.record.facts)
                 .map_err(|error| Error::Damaged(error.to_string()))?;
             self.texts.drop_texts(|seq| erased.seqs.contains(Seq(seq))).map_err(failed)?;

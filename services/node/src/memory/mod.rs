@@ -22,7 +22,7 @@ use deedlog_events::identity::Principal;
 use deedlog_events::memory::{self, MemoryEvent, Texts};
 use deedlog_events::rules::RulesDeclared;
 use deedlog_events::{Facts, encode_content};
-use deedlog_store::{Detail, NewEvent, Reader};
+use deedlog_store::{Detail, Ledger, NewEvent};
 use tokio::sync::{Mutex, OnceCell, RwLock};
 
 use self::asker::Asker;
@@ -33,7 +33,7 @@ pub use self::confirm::Confirm;
 use self::desk::Desk;
 pub use self::ingest::Ingest;
 pub use self::pack::{Pack, PackRequest};
-pub use self::read::{Audit, Listing};
+pub use self::read::{Audit, Listed, Listing};
 pub use self::shown::{Answer, Item, Provenance, Step};
 use crate::{Error, Node};
 
@@ -52,7 +52,7 @@ pub(crate) struct Memory {
 impl Memory {
     pub(crate) fn open(
         dir: &Path,
-        ledger: &Reader,
+        ledger: &Ledger,
         confirm_by_person: bool,
     ) -> Result<Self, Error> {
         let stripes = (0..STRIPES).map(|_| Mutex::new(())).collect();

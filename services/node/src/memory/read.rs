@@ -25,7 +25,14 @@ pub struct Listing {
     pub cursor: Option<u64>,
 }
 
+pub struct Listed {
+    pub items: Vec<Item>,
+    pub next_cursor: Option<u64>,
+    pub recorded: Option<Seq>,
+}
+
 pub struct Audit {
+    pub recorded: Option<Seq>,
     pub memory: Item,
     pub steps: Vec<Step>,
     pub events: Vec<Entry>,
@@ -40,13 +47,12 @@ pub(super) fn handed(items: &[Item]) -> Vec<(Id, u32)> {
 }
 
 impl Node {
-    /// A page of memories, and the cursor of the next.
     pub async fn list_memories(
         self: &Arc<Self>,
         caller: &Principal,
         identity: Identity,
         listing: Listing,
-    ) -> Result<(Vec<Item>, Option<u64>), Error> {
+    ) -> Result<Listed, Error> {
         let asker = Arc::new(Asker::reader(caller, identity)?);
         let (limit, as_of) =
             (input::limit("limit", listing.limit, DEFAULT_LIMIT)?, input::as_of(&listing.as_of)?);
@@ -86,19 +92,9 @@ impl Node {
                 next,
             ))
         });
-        let (items, next) = page.await?;
-        if !asker.is_person {
-            self.record_read(
-                &asker,
-                MemoryEvent {
-                    handed: handed(&items),
-                    ..asker.event(Command::RecentMemoryCommits, Outcome::Read, None)
-                },
-                None,
-            )
-            .await?;
-        }
-        Ok((items, next))
+        let (items, next_cursor) = page.await?;
+        let recorded = self.record_if_agent(&asker, Command::RecentMemoryCommits, &items).await?;
+        Ok(Listed { items, next_cursor, recorded })
     }
 
     pub async fn audit_memory(
@@ -109,7 +105,10 @@ impl Node {
         as_of: &str,
     ) -> Result<Audit, Error> {
         let asker = Arc::new(Asker::reader(caller, identity)?);
-        let (id, as_of) = (input::required_id("memory_id", memory_id)?, input::as_of(as_of)?);
+        let (id, as_of) = (
+            events::artifact_of(&input::required_id("memory_id", memory_id)?),
+            input::as_of(as_of)?,
+        );
         let audit = self.at_desk(&asker, move |desk| {
             let stood = memory::as_of(desk.rows, &desk.find(&id)?, as_of)?
                 .ok_or_else(|| Error::NotFound(format!("{id} did not exist then")))?;
@@ -125,6 +124,7 @@ impl Node {
             let seqs: BTreeSet<Seq> =
                 on_stream.chain(revisions.iter().map(|revision| revision.seq)).collect();
             Ok(Audit {
+                recorded: None,
                 steps: revisions
                     .into_iter()
                     .map(|revision| desk.step(revision))
@@ -138,16 +138,30 @@ impl Node {
             })
         });
         let audit = audit.await?;
-        if !asker.is_person {
-            let handed = handed(std::slice::from_ref(&audit.memory));
-            self.record_read(
-                &asker,
-                MemoryEvent { handed, ..asker.event(Command::MemoryAudit, Outcome::Read, None) },
-                None,
-            )
-            .await?;
+        Ok(Audit {
+            recorded: self
+                .record_if_agent(&asker, Command::MemoryAudit, std::slice::from_ref(&audit.memory))
+                .await?,
+            ..audit
+        })
+    }
+
+    async fn record_if_agent(
+        &self,
+        asker: &Asker,
+        command: Command,
+        items: &[Item],
+    ) -> Result<Option<Seq>, Error> {
+        if asker.is_person {
+            return Ok(None);
         }
-        Ok(audit)
+        self.record_read(
+            asker,
+            MemoryEvent { handed: handed(items), ..asker.event(command, Outcome::Read, None) },
+            None,
+        )
+        .await
+        .map(Some)
     }
 
     /// Nothing is handed out before this is synced.

@@ -1,0 +1,140 @@
+//! `replay`: verifies, folds afresh and decides again. It starts no node, and changes no evidence.
+
+use std::path::PathBuf;
+
+use deedlog_config::Config;
+use deedlog_node::replay::{Finding, Findings, Report, Served};
+use serde_json::json;
+
+use super::evidence::{Evidence, Verdict};
+use super::replay_page;
+use crate::context::Context;
+use crate::exit::{Exit, Outcome};
+use crate::output;
+
+/// How many findings of a kind a terminal shows.
+const SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    evidence: Evidence,
+    /// Also say which calls this config's rules would have decided otherwise
+    #[arg(long, value_name = "FILE")]
+    with_config: Option<PathBuf>,
+    /// Write the result as one self-contained HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: Args, context: &Context) -> Outcome {
+    let config = args.with_config.as_deref().map(Config::load).transpose()?;
+    for entry in config.iter().flat_map(|config| &config.unusable) {
+        output::note(format!(
+            "warning: the rules of {} are left out, since {}",
+            entry.name, entry.reason
+        ));
+    }
+    let served = if args.evidence.bundle.is_none() {
+        Served::read(&context.local.file("projections"))
+    } else {
+        Served::default()
+    };
+    let other_rules = config.as_ref().map(Config::rules);
+    let (mut verdict, report) = args.evidence.examine(context, |history, trust, passed| {
+        history.replay(trust, served, other_rules, passed)
+    })?;
+    let (chain, sections) = (
+        verdict.lines.clone(),
+        report.as_ref().map(|report| sections(report, config.is_some())).unwrap_or_default(),
+    );
+    match &report {
+        Some(report) => add(&mut verdict, report, &sections),
+        None => verdict.json["changed"] = json!([]),
+    }
+    if let Some(path) = &args.report {
+        std::fs::write(path, replay_page::render(&verdict, &chain, report.as_ref(), &sections))
+            .map_err(Exit::file(path))?;
+    }
+    verdict.print(context)
+}
+
+fn sections(report: &Report, with_config: bool) -> Vec<(&'static str, &Findings)> {
+    let always = [
+        ("Decisions that their rules do not give", &report.wrong),
+        ("Outcomes with no allowing decision", &report.orphans),
+        ("Calls whose outcome is unknown", &report.unknown),
+    ];
+    always
+        .into_iter()
+        .chain(with_config.then_some((
+            "Calls that the other rules would have decided otherwise",
+            &report.otherwise,
+        )))
+        .collect()
+}
+
+fn add(verdict: &mut Verdict, report: &Report, sections: &[(&str, &Findings)]) {
+    verdict.ok = report.is_ok();
+    let under = |findings: &Findings, rules: &str| -> Vec<_> {
+        let mut listed: Vec<_> = findings.listed.iter().map(|finding| json!(finding)).collect();
+        listed.iter_mut().for_each(|finding| finding["under"] = rules.into());
+        listed
+    };
+    let counts = json!({ "changed": report.wrong.count + report.otherwise.count, "orphans": report.orphans.count, "unknown": report.unknown.count });
+    let found = [
+        ("ok", json!(verdict.ok)),
+        ("decisions", json!(report.decisions)),
+        ("not_replayable", json!(report.not_replayable)),
+        (
+            "changed",
+            json!(
+                [under(&report.wrong, "recorded_rules"), under(&report.otherwise, "with_config")]
+                    .concat()
+            ),
+        ),
+        ("orphans", json!(report.orphans.listed)),
+        ("unknown", json!(report.unknown.listed)),
+        ("counts", counts),
+        ("projections", json!(report.projections)),
+    ];
+    found.into_iter().for_each(|(name, value)| verdict.json[name] = value);
+
+    let lines = &mut verdict.lines;
+    lines[0] = format!("Chain {}", lines[0]);
+    let headline = if verdict.ok { "ok" } else { "FAILED" };
+    lines.insert(
+        0,
+        format!(
+            "{headline}: {} decisions made again, {} not replayable",
+            report.decisions, report.not_replayable
+        ),
+    );
+    for projection in &report.projections {
+        lines.push(format!(
+            "Served {} view: {} {}",
+            projection.name,
+            projection.served.replace('_', " "),
+            projection.detail.as_deref().unwrap_or_default()
+        ));
+    }
+    for (title, findings) in sections {
+        lines.push(format!("{title}: {}", findings.count));
+        lines.extend(findings.listed.iter().take(SHOWN).map(line));
+    }
+}
+
+fn line(finding: &Finding) -> String {
+    let replayed =
+        finding.replayed.as_ref().map(|replayed| format!(" -> {replayed}")).unwrap_or_default();
+    output::cell(
+        &format!(
+            "  entry {}  {}  {}  {}{replayed}",
+            finding.seq,
+            finding.id,
+            replay_page::tool(finding),
+            finding.recorded
+        ),
+        400,
+    )
+}

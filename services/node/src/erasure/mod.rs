@@ -1,0 +1,169 @@
+//! Erasure: content goes, and facts stay. The erasure is appended and signed first; the removal
+//! follows, and is taken up again after a failure or a crash.
+
+mod holds;
+mod retention;
+mod selection;
+
+use std::io;
+use std::sync::Arc;
+
+use deedlog_chain::kinds::{Erased, is_erasable};
+use deedlog_chain::{Seq, SeqSet, facts};
+use deedlog_events::hold::{Target, Why};
+use deedlog_events::identity::Principal;
+use deedlog_events::{Id, call, encode_content};
+use deedlog_policy::access::Action;
+use deedlog_store::{Detail, NewEvent};
+
+pub use self::holds::Hold;
+use crate::{Error, Node, require};
+
+/// So that an event's facts stay within their limit.
+const RANGES_PER_EVENT: usize = 800;
+const MAX_REASON_CHARS: usize = 1000;
+
+pub struct Erasure {
+    pub seqs: SeqSet,
+    /// The `ledger.erased` entries.
+    pub recorded: Vec<Seq>,
+    /// Ingested outputs that an erased memory was drawn from, and that still hold its words.
+    pub sources: Vec<Id>,
+    /// The places that may still hold the content, each with the cause. The node keeps trying.
+    pub owed: Vec<String>,
+}
+
+impl Node {
+    /// With `dry_run` it only says what would go.
+    pub async fn erase(
+        self: &Arc<Self>,
+        caller: &Principal,
+        target: Target,
+        reason: &str,
+        dry_run: bool,
+    ) -> Result<Erasure, Error> {
+        require(caller, Action::Administer)?;
+        let (why, _alone) = (why(reason)?, self.erasing.lock().await);
+        let selection = self.select(&target).await?;
+        if selection.seqs.is_empty() {
+            return Err(Error::NotFound(format!("there is no {target}")));
+        } else if let Some(id) = &selection.running {
+            return Err(Error::Stale(format!(
+                "the call {id} is still running; erase it once it has ended"
+            )));
+        }
+        let seqs = self.blocking(move |node| node.with_content(selection.seqs)).await?;
+        if let Some((hold, _)) =
+            self.held().await?.iter().find(|(_, held)| seqs.iter().any(|seq| held.contains(seq)))
+        {
+            return Err(Error::Stale(format!(
+                "hold {} on {} stops this; nothing was erased",
+                hold.id, hold.target
+            )));
+        }
+        let mut erasure =
+            Erasure { seqs, recorded: Vec::new(), sources: Vec::new(), owed: Vec::new() };
+        for (id, seq) in selection.sources {
+            erasure
+                .sources
+                .extend(self.reader().get(seq, Detail::Content)?.content.bytes().map(|_| id));
+        }
+        if !dry_run {
+            erasure.recorded = self.record_erasure(&caller.name, &erasure.seqs, Some(&why)).await?;
+            erasure.owed = self.finish_erasures().await;
+        }
+        Ok(erasure)
+    }
+
+    fn with_content(&self, seqs: impl IntoIterator<Item = Seq>) -> Result<SeqSet, Error> {
+        let mut holding = Vec::new();
+        for seq in seqs {
+            let entry = self.reader().get(seq, Detail::Content)?;
+            if !is_erasable(&entry.record.kind) {
+                return Err(Error::Stale(format!(
+                    "entry {seq} is {}, whose content a replay needs, so it is never erased",
+                    entry.record.kind
+                )));
+            }
+            holding.extend(entry.content.bytes().map(|_| seq));
+        }
+        Ok(holding.into_iter().collect())
+    }
+
+    async fn record_erasure(
+        &self,
+        actor: &str,
+        seqs: &SeqSet,
+        why: Option<&Why>,
+    ) -> Result<Vec<Seq>, Error> {
+        let event = |ranges: &[(Seq, Seq)]| NewEvent {
+            kind: Erased::KIND.into(),
+            stream: Erased::STREAM.into(),
+            facts: facts::encode(&Erased {
+                seqs: ranges.to_vec().try_into().expect("they come from a set"),
+            })
+            .into(),
+            content: why.map(encode_content),
+            ..NewEvent::default()
+        };
+        let positions = self
+            .ledger
+            .append(actor, seqs.ranges().chunks(RANGES_PER_EVENT).map(event).collect())
+            .await?;
+        Ok(positions.into_iter().map(|position| position.seq).collect())
+    }
+
+    /// Removes what the recorded erasures name from every place, and gives those where that failed.
+    async fn finish_erasures(self: &Arc<Self>) -> Vec<String> {
+        // The ledger goes last: it notes an erasure as done, and the stored results have no note of their own.
+        let files = self.blocking(|node| {
+            node.remove_stored_results().map_err(|error| {
+                Error::Failed(format!("the stored results, and the ledger's files: {error}"))
+            })?;
+            node.ledger
+                .carry_out_erasures()
+                .map_err(|error| Error::Failed(format!("the ledger's files: {error}")))
+        });
+        let files = files.await.map_err(|error| error.to_string());
+        let index =
+            self.save_memory_index().await.map_err(|error| format!("the search index: {error}"));
+        [files, index].into_iter().filter_map(Result::err).collect()
+    }
+
+    fn remove_stored_results(&self) -> Result<(), Error> {
+        let erasures = self
+            .ledger
+            .owed_erasures()?
+            .into_iter()
+            .map(|seq| Ok(self.reader().get(seq, Detail::Facts)?.record));
+        let records = erasures.collect::<Result<Vec<_>, Error>>()?;
+        let erased: Vec<Erased> =
+            records.iter().filter_map(|record| facts::decode(&record.facts).ok()).collect();
+        let failed = |error: io::Error| Error::Failed(error.to_string());
+        let files = match std::fs::read_dir(self.results_dir()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            files => files.map_err(failed)?,
+        };
+        for file in files.filter(|_| !erased.is_empty()) {
+            let file = file.map_err(failed)?;
+            let entries = self.reader().stream(
+                &call::stream(&file.file_name().to_string_lossy()),
+                Seq(1),
+                usize::MAX,
+            )?;
+            if entries.iter().any(|seq| erased.iter().any(|erased| erased.seqs.contains(*seq))) {
+                std::fs::remove_file(file.path()).map_err(failed)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn why(reason: &str) -> Result<Why, Error> {
+    if reason.trim().is_empty() || reason.chars().count() > MAX_REASON_CHARS {
+        return Err(Error::Invalid(format!(
+            "a reason is needed, of at most {MAX_REASON_CHARS} characters"
+        )));
+    }
+    Ok(Why { reason: reason.to_owned() })
+}

@@ -1,0 +1,100 @@
+//! Erasure by age, and the finishing of erasures that are owed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_chain::kinds::is_erasable;
+use deedlog_chain::{Seq, SeqSet};
+use deedlog_events::identity::Principal;
+use deedlog_events::memory::Status;
+use deedlog_events::{hold, time};
+use deedlog_store::Detail;
+use deedlog_views::memory;
+use tokio::time::{Instant, sleep};
+
+use crate::{Error, Node};
+
+const RETRY_OWED_EVERY: Duration = Duration::from_secs(5);
+/// Each pass that erases rewrites table files, so passes are rare.
+const LONGEST_BETWEEN_PASSES: Duration = Duration::from_secs(60 * 60);
+const ENTRIES_PER_PASS: usize = 1_000_000;
+
+/// How far the passes have come since the node started.
+#[derive(Default)]
+struct Sweep {
+    through: Seq,
+    /// Old enough, but held or in use when last looked at.
+    spared: Vec<Seq>,
+}
+
+impl Node {
+    pub(crate) async fn keep_erasing(self: Arc<Self>, max_age: Option<Duration>) {
+        let (mut sweep, mut next_pass) = (Sweep::default(), Instant::now());
+        loop {
+            let alone = self.erasing.lock().await;
+            if let Some(max_age) = max_age.filter(|_| Instant::now() >= next_pass) {
+                match self.expire(max_age, &mut sweep).await {
+                    Ok(true) => {}
+                    Ok(false) => next_pass = Instant::now() + max_age.min(LONGEST_BETWEEN_PASSES),
+                    Err(error) => tracing::warn!(%error, "retention could not erase"),
+                }
+            }
+            if self.owed_erasures() > 0 {
+                self.finish_erasures()
+                    .await
+                    .iter()
+                    .for_each(|place| tracing::warn!(place, "an erasure is still owed"));
+            }
+            drop(alone);
+            sleep(RETRY_OWED_EVERY).await;
+        }
+    }
+
+    pub(crate) fn owed_erasures(&self) -> usize {
+        self.ledger.owed_erasures().map_or(0, |owed| owed.len())
+    }
+
+    /// Records the erasure of what has grown too old. Says whether more is waiting.
+    async fn expire(self: &Arc<Self>, max_age: Duration, sweep: &mut Sweep) -> Result<bool, Error> {
+        let (cutoff_us, start) =
+            (time::now_us().saturating_sub_unsigned(max_age.as_micros() as u64), sweep.through);
+        let (old, through) = self
+            .blocking(move |node| {
+                let (mut old, mut through) = (Vec::new(), start);
+                for stored in
+                    node.reader().scan(start.next(), Detail::Content).take(ENTRIES_PER_PASS)
+                {
+                    let stored = stored?;
+                    if stored.record.time_us > cutoff_us {
+                        break;
+                    }
+                    through = stored.record.seq;
+                    let expires =
+                        is_erasable(&stored.record.kind) && stored.record.stream != hold::STREAM;
+                    old.extend(stored.content.bytes().filter(|_| expires).map(|_| through));
+                }
+                Ok((old, through))
+            })
+            .await?;
+        let (candidates, held) = ([&sweep.spared[..], &old].concat(), self.held().await?);
+        let sorted = self.views.query(&self.views.memory, move |rows| {
+            let (mut expired, mut spared) = (Vec::new(), Vec::new());
+            for &seq in &candidates {
+                // What an agent can still recall is in use, however old.
+                let is_recalled = memory::with_text(rows, seq)?.is_some_and(|memory| {
+                    memory.state.text == seq && memory.state.status == Status::Active
+                });
+                if is_recalled || held.iter().any(|(_, held)| held.contains(seq)) {
+                    spared.push(seq)
+                } else {
+                    expired.push(seq)
+                }
+            }
+            Ok((expired.into_iter().collect::<SeqSet>(), spared))
+        });
+        let (expired, spared) = sorted.await?;
+        self.record_erasure(Principal::NODE, &expired, None).await?;
+        *sweep = Sweep { through, spared };
+        Ok(through.0 - start.0 == ENTRIES_PER_PASS as u64)
+    }
+}

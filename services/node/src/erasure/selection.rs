@@ -1,0 +1,104 @@
+//! The entries that a memory, a call or a run is made of.
+
+use std::collections::BTreeSet;
+
+use deedlog_chain::Seq;
+use deedlog_events::hold::Target;
+use deedlog_events::memory::{self as events, Command, MemoryEvent};
+use deedlog_events::{Id, call};
+use deedlog_store::{Detail, Reader};
+use deedlog_views::activity::{self, Field, Filter, Row, RowType, Status};
+use deedlog_views::{Rows, ViewError, memory};
+
+use crate::{Error, Node};
+
+#[derive(Default)]
+pub(super) struct Selection {
+    pub(super) seqs: BTreeSet<Seq>,
+    /// A call among them whose outcome is still to come.
+    pub(super) running: Option<String>,
+    /// The artifacts that a memory among them was drawn from, with their texts' entries.
+    pub(super) sources: Vec<(Id, Seq)>,
+}
+
+impl Node {
+    pub(super) async fn select(&self, target: &Target) -> Result<Selection, Error> {
+        let ledger = self.reader().clone();
+        Ok(match target.clone() {
+            Target::All => {
+                return Err(Error::Invalid("name a memory, a call, a run or a seq".into()));
+            }
+            Target::Seq(seq) => Selection {
+                seqs: ledger.get(seq, Detail::Facts).map(|_| [seq].into())?,
+                ..Selection::default()
+            },
+            Target::Memory(id) => {
+                self.views
+                    .query(&self.views.memory, move |rows| of_memory(rows, &ledger, &id))
+                    .await?
+            }
+            Target::Call(id) => {
+                self.views
+                    .query(&self.views.activity, move |rows| {
+                        of_rows(&ledger, activity::get(rows, id.as_str())?.map(Ok))
+                    })
+                    .await?
+            }
+            Target::Run(id) => {
+                let filter = Filter { terms: vec![(Field::Run, id.into())], ..Filter::default() };
+                self.views
+                    .query(&self.views.activity, move |rows| {
+                        of_rows(&ledger, activity::Selection::new(rows, &filter)?.rows())
+                    })
+                    .await?
+            }
+        })
+    }
+}
+
+/// Every revision, with its quotes and reasons, and every correction that was offered.
+fn of_memory(rows: &Rows<'_>, ledger: &Reader, id: &Id) -> Result<Selection, ViewError> {
+    let id = &events::artifact_of(id);
+    let Some(latest) = memory::latest(rows, id)? else { return Ok(Selection::default()) };
+    let texts = memory::revisions(rows, id)?.into_iter().map(|revision| revision.state.text);
+    let source = latest
+        .state
+        .drawn_from
+        .map(|artifact| memory::latest(rows, &artifact))
+        .transpose()?
+        .flatten();
+    Ok(Selection {
+        seqs: ledger
+            .stream(&events::stream(id), Seq(1), usize::MAX)?
+            .into_iter()
+            .chain(texts)
+            .collect(),
+        running: None,
+        sources: source
+            .map(|artifact| (artifact.state.id, artifact.state.text))
+            .into_iter()
+            .collect(),
+    })
+}
+
+fn of_rows(
+    ledger: &Reader,
+    rows: impl IntoIterator<Item = Result<Row, ViewError>>,
+) -> Result<Selection, ViewError> {
+    let mut selection = Selection::default();
+    for row in rows {
+        let row = row?;
+        selection.seqs.insert(row.seq);
+        if row.row_type != RowType::Memory {
+            selection.seqs.extend(ledger.stream(&call::stream(&row.id), row.seq, usize::MAX)?);
+        } else if let Some(event) = MemoryEvent::of(&ledger.get(row.seq, Detail::Facts)?.record)
+            && event.command == Command::IngestAgentOutput
+            && !event.changes.is_empty()
+        {
+            // Its candidates follow it in the same batch.
+            selection.seqs.extend((row.seq.0..=row.seq.0 + event.handed.len() as u64).map(Seq));
+        }
+        selection.running = selection.running.or((row.status == Status::Running).then_some(row.id));
+    }
+    Ok(selection)
+}

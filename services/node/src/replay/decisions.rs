@@ -1,0 +1,204 @@
+//! Makes each recorded decision again, and pairs outcomes with the decisions that allowed them.
+
+use std::collections::HashMap;
+
+use deedlog_chain::{Entry, Record, Seq};
+use deedlog_events::call::{self, Code, Decision, IntentDecided, Outcome, ToolCompleted};
+use deedlog_events::import::ActivityImported;
+use deedlog_events::memory::{self, Command, MemoryEvent, Status};
+use deedlog_events::rules::{Rules, RulesDeclared};
+use deedlog_events::{Facts, content_of};
+use deedlog_policy::intent::{self, Call, Verdict};
+
+use super::{Finding, Report};
+
+const NO_RULES: &str = "it cites no declared rules";
+
+struct Declared {
+    policy_version: u32,
+    /// None for the node's own, which are about memory.
+    rules: Option<Rules>,
+}
+
+pub(super) struct Judge {
+    declared: HashMap<Seq, Declared>,
+    other_rules: Option<Rules>,
+    /// Allowed calls with no outcome yet, by stream and actor.
+    open: HashMap<(String, String), Finding>,
+    report: Report,
+}
+
+impl Judge {
+    pub(super) fn new(other_rules: Option<Rules>) -> Self {
+        Self {
+            declared: HashMap::new(),
+            other_rules,
+            open: HashMap::new(),
+            report: Report::default(),
+        }
+    }
+
+    pub(super) fn push(&mut self, entry: &Entry) {
+        let record = &entry.record;
+        if let Some(RulesDeclared { policy_version }) = RulesDeclared::of(record) {
+            self.declared.insert(record.seq, Declared { policy_version, rules: content_of(entry) });
+        } else if let Some(decided) = IntentDecided::of(record) {
+            self.judge_call(record, &decided);
+        } else if let Some(event) = MemoryEvent::of(record) {
+            self.judge_memory(record, &event);
+        } else if let Some(completed) = ToolCompleted::of(record) {
+            match self.open.remove(&(record.stream.clone(), record.actor.clone())) {
+                None => self.report.orphans.push(finding(record, completed.status.to_string())),
+                Some(call) if completed.status == Outcome::Unknown => self
+                    .report
+                    .unknown
+                    .push(Finding { recorded: "its reply was lost".into(), ..call }),
+                Some(_) => {}
+            }
+        } else if record.kind == ActivityImported::KIND {
+            self.report.not_replayable += 1;
+        } else if [IntentDecided::KIND, ToolCompleted::KIND].contains(&record.kind.as_str())
+            || record.kind.starts_with("memory.")
+        {
+            // The door admits none such, so this history was written past it.
+            self.report.wrong.push(Finding {
+                replayed: Some("its facts cannot be read".into()),
+                ..finding(record, record.kind.clone())
+            });
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Report {
+        let mut open: Vec<Finding> = self.open.into_values().collect();
+        open.sort_by_key(|call| call.seq);
+        open.into_iter().for_each(|call| {
+            self.report.unknown.push(Finding { recorded: "no outcome was recorded".into(), ..call })
+        });
+        self.report
+    }
+
+    fn judge_call(&mut self, record: &Record, decided: &IntentDecided) {
+        let allowed = decided.decision == Decision::Allowed;
+        let about = || Finding {
+            server: decided.server.clone(),
+            tool: decided.tool.clone(),
+            ..finding(record, describe(decided.decision, decided.code))
+        };
+        let differently = |replayed: String| Finding { replayed: Some(replayed), ..about() };
+        if allowed {
+            self.open.insert((record.stream.clone(), record.actor.clone()), about());
+        }
+        let declared = decided.rules.map(|seq| self.declared.get(&seq));
+        let is_ours = |declared: Option<&Declared>| {
+            declared.is_none_or(|declared| declared.policy_version == deedlog_policy::VERSION)
+        };
+        let Some((declared, inputs)) =
+            declared.filter(|declared| is_ours(*declared)).zip(decided.inputs.as_ref())
+        else {
+            return self.report.not_replayable += 1;
+        };
+        self.report.decisions += 1;
+        let call = Call {
+            server: decided.server.as_deref(),
+            tool: decided.tool.as_deref(),
+            operation: decided.operation,
+            inputs,
+        };
+        let recorded = Verdict {
+            refusal: decided.code,
+            warning: decided.warning,
+            class: decided.class.zip(decided.class_source),
+            mode: decided.mode,
+        };
+        match declared
+            .and_then(|declared| declared.rules.as_ref())
+            .map(|rules| intent::decide(rules, call))
+        {
+            None => self.report.wrong.push(differently(NO_RULES.into())),
+            Some(verdict)
+                if verdict.refusal.is_none() != allowed || verdict.refusal != decided.code =>
+            {
+                self.report.wrong.push(differently(given(&verdict)))
+            }
+            Some(verdict) if verdict != recorded => self.report.wrong.push(differently(format!(
+                "{}, but with another class, mode or warning",
+                given(&verdict)
+            ))),
+            Some(_) => {}
+        }
+        if let Some(verdict) = self
+            .other_rules
+            .as_ref()
+            .map(|rules| intent::decide(rules, call))
+            .filter(|verdict| verdict.refusal.is_none() != allowed)
+        {
+            self.report.otherwise.push(differently(given(&verdict)));
+        }
+    }
+
+    fn judge_memory(&mut self, record: &Record, event: &MemoryEvent) {
+        let wrong = |recorded: String, replayed: String| Finding {
+            id: event.memory.as_ref().map_or_else(|| record.id.clone(), ToString::to_string),
+            tool: Some(event.command.to_string()),
+            replayed: Some(replayed),
+            ..finding(record, recorded)
+        };
+        let Some(decision) = &event.decision else {
+            if !event.changes.is_empty() {
+                self.report.wrong.push(wrong(
+                    event.outcome.to_string(),
+                    "it changes memory with no decision".into(),
+                ));
+            }
+            return;
+        };
+        let declared = self.declared.get(&decision.rules);
+        if declared.is_some_and(|declared| declared.policy_version != deedlog_policy::VERSION) {
+            return self.report.not_replayable += 1;
+        }
+        self.report.decisions += 1;
+        let (outcome, reason) = deedlog_policy::memory::decide(&decision.inputs);
+        let offers_text = matches!(
+            event.command,
+            Command::CommitMemory | Command::CorrectMemory | Command::IngestAgentOutput
+        );
+        let was_obeyed = match outcome {
+            memory::Outcome::Committed => true,
+            _ if offers_text && outcome != memory::Outcome::Rejected => {
+                event.changes.iter().all(|state| state.status != Status::Active)
+            }
+            memory::Outcome::ConfirmationRequired => true,
+            _ => event.changes.is_empty(),
+        };
+        if declared.is_none() {
+            self.report.wrong.push(wrong(event.outcome.to_string(), NO_RULES.into()));
+        } else if (outcome, reason) != (decision.outcome, decision.reason) || !was_obeyed {
+            self.report.wrong.push(wrong(
+                format!("{} ({})", event.outcome, decision.reason),
+                format!("{outcome} ({reason})"),
+            ));
+        }
+    }
+}
+
+fn finding(record: &Record, recorded: String) -> Finding {
+    Finding {
+        seq: record.seq,
+        id: call::id_of(&record.stream).unwrap_or(&record.id).to_owned(),
+        server: None,
+        tool: None,
+        recorded,
+        replayed: None,
+    }
+}
+
+fn given(verdict: &Verdict) -> String {
+    describe(
+        if verdict.refusal.is_none() { Decision::Allowed } else { Decision::Denied },
+        verdict.refusal,
+    )
+}
+
+fn describe(decision: Decision, code: Option<Code>) -> String {
+    code.map_or_else(|| decision.to_string(), |code| format!("{decision} ({code})"))
+}
