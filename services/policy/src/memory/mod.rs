@@ -2,6 +2,7 @@
 
 mod commit;
 mod contradiction;
+mod lexicon;
 mod sentence;
 mod visibility;
 

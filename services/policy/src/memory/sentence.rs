@@ -5,18 +5,22 @@ use std::sync::LazyLock;
 
 /// Words that change no claim.
 const FILLERS: &str = "a an the do does did now currently actually still anymore longer really always also very \
-    usually normally typically generally just all any ever definitely these days nowadays will would shall at_all \
-    has_been be been being strongly instead today yet";
+    usually normally typically generally just all any ever definitely these days nowadays will would shall \
+    be been being strongly instead today yet anything mostly its their his her some";
+const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+    sixteen seventeen eighteen nineteen twenty";
 const NEGATIONS: &str = "not never no nor neither without";
 
 /// Each line is a word, and the words that mean the same. After `!`, those that mean its opposite.
 const MEANINGS: &str = "\
     is am are was were
-    have has had own owns
+    have has had
+    own owns
     i me my mine myself user
     we us our ours
     like likes love loves enjoy enjoys adore adores ! dislike dislikes hate hates detest detests
-    live lives living reside resides based located moved relocated
+    live lives living reside resides based located
+    moved moves relocated changed switched rescheduled postponed pushed shifted renamed increased raised reduced lowered
     must should ought
     can may able ! unable
     use uses using ! avoid avoids
@@ -32,6 +36,14 @@ const MEANINGS: &str = "\
     approved ! rejected
     married ! single unmarried divorced
     true ! false
+    accept accepts ! refuse refuses reject rejects
+    trust trusts ! distrust distrusts
+    agree agrees ! disagree disagrees
+    possible ! impossible
+    compatible ! incompatible
+    employed ! unemployed
+    locked ! unlocked
+    visible ! hidden
     online ! offline
     paid ! unpaid
     encrypted ! unencrypted
@@ -95,9 +107,11 @@ fn read(tokens: &[&str]) -> Sentence {
                 .is_some_and(|last| last.text.starts_with(|char: char| char.is_ascii_digit()));
             if follows_number && is_in("am pm", word) {
                 sentence.words.last_mut().into_iter().for_each(|time| time.text += word);
+            } else if let Some(number) = NUMBERS.split(' ').position(|number| number == word) {
+                sentence.words.push(Word { text: number.to_string(), is_name: true });
             } else if is_name && word == "may" {
                 sentence.words.push(Word { text: word.into(), is_name });
-            } else if is_in(NEGATIONS, word) || is_in("stopped quit", word) {
+            } else if is_in(NEGATIONS, word) || is_in("stopped quit nobody nothing none", word) {
                 sentence.negated = !sentence.negated;
             } else if !word.is_empty() && !is_in(FILLERS, word) {
                 let (text, opposite) = MEANING.get(word).map_or_else(
