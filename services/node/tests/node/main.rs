@@ -2,6 +2,7 @@
 
 mod memory_model;
 mod memory_races;
+mod replay;
 
 use std::path::Path;
 use std::sync::Arc;
