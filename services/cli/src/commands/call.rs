@@ -111,8 +111,16 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
 /// The gateway's tool to call, and its arguments.
 fn request(class: Option<Class>, name: &str, args: Args) -> Outcome<(String, Map<String, Value>)> {
     if class.is_none() && !name.contains(':') {
-        let arguments = serde_json::from_str(&args.json_args)
+        let mut arguments: Map<String, Value> = serde_json::from_str(&args.json_args)
             .map_err(|error| Exit::usage(format!("--json_args must be a JSON object: {error}")))?;
+        let flags = [
+            ("agent_run_id", args.run),
+            ("project_scope", args.project_id),
+            ("idempotency_key", args.idempotency_key),
+        ];
+        arguments.extend(
+            flags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.into()))),
+        );
         return Ok((name.to_owned(), arguments));
     }
     let fields = json!({

@@ -18,13 +18,13 @@ pub(crate) struct Args {
     agent: Id,
     /// The most that it may do with memory: read_only_agent, memory_proposal_agent,
     /// project_scoped_agent, trusted_local_agent or admin_agent
-    #[arg(long, default_value = "trusted_local_agent")]
+    #[arg(long, default_value = "trusted_local_agent", conflicts_with = "url")]
     profile: Profile,
     /// Whose memories it works with [default: the local user's]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", conflicts_with = "url")]
     user: Option<Id>,
     /// A project that it is confined to; may be repeated [default: all]
-    #[arg(long = "project", value_name = "NAME")]
+    #[arg(long = "project", value_name = "NAME", conflicts_with = "url")]
     projects: Vec<Id>,
     /// The run that its calls belong to [default: a new one after 30 idle minutes]
     #[arg(long, value_name = "ID")]

@@ -13,6 +13,18 @@ pub(super) async fn send(
     command: Command,
     mut arguments: Value,
 ) -> Result<Value, Failure> {
+    if command == Command::UndoMemory && arguments.get("memory_id").is_none() {
+        // With a misspelt memory_id it would undo something else.
+        let (_, schema) = super::memory_schemas::describe(command);
+        let is_unknown =
+            |name: &&String| schema["properties"].get(name).is_none() && *name != "idempotency_key";
+        if let Some(name) = arguments.as_object().and_then(|given| given.keys().find(is_unknown)) {
+            return Err(Failure::new(
+                "invalid_arguments",
+                format!("{name} is no argument of {command}; name the memory as memory_id"),
+            ));
+        }
+    }
     let identity: Identity = read(&arguments)?;
     arguments["identity"] = json!(identity);
     let node = &caller.node;
@@ -61,8 +73,11 @@ pub(super) async fn send(
 fn read<T: DeserializeOwned>(arguments: &Value) -> Result<T, Failure> {
     serde_path_to_error::deserialize(arguments).map_err(|error| {
         let expected = error.inner().to_string();
-        let expected =
-            expected.rsplit_once(", expected ").map_or("of another type", |(_, expected)| expected);
+        let expected = expected
+            .rsplit_once(", expected ")
+            .map_or("of the type, and within the range, that the schema gives", |(_, expected)| {
+                expected
+            });
         Failure::new("invalid_arguments", format!("{} must be {expected}", error.path()))
     })
 }

@@ -14,6 +14,7 @@ use serde_json::Value;
 use serde_json::value::to_raw_value;
 
 use super::{Request, idempotency};
+use crate::builtin::BuiltIn;
 use crate::catalog::{Target, Tool};
 use crate::reply::{self, Failure};
 use crate::{Caller, Gateway, recorder};
@@ -83,7 +84,10 @@ impl Gateway {
             masked.into_owned()
         };
         let content = DecisionContent {
-            arguments: to_raw_value(&arguments).ok(),
+            // A refused memory leaves no text behind, here as in the node.
+            arguments: to_raw_value(&arguments).ok().filter(|_| {
+                !tool.is_some_and(|tool| matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))))
+            }),
             reason: request.intent.reason.as_ref().map(&mut mask),
             name: tool.is_none().then(|| mask(&request.name)),
             message: refusal

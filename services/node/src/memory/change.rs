@@ -52,7 +52,7 @@ impl Node {
         let texts = input::texts(&correct.title, Some(&correct.canonical_text), &correct.reason)?;
         self.memory_command(
             asker,
-            &correct.idempotency_key,
+            (Command::CorrectMemory, &correct.idempotency_key),
             texts.text.clone(),
             Turn::Changing,
             move |desk, rules| {
@@ -117,7 +117,7 @@ impl Node {
         }
         self.memory_command(
             asker,
-            &undo.idempotency_key,
+            (Command::UndoMemory, &undo.idempotency_key),
             String::new(),
             Turn::Changing,
             move |desk, rules| {
@@ -161,7 +161,7 @@ impl Node {
         let texts = input::texts("", None, &forget.reason)?;
         self.memory_command(
             asker,
-            &forget.idempotency_key,
+            (Command::ForgetMemory, &forget.idempotency_key),
             String::new(),
             Turn::Changing,
             move |desk, rules| {
@@ -290,7 +290,25 @@ impl Desk<'_> {
     }
 
     /// `after`, with the memories that it no longer supersedes, and those that it does again.
-    fn with_consequences(&self, before: &State, after: State) -> Result<Vec<State>, Error> {
+    fn with_consequences(&self, before: &State, mut after: State) -> Result<Vec<State>, Error> {
+        // Its successor may have been undone while it was forgotten.
+        let successor = after
+            .superseded_by
+            .as_ref()
+            .map(|id| memory::latest(self.rows, id))
+            .transpose()?
+            .flatten();
+        if after.status == Status::Superseded
+            && successor.is_none_or(|successor| !successor.state.supersedes.contains(&after.id))
+        {
+            (after.status, after.superseded_by) = (Status::Active, None);
+        }
+        if after.status == Status::Active && self.texts(after.text)?.is_none() {
+            return Err(Error::Stale(format!(
+                "that text of {} was erased, so it cannot come back",
+                after.id
+            )));
+        }
         let mut changes = Vec::new();
         for id in before.supersedes.iter().filter(|id| !after.supersedes.contains(id)) {
             let old = memory::latest(self.rows, id)?.map(|old| old.state);

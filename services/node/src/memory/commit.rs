@@ -129,10 +129,15 @@ impl Node {
             ..asker.inputs(&shelf)
         };
 
-        let keys = Keys::of(&shelf, &texts.text, false);
+        let (keys, labels) =
+            (Keys::of(&shelf, &texts.text, false), (shelf.domain, shelf.sensitivity));
         let (text, turn) = (texts.text.clone(), Turn::Adding(keys.all()));
-        let answer =
-            self.memory_command(asker, &commit.idempotency_key, text, turn, move |desk, rules| {
+        let answer = self.memory_command(
+            asker,
+            (Command::CommitMemory, &commit.idempotency_key),
+            text,
+            turn,
+            move |desk, rules| {
                 let contradicts: Vec<Id> = desk
                     .contradicted(&keys, &shelf, &declared, None)?
                     .into_iter()
@@ -169,7 +174,13 @@ impl Node {
                 facts.reasons.push(Reason::DuplicateOfExistingMemory);
                 facts.waiting = known.status.is_pending().then(|| known.id.clone());
                 Ok(Draft::bare(MemoryEvent { memory: Some(known.id), ..facts }))
-            });
-        Ok(Answer { warnings, ..answer.await? })
+            },
+        );
+        let answer = answer.await?;
+        let kept = answer.memory.as_ref().map(|memory| &memory.revision.state.shelf);
+        if let Some(kept) = kept.filter(|kept| (kept.domain, kept.sensitivity) != labels) {
+            warnings.push(format!("this text is stored already, as {} and {}; forget that memory to store it with other labels", kept.domain, kept.sensitivity));
+        }
+        Ok(Answer { warnings, ..answer })
     }
 }

@@ -45,7 +45,7 @@ impl Node {
         let needs_person = self.memory.confirm_by_person && !asker.is_person;
         self.memory_command(
             asker,
-            &confirm.idempotency_key,
+            (Command::ConfirmMemory, &confirm.idempotency_key),
             texts.text.clone(),
             Turn::Changing,
             move |desk, rules| {
@@ -73,11 +73,17 @@ impl Node {
                         vec![followed(&waiting, Operation::Reject, Status::Rejected)],
                     )
                 } else {
-                    (
-                        Outcome::Committed,
-                        vec![Reason::Confirmed],
-                        accept(desk, &waiting, &mut texts, confirm.keep_both)?,
-                    )
+                    let changes = accept(desk, &waiting, &mut texts, confirm.keep_both)?;
+                    if changes[0].status.is_pending() {
+                        facts.waiting = Some(waiting.id.clone());
+                        (
+                            Outcome::ConfirmationRequired,
+                            vec![Reason::ContradictionRequiresConfirmation],
+                            changes,
+                        )
+                    } else {
+                        (Outcome::Committed, vec![Reason::Confirmed], changes)
+                    }
                 };
                 Ok(vec![Draft { facts, texts: Some(texts) }])
             },
@@ -111,6 +117,7 @@ fn check_answerable(
 }
 
 /// The states that accepting leaves. `edit` holds a new text, or none.
+/// An edit that contradicts something new leaves it waiting, to be confirmed again.
 fn accept(
     desk: &Desk<'_>,
     waiting: &State,
@@ -123,8 +130,34 @@ fn accept(
     let (text, words) =
         if edit.text.is_empty() { (waiting.text, &offered.text) } else { (Seq(0), &edit.text) };
     let keys = Keys::of(&waiting.shelf, words, waiting.artifact.is_some());
+    let own = Some(waiting.corrects.as_ref().map_or(&waiting.id, |(id, _)| id));
+    let mut declared = waiting.contradicts.clone();
     if !edit.text.is_empty() {
         super::change::retitle(edit, &offered);
+        // What the first text was found to contradict says nothing of this one.
+        let detected = desk.contradicted(
+            &Keys::of(&waiting.shelf, &offered.text, false),
+            &waiting.shelf,
+            &[],
+            own,
+        )?;
+        declared.retain(|id| detected.iter().all(|state| state.id != *id));
+    }
+    // Found again, since memory may have changed while this waited.
+    let contradicted = if keep_both {
+        Vec::new()
+    } else {
+        desk.contradicted(&keys, &waiting.shelf, &declared, own)?
+    };
+    if !edit.text.is_empty()
+        && contradicted.iter().any(|state| !waiting.contradicts.contains(&state.id))
+    {
+        let contradicts = contradicted.into_iter().map(|state| state.id).collect();
+        return Ok(vec![State {
+            text,
+            contradicts,
+            ..followed(waiting, Operation::Correct, Status::PendingConfirmation)
+        }]);
     }
     let mut changes = Vec::new();
     let mut accepted = match &waiting.corrects {
@@ -148,20 +181,12 @@ fn accept(
             State { text, ..changed(&memory, Operation::Correct, Status::Active) }
         }
     };
-    if !keep_both {
-        // Found again, since memory may have changed while this waited.
-        let room = MAX_SUPERSEDED.saturating_sub(accepted.supersedes.len());
-        for old in desk
-            .contradicted(&keys, &waiting.shelf, &waiting.contradicts, Some(&accepted.id))?
-            .iter()
-            .take(room)
-        {
-            accepted.supersedes.push(old.id.clone());
-            changes.push(State {
-                superseded_by: Some(accepted.id.clone()),
-                ..followed(old, Operation::Supersede, Status::Superseded)
-            });
-        }
+    for old in contradicted.iter().take(MAX_SUPERSEDED.saturating_sub(accepted.supersedes.len())) {
+        accepted.supersedes.push(old.id.clone());
+        changes.push(State {
+            superseded_by: Some(accepted.id.clone()),
+            ..followed(old, Operation::Supersede, Status::Superseded)
+        });
     }
     changes.insert(0, accepted);
     Ok(changes)

@@ -1,12 +1,13 @@
 //! What a command decides against: the view, the index and the texts, as one caller may see them.
 
 use deedlog_chain::Seq;
-use deedlog_events::memory::{Operation, Shelf, State, Status, Texts};
+use deedlog_events::identity::Profile;
+use deedlog_events::memory::{MemoryEvent, Operation, Reason, Shelf, State, Status, Texts};
 use deedlog_events::{Id, content_of, time};
 use deedlog_policy::memory::Statements;
 use deedlog_store::{Detail, Reader};
-use deedlog_views::Rows;
-use deedlog_views::memory::{self, Revision};
+use deedlog_views::memory::{self, AsOf, Revision};
+use deedlog_views::{Rows, ViewError};
 
 use super::asker::Asker;
 use super::index::{self, Index, Keys};
@@ -55,8 +56,49 @@ impl Desk<'_> {
     }
 
     pub(super) fn visible(&self, id: &Id) -> Result<Option<Revision>, Error> {
-        Ok(memory::latest(self.rows, id)?
-            .filter(|memory| self.asker.viewer.sees(&memory.state.shelf)))
+        match memory::latest(self.rows, id)? {
+            Some(memory) if self.shows(&memory.state)? => Ok(Some(memory)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The visibility rule, and beside it: what was never accepted is for its author and for
+    /// reviewers, though any agent that may write can pass on the user's confirmation.
+    pub(super) fn shows(&self, state: &State) -> Result<bool, ViewError> {
+        let viewer = &self.asker.viewer;
+        let is_involved = viewer.reviews()
+            || state.shelf.author == viewer.principal && viewer.profile > Profile::ReadOnlyAgent
+            || state.status == Status::PendingConfirmation
+                && viewer.profile > Profile::MemoryProposalAgent;
+        let was_active = || {
+            Ok::<_, ViewError>(
+                memory::revisions(self.rows, &state.id)?
+                    .iter()
+                    .any(|revision| revision.state.status == Status::Active),
+            )
+        };
+        Ok(viewer.sees(&state.shelf)
+            && (is_involved || state.status == Status::Active || was_active()?))
+    }
+
+    /// Gives `first` back, unless that command was about another text than `text`.
+    pub(super) fn check_repeat(&self, first: Seq, text: &str) -> Result<Seq, Error> {
+        let event = MemoryEvent::of(&self.ledger.get(first, Detail::Facts)?.record);
+        // A duplicate stored no text of its own.
+        let known = event
+            .filter(|event| event.reasons.contains(&Reason::DuplicateOfExistingMemory))
+            .and_then(|event| event.memory);
+        let then = known
+            .map(|id| {
+                Ok::<_, Error>(memory::as_of(self.rows, &self.find(&id)?, Some(AsOf::Seq(first)))?)
+            })
+            .transpose()?;
+        match self.texts(then.flatten().map_or(first, |memory| memory.state.text))? {
+            Some(stored) if index::plain(&stored.text) != index::plain(text) => {
+                Err(Error::Taken("this idempotency_key was used for another text".into()))
+            }
+            _ => Ok(first),
+        }
     }
 
     /// None where it was erased.

@@ -129,6 +129,16 @@ pub(super) fn hash(text: &str) -> u64 {
     )
 }
 
+/// A text without what does not make it another: case, spacing and a final full stop.
+pub(super) fn plain(text: &str) -> String {
+    text.to_lowercase()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .trim_end_matches('.')
+        .to_owned()
+}
+
 /// What finds the memories of the same user, or the same shared project, that a text is related to.
 pub(super) struct Keys {
     pub(super) same_text: u64,
@@ -142,12 +152,12 @@ impl Keys {
             (Some(project), _) => format!("project {project}"),
             (None, user) => format!("user {}", user.as_ref().map_or("", |user| user.as_str())),
         };
-        let plain = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+
         let statements = Statements::of(if is_artifact { "" } else { text });
         let topics =
             statements.topics().map(|topic| hash(&format!("{owner}\0topic\0{topic}"))).collect();
         Self {
-            same_text: hash(&format!("{owner}\0{is_artifact}\0{}", plain.trim_end_matches('.'))),
+            same_text: hash(&format!("{owner}\0{is_artifact}\0{}", plain(text))),
             statements,
             topics,
         }

@@ -76,8 +76,12 @@ impl Node {
 
         let keys = Keys::of(&shelf, &texts.text, true);
         let (text, turn) = (texts.text.clone(), Turn::Adding(keys.all()));
-        let answer =
-            self.memory_command(asker, &ingest.idempotency_key, text, turn, move |desk, rules| {
+        let answer = self.memory_command(
+            asker,
+            (Command::IngestAgentOutput, &ingest.idempotency_key),
+            text,
+            turn,
+            move |desk, rules| {
                 let mut facts =
                     desk.asker.decided(Command::IngestAgentOutput, None, rules, inputs.clone());
                 if facts.outcome == Outcome::Rejected {
@@ -117,7 +121,8 @@ impl Node {
                     .collect();
                 drafts.insert(0, Draft::adding(facts, artifact, texts.clone()));
                 Ok(drafts)
-            });
+            },
+        );
         Ok(Answer { warnings, ..answer.await? })
     }
 }

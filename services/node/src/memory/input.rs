@@ -3,8 +3,9 @@
 use std::fmt::Display;
 
 use deedlog_chain::Seq;
-use deedlog_events::memory::{Label, Texts};
+use deedlog_events::memory::{Command, Label, Texts};
 use deedlog_events::{Id, time};
+use deedlog_policy::memory::Viewer;
 use deedlog_policy::secrets;
 use deedlog_views::memory::AsOf;
 
@@ -72,6 +73,11 @@ pub(super) fn list<T>(
 }
 
 pub(super) fn id(field: &str, text: &str) -> Result<Option<Id>, Error> {
+    if secrets::contains(text) {
+        return Err(Error::Invalid(format!(
+            "{field} looks like a secret, and ids can never be erased"
+        )));
+    }
     (!text.is_empty()).then(|| Error::parse(field, text.trim())).transpose()
 }
 
@@ -116,13 +122,23 @@ pub(super) fn as_of(text: &str) -> Result<Option<AsOf>, Error> {
 }
 
 /// The id of the event that an idempotency key stands for. It is also the id of its activity row.
-pub(super) fn event_id(actor: &str, key: &str) -> Result<Option<String>, Error> {
+pub(super) fn event_id(
+    viewer: &Viewer,
+    command: Command,
+    key: &str,
+) -> Result<Option<String>, Error> {
     let key = text("idempotency_key", key, 256)?;
     let mut bytes = [0; 16];
-    blake3::Hasher::new()
-        .update(format!("memory\0{actor}\0{key}").as_bytes())
-        .finalize_xof()
-        .fill(&mut bytes);
+    // One principal may act for several users and scopes, and must not get another's answer.
+    let whose = serde_json::json!([
+        viewer.principal,
+        viewer.user,
+        viewer.projects,
+        viewer.profile,
+        command,
+        key
+    ]);
+    blake3::Hasher::new().update(whose.to_string().as_bytes()).finalize_xof().fill(&mut bytes);
     Ok((!key.is_empty()).then(|| ulid::Ulid::from_bytes(bytes).to_string()))
 }
 

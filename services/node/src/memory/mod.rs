@@ -19,10 +19,10 @@ use std::sync::Arc;
 
 use deedlog_chain::{Seq, facts};
 use deedlog_events::identity::Principal;
-use deedlog_events::memory::{self, MemoryEvent, Texts};
+use deedlog_events::memory::{self, Command, MemoryEvent, Texts};
 use deedlog_events::rules::RulesDeclared;
 use deedlog_events::{Facts, encode_content};
-use deedlog_store::{Detail, Ledger, NewEvent};
+use deedlog_store::{Ledger, NewEvent};
 use tokio::sync::{Mutex, OnceCell, RwLock};
 
 use self::asker::Asker;
@@ -101,7 +101,7 @@ impl Node {
     async fn memory_command<D>(
         self: &Arc<Self>,
         asker: Asker,
-        key: &str,
+        (command, key): (Command, &str),
         text: String,
         turn: Turn,
         decide: D,
@@ -109,7 +109,7 @@ impl Node {
     where
         D: Fn(&Desk<'_>, Seq) -> Result<Vec<Draft>, Error> + Send + Sync + 'static,
     {
-        let (node, id) = (Arc::clone(self), input::event_id(&asker.viewer.principal, key)?);
+        let (node, id) = (Arc::clone(self), input::event_id(&asker.viewer, command, key)?);
         // A task of its own, so that a caller who leaves does not end the turn early.
         let task = tokio::spawn(async move {
             let (rules, asker, memory) =
@@ -134,7 +134,9 @@ impl Node {
                 .transpose()?
                 .flatten()
             {
-                Some(first) => node.check_repeat(first, &text)?,
+                Some(first) => {
+                    node.at_desk(&asker, move |desk| desk.check_repeat(first, &text)).await?
+                }
                 None => {
                     let mut id = id;
                     let drafts = node.at_desk(&asker, move |desk| decide(desk, rules)).await?;
@@ -152,17 +154,6 @@ impl Node {
             node.at_desk(&asker, move |desk| desk.answer(seq)).await
         });
         task.await.map_err(|error| Error::Failed(error.to_string()))?
-    }
-
-    fn check_repeat(&self, first: Seq, text: &str) -> Result<Seq, Error> {
-        let stored =
-            deedlog_events::content_of::<Texts>(&self.reader().get(first, Detail::Content)?);
-        match stored {
-            Some(stored) if stored.text != text => {
-                Err(Error::Taken("this idempotency_key was used for another text".into()))
-            }
-            _ => Ok(first),
-        }
     }
 
     /// Runs `work` on the memory view, once that has all that the ledger has now.

@@ -61,21 +61,19 @@ impl Node {
             .then(|| Error::parse("status", &listing.status))
             .transpose()?;
         let page = self.at_desk(&asker, move |desk| {
-            let (viewer, mut found) = (&desk.asker.viewer, Vec::new());
+            let mut found = Vec::new();
             let visit = |memory: Revision| {
-                // What no reviewer has accepted is not handed to other agents.
-                let is_shown = |stood: &Revision| {
-                    let state = &stood.state;
-                    let was_accepted =
-                        !state.status.is_pending() && state.status != Status::Rejected;
-                    viewer.sees(&state.shelf)
-                        && (was_accepted
-                            || viewer.reviews()
-                            || state.shelf.author == viewer.principal)
-                        && status.is_none_or(|status| state.status == status)
-                        && if is_queue { !has_expired(stood) } else { state.corrects.is_none() }
+                let is_listed = |stood: &Revision| {
+                    status.is_none_or(|status| stood.state.status == status)
+                        && if is_queue {
+                            !has_expired(stood)
+                        } else {
+                            stood.state.corrects.is_none()
+                        }
                 };
-                found.extend(memory::as_of(desk.rows, &memory, as_of)?.filter(is_shown));
+                if desk.shows(&memory.state)? {
+                    found.extend(memory::as_of(desk.rows, &memory, as_of)?.filter(is_listed));
+                }
                 Ok(found.len() <= limit)
             };
             match listing.cursor.map(Seq) {

@@ -99,9 +99,7 @@ impl Desk<'_> {
             )?;
             // A caller is shown what it has just written, even where it could not read that back.
             revision
-                .filter(|revision| {
-                    revision.seq == seq || self.asker.viewer.sees(&revision.state.shelf)
-                })
+                .filter(|revision| revision.seq == seq || own.is_none())
                 .map(|revision| self.item(revision))
                 .transpose()
         };

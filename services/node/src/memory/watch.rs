@@ -56,7 +56,14 @@ impl Node {
                     let revisions = visible.iter().filter_map(|state| {
                         memory::revision(desk.rows, &state.id, state.revision).transpose()
                     });
-                    revisions.map(|revision| show(desk, revision?)).collect()
+                    let mut shown = Vec::new();
+                    for revision in revisions {
+                        let revision = revision?;
+                        if desk.shows(&revision.state)? {
+                            shown.push(show(desk, revision)?);
+                        }
+                    }
+                    Ok(shown)
                 })
                 .await
             }
