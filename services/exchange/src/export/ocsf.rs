@@ -101,6 +101,7 @@ pub(super) fn event(row: &ActivityRow) -> io::Result<Event<'_>> {
         "warning": row.warning,
         "has_secret": row.has_secret,
         "erased": row.erased,
+        "imported": row.imported,
     });
     let unmapped = Unmapped {
         facts: without_nulls(facts),

@@ -31,6 +31,7 @@ const COLUMNS: &[Column] = &[
     ("message", |row| row.message.clone()),
     ("has_secret", |row| Some(row.has_secret.to_string())),
     ("erased", |row| Some(row.erased.to_string())),
+    ("imported", |row| Some(row.imported.to_string())),
 ];
 
 pub(super) fn write_header(out: impl Write) -> io::Result<()> {

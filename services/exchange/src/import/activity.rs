@@ -23,8 +23,6 @@ pub struct Activity {
     pub source_type: String,
     /// Never `running` or `held`.
     pub status: Status,
-    /// The source's own word, where that is not `status`.
-    pub source_status: Option<String>,
     pub server: Option<String>,
     pub tool: Option<String>,
     pub agent: Option<String>,
@@ -38,7 +36,7 @@ pub struct Activity {
     pub reason: Option<String>,
     pub arguments: Option<Box<RawValue>>,
     pub response: Option<Box<RawValue>>,
-    /// The text of the failure or the refusal.
+    /// The text of the failure or the refusal, or else the source's word for a status that we lack.
     pub error: Option<String>,
 }
 
@@ -55,13 +53,14 @@ impl Activity {
             .first(["metadata.tool_variant", "tool_variant"], |text| Ok(text.parse().ok()))?
             .flatten();
         let refusal = row.first(["metadata.reason"], prose)?.filter(|_| status != Status::Success);
+        let own_word = (source_status != status.as_str())
+            .then(|| format!("its status in the source is {source_status}"));
         Ok(Self {
             line,
             id: row.required("id", id)?,
             occurred_us: row.required("timestamp", time_us)?,
             source_type,
             status,
-            source_status: Some(source_status).filter(|own| own != status.as_str()),
             server: row.first(["server_name"], name)?,
             tool: row.first(["tool_name", "metadata.internal_tool_name"], name)?,
             agent: row.first(["agent_name", "metadata.client_name"], name)?,
@@ -76,7 +75,7 @@ impl Activity {
             reason: row.first(intent("reason"), prose)?,
             arguments: row.json("arguments")?,
             response: row.json("response")?,
-            error: row.first(["error_message"], prose)?.or(refusal),
+            error: row.first(["error_message"], prose)?.or(refusal).or(own_word),
         })
     }
 }

@@ -82,7 +82,8 @@ fn a_status_that_we_lack_is_mapped_and_its_word_kept() {
         ("quarantine_change", "quarantined", Status::Unknown),
     ] {
         let row = read(line(json!({ "type": row_type, "status": own }))).remove(0);
-        assert_eq!((row.status, row.source_status.as_deref()), (status, Some(own)));
+        assert_eq!(row.status, status);
+        assert!(row.error.unwrap().ends_with(own));
     }
 }
 

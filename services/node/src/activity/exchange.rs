@@ -10,7 +10,7 @@ use deedlog_events::{Facts, Id, call, encode_content};
 use deedlog_policy::access::Action;
 use deedlog_policy::secrets::Masker;
 use deedlog_store::NewEvent;
-use deedlog_views::activity::Status;
+use deedlog_views::activity::{self, Status};
 use futures::Stream;
 
 use super::{Criteria, Depth, Shown};
@@ -67,8 +67,18 @@ impl Node {
         rows: Vec<(Id, ActivityImported, ImportedContent)>,
     ) -> Result<usize, Error> {
         require(caller, Action::Administer)?;
+        // A memory command's row has an id, but no stream under call/.
+        let ids: Vec<Id> = rows.iter().map(|(id, ..)| id.clone()).collect();
+        let listed = self.views.query(&self.views.activity, move |view| {
+            let mut listed = HashSet::new();
+            for id in &ids {
+                listed.extend(activity::get(view, id.as_str())?.map(|_| id.clone()));
+            }
+            Ok(listed)
+        });
+        let mut seen = listed.await?;
         let events = self.blocking(move |node| {
-            let (mut events, mut seen) = (Vec::new(), HashSet::new());
+            let mut events = Vec::new();
             for (id, mut facts, content) in rows {
                 check(&id, &facts)?;
                 let stream = call::stream(id.as_str());

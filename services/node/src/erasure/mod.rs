@@ -115,19 +115,20 @@ impl Node {
 
     /// Removes what the recorded erasures name from every place, and gives those where that failed.
     async fn finish_erasures(self: &Arc<Self>) -> Vec<String> {
-        // The ledger goes last: it notes an erasure as done, and the stored results have no note of their own.
-        let files = self.blocking(|node| {
-            node.remove_stored_results().map_err(|error| {
-                Error::Failed(format!("the stored results, and the ledger's files: {error}"))
-            })?;
-            node.ledger
-                .carry_out_erasures()
-                .map_err(|error| Error::Failed(format!("the ledger's files: {error}")))
-        });
-        let files = files.await.map_err(|error| error.to_string());
-        let index =
-            self.save_memory_index().await.map_err(|error| format!("the search index: {error}"));
-        [files, index].into_iter().filter_map(Result::err).collect()
+        let results = self.blocking(|node| node.remove_stored_results()).await;
+        let index = self.save_memory_index().await;
+        let mut owed: Vec<String> = [("the stored results", results), ("the search index", index)]
+            .into_iter()
+            .filter_map(|(place, cleared)| Some(format!("{place}: {}", cleared.err()?)))
+            .collect();
+        // The ledger goes last: it notes an erasure as done, and the others have no note of their own.
+        if !owed.is_empty() {
+            owed.push("the ledger's files, which are cleared last".into());
+        } else if let Err(error) = self.blocking(|node| Ok(node.ledger.carry_out_erasures()?)).await
+        {
+            owed.push(format!("the ledger's files: {error}"));
+        }
+        owed
     }
 
     fn remove_stored_results(&self) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use deedlog_chain::Seq;
 use deedlog_events::hold::Target;
-use deedlog_events::memory::{self as events, Command, MemoryEvent};
+use deedlog_events::memory::{self as events, Command, MemoryEvent, MemoryType};
 use deedlog_events::{Id, call};
 use deedlog_store::{Detail, Reader};
 use deedlog_views::activity::{self, Field, Filter, Row, RowType, Status};
@@ -61,6 +61,10 @@ fn of_memory(rows: &Rows<'_>, ledger: &Reader, id: &Id) -> Result<Selection, Vie
     let id = &events::artifact_of(id);
     let Some(latest) = memory::latest(rows, id)? else { return Ok(Selection::default()) };
     let texts = memory::revisions(rows, id)?.into_iter().map(|revision| revision.state.text);
+    let summary = match summary_of(rows, ledger, &latest)? {
+        Some(summary) => of_memory(rows, ledger, &summary)?.seqs,
+        None => BTreeSet::new(),
+    };
     let source = latest
         .state
         .drawn_from
@@ -72,6 +76,7 @@ fn of_memory(rows: &Rows<'_>, ledger: &Reader, id: &Id) -> Result<Selection, Vie
             .stream(&events::stream(id), Seq(1), usize::MAX)?
             .into_iter()
             .chain(texts)
+            .chain(summary)
             .collect(),
         running: None,
         sources: source
@@ -79,6 +84,23 @@ fn of_memory(rows: &Rows<'_>, ledger: &Reader, id: &Id) -> Result<Selection, Vie
             .into_iter()
             .collect(),
     })
+}
+
+/// The memory that was proposed as an ingested source's summary, which is a copy of its start.
+fn summary_of(
+    rows: &Rows<'_>,
+    ledger: &Reader,
+    source: &memory::Revision,
+) -> Result<Option<Id>, ViewError> {
+    if source.state.artifact.is_none() {
+        return Ok(None);
+    }
+    let ingest = MemoryEvent::of(&ledger.get(source.created.0, Detail::Facts)?.record);
+    let Some((first, _)) = ingest.and_then(|ingest| ingest.handed.into_iter().next()) else {
+        return Ok(None);
+    };
+    let drawn = memory::latest(rows, &first)?;
+    Ok(drawn.filter(|drawn| drawn.state.memory_type == MemoryType::ArtifactSummary).map(|_| first))
 }
 
 fn of_rows(
