@@ -25,7 +25,7 @@ class Litewitness:
         try:
             self.start()
         except BaseException:
-            self.__exit__()
+            self.stop()
             raise
         return self
 
@@ -59,6 +59,9 @@ class Litewitness:
         self.run(BIN / "witnessctl", "add-key", "-origin", origin, "-key", verifier_key)
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         for process in self.processes:
             process.kill()
             process.wait()

@@ -40,6 +40,12 @@ def test_a_real_call_and_awkward_numbers_verify_in_another_language(deedlog):
     assert verdict(deedlog, exported(deedlog), "--verifier-key", Signer(1).key) == ("bad", None)
 
 
+def test_a_real_erasure_passes_in_both(deedlog, whole):
+    deedlog.run("erase", "--seq", 2, "--reason", "asked", "--yes")
+    for flags in [(), ("--no-content",)]:
+        assert verdict(deedlog, exported(deedlog, *flags)) == ("ok", 6, 1)
+
+
 def test_each_field_of_an_entry_altered_is_named_by_both(deedlog, whole):
     record = msgpack.unpackb(base64.b64decode(whole[3]["record"]))
     others = [2, 4, record[2] + 1, "id", "custom.other", "stream", "actor", {"n": 99}, bytes(32)]

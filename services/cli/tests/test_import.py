@@ -1,0 +1,116 @@
+"""`import` adds each row of an MCPProxy export once, as it was, or adds nothing."""
+
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+from harness import published_call
+from memory_tools import agent
+
+CALL = {
+    "id": "01A",
+    "type": "tool_call",
+    "server_name": "tracker",
+    "tool_name": "close_issue",
+    "status": "error",
+    "error_message": "no such issue",
+    "duration_ms": 253,
+    "timestamp": "2020-07-31T12:42:27.050451+02:00",
+    "session_id": "s-1",
+    "arguments": {"n": 10**30, "password": "hunter2-canary"},
+    "response": "not found",
+    "metadata": {"client_name": "editor", "intent": {"operation_type": "destructive", "reason": "tidy"}},
+}
+START = {"id": "01B", "type": "system_start", "status": "success", "timestamp": "2020-07-30T00:00:00Z"}
+
+
+def saved(deedlog, text):
+    path = deedlog.root / "export"
+    path.write_text(text)
+    return path
+
+
+def json_lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def test_rows_keep_their_own_times_and_types_and_are_marked(deedlog):
+    deedlog.append(published_call("ours"))
+    assert deedlog.json("import", saved(deedlog, json_lines(START, CALL))) == {"imported": 2, "duplicates": 0}
+    listed = [(row["id"], row["type"], row["imported"]) for row in deedlog.rows()]
+    assert listed == [("ours", "tool_call", False), ("01A", "tool_call", True), ("01B", "system_start", True)]
+    assert [row["id"] for row in deedlog.rows("--type", "system_start")] == ["01B"]
+    shown = deedlog.json("activity", "show", "01A")
+    expected = {
+        "timestamp": "2020-07-31T10:42:27.050451Z",
+        "status": "error",
+        "message": "no such issue",
+        "agent": "editor",
+        "run_id": "s-1",
+        "duration_ms": 253,
+        "arguments": {"n": 10**30, "password": "[masked]"},
+        "has_secret": True,
+        "response": "not found",
+        "intent": {"operation_type": "destructive", "data_sensitivity": None, "reason": "tidy"},
+    }
+    assert {name: shown[name] for name in expected} == expected
+    exported = csv.DictReader(io.StringIO(deedlog.run("activity", "export", "--format", "csv").stdout))
+    assert [row["imported"] for row in exported] == ["false", "true", "true"]
+    assert deedlog.json("replay")["ok"]
+
+
+def test_a_second_import_adds_nothing_in_either_format(deedlog):
+    assert deedlog.json("import", saved(deedlog, json_lines(CALL, CALL))) == {"imported": 1, "duplicates": 1}
+    deedlog.run("stop")
+    as_csv = "id,type,status,timestamp\n01A,tool_call,error,2020-07-31T10:42:27Z\n"
+    for text in (json_lines(CALL), as_csv):
+        assert deedlog.json("import", saved(deedlog, text)) == {"imported": 0, "duplicates": 1}
+    assert len(deedlog.entries()) == 1
+
+
+def test_a_second_import_does_not_bring_erased_words_back(deedlog):
+    path = saved(deedlog, json_lines(CALL))
+    deedlog.run("import", path)
+    deedlog.run("erase", "--call", "01A", "--reason", "asked", "--yes")
+    assert deedlog.json("import", path)["imported"] == 0
+    assert "tidy" not in deedlog.run("activity", "export").stdout + deedlog.run("log").stdout
+
+
+def test_a_bad_line_after_many_good_ones_is_named_and_nothing_is_added(deedlog):
+    rows = [START | {"id": f"r{n}"} for n in range(2500)] + [START | {"timestamp": "yesterday"}]
+    refused = deedlog.run("import", saved(deedlog, json_lines(*rows)), status=1)
+    assert "line 2501" in refused.stderr and "yesterday" in refused.stderr
+    assert deedlog.entries() == []
+
+
+def test_a_row_cannot_rewrite_one_of_our_calls(deedlog):
+    deedlog.append(published_call("01A", "running"))
+    assert deedlog.json("import", saved(deedlog, json_lines(CALL)))["imported"] == 0
+    assert [(row["status"], row["imported"]) for row in deedlog.rows()] == [("running", False)]
+
+
+@pytest.mark.anyio
+async def test_a_ledgers_own_export_adds_nothing_to_it(deedlog):
+    deedlog.append(published_call("c1"))
+    async with agent(deedlog) as memory:
+        await memory.stored("The kettle is blue")
+    own = saved(deedlog, deedlog.run("activity", "export").stdout)
+    assert deedlog.json("import", own) == {"imported": 0, "duplicates": 2}
+
+
+@pytest.mark.skipif(not os.environ.get("DEEDLOG_PUBLIC_DATA"), reason="needs the public data sets")
+def test_the_real_export_imports_with_its_published_counts(deedlog):
+    path = Path(os.environ["DEEDLOG_PUBLIC_DATA"]) / "activity/mcpproxy-export.jsonl"
+    assert deedlog.json("import", path) == {"imported": 800, "duplicates": 0}
+    assert deedlog.json("import", path) == {"imported": 0, "duplicates": 800}
+    calls = ("--type", "tool_call")
+    filters = [
+        calls,
+        (*calls, "--status", "error"),
+        ("--status", "blocked"),
+        ("--intent-type", "destructive"),
+    ]
+    assert [deedlog.json("activity", "list", *flags)["total"] for flags in filters] == [675, 28, 24, 198]
