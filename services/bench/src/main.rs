@@ -11,8 +11,10 @@ mod upstream;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
+use tokio::signal::ctrl_c;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::suites::Suite;
 
@@ -57,10 +59,22 @@ fn main() -> Result<()> {
     }
     // One thread, so that the load takes as little as it can from what is measured.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        // Dropping a suite ends its processes and removes its directories, which can hold gigabytes.
+        tokio::select! {
+            outcome = run(&options) => outcome,
+            _ = ctrl_c() => bail!("interrupted"),
+            _ = terminate.recv() => bail!("terminated"),
+        }
+    })
+}
+
+async fn run(options: &Options) -> Result<()> {
     let suites = if options.suites.is_empty() { Suite::value_variants() } else { &options.suites };
     for suite in suites {
         report::heading(suite);
-        runtime.block_on(suite.run(&options)).with_context(|| format!("{suite} failed"))?;
+        suite.run(options).await.with_context(|| format!("{suite} failed"))?;
     }
     Ok(())
 }

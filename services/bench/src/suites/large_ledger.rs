@@ -37,6 +37,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     report::row("on disk, with indexes", format!("{bytes} bytes an entry"));
 
     query(&node, calls, options.scaled(100)).await?;
+    prove(&node, options.scaled(1_000)).await?;
     verify(&node, 2 * calls).await
 }
 
@@ -109,6 +110,19 @@ async fn query(node: &Node, calls: usize, repeats: usize) -> Result<()> {
         });
         report::latency(format!("a summary, {what}"), &summaries.await?);
     }
+    Ok(())
+}
+
+/// Of entries spread evenly over the ledger, so that few proofs share their lower hashes.
+async fn prove(node: &Node, count: usize) -> Result<()> {
+    let size = node.client.checkpoint(GetCheckpointRequest {}).await?.size;
+    let proofs = Latencies::of(count, async |number| {
+        let seq = 1 + size * number as u64 / count as u64;
+        let proof = node.client.inclusion_proof(GetInclusionProofRequest { seq, size: Some(size) });
+        ensure!(!proof.await?.hashes.is_empty(), "the proof of entry {seq} is empty");
+        Ok(())
+    });
+    report::latency("an inclusion proof", &proofs.await?);
     Ok(())
 }
 
