@@ -74,6 +74,6 @@ def test_16_mib_pass_and_more_is_a_recorded_error_that_says_the_tool_ran(deedlog
     assert is_whole
     too_large = client.call("fx__repeat", text="x", times=17 * MIB)
     assert code(too_large) == "result_too_large" and "ran" in text(too_large)
-    assert text(client.call("fx__name", name="next")) == "next"
+    assert text(client.call("fx__repeat", text="next", times=1)) == "next"
     ends_as(deedlog, "success", "error", "success")
     assert len({call["pid"] for call in fixture.calls()}) == 1
