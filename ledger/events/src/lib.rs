@@ -5,7 +5,9 @@
 #[macro_use]
 mod word;
 
+pub mod approval;
 pub mod call;
+pub mod catalog;
 mod door;
 pub mod hold;
 mod id;
@@ -14,6 +16,7 @@ pub mod import;
 pub mod memory;
 pub mod rules;
 pub mod time;
+pub mod undo;
 
 use bytes::Bytes;
 use deedlog_chain::{Entry, Record, facts};

@@ -49,6 +49,12 @@ enum Command {
     /// See, review, correct and undo what agents remember
     #[command(subcommand)]
     Memory(memory::Command),
+    #[command(flatten)]
+    Oversight(oversight::Command),
+    #[command(flatten)]
+    Undo(undo::Command),
+    #[command(flatten)]
+    Dashboard(dashboard::Command),
     /// Append events, read as JSON Lines from standard input
     Append,
     /// Print the ledger's entries, decoded
@@ -78,6 +84,12 @@ enum Command {
     /// Manage the keys that open the port
     #[command(subcommand)]
     Keys(keys::Command),
+    #[command(flatten)]
+    Login(login::Command),
+    #[command(flatten)]
+    Gateway(gateway::Command),
+    #[command(flatten)]
+    Promote(promote::Command),
     /// Put deedlog in front of the servers in an MCP client's config file
     Init(init::Args),
     /// Start each configured server, and say which fails and why
@@ -88,11 +100,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
-    let serves = matches!(command, Command::Serve(_));
+    let serves = matches!(command, Command::Serve(_) | Command::Gateway(_));
     // rmcp logs requests and errors whole, and those are content.
     let filter = EnvFilter::try_from_env("DEEDLOG_LOG").unwrap_or_else(|_| {
         EnvFilter::new(match command {
-            Command::Serve(_) | Command::Mcp(_) => "off,deedlog=info",
+            Command::Serve(_) | Command::Gateway(_) | Command::Mcp(_) => "off,deedlog=info",
             _ => "off,deedlog=error",
         })
     });
@@ -128,6 +140,12 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Call(command) => call::run(command, context).await,
         Command::Activity(command) => activity::run(command, context).await,
         Command::Memory(command) => memory::run(command, context).await,
+        Command::Oversight(command) => oversight::run(command, context).await,
+        Command::Undo(command) => undo::run(command, context).await,
+        Command::Dashboard(command) => dashboard::run(command, context).await,
+        Command::Gateway(command) => gateway::run(command, context).await,
+        Command::Promote(command) => promote::run(command, context).await,
+        Command::Login(command) => login::run(command, context).await,
         Command::Append => append::run(context).await,
         Command::Log(args) => log::run(args, context).await,
         Command::Checkpoint => proofs::checkpoint(context).await,

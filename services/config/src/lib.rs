@@ -1,10 +1,13 @@
 //! One JSON file, with comments and trailing commas allowed. An MCP client's own file works as it is.
 
+mod access;
 mod contract;
 mod error;
 mod expand;
 mod file;
 pub mod init;
+mod nats;
+mod search;
 mod server;
 mod settings;
 mod source;
@@ -13,12 +16,15 @@ use std::path::{Path, PathBuf};
 
 use deedlog_events::rules::{Rules, ServerRules, ToolRules};
 
+pub use access::*;
 pub use contract::Contract;
 pub use error::ConfigError;
 pub use file::schema;
+pub use nats::*;
+pub use search::*;
 pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{
-    Listen, MemorySettings, Nats, Results, Retention, Settings, Storage, Surface, WitnessEntry,
+    Listen, MemorySettings, Results, Retention, Settings, Storage, Surface, WitnessEntry,
 };
 pub use source::open_text;
 

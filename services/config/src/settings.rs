@@ -8,6 +8,8 @@ use deedlog_events::rules::IntentRules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Nats, OAuth, Search, Tls};
+
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Settings {
@@ -16,12 +18,17 @@ pub struct Settings {
     pub intent_declaration: IntentRules,
     pub results: Results,
     pub memory: MemorySettings,
+    pub search: Search,
     /// The port for MCP, REST and gRPC. A background node opens none without it.
     pub listen: Option<Listen>,
     /// Host names that the port answers to, besides localhost and IP addresses.
     pub allowed_hosts: Vec<String>,
     /// Other sites whose pages may call the port, such as `https://dashboard.example.com`.
     pub allowed_origins: Vec<String>,
+    /// The port's certificate.
+    pub tls: Option<Tls>,
+    /// The issuer whose tokens open `/mcp`.
+    pub oauth: Option<OAuth>,
     pub nats: Nats,
     /// Where the signing key is kept, if not in the data directory.
     pub signing_key: Option<PathBuf>,
@@ -90,39 +97,6 @@ pub struct MemorySettings {
     pub tool_prefix: String,
     /// Whether only a person may confirm a memory, and not an agent that relays the answer.
     pub confirm_by_person: bool,
-}
-
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Nats {
-    /// The broker that entries are relayed to, such as `nats://127.0.0.1:4222`.
-    pub url: Option<String>,
-    /// This ledger's name in subjects, and in its stream's name.
-    #[serde(deserialize_with = "subject_token")]
-    pub ledger: String,
-    pub ack: Ack,
-}
-
-/// When an append is acknowledged: once this node has synced it.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Ack {
-    Local,
-}
-
-impl Default for Nats {
-    fn default() -> Self {
-        Self { url: None, ledger: "main".into(), ack: Ack::Local }
-    }
-}
-
-fn subject_token<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let name = String::deserialize(deserializer)?;
-    let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'));
-    if plain && (1..=64).contains(&name.len()) {
-        return Ok(name);
-    }
-    Err(serde::de::Error::custom("must be 1 to 64 of a-z 0-9 _ -"))
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -2,15 +2,20 @@
 //! Every command takes its caller, and asks policy whether they may.
 
 pub mod activity;
+pub mod cluster;
 mod entries;
 pub mod erasure;
 mod error;
+pub mod feeds;
 mod gateways;
 mod keys;
 pub mod memory;
 pub mod offline;
+pub mod oversight;
 mod proofs;
 pub mod replay;
+pub mod runs;
+mod sign_ins;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,6 +53,8 @@ pub struct Node {
     dir: DataDir,
     /// Held while an erasure or a hold is decided, so that neither overtakes the other.
     erasing: tokio::sync::Mutex<()>,
+    /// Held while pins are compared and changed.
+    pinning: tokio::sync::Mutex<()>,
     gateways: Arc<gateways::Attached>,
     stopping: CancellationToken,
     tasks: tokio::sync::Mutex<JoinSet<()>>,
@@ -82,6 +89,7 @@ impl Node {
             memory,
             dir: dir.clone(),
             erasing: tokio::sync::Mutex::default(),
+            pinning: tokio::sync::Mutex::default(),
             gateways: Arc::default(),
             stopping: CancellationToken::new(),
             tasks: tokio::sync::Mutex::default(),

@@ -1,12 +1,17 @@
 //! The `deedlog.v1` services: each turns messages into a node's command, and its answer back.
 
+mod access;
 mod activity;
 mod admin;
+mod cluster;
+mod dashboard;
 mod erasure;
 mod gateway;
 mod ledger;
 mod memory;
 mod memory_messages;
+mod oversight;
+mod runs;
 
 use std::sync::Arc;
 
@@ -52,7 +57,12 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    Routes::new(LedgerServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+    [access::add, cluster::add, dashboard::add, oversight::add, runs::add]
+        .into_iter()
+        .fold(Routes::default(), |routes, add| add(routes, &services))
+        .add_service(
+            LedgerServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        )
         .add_service(
             ActivityServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
         )

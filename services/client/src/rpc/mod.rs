@@ -42,6 +42,12 @@ macro_rules! requests {
     };
 }
 
+mod access;
+mod cluster;
+mod dashboard;
+mod oversight;
+mod runs;
+
 /// A memory command gets an idempotency key if it has none, so that a retry changes nothing twice.
 macro_rules! commands {
     ($($(#[$doc:meta])* $name:ident($request:ty) -> $response:ty = $rpc:ident;)*) => {

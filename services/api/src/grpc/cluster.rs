@@ -1,0 +1,9 @@
+//! Followers and promotion.
+
+use tonic::service::Routes;
+
+use super::Services;
+
+pub(super) fn add(routes: Routes, _: &Services) -> Routes {
+    routes
+}

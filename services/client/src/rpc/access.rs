@@ -1,0 +1,1 @@
+//! What a gateway node asks about its callers.

@@ -1,0 +1,1 @@
+//! A node as a member of a cluster.

@@ -1,0 +1,1 @@
+//! What the node takes from, and gives to, NATS.

@@ -1,0 +1,7 @@
+//! Approvals and pins.
+
+impl crate::Node {
+    pub async fn pins_settled(&self) {
+        drop(self.pinning.lock().await);
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs, their undoing, and traces.

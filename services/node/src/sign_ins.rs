@@ -1,0 +1,1 @@
+//! Failed sign-ins, recorded at a bounded rate.
