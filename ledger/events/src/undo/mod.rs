@@ -1,0 +1,185 @@
+//! What makes a call reversible, and the `undo.*` kinds.
+//!
+//! A call with a recipe has `tool.snapshot` and `tool.inverse` on its own stream, where erasure
+//! finds them. The compensating calls are built from the record when they are wanted, so that it
+//! holds each text once.
+
+mod recipe;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::recipe::{Invocation, Recipe, Unresolved};
+use crate::{Facts, Id};
+
+/// Holds the beginning and the end of each undo of a run.
+pub fn stream(run: &Id) -> String {
+    format!("undo/{run}")
+}
+
+words! {
+    /// Why a step cannot be taken back.
+    pub enum Obstacle {
+        NoInverse,
+        NoSnapshot,
+        OutcomeUnknown,
+        Erased,
+        Masked,
+        NotText,
+        StateUnknown,
+        ChangedSince,
+        OtherServer,
+        NotPermitted,
+    }
+}
+
+impl Obstacle {
+    /// For a person, where there is nothing more exact to say.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NoInverse => "this tool had no undo recipe when it was called",
+            Self::NoSnapshot => "there is no earlier state to go back to",
+            Self::OutcomeUnknown => "it is not known whether the call took effect",
+            Self::Erased => "the content that an undo needs was erased",
+            Self::Masked => "a secret was masked in the record, and a mask is never written back",
+            Self::NotText => "the snapshot was not valid text, so writing it back would damage it",
+            Self::StateUnknown => "the state could not be read, so newer work could be overwritten",
+            Self::ChangedSince => "it has been changed since, and is left alone",
+            Self::OtherServer => {
+                "this config lacks the server that was called; give the agent's with --config"
+            }
+            Self::NotPermitted => "this caller may not change it",
+        }
+    }
+}
+
+words! {
+    pub enum StepStatus {
+        Ready,
+        Undone,
+        /// Its compensating call needs approval.
+        Held,
+        /// A newer step that is held must go first.
+        Waiting,
+        /// Its compensating call was refused, or failed. Another undo tries again.
+        Failed,
+        Blocked,
+        /// The call failed, so there is nothing to undo.
+        Skipped,
+    }
+}
+
+words! {
+    #[derive(Default)]
+    pub enum UndoState { #[default] None, Started, Partial, Undone }
+}
+
+/// The read before a call. Its content is an outcome's: the `response`, or else an `error`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSnapshot {
+    pub tool: String,
+    /// False where the read failed.
+    pub taken: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_secret: bool,
+}
+
+impl Facts for ToolSnapshot {
+    const KIND: &'static str = "tool.snapshot";
+}
+
+/// How a call that succeeded is undone. It is appended with the outcome.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolInverse {
+    /// How many calls undo it.
+    pub calls: usize,
+    /// What the gateway could tell at once, while it had the unmasked texts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Facts for ToolInverse {
+    const KIND: &'static str = "tool.inverse";
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InverseContent {
+    pub recipe: Recipe,
+    /// One for each of the recipe's checks.
+    pub states: Vec<States>,
+    /// More about the obstacle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+/// Digests of what one read gave.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct States {
+    pub before: Option<String>,
+    pub after: String,
+}
+
+/// A recorded inverse, filled in, as a node hands it to a gateway.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inverse {
+    pub project_id: Option<Id>,
+    pub organization_id: Option<Id>,
+    pub calls: Vec<Invocation>,
+    /// How many of the calls an earlier undo has made.
+    pub made: usize,
+    /// Whether it may have made the next one too.
+    pub unsure: bool,
+    pub checks: Vec<(Invocation, States)>,
+}
+
+/// What a recipe's pointers point into.
+pub fn document(arguments: Value, result: Option<Value>, snapshot: Option<Value>) -> Value {
+    let parts = [("arguments", Some(arguments)), ("result", result), ("snapshot", snapshot)];
+    Value::Object(
+        parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?))).collect(),
+    )
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UndoStarted {
+    pub run_id: Id,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<i64>,
+}
+
+impl Facts for UndoStarted {
+    const KIND: &'static str = "undo.started";
+}
+
+words! {
+    pub enum Finding {
+        /// A compensating call whose outcome was lost did take effect.
+        Undone,
+        ChangedSince,
+    }
+}
+
+/// What an undo found when it read a call's state again. It stands on that call's stream.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UndoNoted {
+    pub finding: Finding,
+}
+
+impl Facts for UndoNoted {
+    const KIND: &'static str = "undo.noted";
+}
+
+/// The counts are of all the run's steps, whichever of them this undo was asked for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UndoFinished {
+    pub run_id: Id,
+    pub undone: u64,
+    pub left: u64,
+}
+
+impl Facts for UndoFinished {
+    const KIND: &'static str = "undo.finished";
+}
