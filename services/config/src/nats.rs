@@ -1,4 +1,7 @@
-//! The `nats` section.
+//! The `nats` section: where the broker is, and how to sign in to it.
+
+use std::num::NonZeroU8;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,12 +9,41 @@ use serde::Deserialize;
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
-    /// The broker that entries are relayed to, such as `nats://127.0.0.1:4222`.
+    /// The broker that entries are relayed to, such as `nats://127.0.0.1:4222`. Separate the
+    /// servers of a cluster with commas.
     pub url: Option<String>,
     /// This ledger's name in subjects, and in its stream's name.
     #[serde(deserialize_with = "subject_token")]
     pub ledger: String,
     pub ack: Ack,
+    /// How many servers keep each stream that deedlog creates. Default: three where the broker is
+    /// a cluster, and otherwise one.
+    pub replicas: Option<NonZeroU8>,
+    /// Whether other gateways may publish events to the ingest subject.
+    pub ingest: bool,
+    /// The user to sign in as, with `password_file`.
+    pub user: Option<String>,
+    /// A file that holds the user's password or, where there is no `user`, a token.
+    pub password_file: Option<PathBuf>,
+    /// A `.creds` file, which holds a user's JWT and seed.
+    pub credentials_file: Option<PathBuf>,
+    /// A file that holds a user's NKey seed.
+    pub nkey_file: Option<PathBuf>,
+    /// Given, even empty, it makes TLS a must.
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<NatsTls>,
+}
+
+/// PEM files.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NatsTls {
+    /// The authority that signed the broker's certificate. Default: the system's.
+    pub ca_file: Option<PathBuf>,
+    /// This node's certificate, for a broker that asks for one.
+    pub cert_file: Option<PathBuf>,
+    /// The key of `cert_file`.
+    pub key_file: Option<PathBuf>,
 }
 
 /// When an append is acknowledged: once this node has synced it.
@@ -23,7 +55,18 @@ pub enum Ack {
 
 impl Default for Nats {
     fn default() -> Self {
-        Self { url: None, ledger: "main".into(), ack: Ack::Local }
+        Self {
+            url: None,
+            ledger: "main".into(),
+            ack: Ack::Local,
+            replicas: None,
+            ingest: false,
+            user: None,
+            password_file: None,
+            credentials_file: None,
+            nkey_file: None,
+            tls: None,
+        }
     }
 }
 

@@ -2,33 +2,18 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
-use deedlog_chain::{MAX_CONTENT_BYTES, facts};
+use deedlog_chain::MAX_CONTENT_BYTES;
 use deedlog_client::proto::{AppendRequest, NewEvent, new_event};
-use deedlog_events::Author;
+use deedlog_node::feeds::event_from_json;
 use deedlog_store::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS};
 use prost::Message;
-use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 
 const MAX_LINE_BYTES: usize = MAX_CONTENT_BYTES + 1024 * 1024;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with a kind")]
-struct Line<'a> {
-    kind: String,
-    id: Option<String>,
-    stream: Option<String>,
-    #[serde(borrow)]
-    facts: Option<&'a RawValue>,
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    expected_seq: Option<u64>,
-}
 
 /// Checked batches, kept on disk once they are large, so that the input can be of any length.
 struct Spool {
@@ -108,40 +93,8 @@ fn read_batches(mut input: impl BufRead) -> Outcome<Spool> {
 fn parse(line: &[u8]) -> Result<(NewEvent, usize), String> {
     if line.len() > MAX_LINE_BYTES {
         return Err(format!("it is too long: content has a limit of {MAX_CONTENT_BYTES} bytes"));
-    } else if !line.trim_ascii_start().starts_with(b"{") {
-        return Err("it must be a JSON object with a kind, whole and alone on its line".into());
     }
-    let text = str::from_utf8(line).map_err(|error| {
-        format!("byte {} is not UTF-8; save the input as UTF-8", error.valid_up_to() + 1)
-    })?;
-    let line: Line<'_> = serde_json::from_str(text.trim_ascii_end()).map_err(|error| {
-        let problem = error.to_string().replace(" at line 1 column", " at column");
-        if error.is_eof() || problem.starts_with("trailing characters") {
-            return format!(
-                "{problem}: each line holds one whole object, and ends with LF or CRLF"
-            );
-        }
-        problem
-    })?;
-    if line.content.is_some_and(|content| !content.get().starts_with('{')) {
-        return Err("content must be a JSON object".into());
-    }
-    let event = deedlog_store::NewEvent {
-        id: line.id,
-        kind: line.kind,
-        stream: line.stream.unwrap_or_default(),
-        facts: facts::from_json(line.facts.map_or("{}", RawValue::get))
-            .map_err(|error| error.to_string())?
-            .into(),
-        content: line.content.map(|content| content.get().to_owned().into()),
-        expected_seq: line.expected_seq.map(deedlog_chain::Seq),
-    };
-    event.check()?;
-    if deedlog_events::check(&event.kind, &event.stream, &event.facts, event.content.as_deref())?
-        == Author::Node
-    {
-        return Err(format!("only the node itself writes {}", event.kind));
-    }
+    let event = event_from_json(line)?;
     let bytes = event.size_bytes();
     let message = NewEvent {
         id: event.id.unwrap_or_default(),
@@ -149,7 +102,7 @@ fn parse(line: &[u8]) -> Result<(NewEvent, usize), String> {
         stream: event.stream,
         facts: Some(new_event::Facts::FactsMsgpack(event.facts)),
         content: event.content.unwrap_or_default(),
-        expected_seq: line.expected_seq,
+        expected_seq: event.expected_seq.map(|seq| seq.0),
     };
     Ok((message, bytes))
 }

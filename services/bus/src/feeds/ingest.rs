@@ -1,0 +1,151 @@
+//! Takes other gateways' events from JetStream into the ledger.
+//!
+//! A message stays in the stream until the ledger has synced it or refused it, and each session reads
+//! the stream from its start. So a crash loses nothing and reorders nothing, and ids stop doubles.
+//! It is deleted and not acknowledged, since only a deletion overwrites it in the broker's files.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
+use async_nats::jetstream::{Context, Message};
+use deedlog_node::feeds::{Publisher, Verdict};
+use futures::StreamExt;
+use futures::future::try_join_all;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::replies::Replies;
+use super::{CHECK_EVERY, Feeds};
+use crate::broker::Fault;
+
+/// How many messages are in hand at once.
+const WINDOW: usize = 128;
+/// Beyond this the broker takes no more, and publishers get no reply.
+const MAX_WAITING: i64 = 1_000_000;
+/// The shortest that brokers take. A retry that the broker dropped as a double would get no reply.
+const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
+/// A stream that holds messages, and delivers none for so many checks, has lost its consumer.
+const STALLED_AFTER_CHECKS: u32 = 3;
+const MAX_REJECTIONS_EACH: i64 = 10_000;
+const REJECTIONS_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_REASON_CHARS: usize = 1000;
+
+impl Feeds {
+    pub(super) async fn ingest(&self) -> Result<Infallible, Fault> {
+        let (context, subject) = (self.connect().await?, self.subject("ingest.*"));
+        let rejections = Config {
+            max_messages: MAX_WAITING,
+            max_messages_per_subject: MAX_REJECTIONS_EACH,
+            max_age: REJECTIONS_KEPT,
+            ..self.stream_config("rejected", &self.subject("rejected.*"))
+        };
+        self.broker.stream(&context, rejections).await?;
+        let waiting = Config {
+            // The reply is the ledger's to give: the broker's own would come before any sync.
+            no_ack: true,
+            max_messages: MAX_WAITING,
+            discard: DiscardPolicy::New,
+            duplicate_window: DUPLICATE_WINDOW,
+            ..self.stream_config("ingest", &subject)
+        };
+        let stream = self.broker.stream(&context, waiting).await?;
+        let (requests, replies) = (context.client().subscribe(subject).await?, Replies::default());
+        tokio::select! {
+            biased;
+            () = replies.note(requests) => Err("the connection closed".into()),
+            fault = self.consume(&context, stream, &replies) => fault,
+        }
+    }
+
+    async fn consume(
+        &self,
+        context: &Context,
+        mut stream: Stream,
+        replies: &Replies,
+    ) -> Result<Infallible, Fault> {
+        let config = pull::Config {
+            ack_policy: AckPolicy::None,
+            inactive_threshold: Duration::from_secs(30),
+            memory_storage: true,
+            num_replicas: 1,
+            ..pull::Config::default()
+        };
+        let consumer = stream.create_consumer(config).await?;
+        let messages = consumer.stream().max_messages_per_batch(WINDOW).messages().await?;
+        let (mut pages, mut delivered, mut stalls) = (messages.ready_chunks(WINDOW), 0, 0);
+        while stalls < STALLED_AFTER_CHECKS {
+            let Ok(page) = timeout(CHECK_EVERY, pages.next()).await else {
+                stalls = if stream.info().await?.state.messages > 0 { stalls + 1 } else { 0 };
+                continue;
+            };
+            let mut by_publisher: BTreeMap<String, Vec<Message>> = BTreeMap::new();
+            for message in page.ok_or("the connection closed")? {
+                let message = message?;
+                (delivered, stalls) = (delivered + 1, 0);
+                if message.info()?.consumer_sequence != delivered {
+                    return Err("a message was lost on its way from the broker".into());
+                }
+                let publisher = message.subject.rsplit('.').next().unwrap_or_default();
+                by_publisher.entry(publisher.to_owned()).or_default().push(message);
+            }
+            let taken = by_publisher.iter().map(|(publisher, messages)| {
+                self.take(context, &stream, replies, publisher, messages)
+            });
+            try_join_all(taken).await?;
+        }
+        Err("the broker stopped delivering".into())
+    }
+
+    /// Appends or rejects one publisher's messages, answers them, and only then lets them go.
+    async fn take(
+        &self,
+        context: &Context,
+        stream: &Stream,
+        replies: &Replies,
+        publisher: &str,
+        messages: &[Message],
+    ) -> Result<(), Fault> {
+        let payloads: Vec<&[u8]> = messages.iter().map(|message| &message.payload[..]).collect();
+        let verdicts: Vec<Verdict> = match publisher.parse::<Publisher>() {
+            Ok(publisher) => self.node.ingest(&publisher, &payloads).await?,
+            Err(problem) => vec![Err(problem); messages.len()],
+        };
+        let name = &stream.cached_info().config.name;
+        let settle = async |(message, verdict): (&Message, Verdict)| -> Result<(), Fault> {
+            // The shapes are JetStream's own, so that its clients can publish with their usual call.
+            let reply = match verdict {
+                Ok(at) => json!({
+                    "stream": name, "id": at.id, "seq": at.seq, "hash": at.hash.to_string(), "duplicate": at.repeated,
+                }),
+                Err(reason) => {
+                    let reason: String = reason.chars().take(MAX_REASON_CHARS).collect();
+                    let rejection = json!({ "id": first_id(&message.payload), "reason": reason });
+                    let subject = self.subject(&format!("rejected.{publisher}"));
+                    context.publish(subject, rejection.to_string().into()).await?.await?;
+                    json!({ "error": { "code": 400, "err_code": 10003, "description": reason } })
+                }
+            };
+            for subject in replies.take(message) {
+                context.client().publish(subject, reply.to_string().into()).await?;
+            }
+            let stream_sequence = message.info()?.stream_sequence;
+            stream.delete_message(stream_sequence).await?;
+            Ok(())
+        };
+        try_join_all(messages.iter().zip(verdicts).map(settle)).await.map(drop)
+    }
+}
+
+/// All that a rejection repeats of a message. Its content would be out of erasure's reach there.
+fn first_id(message: &[u8]) -> Option<deedlog_events::Id> {
+    #[derive(Deserialize)]
+    struct Named {
+        id: deedlog_events::Id,
+    }
+    let first = serde_json::Deserializer::from_slice(message).into_iter::<Named>().next();
+    Some(first?.ok()?.id)
+}

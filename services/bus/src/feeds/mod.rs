@@ -1,0 +1,151 @@
+//! What a leader offers outsiders on NATS: live views, checkpoints, and a way in for their events.
+
+mod checkpoints;
+mod ingest;
+mod replies;
+mod views;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, Stream};
+use async_nats::jetstream::{Context, ErrorCode};
+use deedlog_chain::{Hash, Seq};
+use deedlog_client::proto::{ActivityRow, MemoryItem, Revision};
+use deedlog_node::Node;
+use deedlog_node::activity::Shown;
+use deedlog_node::memory::{Item, Step};
+use tokio::time::{sleep, timeout};
+
+use crate::Broker;
+use crate::broker::Fault;
+use crate::subjects::{HASH_HEADER, SEQ_HEADER};
+
+const RETRY: Duration = Duration::from_millis(500);
+/// While nothing happens, a stream is checked this often for having been lost.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+/// How rows are shown. They are the API's own, so that a snapshot and its changes look alike.
+pub struct Shapes {
+    pub activity: fn(Shown) -> ActivityRow,
+    pub memory: fn(Item) -> MemoryItem,
+    pub revision: fn(Step) -> Revision,
+}
+
+pub struct Feeds {
+    broker: Broker,
+    node: Arc<Node>,
+    shapes: Shapes,
+}
+
+impl Feeds {
+    pub fn new(broker: Broker, node: Arc<Node>, shapes: Shapes) -> Self {
+        Self { broker, node, shapes }
+    }
+
+    /// Runs until it is dropped, which is safe at any point. Only a leader may run it.
+    pub async fn run(self) {
+        let ingest = async {
+            if self.broker.settings().ingest {
+                keep_up("not taking events from NATS; they wait there", || self.ingest()).await;
+            }
+        };
+        let publish =
+            keep_up("not publishing views to NATS; they will be caught up", || self.publish());
+        tokio::join!(publish, ingest);
+    }
+
+    async fn publish(&self) -> Result<Infallible, Fault> {
+        let (context, node) = (&self.connect().await?, &self.node);
+        let Shapes { memory, revision, .. } = self.shapes;
+        tokio::select! {
+
+            fault = self.view(context, "memory", |after| node.memory_changes(after), memory) => fault,
+            fault = self.view(context, "revisions", |after| node.revision_changes(after), revision) => fault,
+            fault = self.checkpoints(context) => fault,
+        }
+    }
+
+    async fn connect(&self) -> Result<Context, Fault> {
+        let context = self.broker.connect().await?;
+        self.check_name_is_ours(&context).await?;
+        Ok(context)
+    }
+
+    /// The subjects under a ledger's name belong to whoever wrote the last entry there.
+    async fn check_name_is_ours(&self, context: &Context) -> Result<(), Fault> {
+        let subjects = self.broker.subjects();
+        let events = context.get_stream_no_info(subjects.stream()).await?;
+        let last = match events.get_last_raw_message_by_subject(&subjects.all_events()).await {
+            Err(error) if is_absent(error.kind()) => return Ok(()),
+            last => last?,
+        };
+        // A replicated entry is in the stream a moment before it is committed.
+        let committed = self.node.reader().wait_for(entry_of(&last).map_or(Seq(0), |(seq, _)| seq));
+        let _ = timeout(CHECK_EVERY, committed).await;
+        match self.our_entry(&last) {
+            Some(_) => Ok(()),
+            None => Err(format!("the stream {} is not this node's", subjects.stream()).into()),
+        }
+    }
+
+    /// The entry that a message is about, if this ledger has that very entry.
+    fn our_entry(&self, message: &StreamMessage) -> Option<Seq> {
+        let (seq, hash) = entry_of(message)?;
+        (self.node.reader().hash(seq).ok()? == hash).then_some(seq)
+    }
+
+    fn subject(&self, rest: &str) -> String {
+        format!("deedlog.{}.{rest}", self.broker.settings().ledger)
+    }
+
+    /// A stream of one of these feeds. No ledger's own stream can have its name.
+    fn stream_config(&self, feed: &str, subject: &str) -> Config {
+        Config {
+            name: format!("DEEDLOG-{feed}_{}", self.broker.settings().ledger).to_uppercase(),
+            subjects: vec![subject.to_owned()],
+            ..Config::default()
+        }
+    }
+}
+
+fn is_absent(error: LastRawMessageErrorKind) -> bool {
+    match error {
+        LastRawMessageErrorKind::JetStream(error) => {
+            error.error_code() == ErrorCode::STREAM_NOT_FOUND
+        }
+        other => other == LastRawMessageErrorKind::NoMessageFound,
+    }
+}
+
+fn entry_of(message: &StreamMessage) -> Option<(Seq, Hash)> {
+    let header = |name| message.headers.get(name).map(|value| value.as_str());
+    Some((Seq(header(SEQ_HEADER)?.parse().ok()?), header(HASH_HEADER)?.parse().ok()?))
+}
+
+/// The last message, as of when the stream was last asked about.
+async fn last_message(stream: &Stream) -> Result<Option<StreamMessage>, Fault> {
+    let state = &stream.cached_info().state;
+    if state.messages == 0 {
+        return Ok(None);
+    }
+    Ok(Some(stream.get_raw_message(state.last_sequence).await?))
+}
+
+/// Starts a session again after each fault, and warns of each new kind of fault.
+async fn keep_up<S>(warning: &str, session: impl Fn() -> S)
+where
+    S: Future<Output = Result<Infallible, Fault>>,
+{
+    let mut last = String::new();
+    loop {
+        let Err(fault) = session().await.map_err(|fault| fault.to_string());
+        if fault != last {
+            tracing::warn!(%fault, "{warning}");
+        }
+        last = fault;
+        sleep(RETRY).await;
+    }
+}

@@ -1,1 +1,0 @@
-//! What the node takes from, and gives to, NATS.
