@@ -36,6 +36,17 @@ pub(crate) fn terms(analyzer: &TextAnalyzer, text: &str) -> Vec<String> {
     terms
 }
 
+/// A name such as `listOpen_issues` as the words that it is made of.
+pub(crate) fn spaced(name: &str) -> String {
+    let chars: Vec<char> = name.chars().collect();
+    let words = chars.split(|char| "_-.".contains(*char)).flat_map(humps);
+    words.map(String::from_iter).collect::<Vec<_>>().join(" ")
+}
+
+fn humps(word: &[char]) -> impl Iterator<Item = &[char]> {
+    word.chunk_by(|a, b| !(a.is_lowercase() && b.is_uppercase()))
+}
+
 #[derive(Clone)]
 struct Words;
 
@@ -81,8 +92,7 @@ fn words(text: &str) -> Vec<String> {
                 words.extend(script.chunks(1).chain(script.windows(2)).map(String::from_iter));
                 continue;
             }
-            let humps: Vec<&[char]> =
-                script.chunk_by(|a, b| !(a.is_lowercase() && b.is_uppercase())).collect();
+            let humps: Vec<&[char]> = humps(script).collect();
             // The whole word too, so that "github" finds "GitHub".
             let whole = (humps.len() > 1).then_some(script);
             words.extend(

@@ -1,9 +1,19 @@
-//! Ranking by words, with BM25.
+//! Ranks tools, memories and docs: by words with BM25, and by meaning where there is a model.
 
 mod analyzer;
+mod collection;
+mod docs;
+mod model;
+mod ranking;
 mod texts;
 mod tools;
+mod vectors;
+mod words;
 
+pub use collection::{Collection, Entry, Ranked, Ranker};
+pub use docs::{Docs, Found, Section};
+pub use model::{Embedded, Encoder, Model, ModelError};
+pub use ranking::Hit;
 pub use tantivy::TantivyError as SearchError;
-pub use texts::{Hit, Text, TextIndex};
+pub use texts::{Text, TextIndex};
 pub use tools::{ToolIndex, ToolText};

@@ -1,12 +1,13 @@
-//! An index of a gateway's tools, in memory. It is built anew whenever the catalog changes.
+//! The words of a gateway's tools or docs, in memory. It is built anew whenever they change.
 
-use tantivy::query::{BooleanQuery, BoostQuery, EnableScoring, Query, TermQuery};
-use tantivy::schema::{FAST, Field, IndexRecordOption, Schema};
+use tantivy::query::Bm25StatisticsProvider;
+use tantivy::schema::{FAST, Field, Schema};
 use tantivy::tokenizer::TextAnalyzer;
 use tantivy::{Index, ReloadPolicy, Searcher, Term, doc};
 
-use crate::SearchError;
 use crate::analyzer::{self, analyzer};
+use crate::words::{Match, Terms};
+use crate::{Hit, SearchError, ranking};
 
 /// Parameters say less of what a tool is for than its name and description do.
 const PARAMETER_WEIGHT: f32 = 0.25;
@@ -22,7 +23,8 @@ pub struct ToolText {
 pub struct ToolIndex {
     searcher: Searcher,
     analyzer: TextAnalyzer,
-    fields: [(Field, f32); 2],
+    about: Field,
+    parameters: Field,
 }
 
 impl ToolIndex {
@@ -44,11 +46,7 @@ impl ToolIndex {
         }
         writer.commit()?;
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
-        Ok(Self {
-            searcher: reader.searcher(),
-            analyzer: analyzer(),
-            fields: [(about, 1.0), (parameters, PARAMETER_WEIGHT)],
-        })
+        Ok(Self { searcher: reader.searcher(), analyzer: analyzer(), about, parameters })
     }
 
     /// The positions of the best `limit` tools that `admit` accepts, with their scores.
@@ -58,28 +56,37 @@ impl ToolIndex {
         limit: usize,
         admit: impl Fn(usize) -> bool,
     ) -> Result<Vec<(usize, f32)>, SearchError> {
-        let words = analyzer::terms(&self.analyzer, query);
-        let clauses = words.iter().flat_map(|word| {
-            self.fields.map(|(field, weight)| -> Box<dyn Query> {
-                let term = TermQuery::new(
-                    Term::from_field_text(field, word),
-                    IndexRecordOption::WithFreqs,
-                );
-                Box::new(BoostQuery::new(Box::new(term), weight))
-            })
-        });
-        let weight = BooleanQuery::union(clauses.collect())
-            .weight(EnableScoring::enabled_from_searcher(&self.searcher))?;
-        let mut hits = Vec::new();
-        for segment in self.searcher.segment_readers() {
-            let positions = segment.fast_fields().u64(POSITION)?.first_or_default_col(0);
-            weight.for_each(segment, &mut |doc, score| {
-                hits.push((positions.get_val(doc) as usize, score))
-            })?;
+        let (terms, matches) = self.matches(query)?;
+        let hits = Self::in_order(ranking::combine(&terms, matches, None)).into_iter();
+        Ok(hits.filter(|(position, _)| admit(*position)).take(limit).collect())
+    }
+
+    /// Every tool that has a word of the query, known by its position.
+    pub(crate) fn matches(&self, query: &str) -> Result<(Terms, Vec<Match>), SearchError> {
+        let (searcher, words) = (&self.searcher, analyzer::terms(&self.analyzer, query));
+        let weigh = |field| {
+            let having = |word: &str| searcher.doc_freq(&Term::from_field_text(field, word));
+            Terms::weigh(&words, searcher.num_docs(), searcher.total_num_tokens(field)?, having)
+        };
+        let (about, parameters) = (weigh(self.about)?, weigh(self.parameters)?);
+        let mut matches = Vec::new();
+        for segment in searcher.segment_readers() {
+            let positions = segment.fast_fields().u64(POSITION)?.values;
+            let scores = about.score_segment(segment, self.about)?.into_iter();
+            let scores = scores.zip(parameters.score_segment(segment, self.parameters)?);
+            for (doc, (mut score, in_parameters)) in (0..).zip(scores) {
+                score.bm25 += PARAMETER_WEIGHT * in_parameters.bm25;
+                if score.bm25 > 0.0 {
+                    matches.push(Match { key: positions.get_val(doc), shelf: 0, score });
+                }
+            }
         }
-        hits.retain(|(position, _)| admit(*position));
-        hits.sort_by(|a, b| b.1.total_cmp(&a.1));
-        hits.truncate(limit);
-        Ok(hits)
+        Ok((about, matches))
+    }
+
+    /// Positions and scores: the best first, and of equals the earlier.
+    pub(crate) fn in_order(mut hits: Vec<Hit>) -> Vec<(usize, f32)> {
+        hits.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.seq.cmp(&b.seq)));
+        hits.into_iter().map(|hit| (hit.seq as usize, hit.score)).collect()
     }
 }

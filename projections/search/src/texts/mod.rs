@@ -3,11 +3,13 @@
 //! A commit to disk takes far longer than an append, so new texts wait in memory, where searches
 //! see them too. After a crash the stored cursor says where to go on from.
 
+mod meanings;
 mod rank;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use tantivy::directory::MmapDirectory;
@@ -15,13 +17,14 @@ use tantivy::schema::{FAST, Field, INDEXED, Schema};
 use tantivy::tokenizer::{PreTokenizedString, TextAnalyzer, Token};
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term};
 
-pub use self::rank::Hit;
-use crate::SearchError;
 use crate::analyzer::{self, analyzer};
+use crate::vectors::Vectors;
+use crate::{Encoder, SearchError};
 
 const WRITER_BYTES: usize = 32_000_000;
 const SEQ: &str = "seq";
 const SHELF: &str = "shelf";
+const VECTORS_FILE: &str = "vectors";
 
 pub struct Text {
     pub seq: u64,
@@ -54,6 +57,7 @@ struct Fields {
     keys: Field,
 }
 
+/// Its locks are taken in this order: `saved`, `vectors`, `contents`, `unembedded`.
 pub struct TextIndex {
     index: Index,
     reader: IndexReader,
@@ -62,6 +66,11 @@ pub struct TextIndex {
     contents: RwLock<Contents>,
     /// The cursor on disk. Held while writing.
     saved: Mutex<String>,
+    /// They are kept without a model too, for when it is back, and so must be erased without one.
+    vectors: RwLock<Vectors>,
+    encoder: OnceLock<Arc<Encoder>>,
+    /// The shelf of each text that waits for the encoder, by its seq.
+    unembedded: Mutex<BTreeMap<u64, u64>>,
 }
 
 impl TextIndex {
@@ -88,14 +97,18 @@ impl TextIndex {
             recent: Vec::new(),
             cursor: cursor.clone(),
         });
-        Ok(Self {
+        let texts = Self {
             index,
             reader,
             fields,
             analyzer: analyzer(),
             contents,
             saved: Mutex::new(cursor),
-        })
+            vectors: RwLock::new(Vectors::open(dir.join(VECTORS_FILE))),
+            encoder: OnceLock::new(),
+            unembedded: Mutex::default(),
+        };
+        texts.drop_stray_vectors().map(|()| texts)
     }
 
     /// What was last passed to [`TextIndex::add`]. Empty at first.
@@ -117,6 +130,9 @@ impl TextIndex {
         };
         let recent: Vec<_> = texts.into_iter().map(analyze).collect();
         let mut contents = self.contents.write();
+        if self.has_model() {
+            self.unembedded.lock().extend(recent.iter().map(|text| (text.seq, text.shelf)));
+        }
         contents.recent.extend(recent);
         contents.cursor = cursor;
     }
@@ -142,9 +158,10 @@ impl TextIndex {
         self.publish(0)
     }
 
-    /// Removes texts for good: when this returns, their words are in none of the index's files.
+    /// Removes texts for good: when this returns, their words and vectors are in none of the index's files.
     pub fn drop_texts(&self, is_dropped: impl Fn(u64) -> bool) -> Result<(), SearchError> {
         let saved = self.saved.lock();
+        self.drop_vectors(&is_dropped)?;
         self.contents.write().recent.retain(|text| !is_dropped(text.seq));
         let (mut writer, stored) = (self.writer()?, self.reader.searcher());
         writer.set_merge_policy(Box::new(tantivy::merge_policy::NoMergePolicy));

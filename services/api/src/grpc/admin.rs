@@ -15,7 +15,11 @@ impl Admin for Services {
         let (standing, about) =
             (self.0.node.standing(&open(request)?.0.principal).map_err(status)?, &self.0.about);
         let relay = about.relay.as_ref().map(|relay| relay.borrow().clone());
+        let embedding = self.0.node.embedding().await;
         Ok(Response::new(StatusResponse {
+            embedding_backlog: embedding.backlog,
+            search_model: embedding.model,
+            search_problem: embedding.problem,
             role: "leader".into(),
             witnesses: self.0.witnesses.statuses(),
             erasures_owed: standing.erasures_owed as u64,

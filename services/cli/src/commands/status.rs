@@ -23,6 +23,10 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             let problem = witness.problem.as_ref().map(|problem| format!(" ({problem})"));
             format!("{} at {}{}", witness.name, witness.size, problem.unwrap_or_default())
         });
+        let backlog = status.search_model.as_ref().map(|_| {
+            let problem = status.search_problem.as_ref().map(|problem| format!(" ({problem})"));
+            format!("{}{}", status.embedding_backlog, problem.unwrap_or_default())
+        });
         output::fields([
             ("role", status.role.clone()),
             (
@@ -38,6 +42,8 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             ("origin", status.origin.clone()),
             ("size", format!("{} entries, {} signed", status.size, status.signed)),
             ("projections", views.join(", ")),
+            ("search model", status.search_model().to_owned()),
+            ("embedding backlog", backlog.unwrap_or_default()),
             ("nats", nats.unwrap_or_default()),
             ("witnesses", witnesses.collect::<Vec<_>>().join(", ")),
             (

@@ -2,6 +2,7 @@
 //! erasure has one place to clear.
 
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use deedlog_chain::kinds::Erased;
@@ -9,7 +10,7 @@ use deedlog_chain::{Seq, facts};
 use deedlog_events::content_of;
 use deedlog_events::memory::{Shelf, Texts};
 use deedlog_policy::memory::Statements;
-use deedlog_search::{SearchError, Text, TextIndex};
+use deedlog_search::{Model, SearchError, Text, TextIndex};
 use deedlog_store::{Detail, Ledger, Reader};
 use deedlog_views::{Rows, memory};
 use parking_lot::Mutex;
@@ -37,9 +38,12 @@ struct Cursor {
 }
 
 pub(crate) struct Index {
-    texts: TextIndex,
+    pub(super) texts: TextIndex,
     cursor: Mutex<Cursor>,
     pub(super) crowded: Notify,
+    pub(super) model: OnceLock<Arc<Model>>,
+    /// Why the last page of texts was not embedded.
+    pub(super) embedding_failure: Mutex<Option<String>>,
 }
 
 impl Index {
@@ -66,7 +70,13 @@ impl Index {
                 )
             }
         };
-        Ok(Self { texts, cursor: Mutex::new(cursor), crowded: Notify::new() })
+        Ok(Self {
+            texts,
+            cursor: Mutex::new(cursor),
+            crowded: Notify::new(),
+            model: OnceLock::new(),
+            embedding_failure: Mutex::default(),
+        })
     }
 
     /// The index, with every text that `rows` know of, and none that is erased.
@@ -77,15 +87,10 @@ impl Index {
         {
             let mut texts = Vec::new();
             for (seq, memory) in &page {
-                let Some(Texts { title, text, .. }) =
-                    content_of(&ledger.get(*seq, Detail::Content)?)
-                else {
-                    continue;
-                };
+                let Some(content) = texts_at(ledger, *seq)? else { continue };
                 let (shelf, is_artifact) = (&memory.state.shelf, memory.state.artifact.is_some());
-                let keys = Keys::of(shelf, &text, is_artifact).all();
-                let words =
-                    if text.starts_with(&title) { text } else { format!("{title}\n{text}") };
+                let keys = Keys::of(shelf, &content.text, is_artifact).all();
+                let words = words(content);
                 texts.push(Text { seq: seq.0, shelf: hash(&format!("{shelf:?}")), words, keys });
             }
             (cursor.seq, cursor.hash) = (*last, ledger.hash(*last)?.to_string());
@@ -111,6 +116,16 @@ impl Index {
         }
         Ok(&self.texts)
     }
+}
+
+/// Absent once they are erased.
+pub(super) fn texts_at(ledger: &Reader, seq: Seq) -> Result<Option<Texts>, Error> {
+    Ok(content_of(&ledger.get(seq, Detail::Content)?))
+}
+
+/// What a memory is found by.
+pub(super) fn words(Texts { title, text, .. }: Texts) -> String {
+    if text.starts_with(&title) { text } else { format!("{title}\n{text}") }
 }
 
 fn encode(cursor: &Cursor) -> String {

@@ -12,7 +12,7 @@ use deedlog_views::memory::{self, AsOf, Revision};
 
 use super::desk::Desk;
 use super::input::{self, MAX_QUERY_CHARS};
-use super::{Asker, Identity, Item, Provenance, index};
+use super::{Asker, Identity, Item, Provenance, index, meaning};
 use crate::{Error, Node};
 
 const DEFAULT_ITEMS: u32 = 8;
@@ -92,6 +92,9 @@ impl Node {
                 )));
             }
             warnings.push("restricted_domain_filtered".into());
+        }
+        if self.encoder(meaning::SEARCH_PATIENCE).await.is_err() {
+            warnings.push("search_model_unavailable".into());
         }
         let mut pack = self.at_desk(&asker, move |desk| desk.pack(&wanted)).await?;
         let facts = MemoryEvent {
