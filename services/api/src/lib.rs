@@ -30,6 +30,8 @@ use tower::ServiceExt;
 pub struct About {
     pub background: bool,
     pub listen: Option<SocketAddr>,
+    /// Whether the port speaks TLS.
+    pub tls: bool,
     pub relay: Option<watch::Receiver<deedlog_bus::Progress>>,
 }
 

@@ -19,9 +19,12 @@ pub(crate) struct Globals {
     /// The config file [default: ~/.config/deedlog/deedlog.json]
     #[arg(long, global = true, env = "DEEDLOG_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A remote node, whose key is in DEEDLOG_KEY
+    /// A remote node, whose key is in DEEDLOG_KEY. Of several, with commas, the leader is used
     #[arg(long, global = true)]
-    url: Option<String>,
+    url: Vec<String>,
+    /// The authority that vouches for https nodes, in PEM [default: the system's]
+    #[arg(long, global = true, env = "DEEDLOG_CA", value_name = "FILE")]
+    ca: Option<PathBuf>,
     #[arg(short, long, global = true, value_enum, default_value = "table", value_name = "FORMAT")]
     output: Format,
 }
@@ -30,7 +33,9 @@ pub(crate) struct Context {
     pub(crate) local: Local,
     /// The config file that was asked for, if any.
     pub(crate) named_config: Option<PathBuf>,
+    /// One or more, with commas.
     pub(crate) url: Option<String>,
+    ca: Option<PathBuf>,
     pub(crate) format: Format,
 }
 
@@ -39,7 +44,14 @@ impl Context {
         let data =
             globals.data.map_or_else(|| home().map(|home| home.data_dir().join("deedlog")), Ok)?;
         let local = Local::new(std::path::absolute(&data).map_err(Exit::file(&data))?);
-        Ok(Self { local, named_config: globals.config, url: globals.url, format: globals.output })
+        let url = (!globals.url.is_empty()).then(|| globals.url.join(","));
+        Ok(Self {
+            local,
+            named_config: globals.config,
+            url,
+            ca: globals.ca,
+            format: globals.output,
+        })
     }
 
     /// Where the config is, or would be.
@@ -72,11 +84,15 @@ impl Context {
         }
     }
 
+    /// A client of the nodes at `urls`, with the key and the authority that this command was given.
+    pub(crate) fn connect(&self, urls: &str) -> Outcome<Client> {
+        let (key, authority) =
+            (std::env::var("DEEDLOG_KEY").ok(), self.ca.as_deref().map(read_pem));
+        Ok(Client::tcp_trusting(urls, key.as_deref(), authority.transpose()?.as_deref())?)
+    }
+
     fn remote(&self) -> Option<Outcome<Client>> {
-        Some(
-            Client::tcp(self.url.as_ref()?, std::env::var("DEEDLOG_KEY").ok().as_deref())
-                .map_err(Exit::from),
-        )
+        Some(self.connect(self.url.as_ref()?))
     }
 }
 
@@ -90,6 +106,11 @@ pub(crate) fn load_config(named: Option<&Path>) -> Outcome<Config> {
     };
     config.warnings.iter().for_each(|warning| output::note(format!("warning: {warning}")));
     Ok(config)
+}
+
+pub(crate) fn read_pem(path: &Path) -> Outcome<Vec<u8>> {
+    deedlog_config::read_pem(path)
+        .map_err(|error| Exit::usage(format!("{}: {error}", path.display())))
 }
 
 fn default_config_path() -> Outcome<PathBuf> {

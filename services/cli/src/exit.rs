@@ -18,6 +18,7 @@ pub(crate) struct Exit {
 }
 
 impl Exit {
+    pub(crate) const USAGE: u8 = 2;
     pub(crate) const FOUND_WRONG: Self = Self { status: 1, message: None };
 
     pub(crate) fn refused(message: impl Display) -> Self {
@@ -25,7 +26,7 @@ impl Exit {
     }
 
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self { status: 2, message: Some(message.to_string()) }
+        Self { status: Self::USAGE, message: Some(message.to_string()) }
     }
 
     pub(crate) fn unreachable(message: impl Display) -> Self {

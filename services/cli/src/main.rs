@@ -5,6 +5,7 @@ mod context;
 mod exit;
 mod local;
 mod output;
+mod port;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -4,6 +4,13 @@ use std::error::Error as _;
 
 use tonic::{Code, Status};
 
+const NOT_REACHED: &str = "cannot reach the node: ";
+
+/// None of several nodes answered. It names each, with the cause.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct NoneInReach(pub(crate) String);
+
 /// Why a request failed: the node's answer, or that there was none.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -20,6 +27,11 @@ impl Error {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), transient: false }
     }
+
+    /// The message, for one that names the node itself.
+    pub(crate) fn cause(&self) -> &str {
+        self.message.strip_prefix(NOT_REACHED).unwrap_or(&self.message)
+    }
 }
 
 impl From<Status> for Error {
@@ -30,11 +42,13 @@ impl From<Status> for Error {
             return Self { code: status.code(), message: status.message().to_owned(), transient };
         };
         let mut causes = std::iter::successors(Some(first), |&cause| cause.source());
-        let never_connected = causes.clone().any(|cause| cause.is::<tonic::ConnectError>());
+        let never_connected = causes
+            .clone()
+            .any(|cause| cause.is::<tonic::ConnectError>() || cause.is::<NoneInReach>());
         let cause = causes.by_ref().last().unwrap_or(first);
         Self {
             code: Code::Unavailable,
-            message: format!("cannot reach the node: {cause}"),
+            message: format!("{NOT_REACHED}{cause}"),
             transient: !never_connected,
         }
     }

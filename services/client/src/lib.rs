@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod error;
+mod leader;
 mod rpc;
 mod transport;
 pub mod wire;

@@ -12,13 +12,17 @@ use http::{HeaderName, HeaderValue, Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
 use tonic::body::Body;
-use tonic::transport::Endpoint;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
+use crate::leader::Nodes;
 use crate::{Code, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A node that is paused, or cut off, breaks no connection: only an unanswered ping shows it.
+const PING_EVERY: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(6);
 
 pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<Body>, tonic::Status>;
 
@@ -32,22 +36,31 @@ pub struct Client {
 }
 
 impl Client {
-    /// A node's port, such as `http://127.0.0.1:8080`, with a key.
+    /// A node's port, such as `http://127.0.0.1:8080`, with a key. Given several nodes of one
+    /// ledger, with commas, it uses whichever leads. The system's authorities vouch for `https`.
     pub fn tcp(url: &str, key: Option<&str>) -> Result<Self, Error> {
-        let bad_url = || {
-            Error::new(Code::InvalidArgument, "the node's URL must look like http://127.0.0.1:8080")
-        };
-        let endpoint = Endpoint::from_shared(url.to_owned()).map_err(|_| bad_url())?;
-        if endpoint.uri().scheme_str() != Some("http") {
-            return Err(bad_url());
+        Self::tcp_trusting(url, key, None)
+    }
+
+    /// As [`Client::tcp`]. Where `authority` is given, in PEM, it alone vouches for `https` nodes.
+    pub fn tcp_trusting(
+        urls: &str,
+        key: Option<&str>,
+        authority: Option<&[u8]>,
+    ) -> Result<Self, Error> {
+        let key = key.map(|key| HeaderValue::from_str(key.trim())).transpose();
+        let key = key.map_err(|_| Error::new(Code::InvalidArgument, "the key is malformed"))?;
+        let mut members = Vec::new();
+        for url in urls.split(',').map(str::trim) {
+            let node = Self::over(endpoint(url, authority)?.connect_lazy());
+            let keyed = key.clone().map(|key| node.with_header("x-api-key", key));
+            members.push((url.to_owned(), keyed.unwrap_or(node)));
         }
-        let client = Self::over(endpoint.connect_timeout(CONNECT_TIMEOUT).connect_lazy());
-        let Some(key) = key else { return Ok(client) };
-        let key = HeaderValue::from_str(key.trim());
-        Ok(client.with_header(
-            "x-api-key",
-            key.map_err(|_| Error::new(Code::InvalidArgument, "the key is malformed"))?,
-        ))
+        if let [(_, only)] = &members[..] {
+            return Ok(only.clone());
+        }
+        let nodes = Nodes::new(members);
+        Ok(Self::over(tower::service_fn(move |request| Arc::clone(&nodes).send(request))))
     }
 
     /// A node's Unix socket, as the owner. `launcher` is asked whenever nothing answers there.
@@ -79,7 +92,7 @@ impl Client {
         Self::over(services)
     }
 
-    /// The same connection, acting for `principal`. Only the owner's connections may.
+    /// The same connection, acting for `principal`. Only the owner and a `gateway` key may.
     pub fn acting_for(&self, principal: &Principal) -> Self {
         let json = serde_json::to_vec(principal).expect("a principal is plain JSON");
         // JSON escapes every byte that a header forbids, but for DEL.
@@ -112,4 +125,29 @@ impl Client {
         });
         Self { transport: Transport::new(transport) }
     }
+}
+
+fn endpoint(url: &str, authority: Option<&[u8]>) -> Result<Endpoint, Error> {
+    let bad_url = || {
+        let example =
+            "a node's URL must look like http://127.0.0.1:8080, or https://ledger.example.com";
+        Error::new(Code::InvalidArgument, example)
+    };
+    let endpoint = Endpoint::from_shared(url.to_owned())
+        .map_err(|_| bad_url())?
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(PING_EVERY)
+        .keep_alive_timeout(PING_TIMEOUT);
+    let tls = ClientTlsConfig::new().timeout(CONNECT_TIMEOUT);
+    let tls = match (endpoint.uri().scheme_str(), authority) {
+        (Some("http"), _) => return Ok(endpoint),
+        (Some("https"), Some(pem)) => tls.ca_certificate(Certificate::from_pem(pem)),
+        (Some("https"), None) => tls.with_native_roots(),
+        _ => return Err(bad_url()),
+    };
+    endpoint.tls_config(tls).map_err(|error| {
+        let cause = std::error::Error::source(&error)
+            .map_or_else(|| error.to_string(), ToString::to_string);
+        Error::new(Code::InvalidArgument, format!("cannot use TLS with {url}: {cause}"))
+    })
 }

@@ -1,19 +1,17 @@
 //! `serve`: a node and a gateway in one process. Other commands start it with `--background`.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use axum::serve::ListenerExt;
 use deedlog_api::{About, Api};
 use deedlog_bus::Relay;
 use deedlog_client::proto::{StatusRequest, StopRequest};
-use deedlog_config::{Config, Listen};
+use deedlog_config::Config;
 use deedlog_node::Node;
 use serde::{Deserialize, Serialize};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -22,8 +20,8 @@ use tokio_util::sync::CancellationToken;
 use crate::context::{Context, load_config};
 use crate::exit::{Exit, Outcome};
 use crate::local::{Local, interrupted};
+use crate::port::{self, Port};
 
-const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_IDLE: Duration = Duration::from_secs(10 * 60);
 /// How long a shutdown waits for open requests, and then for the relay.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -31,9 +29,8 @@ const LAST_SERVE_FILE: &str = "serve.json";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The port for MCP, REST and gRPC [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR")]
-    listen: Option<Listen>,
+    #[command(flatten)]
+    port: port::Args,
     /// Relay every entry to JetStream on this broker
     #[arg(long, value_name = "URL")]
     nats: Option<String>,
@@ -45,7 +42,8 @@ pub(crate) struct Args {
 #[derive(Default, Serialize, Deserialize)]
 struct Invocation {
     config: Option<PathBuf>,
-    listen: Option<Listen>,
+    #[serde(flatten)]
+    port: port::Args,
     nats: Option<String>,
 }
 
@@ -59,14 +57,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         rustix::process::setsid().map_err(io::Error::from)?;
         last_invocation(local)
     } else {
-        Invocation { config: context.named_config.clone(), listen: args.listen, nats: args.nats }
+        Invocation { config: context.named_config.clone(), port: args.port, nats: args.nats }
     };
     let config = load_config(invocation.config.as_deref())?;
     invocation.config = invocation.config.and(config.path.clone());
 
     let launching = if background { None } else { Some(make_way(local).await?) };
     let pid_file = local.become_node().await?;
-    let port = bind(invocation.listen.or(config.settings.listen), background).await?;
+    let port = Port::open_for_node(&invocation.port, &config.settings, background).await?;
     let node = Node::open(&local.dir, node_options(&config)).await.map_err(Exit::unreachable)?;
     let nats = invocation.nats.as_ref().or(config.settings.nats.url.as_ref());
     let relay = nats
@@ -74,15 +72,18 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         .transpose();
     let relay =
         relay.map_err(|error| Exit::usage(format!("the NATS URL is malformed: {error}")))?;
-    let (listen, relayed) = (
-        port.as_ref().map(TcpListener::local_addr).transpose()?,
-        relay.as_ref().map(Relay::progress),
-    );
+    let (listen, url) = port.as_ref().map(|port| (port.address(), port.url())).unzip();
+    let relayed = relay.as_ref().map(Relay::progress);
     let api = Api::new(
         Arc::clone(&node),
         config,
         local.file(super::proofs::WITNESSED_FILE),
-        About { background, listen, relay: relayed.clone() },
+        About {
+            background,
+            listen,
+            tls: port.as_ref().is_some_and(Port::has_tls),
+            relay: relayed.clone(),
+        },
     )
     .await;
     let relay = relay.map(|relay| tokio::spawn(relay.run()));
@@ -99,8 +100,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let doors = open_doors(&api, local, port, &closing)?;
     drop(launching);
     let (data, entries) = (local.dir.path().display(), node.reader().head());
-    match listen {
-        Some(address) => tracing::info!(%data, %entries, "listening on http://{address}"),
+    match url {
+        Some(url) => tracing::info!(%data, %entries, "listening on {url}"),
         None => tracing::info!(%data, %entries, "listening on the data directory's socket"),
     }
     tokio::select! {
@@ -161,31 +162,10 @@ async fn make_way(local: &Local) -> Outcome<fs::File> {
     Ok(launching)
 }
 
-/// Only a port that this very command asked for is worth failing over.
-async fn bind(asked: Option<Listen>, background: bool) -> Outcome<Option<TcpListener>> {
-    let default = (!background).then(|| SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT)));
-    let Some(address) = asked.map(|listen| listen.0).or(default) else { return Ok(None) };
-    if !address.ip().is_loopback() {
-        tracing::warn!("{address} is beyond loopback, and keys and content cross it unencrypted");
-    }
-    match TcpListener::bind(address).await {
-        Ok(listener) => Ok(Some(listener)),
-        Err(error) if asked.is_some() && !background => {
-            Err(Exit::unreachable(format!("cannot listen on {address}: {error}")))
-        }
-        Err(error) => {
-            tracing::warn!(
-                "cannot listen on {address} ({error}), so no port is open; choose one with --listen"
-            );
-            Ok(None)
-        }
-    }
-}
-
 fn open_doors(
     api: &Api,
     local: &Local,
-    port: Option<TcpListener>,
+    port: Option<Port>,
     closing: &CancellationToken,
 ) -> Outcome<JoinSet<io::Result<()>>> {
     // One that is there was left by a node that was killed.
@@ -199,12 +179,7 @@ fn open_doors(
             .into_future(),
     );
     if let Some(port) = port {
-        let port = port.tap_io(|connection| drop(connection.set_nodelay(true)));
-        doors.spawn(
-            axum::serve(port, api.port_router(closing.clone()))
-                .with_graceful_shutdown(closing.clone().cancelled_owned())
-                .into_future(),
-        );
+        doors.spawn(port.serve(api.port_router(closing.clone()), closing.clone()));
     }
     Ok(doors)
 }

@@ -1,6 +1,6 @@
 //! The node's requests, one method each. Those that are safe to repeat are retried across a restart.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use deedlog_proto::activity_client::ActivityClient;
 use deedlog_proto::admin_client::AdminClient;
@@ -16,8 +16,10 @@ use tonic::{Response, Status};
 
 use crate::{Client, Error};
 
-/// The pauses between attempts: a little over ten seconds in all.
-const RETRY_PAUSES_MS: [u64; 12] = [0, 10, 25, 50, 100, 200, 400, 800, 1500, 2000, 2500, 3000];
+/// How long attempts go on after the first has failed: long enough for a follower to take the lead.
+const RETRY_FOR: Duration = Duration::from_secs(12);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 /// The messages of a streaming request. It ends with an error where the connection breaks.
 pub type Stream<T> = BoxStream<'static, Result<T, Error>>;
@@ -168,15 +170,19 @@ async fn once<T, F: Future<Output = Result<Response<T>, Status>>>(
 async fn retried<T, F: Future<Output = Result<Response<T>, Status>>>(
     send: impl Fn() -> F,
 ) -> Result<T, Error> {
-    for pause_ms in RETRY_PAUSES_MS {
+    let (mut failing_since, mut pause) = (None, Duration::ZERO);
+    loop {
         match once(&send).await {
-            Err(error) if error.transient => {
-                tokio::time::sleep(Duration::from_millis(pause_ms)).await
+            Err(error)
+                if error.transient
+                    && failing_since.get_or_insert_with(Instant::now).elapsed() < RETRY_FOR =>
+            {
+                tokio::time::sleep(pause).await;
+                pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
             }
             settled => return settled,
         }
     }
-    once(send).await
 }
 
 async fn streamed<T: 'static, F>(send: impl Fn() -> F) -> Result<Stream<T>, Error>
