@@ -1,4 +1,5 @@
-//! Compiles the protos with protox, so that no protoc is needed.
+//! Compiles the protos with protox, so that no protoc is needed. REST, MCP and the command line
+//! show and read the same messages as JSON, so each also gets serde's traits and an OpenAPI schema.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -6,46 +7,8 @@ use std::{env, fs};
 
 use prost::Message;
 
-/// Messages that REST, MCP and the command line also show, as JSON.
-const SHOWN: &[&str] = &[
-    "ActivityRow",
-    "Intent",
-    "ListActivityResponse",
-    "SummarizeActivityResponse",
-    "Count",
-    "Key",
-    "StatusResponse",
-    "ViewStatus",
-    "RelayStatus",
-    "WitnessStatus",
-    "EraseResponse",
-    "Hold",
-    "ListHoldsResponse",
-    "Identity",
-    "MemoryItem",
-    "MemoryDecision",
-    "IngestResponse",
-    "ContextPackResponse",
-    "Provenance",
-    "ListMemoriesResponse",
-    "AuditMemoryResponse",
-    "Revision",
-    "MemoryEvent",
-];
-
-/// Messages that are also read from a tool's arguments.
-const READ: &[&str] = &[
-    "Identity",
-    "CommitMemoryRequest",
-    "ConfirmMemoryRequest",
-    "CorrectMemoryRequest",
-    "UndoMemoryRequest",
-    "ForgetMemoryRequest",
-    "IngestRequest",
-    "ContextPackRequest",
-    "ListMemoriesRequest",
-    "AuditMemoryRequest",
-];
+/// Beside the requests, the messages that a caller writes, and may leave fields out of.
+const WRITTEN: &[&str] = &["Identity", "Key", "ActivityFilter"];
 
 /// Fields that are left out of JSON while they are empty, to spare a model's context.
 const SPARSE: &[(&str, &str, &[&str])] = &[
@@ -58,9 +21,6 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
     ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),
 ];
 
-/// Fields that hold JSON text, and are shown as that JSON, without the suffix.
-const JSON_FIELDS: &[&str] = &["ActivityRow.arguments_json", "ActivityRow.response_json"];
-
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=deedlog");
     let mut protos = fs::read_dir("deedlog/v1")?
@@ -72,18 +32,20 @@ fn main() -> Result<(), Box<dyn Error>> {
         PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"),
         descriptors.encode_to_vec(),
     )?;
+    let services = descriptors.file.iter().flat_map(|file| &file.service);
+    let services: Vec<&str> = services.map(|service| service.name()).collect();
+    println!("cargo:rustc-env=DEEDLOG_SERVICES={}", services.join(","));
 
-    let mut builder = tonic_prost_build::configure().bytes(".").build_transport(false);
-    for message in SHOWN {
-        builder = builder
-            .message_attribute(format!(".deedlog.v1.{message}"), "#[derive(serde::Serialize)]");
-    }
-    for message in READ {
-        builder = builder.message_attribute(
-            format!(".deedlog.v1.{message}"),
-            "#[derive(serde::Deserialize)] #[serde(default)]",
-        );
-    }
+    let filter = ".deedlog.v1.ActivityFilter";
+    let mut builder = tonic_prost_build::configure()
+        .bytes(".")
+        .build_transport(false)
+        .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]")
+        .message_attribute(
+            filter,
+            "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]",
+        )
+        .field_attribute(format!("{filter}.run_id"), r#"#[serde(alias = "run")]"#);
     for (message, is_empty, fields) in SPARSE {
         for field in *fields {
             builder = builder.field_attribute(
@@ -92,16 +54,28 @@ fn main() -> Result<(), Box<dyn Error>> {
             );
         }
     }
-    for field in JSON_FIELDS {
-        let name = field
-            .rsplit('.')
-            .next()
-            .and_then(|name| name.strip_suffix("_json"))
-            .ok_or("not a JSON field")?;
-        let shown = format!(
-            r#"#[serde(rename = "{name}", serialize_with = "crate::as_json", skip_serializing_if = "Option::is_none")]"#
-        );
-        builder = builder.field_attribute(format!(".deedlog.v1.{field}"), shown);
+    for message in descriptors.file.iter().flat_map(|file| &file.message_type) {
+        let path = format!(".deedlog.v1.{}", message.name());
+        if message.name().ends_with("Request") || WRITTEN.contains(&message.name()) {
+            builder = builder.message_attribute(&path, "#[serde(default)]");
+        }
+        for field in &message.field {
+            let json = field.name().strip_suffix("_json").filter(|_| field.proto3_optional());
+            let attribute = match json {
+                // It holds JSON text, and is shown as that JSON, without the suffix.
+                Some(name) => format!(
+                    r#"#[serde(rename = "{name}", serialize_with = "crate::as_json", skip_serializing_if = "Option::is_none")] #[schema(value_type = Value)]"#
+                ),
+                // Each door has its own spelling of bytes.
+                None if field.r#type().as_str_name() == "TYPE_BYTES" => "#[serde(skip)]".into(),
+                None => continue,
+            };
+            let oneof = field.oneof_index.filter(|_| !field.proto3_optional());
+            let oneof = oneof.map(|index| message.oneof_decl[index as usize].name());
+            let parts = [Some(path.as_str()), oneof, Some(field.name())];
+            let parts: Vec<&str> = parts.into_iter().flatten().collect();
+            builder = builder.field_attribute(parts.join("."), attribute);
+        }
     }
     Ok(builder.compile_fds(descriptors)?)
 }

@@ -13,6 +13,9 @@ pub use generated::*;
 /// The encoded `FileDescriptorSet`, for reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 
+/// The names of the services, with commas between.
+pub const SERVICES: &str = env!("DEEDLOG_SERVICES");
+
 /// The most bytes in one message, either way. Room for a full batch.
 pub const MAX_MESSAGE_BYTES: usize = 40 * 1024 * 1024;
 

@@ -42,7 +42,7 @@ struct Services(Arc<Shared>);
 pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
     let services = Services(Arc::clone(shared));
     let (reporter, health) = tonic_health::server::health_reporter();
-    for name in ["Ledger", "Activity", "Memory", "Revisions", "Erasure", "Admin", "Gateway"] {
+    for name in deedlog_proto::SERVICES.split(',') {
         reporter.set_service_status(format!("deedlog.v1.{name}"), ServingStatus::Serving).await;
     }
     let node = Arc::clone(&shared.node);
