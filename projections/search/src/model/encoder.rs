@@ -10,13 +10,13 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
 use rayon::prelude::*;
 use serde_json::Value;
-use tokenizers::{Encoding, Tokenizer, TruncationParams};
+use tokenizers::{Encoding, Tokenizer, TruncationDirection};
 
 use super::files::{CONFIG, POOLING, TOKENIZER, WEIGHTS};
 use super::{ModelError, workers};
 
 /// A longer text gets a vector for each window, since one vector would blur what it says.
-const WINDOW_TOKENS: usize = 128;
+const WINDOW_TOKENS: usize = 126;
 const OVERLAP_TOKENS: usize = 16;
 /// More than a memory or a section can hold. The rest of a tool's description counts by its words.
 const MAX_TEXT_CHARS: usize = 24_000;
@@ -96,12 +96,8 @@ impl Encoder {
         };
         let mut tokenizer =
             Tokenizer::from_bytes(read(TOKENIZER)?).map_err(Error::msg).context(bad(TOKENIZER))?;
-        let windows = TruncationParams {
-            max_length: WINDOW_TOKENS.min(config.max_position_embeddings),
-            stride: OVERLAP_TOKENS,
-            ..TruncationParams::default()
-        };
-        tokenizer.with_padding(None).with_truncation(Some(windows)).map_err(Error::msg)?;
+        // Its own truncation stops reading after the first window.
+        tokenizer.with_padding(None).with_truncation(None).map_err(Error::msg)?;
         let bert = VarBuilder::from_buffered_safetensors(read(WEIGHTS)?, DType::F32, &Device::Cpu)
             .and_then(|weights| BertModel::load(weights, &config))
             .context(bad(WEIGHTS))?;
@@ -182,9 +178,11 @@ impl Encoder {
 
     fn windows(&self, text: &str) -> Result<Vec<Encoding>> {
         let end = text.char_indices().nth(MAX_TEXT_CHARS).map_or(text.len(), |(end, _)| end);
-        let mut first = self.tokenizer.encode(&text[..end], true).map_err(Error::msg)?;
+        let mut first = self.tokenizer.encode(&text[..end], false).map_err(Error::msg)?;
+        first.truncate(WINDOW_TOKENS, OVERLAP_TOKENS, TruncationDirection::Right);
         let rest = first.take_overflowing();
-        Ok(std::iter::once(first).chain(rest).collect())
+        let mark = |window| self.tokenizer.post_process(window, None, true).map_err(Error::msg);
+        std::iter::once(first).chain(rest).map(mark).collect()
     }
 
     /// A vector for each token of each window.

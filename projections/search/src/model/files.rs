@@ -1,12 +1,14 @@
 //! Where a model's files are: in a folder of the user's, or in Hugging Face's cache.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use hf_hub::Cache;
-use hf_hub::api::tokio::{ApiBuilder, ApiError};
+use anyhow::{Context, Error, Result, ensure};
+use hf_hub::api::tokio::ApiBuilder;
+use hf_hub::{Cache, CacheRepo};
+use hub_reqwest::{Response, StatusCode};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
@@ -14,8 +16,8 @@ pub(super) const WEIGHTS: &str = "model.safetensors";
 /// A model may lack this one.
 pub(super) const POOLING: &str = "1_Pooling/config.json";
 
-/// A download that is cut short goes on from where it was.
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// A mirror may first have to fetch the file itself.
+const SILENCE: Duration = Duration::from_secs(300);
 
 /// Downloads the model if need be. One that is in the cache is used without a request.
 pub(super) fn folder(name: &str) -> Result<PathBuf> {
@@ -42,9 +44,7 @@ pub(super) fn folder(name: &str) -> Result<PathBuf> {
     if cached().is_none() {
         tracing::info!("downloading {name} to {}", cache.path().display());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime
-            .block_on(async { tokio::time::timeout(DOWNLOAD_TIMEOUT, download(name)).await })
-            .context("the download takes too long")??;
+        runtime.block_on(download(name, &cache.model(name.into())))?;
     }
     cached().context("it changed during the download")
 }
@@ -55,15 +55,46 @@ fn lock(dir: &Path, name: &str) -> std::io::Result<File> {
     file.lock().map(|()| file)
 }
 
-async fn download(name: &str) -> Result<()> {
-    let repository = ApiBuilder::from_env().with_progress(false).build()?.model(name.into());
-    // The weights come last, so a cache that has them is complete.
+/// One HEAD and then plain GETs, as Hugging Face's Python client does. hf-hub's own download wants
+/// the commit and the ETag on a ranged GET, which a mirror need not give.
+async fn download(name: &str, cache: &CacheRepo) -> Result<()> {
+    let api = ApiBuilder::from_env().build()?;
+    let (client, repository) = (api.client(), api.model(name.into()));
+    let head = async {
+        patiently(client.head(repository.url(CONFIG)).send())
+            .await?
+            .error_for_status()
+            .map_err(Error::from)
+    };
+    let head = head.await.context("cannot download it")?;
+    let commit = head.headers().get("x-repo-commit").and_then(|commit| commit.to_str().ok());
+    let commit = commit
+        .filter(|commit| commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .context("the hub names no commit for it")?;
     for file in [CONFIG, POOLING, TOKENIZER, WEIGHTS] {
-        match repository.get(file).await {
-            Err(ApiError::RequestError(error))
-                if file == POOLING && error.status().is_some_and(|status| status == 404) => {}
-            fetched => drop(fetched.with_context(|| format!("cannot download its {file}"))?),
-        }
+        let fetch = async {
+            let response = patiently(client.get(repository.url(file)).send()).await?;
+            if file == POOLING && response.status() == StatusCode::NOT_FOUND {
+                return Ok(());
+            }
+            save(response.error_for_status()?, &cache.pointer_path(commit).join(file)).await
+        };
+        fetch.await.with_context(|| format!("cannot download its {file}"))?;
     }
-    Ok(())
+    Ok(cache.create_ref(commit)?)
+}
+
+async fn save(mut response: Response, path: &Path) -> Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let draft = path.with_added_extension("part");
+    let mut file = File::create(&draft)?;
+    while let Some(chunk) = patiently(response.chunk()).await? {
+        file.write_all(&chunk)?;
+    }
+    file.sync_all()?;
+    Ok(fs::rename(draft, path)?)
+}
+
+async fn patiently<T>(step: impl Future<Output = hub_reqwest::Result<T>>) -> Result<T> {
+    Ok(tokio::time::timeout(SILENCE, step).await.context("the hub has gone silent")??)
 }
