@@ -31,7 +31,9 @@ async fn a_text_that_waits_for_its_vector_is_not_buried_by_those_that_have_one()
 #[tokio::test]
 async fn the_end_of_a_long_text_is_found_by_its_meaning_and_by_a_rare_word() {
     let filler = "The committee met and the minutes were approved without changes. ".repeat(25);
-    let long = format!("{filler} Our dog was sick, so we took him to the vet. See ZX4412.");
+    let end = "Our dog was sick all night, so we took him to the vet. She said that he has a fever \
+        and an upset stomach, and gave him pills. He may not go for walks until he is well.";
+    let long = format!("{filler} See ZX4412. {end}");
     let dir = tempdir().unwrap();
     let index =
         embedded_index(dir.path(), &[&TEXTS[..], &[&filler, &long, "See ZX4413."]].concat()).await;
