@@ -1,5 +1,6 @@
 import pytest
 from harness import Deedlog
+from nats_broker import Broker
 
 
 @pytest.fixture
@@ -22,3 +23,11 @@ def work(deedlog):
     (folder / "plan.txt").write_text("Friday")
     deedlog.configure({"fs": server})
     return folder
+
+
+@pytest.fixture
+def broker(tmp_path):
+    broker = Broker(tmp_path)
+    yield broker
+    broker.process.kill()
+    broker.process.wait()
