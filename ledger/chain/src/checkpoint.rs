@@ -41,6 +41,17 @@ impl Checkpoint {
         Self { origin, size, root, note }
     }
 
+    /// What a copy of a ledger has before it is given a checkpoint: no entry, and no signature.
+    pub fn unsigned(origin: &str) -> Self {
+        let (origin, root) = (origin.to_owned(), crate::tree::Frontier::default().root());
+        Self { note: format!("{origin}\n0\n{}\n\n", root.to_base64()), origin, size: Seq(0), root }
+    }
+
+    /// Whether it bears any signature, good or bad.
+    pub fn is_signed(&self) -> bool {
+        !self.parts().1.is_empty()
+    }
+
     /// Checks that `key` signed this, for its own origin.
     pub fn check(&self, key: &VerifierKey) -> Result<(), NoteError> {
         key.open(&self.note)?;

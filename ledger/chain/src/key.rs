@@ -95,6 +95,7 @@ impl fmt::Debug for VerifierKey {
 /// The private half: `PRIVATE+KEY+name+hexid+base64`.
 #[derive(Clone)]
 pub struct SigningKey {
+    seed: [u8; 32],
     secret: String,
     signer: StandardSigner,
     verifier_key: VerifierKey,
@@ -116,7 +117,12 @@ impl SigningKey {
         let secret =
             format!("PRIVATE+KEY+{origin}+{:08x}+{encoded}", verifier_key.verifier.key_id());
         let signer = StandardSigner::new(&secret).map_err(|_| KeyError::Signing)?;
-        Ok(Self { secret, signer, verifier_key })
+        Ok(Self { seed, secret, signer, verifier_key })
+    }
+
+    /// The same secret, for the origin of `other`.
+    pub fn renamed(&self, other: &VerifierKey) -> Self {
+        Self::from_seed(other.origin(), self.seed).expect("the origin names a key already")
     }
 
     /// The public half.

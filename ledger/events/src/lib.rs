@@ -13,6 +13,7 @@ pub mod hold;
 mod id;
 pub mod identity;
 pub mod import;
+pub mod leader;
 pub mod memory;
 pub mod rules;
 pub mod time;

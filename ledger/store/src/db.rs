@@ -9,7 +9,7 @@ use rocksdb::{
     DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
 };
 
-use crate::OpenError;
+use crate::{OpenError, ReadError};
 
 /// Subtrees below this level are recomputed from entry hashes rather than stored.
 pub(crate) const LOWEST_STORED_LEVEL: u8 = 6;
@@ -69,6 +69,34 @@ impl Family {
     }
 }
 
+/// A seq that the store keeps beside the entries. One that was never put is 0.
+#[derive(Clone, Copy)]
+pub(crate) enum Note {
+    /// The last erasure whose removal is complete.
+    ErasedThrough,
+    /// The committed mark as of the last write, where it is not the synced one.
+    Committed,
+    /// The lowest seq cut back since the last erasure, whose content old files may still hold.
+    CutFrom,
+    /// The last erasure that a copied entry cites.
+    Cited,
+}
+
+impl Note {
+    fn key(self) -> &'static str {
+        match self {
+            Self::ErasedThrough => "erased_through",
+            Self::Committed => "committed",
+            Self::CutFrom => "cut_from",
+            Self::Cited => "cited_erasure",
+        }
+    }
+
+    pub(crate) fn put(self, batch: &mut WriteBatch, seq: Seq) {
+        batch.put(self.key(), seq_key(seq));
+    }
+}
+
 pub(crate) struct Db {
     pub(crate) rocks: DB,
 }
@@ -98,6 +126,10 @@ impl Db {
 
     pub(crate) fn family(&self, family: Family) -> &ColumnFamily {
         self.rocks.cf_handle(family.name()).expect("every family is opened")
+    }
+
+    pub(crate) fn note(&self, note: Note) -> Result<Seq, ReadError> {
+        Ok(self.rocks.get(note.key())?.and_then(|bytes| decode_seq(&bytes)).unwrap_or_default())
     }
 
     pub(crate) fn write_synced(&self, batch: WriteBatch) -> Result<(), rocksdb::Error> {

@@ -7,18 +7,15 @@ use deedlog_chain::{Content, Seq, SeqSet, facts};
 use rocksdb::{BottommostLevelCompaction, CompactOptions, WriteBatch};
 
 use crate::block::encode_contents;
-use crate::db::{Db, Family, decode_seq, seq_key};
+use crate::db::{Db, Family, Note, seq_key};
 use crate::{Detail, ReadError, WriteError};
 
-/// The last erasure whose removal is complete.
-const DONE_KEY: &[u8] = b"erased_through";
 const BATCH_BYTES: usize = 8 * 1024 * 1024;
 
 impl Db {
     /// The erasures up to `signed` that are not yet complete.
     pub(crate) fn owed_erasures(&self, signed: Seq) -> Result<Vec<Seq>, ReadError> {
-        let done =
-            self.rocks.get(DONE_KEY)?.and_then(|bytes| decode_seq(&bytes)).unwrap_or_default();
+        let done = self.note(Note::ErasedThrough)?;
         self.stream(Erased::STREAM, done.next(), signed, usize::MAX)
     }
 
@@ -35,9 +32,15 @@ impl Db {
                 &mut touched,
             )?;
         }
+        // An event that was cut back may have been appended again, and erased there.
+        let cut_from = self.note(Note::CutFrom)?;
+        if cut_from > Seq(0) {
+            touched.extend([cut_from, Seq(u64::MAX)]);
+        }
         self.purge(touched.into_iter().collect())?;
         let mut batch = WriteBatch::default();
-        batch.put(DONE_KEY, seq_key(latest));
+        Note::ErasedThrough.put(&mut batch, latest);
+        Note::CutFrom.put(&mut batch, Seq(0));
         Ok(self.write_synced(batch)?)
     }
 

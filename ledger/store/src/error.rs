@@ -67,7 +67,7 @@ impl ReadError {
     }
 }
 
-/// After `Failed` or `Closed` the batch may be in the ledger: retry it by id. After any other it is not.
+/// After `Failed`, `Closed` or `Follower` the batch may be in the ledger: retry it by id. After any other it is not.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum AppendError {
     #[error("event {}: {problem}", index + 1)]
@@ -88,12 +88,37 @@ pub enum AppendError {
     Closed,
     #[error("the append was cut back before it was committed")]
     CutBack,
+    #[error("this node is a follower, which takes no writes; ask the leader")]
+    Follower,
     #[error(transparent)]
     Read(#[from] ReadError),
 }
 
 fn at(seq: Option<Seq>) -> String {
     seq.map_or_else(|| " of this batch".to_owned(), |seq| format!(", entry {seq}"))
+}
+
+/// Why a follower did not take a leader's entries or checkpoint.
+#[derive(Debug, thiserror::Error)]
+pub enum CopyError {
+    /// They are not of the history that it has committed.
+    #[error("fork at {0}")]
+    Fork(String),
+    /// They take the place of entries that it never committed. Cut those back, and copy again.
+    #[error("the leader has other entries in place of those that were never committed here")]
+    Diverged,
+    #[error(transparent)]
+    Append(#[from] AppendError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+}
+
+impl CopyError {
+    pub fn fork(seq: Seq, problem: impl std::fmt::Display) -> Self {
+        Self::Fork(format!("entry {seq}: {problem}"))
+    }
 }
 
 /// A failure to sign, to change the key or to remove content.

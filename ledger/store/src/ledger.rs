@@ -1,6 +1,6 @@
 //! The open ledger: its threads, its marks, and the way in to the writer.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::append::{batch_bytes, prepare};
-use crate::db::Db;
+use crate::db::{Db, Note};
 use crate::signer::Signer;
 use crate::writer::{Job, Placed, Tip, Writer};
 use crate::{
@@ -61,18 +61,30 @@ pub struct Marks {
     pub syncs: u64,
     /// Why it takes no more writes.
     pub failure: Option<String>,
+    /// Raised by whatever fails the appends that wait to be committed.
     pub(crate) cuts: u64,
+    pub(crate) following: bool,
     pub(crate) closed: bool,
+}
+
+/// As what a ledger is opened.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    Alone,
+    Member,
+    /// A member whose ledger began elsewhere, with this key.
+    CopyOf(&'a VerifierKey),
 }
 
 /// A data directory's ledger, open for writing. Dropping it closes it.
 pub struct Ledger {
     reader: Reader,
     first_key: VerifierKey,
-    marks: watch::Sender<Marks>,
+    pub(crate) key_path: PathBuf,
+    pub(crate) marks: watch::Sender<Marks>,
     jobs: mpsc::Sender<Job>,
     room: Arc<Semaphore>,
-    signer: Arc<Mutex<Signer>>,
+    pub(crate) signer: Arc<Mutex<Signer>>,
     erasing: Mutex<()>,
     threads: Mutex<Option<Threads>>,
 }
@@ -86,33 +98,32 @@ struct Threads {
 impl Ledger {
     /// Opens the ledger, or starts one. Refuses one that is behind its own checkpoint.
     pub fn open(dir: &DataDir, options: Options) -> Result<Self, OpenError> {
+        Self::start(dir, options, Start::Alone)
+    }
+
+    pub(crate) fn start(
+        dir: &DataDir,
+        options: Options,
+        start: Start<'_>,
+    ) -> Result<Self, OpenError> {
         dir.create()?;
         let db = Arc::new(Db::open(&dir.ledger(), options.compression)?);
         let key_path = options.signing_key.clone().unwrap_or_else(|| dir.signing_key());
-        let first_key = match db.first_key()? {
-            Some(key) => key,
-            None => {
-                if let Some(signed) =
-                    dir.read_checkpoint()?.map(|latest| latest.size).filter(|size| *size > Seq(0))
-                {
-                    return Err(OpenError::RolledBack { signed, size: Seq(0) });
-                }
-                let key = Signer::first_key(&key_path)?.verifier_key().clone();
-                db.initialise(&key)?;
-                key
-            }
-        };
+        let first_key = first_key(dir, &db, &key_path, start)?;
         let synced = db.last_seq()?;
-        let signer = Signer::open(dir, key_path, &db, &first_key, synced)?;
+        let signer = Signer::open(dir, key_path.clone(), &db, &first_key, synced, start)?;
         let committed = match options.commit {
             Commit::WhenSynced => synced,
-            Commit::WhenTold => signer.latest.size,
+            Commit::WhenTold => db.note(Note::Committed)?.clamp(signer.latest.size, synced),
         };
-        let (marks, watcher) = watch::channel(Marks { synced, committed, ..Marks::default() });
+        let following = !matches!(start, Start::Alone);
+        let (marks, watcher) =
+            watch::channel(Marks { synced, committed, following, ..Marks::default() });
         let genesis = Hash::genesis(first_key.origin());
         let tip = Tip::load(&db, synced, genesis)?;
         let writer = Writer { db: Arc::clone(&db), genesis, tip, marks: marks.clone(), options };
-        let (reader, signer) = (Reader { db, marks: watcher }, Arc::new(Mutex::new(signer)));
+        let reader = Reader { db, marks: watcher, uncommitted: false };
+        let signer = Arc::new(Mutex::new(signer));
 
         let ((jobs, inbox), (stop_signer, stopped)) = (mpsc::channel(), mpsc::channel());
         let (to_sign, by) = (reader.clone(), Arc::clone(&signer));
@@ -130,6 +141,7 @@ impl Ledger {
         Ok(Self {
             reader,
             first_key,
+            key_path,
             marks,
             jobs,
             room,
@@ -152,10 +164,24 @@ impl Ledger {
         &self.first_key
     }
 
+    /// hash(0).
+    pub fn genesis(&self) -> Hash {
+        Hash::genesis(self.first_key.origin())
+    }
+
+    pub(crate) fn send(&self, job: Job) -> Result<(), AppendError> {
+        self.jobs.send(job).map_err(|_| AppendError::Closed)
+    }
+
     /// The key that signs now, and the last checkpoint signed.
     pub fn signed(&self) -> (VerifierKey, Checkpoint) {
         let signer = self.signer.lock();
-        (signer.key.verifier_key().clone(), signer.latest.clone())
+        (signer.verifier_key.clone(), signer.latest.clone())
+    }
+
+    /// The last checkpoint, unless that would mean waiting for the signer.
+    pub fn try_signed(&self) -> Option<Checkpoint> {
+        self.signer.try_lock().map(|signer| signer.latest.clone())
     }
 
     /// Appends all of the events or none, and returns once they are synced and committed.
@@ -175,7 +201,7 @@ impl Ledger {
             tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| AppendError::Overloaded)?;
         let (room, events) = (room.map_err(|_| AppendError::Closed)?, prepare(actor, events)?);
         let (reply, placed) = oneshot::channel();
-        self.jobs.send(Job::Append { events, reply, room }).map_err(|_| AppendError::Closed)?;
+        self.send(Job::Append { events, reply, room: Some(room) })?;
         Ok(Pending { placed, reader: self.reader.clone() })
     }
 
@@ -187,11 +213,12 @@ impl Ledger {
     /// Removes the entries above the committed mark and returns them. Their appends fail.
     pub async fn cut_back(&self) -> Result<Vec<Stored>, AppendError> {
         let (reply, tail) = oneshot::channel();
-        self.jobs.send(Job::CutBack { reply }).map_err(|_| AppendError::Closed)?;
+        self.send(Job::CutBack { reply })?;
         tail.await.map_err(|_| AppendError::Closed)?
     }
 
-    /// A checkpoint of all that is committed. Blocks on the disk.
+    /// A checkpoint of all that is committed, or on a follower the last that it adopted. Blocks on
+    /// the disk.
     pub fn checkpoint(&self) -> Result<Checkpoint, WriteError> {
         self.signer.lock().sign(&self.reader)
     }
@@ -201,18 +228,12 @@ impl Ledger {
     pub fn rotate_key(&self, actor: &str) -> Result<VerifierKey, WriteError> {
         let mut signer = self.signer.lock();
         signer.rotate(|change| {
-            let (kind, stream) = (SignerChanged::KIND.into(), SignerChanged::STREAM.into());
-            let event = NewEvent {
-                kind,
-                stream,
-                facts: facts::encode(change).into(),
-                ..NewEvent::default()
-            };
-            tokio::runtime::Handle::current().block_on(self.append(actor, vec![event]))?;
+            let appended = self.append(actor, vec![signer_changed(change)]);
+            tokio::runtime::Handle::current().block_on(appended)?;
             Ok(())
         })?;
         signer.sign(&self.reader)?;
-        Ok(signer.key.verifier_key().clone())
+        Ok(signer.verifier_key.clone())
     }
 
     /// The `ledger.erased` entries whose content may still be in the database's files.
@@ -244,6 +265,45 @@ impl Drop for Ledger {
         if let Err(error) = self.close() {
             tracing::error!(%error, "the last checkpoint was not written");
         }
+    }
+}
+
+/// The key that the ledger began with. One that holds no entry takes that of the ledger it copies.
+fn first_key(
+    dir: &DataDir,
+    db: &Db,
+    key_path: &Path,
+    start: Start<'_>,
+) -> Result<VerifierKey, OpenError> {
+    let copied = if let Start::CopyOf(key) = start { Some(key) } else { None };
+    if let Some(key) = db.first_key()?
+        && (copied.is_none_or(|copied| *copied == key) || db.last_seq()? > Seq(0))
+    {
+        return Ok(key);
+    }
+    match dir.read_checkpoint()? {
+        Some(latest) if latest.size > Seq(0) => {
+            return Err(OpenError::RolledBack { signed: latest.size, size: Seq(0) });
+        }
+        Some(_) if copied.is_some() => {
+            std::fs::remove_file(dir.checkpoint()).map_err(OpenError::io(dir.checkpoint()))?;
+        }
+        _ => {}
+    }
+    let key = match copied {
+        Some(key) => key.clone(),
+        None => Signer::first_key(key_path)?.verifier_key().clone(),
+    };
+    db.initialise(&key)?;
+    Ok(key)
+}
+
+pub(crate) fn signer_changed(change: &SignerChanged) -> NewEvent {
+    NewEvent {
+        kind: SignerChanged::KIND.into(),
+        stream: SignerChanged::STREAM.into(),
+        facts: facts::encode(change).into(),
+        ..NewEvent::default()
     }
 }
 
@@ -288,6 +348,9 @@ impl Pending {
         // It was committed before the cut, unless its seq is now free or another entry's.
         match self.reader.hash(last.seq) {
             Ok(hash) if hash == last.hash => Ok(positions),
+            Ok(_) | Err(ReadError::NotFound { .. }) if marks.following => {
+                Err(AppendError::Follower)
+            }
             Ok(_) | Err(ReadError::NotFound { .. }) => Err(AppendError::CutBack),
             Err(error) => Err(error.into()),
         }

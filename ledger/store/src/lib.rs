@@ -9,6 +9,7 @@ mod dir;
 mod erase;
 mod error;
 mod ledger;
+mod member;
 mod proofs;
 mod reader;
 mod signer;
@@ -17,7 +18,7 @@ mod writer;
 
 pub use append::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS, NewEvent, Position};
 pub use dir::{DataDir, write_atomically};
-pub use error::{AppendError, OpenError, ReadError, WriteError};
+pub use error::{AppendError, CopyError, OpenError, ReadError, WriteError};
 pub use ledger::{Commit, Ledger, Marks, Options, Pending};
 pub use reader::{Detail, Reader, Stored};
 pub use snapshot::Snapshot;

@@ -52,21 +52,27 @@ impl Deref for Stored {
 pub struct Reader {
     pub(crate) db: Arc<Db>,
     pub(crate) marks: watch::Receiver<Marks>,
+    /// Whether it goes by the synced mark, as only replication may.
+    pub(crate) uncommitted: bool,
 }
 
 impl Reader {
     /// The last committed entry.
     pub fn head(&self) -> Seq {
-        self.marks.borrow().committed
+        self.mark(&self.marks.borrow())
+    }
+
+    fn mark(&self, marks: &Marks) -> Seq {
+        if self.uncommitted { marks.synced } else { marks.committed }
     }
 
     /// Waits until entry `seq` is committed. False if the ledger closes first.
     pub async fn wait_for(&self, seq: Seq) -> bool {
         let mut marks = self.marks.clone();
         marks
-            .wait_for(|marks| marks.committed >= seq || marks.closed)
+            .wait_for(|marks| self.mark(marks) >= seq || marks.closed)
             .await
-            .is_ok_and(|marks| marks.committed >= seq)
+            .is_ok_and(|marks| self.mark(&marks) >= seq)
     }
 
     /// Up to `limit` entries from `from` on; fewer where they are large. Empty only past the head.
@@ -148,6 +154,12 @@ impl Db {
         blocks.seek_to_last();
         blocks.status()?;
         Ok(blocks.key().and_then(decode_seq).unwrap_or_default())
+    }
+
+    /// The hash and the time that the entry after `seq` goes on from.
+    pub(crate) fn link(&self, seq: Seq, genesis: Hash) -> Result<(Hash, i64), ReadError> {
+        let last = (seq > Seq(0)).then(|| self.get(seq, Detail::Facts)).transpose()?;
+        Ok(last.map_or((genesis, i64::MIN), |last| (last.hash, last.record.time_us)))
     }
 
     /// The block that holds entry `seq`.

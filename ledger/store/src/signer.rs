@@ -8,12 +8,18 @@ use deedlog_chain::{Checkpoint, Seq, SigningKey, VerifierKey, facts};
 
 use crate::db::Db;
 use crate::dir::sync_parent;
-use crate::{DataDir, Detail, OpenError, ReadError, Reader, WriteError, write_atomically};
+use crate::ledger::Start;
+use crate::{
+    AppendError, DataDir, Detail, OpenError, ReadError, Reader, WriteError, write_atomically,
+};
 
 pub(crate) struct Signer {
     checkpoint_path: PathBuf,
     key_path: PathBuf,
-    pub(crate) key: SigningKey,
+    /// None until a follower leads.
+    key: Option<SigningKey>,
+    /// That of `key`, or on a follower that of `latest`.
+    pub(crate) verifier_key: VerifierKey,
     pub(crate) latest: Checkpoint,
 }
 
@@ -28,20 +34,28 @@ impl Signer {
         Ok(key)
     }
 
-    /// Loads the key in force, and checks the database against the last checkpoint.
+    /// Checks the database against the last checkpoint. A ledger that is alone loads its key.
     pub(crate) fn open(
         dir: &DataDir,
         key_path: PathBuf,
         db: &Db,
         first_key: &VerifierKey,
         size: Seq,
+        start: Start<'_>,
     ) -> Result<Self, OpenError> {
-        let key = load_key(&key_path, &db.key_at(size, first_key)?)?;
+        let in_force = || load_key(&key_path, &db.key_at(size, first_key)?);
+        let key = matches!(start, Start::Alone).then(in_force).transpose()?;
+        let checkpoint_path = dir.checkpoint();
         let latest = match dir.read_checkpoint()? {
             Some(latest) => latest,
+            None if matches!(start, Start::CopyOf(_)) => {
+                let (latest, verifier_key) =
+                    (Checkpoint::unsigned(first_key.origin()), first_key.clone());
+                return Ok(Self { checkpoint_path, key_path, key, verifier_key, latest });
+            }
             None if size == Seq(0) => {
-                let empty = Checkpoint::sign(&key, size, db.frontier(size)?.root());
-                save(&dir.checkpoint(), &empty.to_string())?;
+                let empty = Checkpoint::sign(&in_force()?, size, db.frontier(size)?.root());
+                save(&checkpoint_path, &empty.to_string())?;
                 empty
             }
             None => return Err(dir.bad_checkpoint("it is missing")),
@@ -49,27 +63,58 @@ impl Signer {
         if latest.size > size {
             return Err(OpenError::RolledBack { signed: latest.size, size });
         }
-        latest
-            .check(&db.key_at(latest.size, first_key)?)
-            .map_err(|error| dir.bad_checkpoint(error))?;
+        let signed_by = db.key_at(latest.size, first_key)?;
+        latest.check(&signed_by).map_err(|error| dir.bad_checkpoint(error))?;
         if latest.root != db.frontier(latest.size)?.root() {
             return Err(OpenError::Damaged(format!(
                 "its first {} entries do not match its checkpoint",
                 latest.size
             )));
         }
-        Ok(Self { checkpoint_path: dir.checkpoint(), key_path, key, latest })
+        let verifier_key = key.as_ref().map_or(signed_by, |key| key.verifier_key().clone());
+        Ok(Self { checkpoint_path, key_path, key, verifier_key, latest })
     }
 
-    /// A checkpoint of the committed entries. It is on disk before anyone sees it.
+    pub(crate) fn take_up(&mut self, key: SigningKey) {
+        (self.verifier_key, self.key) = (key.verifier_key().clone(), Some(key));
+    }
+
+    /// A checkpoint of the committed entries, or on a follower the last that it was given.
     pub(crate) fn sign(&mut self, reader: &Reader) -> Result<Checkpoint, WriteError> {
-        let size = reader.head();
-        if size > self.latest.size {
-            let checkpoint = Checkpoint::sign(&self.key, size, reader.root(size)?);
-            save(&self.checkpoint_path, &checkpoint.to_string())?;
-            self.latest = checkpoint;
+        let marks = reader.marks.borrow().clone();
+        if !marks.following {
+            self.sign_through(reader, marks.committed)?;
         }
         Ok(self.latest.clone())
+    }
+
+    pub(crate) fn sign_through(&mut self, reader: &Reader, size: Seq) -> Result<(), WriteError> {
+        match &self.key {
+            Some(key) if size > self.latest.size => {
+                self.keep(Checkpoint::sign(key, size, reader.root(size)?))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes a checked checkpoint of the leader's, unless it has a later one.
+    pub(crate) fn adopt(
+        &mut self,
+        signed_by: VerifierKey,
+        checkpoint: Checkpoint,
+    ) -> Result<(), WriteError> {
+        if checkpoint.size > self.latest.size || !self.latest.is_signed() {
+            self.keep(checkpoint)?;
+            (self.key, self.verifier_key) = (None, signed_by);
+        }
+        Ok(())
+    }
+
+    /// A checkpoint is on disk before anyone sees it.
+    fn keep(&mut self, checkpoint: Checkpoint) -> Result<(), WriteError> {
+        save(&self.checkpoint_path, &checkpoint.to_string())?;
+        self.latest = checkpoint;
+        Ok(())
     }
 
     /// Changes to a new key under a new origin. The key is saved beside the old one before `record`
@@ -78,10 +123,10 @@ impl Signer {
         &mut self,
         record: impl FnOnce(&SignerChanged) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
-        let next = SigningKey::generate();
+        let (old, next) = (self.key.as_ref().ok_or(AppendError::Follower)?, SigningKey::generate());
         save_key(&next_path(&self.key_path), &next)?;
-        record(&SignerChanged::new(&self.key, next.verifier_key()))?;
-        self.key = next;
+        record(&SignerChanged::new(old, next.verifier_key()))?;
+        self.take_up(next);
         promote_next(&self.key_path)
     }
 }
@@ -93,22 +138,36 @@ impl Db {
         size: Seq,
         first_key: &VerifierKey,
     ) -> Result<VerifierKey, ReadError> {
-        let Some(seq) = self.stream(SignerChanged::STREAM, Seq(1), size, usize::MAX)?.pop() else {
-            return Ok(first_key.clone());
-        };
+        let last_change = self.stream(SignerChanged::STREAM, Seq(1), size, usize::MAX)?.pop();
+        last_change.map_or_else(|| Ok(first_key.clone()), |seq| self.key_named_by(seq))
+    }
+
+    /// Every key that the first `size` entries have had, in order.
+    pub(crate) fn keys_through(
+        &self,
+        size: Seq,
+        first_key: &VerifierKey,
+    ) -> Result<Vec<VerifierKey>, ReadError> {
+        let changes = self.stream(SignerChanged::STREAM, Seq(1), size, usize::MAX)?;
+        let later = changes.into_iter().map(|seq| self.key_named_by(seq));
+        [Ok(first_key.clone())].into_iter().chain(later).collect()
+    }
+
+    fn key_named_by(&self, seq: Seq) -> Result<VerifierKey, ReadError> {
         let change = facts::decode::<SignerChanged>(&self.get(seq, Detail::Facts)?.record.facts);
         Ok(change.map_err(|error| ReadError::damaged(seq, error))?.verifier_key)
     }
 }
 
-fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, OpenError> {
-    let is_wanted = |key: &SigningKey| key.verifier_key() == wanted;
+/// A promotion changes the origin and keeps the secret, so the file may name an earlier origin.
+pub(crate) fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, OpenError> {
+    let is_wanted = |key: &SigningKey| key.renamed(wanted).verifier_key() == wanted;
     if let Some(key) = read_key(&next_path(path))?.filter(is_wanted) {
         promote_next(path)?;
-        return Ok(key);
+        return Ok(key.renamed(wanted));
     }
     let problem = match read_key(path)? {
-        Some(key) if is_wanted(&key) => return Ok(key),
+        Some(key) if is_wanted(&key) => return Ok(key.renamed(wanted)),
         Some(key) => format!(
             "it is for {}, but this ledger signs as {}",
             key.verifier_key().origin(),

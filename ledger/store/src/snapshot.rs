@@ -63,7 +63,7 @@ impl Snapshot {
         });
         Ok(Self {
             claim: Claim { first_key, checkpoint, content_withheld: false },
-            reader: Reader { db, marks },
+            reader: Reader { db, marks, uncommitted: false },
         })
     }
 }

@@ -49,7 +49,9 @@ impl Witnesses {
 
     pub(crate) async fn run(self: Arc<Self>, node: Arc<Node>) {
         while !self.statuses.lock().is_empty() && !node.stopping().is_cancelled() {
-            if let Ok((checkpoint, _)) = node.checkpoint(&Principal::owner()).await {
+            if node.leads()
+                && let Ok((checkpoint, _)) = node.checkpoint(&Principal::owner()).await
+            {
                 self.cosign(node.reader(), checkpoint).await;
             }
             tokio::time::sleep(ASK_EVERY).await;

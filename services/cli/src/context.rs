@@ -29,6 +29,7 @@ pub(crate) struct Globals {
     output: Format,
 }
 
+#[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) local: Local,
     /// The config file that was asked for, if any.

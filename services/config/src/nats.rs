@@ -46,11 +46,14 @@ pub struct NatsTls {
     pub key_file: Option<PathBuf>,
 }
 
-/// When an append is acknowledged: once this node has synced it.
+/// When an append is acknowledged.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ack {
+    /// Once this node has synced it. A follower leads only when it is promoted.
     Local,
+    /// Once JetStream has it too, content included. A follower takes over by itself.
+    Replicated,
 }
 
 impl Default for Nats {

@@ -22,6 +22,8 @@ pub enum Error {
     Stale(String),
     #[error("{0}")]
     Busy(String),
+    #[error("{}", AppendError::Follower)]
+    Follower,
     #[error("the node is shutting down")]
     Stopping,
     #[error("{0}")]
@@ -50,6 +52,7 @@ impl From<AppendError> for Error {
             AppendError::Overloaded | AppendError::CutBack => Self::Busy(message),
             AppendError::Failed(_) => Self::Failed(message),
             AppendError::Closed => Self::Stopping,
+            AppendError::Follower => Self::Follower,
             AppendError::Read(error) => error.into(),
         }
     }

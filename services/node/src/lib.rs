@@ -15,7 +15,7 @@ pub mod oversight;
 mod proofs;
 pub mod replay;
 pub mod runs;
-mod sign_ins;
+pub mod sign_ins;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,6 +33,9 @@ pub use gateways::Attachment;
 
 /// How long the start waits to mark the calls that the last run left open.
 const FIRST_SWEEP_WAIT: Duration = Duration::from_secs(2);
+
+/// How long a new leader gives the gateways to find it, before it takes their open calls for lost.
+const REATTACH_WAIT: Duration = Duration::from_secs(10);
 
 const LAST_SAVE_WAIT: Duration = Duration::from_secs(5);
 
@@ -56,6 +59,7 @@ pub struct Node {
     /// Held while pins are compared and changed.
     pinning: tokio::sync::Mutex<()>,
     gateways: Arc<gateways::Attached>,
+    membership: cluster::Membership,
     stopping: CancellationToken,
     tasks: tokio::sync::Mutex<JoinSet<()>>,
 }
@@ -71,7 +75,14 @@ pub struct Standing {
 impl Node {
     /// Opens the directory and starts the node's own work. End it with [`Node::close`].
     pub async fn open(dir: &DataDir, options: Options) -> Result<Arc<Self>, OpenError> {
-        let ledger = Ledger::open(dir, options.store)?;
+        Self::start(dir, Ledger::open(dir, options.store.clone())?, options).await
+    }
+
+    async fn start(
+        dir: &DataDir,
+        ledger: Ledger,
+        options: Options,
+    ) -> Result<Arc<Self>, OpenError> {
         let path = dir.path().join("projections");
         let unopened = |error: Error| OpenError::Io {
             path: path.clone(),
@@ -91,13 +102,23 @@ impl Node {
             erasing: tokio::sync::Mutex::default(),
             pinning: tokio::sync::Mutex::default(),
             gateways: Arc::default(),
+            membership: cluster::Membership::default(),
             stopping: CancellationToken::new(),
             tasks: tokio::sync::Mutex::default(),
         });
         let mut tasks = node.tasks.lock().await;
         tasks.spawn(Arc::clone(&node.views).run());
-        let _ = tokio::time::timeout(FIRST_SWEEP_WAIT, node.abandon_lost_calls()).await;
-        tasks.spawn(Arc::clone(&node).watch_open_calls());
+        let (alone, watcher) = (node.leads(), Arc::clone(&node));
+        if alone {
+            let _ = tokio::time::timeout(FIRST_SWEEP_WAIT, node.abandon_lost_calls()).await;
+        }
+        tasks.spawn(Arc::clone(&node).while_leading(move || {
+            let node = Arc::clone(&watcher);
+            async move {
+                tokio::time::sleep(if alone { Duration::ZERO } else { REATTACH_WAIT }).await;
+                node.watch_open_calls().await;
+            }
+        }));
         tasks.spawn(Arc::clone(&node).keep_memory_index());
         tasks.spawn(Arc::clone(&node).keep_erasing(options.retention));
         drop(tasks);
@@ -126,22 +147,23 @@ impl Node {
     }
 
     pub fn takes_writes(&self) -> bool {
-        self.ledger.marks().failure.is_none() && !self.stopping.is_cancelled()
+        self.leads() && self.ledger.marks().failure.is_none() && !self.stopping.is_cancelled()
     }
 
-    /// Returns once a write has failed, or the node is stopping.
+    /// Returns once a write has failed, or the node follows or is stopping.
     pub async fn writes_end(&self) {
         while self.takes_writes() {
             let _ = tokio::time::timeout(Duration::from_secs(1), self.stopping.cancelled()).await;
         }
     }
 
-    /// Signs all that is committed.
+    /// Signs all that is committed. A follower gives the leader's latest checkpoint.
     pub async fn checkpoint(
         self: &Arc<Self>,
         caller: &Principal,
     ) -> Result<(Checkpoint, VerifierKey), Error> {
         require(caller, Action::Observe)?;
+        self.await_checkpoint().await?;
         self.blocking(|node| {
             node.ledger.checkpoint()?;
             let (key, checkpoint) = node.ledger.signed();

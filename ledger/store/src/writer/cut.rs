@@ -5,7 +5,7 @@ use rocksdb::WriteBatch;
 
 use super::{Tip, Writer};
 use crate::block::{self, Link};
-use crate::db::{Family, id_key, seq_key, stream_key};
+use crate::db::{Family, Note, id_key, seq_key, stream_key};
 use crate::{AppendError, Detail, ReadError, Stored};
 
 impl Writer {
@@ -22,7 +22,7 @@ impl Writer {
             return Ok(Vec::new());
         }
         let (batch, tail) = self.plan_cut(keep)?;
-        self.write(batch, Tip::load(&self.db, keep, self.genesis)?)?;
+        self.write(batch, Tip::load(&self.db, keep, self.genesis)?, keep)?;
         Ok(tail)
     }
 
@@ -38,6 +38,9 @@ impl Writer {
         let tail = kept.split_off((keep.next().0 - split.first.0) as usize);
 
         let mut batch = WriteBatch::default();
+        if db.note(Note::CutFrom)? == Seq(0) {
+            Note::CutFrom.put(&mut batch, keep.next());
+        }
         for family in [Family::Records, Family::Contents, Family::Tree] {
             batch.delete_range_cf(
                 db.family(family),

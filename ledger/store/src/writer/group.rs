@@ -8,8 +8,8 @@ use rocksdb::WriteBatch;
 use super::Tip;
 use crate::append::Prepared;
 use crate::block::{self, Link};
-use crate::db::{Db, Family, LOWEST_STORED_LEVEL, seq_key, stream_key, tree_key};
-use crate::{AppendError, Detail, Position, ReadError};
+use crate::db::{Db, Family, LOWEST_STORED_LEVEL, id_key, seq_key, stream_key, tree_key};
+use crate::{AppendError, Detail, Position, ReadError, Stored};
 
 pub(super) struct Group<'a> {
     db: &'a Db,
@@ -142,25 +142,40 @@ impl<'a> Group<'a> {
 
     fn chain(&mut self, prepared: Prepared) -> Position {
         let Prepared { id, id_key, may_repeat, event, body, content } = prepared;
+        let seq = self.tip.seq.next();
+        let record = body.place(seq, self.tip.time_us);
+        let hash = self.tip.hash.link(&record);
+        self.push(Link { record, hash, content, ends_batch: false }, &id_key, &event.stream);
+        if may_repeat {
+            self.ids.insert(id_key, seq);
+        }
+        if !event.stream.is_empty() {
+            self.stream_heads.insert(event.stream, seq);
+        }
+        Position { seq, hash, id, repeated: false }
+    }
+
+    /// Adds an entry that a leader chained.
+    pub(super) fn copy(&mut self, Stored { entry, ends_batch }: Stored) {
+        let Entry { record, hash, content } = entry;
+        self.tip.time_us = record.time_us;
+        let link = Link { record: record.bytes, hash, content, ends_batch };
+        self.push(link, &id_key(&record.actor, &record.id), &record.stream);
+    }
+
+    fn push(&mut self, link: Link, id_key: &[u8], stream: &str) {
         let (db, batch, tip) = (self.db, &mut self.batch, &mut self.tip);
-        tip.seq = tip.seq.next();
-        let record = body.place(tip.seq, tip.time_us);
-        tip.hash = tip.hash.link(&record);
+        (tip.seq, tip.hash) = (tip.seq.next(), link.hash);
         tip.tree.push(&tip.hash, |subtree, hash| {
             if subtree.level >= LOWEST_STORED_LEVEL {
                 batch.put_cf(db.family(Family::Tree), tree_key(subtree), hash.0);
             }
         });
-        batch.put_cf(db.family(Family::Ids), &id_key, seq_key(tip.seq));
-        if may_repeat {
-            self.ids.insert(id_key, tip.seq);
+        batch.put_cf(db.family(Family::Ids), id_key, seq_key(tip.seq));
+        if !stream.is_empty() {
+            batch.put_cf(db.family(Family::Streams), stream_key(stream, tip.seq), []);
         }
-        if !event.stream.is_empty() {
-            batch.put_cf(db.family(Family::Streams), stream_key(&event.stream, tip.seq), []);
-            self.stream_heads.insert(event.stream, tip.seq);
-        }
-        self.links.push(Link { record, hash: tip.hash, content, ends_batch: false });
-        Position { seq: tip.seq, hash: tip.hash, id, repeated: false }
+        self.links.push(link);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one writer thread. It takes whatever is waiting, chains it, writes one batch and syncs once.
 
+mod copy;
 mod cut;
 mod group;
 
@@ -12,15 +13,29 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use self::group::Group;
 use crate::append::Prepared;
-use crate::db::Db;
-use crate::{AppendError, Commit, Detail, Marks, Options, Position, ReadError, Stored};
+use crate::db::{Db, Note};
+use crate::{AppendError, Commit, Marks, Options, Position, ReadError, Stored};
+
+/// While this many entries wait to be committed, appends are told to try again.
+const MAX_UNCOMMITTED: u64 = 100_000;
 
 /// An append's positions, and how many cuts the ledger had seen when they were given.
 pub(crate) type Placed = Result<(Vec<Position>, u64), AppendError>;
 
 pub(crate) enum Job {
-    Append { events: Vec<Prepared>, reply: oneshot::Sender<Placed>, room: OwnedSemaphorePermit },
-    CutBack { reply: oneshot::Sender<Result<Vec<Stored>, AppendError>> },
+    Append {
+        events: Vec<Prepared>,
+        reply: oneshot::Sender<Placed>,
+        /// None for a follower's claim to lead, which is let in when nothing else is.
+        room: Option<OwnedSemaphorePermit>,
+    },
+    Copy {
+        entries: Vec<Stored>,
+        reply: oneshot::Sender<Result<(), AppendError>>,
+    },
+    CutBack {
+        reply: oneshot::Sender<Result<Vec<Stored>, AppendError>>,
+    },
     Stop,
 }
 
@@ -35,9 +50,7 @@ pub(crate) struct Tip {
 
 impl Tip {
     pub(crate) fn load(db: &Db, seq: Seq, genesis: Hash) -> Result<Self, ReadError> {
-        let last = (seq > Seq(0)).then(|| db.get(seq, Detail::Facts)).transpose()?;
-        let (hash, time_us) =
-            last.map_or((genesis, i64::MIN), |last| (last.hash, last.record.time_us));
+        let (hash, time_us) = db.link(seq, genesis)?;
         Ok(Self { seq, hash, time_us, tree: db.frontier(seq)? })
     }
 }
@@ -57,6 +70,7 @@ impl Writer {
             match job {
                 Job::Stop => break,
                 Job::CutBack { reply } => drop(reply.send(self.cut_back())),
+                Job::Copy { entries, reply } => drop(reply.send(self.copy(entries))),
                 append => held_over = self.commit_group(append, jobs),
             }
         }
@@ -66,18 +80,26 @@ impl Writer {
     fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
         let db = Arc::clone(&self.db);
         let mut group = Group::new(&db, self.tip.clone(), (self.options.clock_us)());
-        let healthy = self.check_healthy();
+        let (healthy, marks) = (self.check_healthy(), self.marks.borrow().clone());
+        let admitted = if marks.following {
+            Err(AppendError::Follower)
+        } else if marks.synced.0 - marks.committed.0 >= MAX_UNCOMMITTED {
+            Err(AppendError::Overloaded)
+        } else {
+            Ok(())
+        };
         let (mut waiting, mut next) = (Vec::new(), Some(first));
         // The queue's byte limit bounds the group: its room is given back only after the sync.
         while let Some(Job::Append { events, reply, room }) = next {
-            waiting.push((healthy.clone().and_then(|()| group.add(events)), reply, room));
+            let open = healthy.clone().and(room.as_ref().map_or(Ok(()), |_| admitted.clone()));
+            waiting.push((open.and_then(|()| group.add(events)), reply, room));
             next = jobs.try_recv().ok();
         }
         let written = match group.finish() {
-            Some((batch, tip)) => self.write(batch, tip),
+            Some((batch, tip)) => self.write(batch, tip, marks.committed),
             None => Ok(()),
         };
-        let cuts = self.marks.borrow().cuts;
+        let cuts = marks.cuts;
         for (positions, reply, _room) in waiting {
             let _ = reply.send(written.clone().and(positions).map(|positions| (positions, cuts)));
         }
@@ -88,9 +110,21 @@ impl Writer {
         self.marks.borrow().failure.clone().map_or(Ok(()), |cause| Err(AppendError::Failed(cause)))
     }
 
-    /// Syncs `batch` and moves the marks to `tip`. After a failure nobody knows what the disk
-    /// holds, so nothing more is written until the ledger is opened again.
-    fn write(&mut self, batch: rocksdb::WriteBatch, tip: Tip) -> Result<(), AppendError> {
+    /// Syncs `batch`, and moves the marks to `tip` and to at least `committed`. After a failure
+    /// nobody knows what the disk holds, so nothing more is written until the ledger is opened again.
+    fn write(
+        &mut self,
+        mut batch: rocksdb::WriteBatch,
+        tip: Tip,
+        committed: Seq,
+    ) -> Result<(), AppendError> {
+        let committed = match self.options.commit {
+            Commit::WhenSynced => tip.seq,
+            Commit::WhenTold => {
+                Note::Committed.put(&mut batch, committed);
+                committed
+            }
+        };
         if let Err(error) = self.db.write_synced(batch) {
             tracing::error!(%error, "a write to the ledger failed; it takes no more until it is reopened");
             self.marks.send_modify(|marks| marks.failure = Some(error.to_string()));
@@ -99,9 +133,7 @@ impl Writer {
         self.marks.send_modify(|marks| {
             marks.synced = tip.seq;
             marks.syncs += 1;
-            if self.options.commit == Commit::WhenSynced {
-                marks.committed = tip.seq;
-            }
+            marks.committed = marks.committed.max(committed);
         });
         self.tip = tip;
         Ok(())

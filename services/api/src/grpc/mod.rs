@@ -47,9 +47,18 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
     }
     let node = Arc::clone(&shared.node);
     tokio::spawn(async move {
-        node.writes_end().await;
-        for name in ["", "deedlog.v1.Ledger"] {
-            reporter.set_service_status(name, ServingStatus::NotServing).await;
+        let report = async |status| {
+            for name in ["", "deedlog.v1.Ledger"] {
+                reporter.set_service_status(name, status).await;
+            }
+        };
+        loop {
+            node.writes_end().await;
+            report(ServingStatus::NotServing).await;
+            if !node.writes_begin().await {
+                return;
+            }
+            report(ServingStatus::Serving).await;
         }
     });
     let reflection = || {
@@ -90,7 +99,7 @@ pub(crate) fn status(error: Error) -> Status {
         Error::Taken(_) => Status::already_exists(message),
         Error::Stale(_) => Status::failed_precondition(message),
         Error::Busy(_) => Status::resource_exhausted(message),
-        Error::Stopping => Status::unavailable(message),
+        Error::Stopping | Error::Follower => Status::unavailable(message),
         Error::Damaged(_) => Status::data_loss(message),
         Error::Projection(_) | Error::Failed(_) => Status::internal(message),
     }

@@ -15,6 +15,7 @@ pub(crate) mod keys;
 pub(crate) mod log;
 pub(crate) mod login;
 pub(crate) mod mcp;
+mod member;
 pub(crate) mod memory;
 mod memory_output;
 pub(crate) mod oversight;

@@ -6,10 +6,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use deedlog_api::{About, Api};
-use deedlog_bus::Relay;
+use deedlog_bus::Broker;
 use deedlog_client::proto::{StatusRequest, StopRequest};
 use deedlog_config::Config;
-use deedlog_node::Node;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,13 +16,14 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::member;
 use crate::context::{Context, load_config};
 use crate::exit::{Exit, Outcome};
 use crate::local::{Local, interrupted};
 use crate::port::{self, Port};
 
 const DEFAULT_IDLE: Duration = Duration::from_secs(10 * 60);
-/// How long a shutdown waits for open requests, and then for the relay.
+/// How long a shutdown waits for open requests.
 const LAST_CALL: Duration = Duration::from_secs(2);
 const LAST_SERVE_FILE: &str = "serve.json";
 
@@ -31,9 +31,14 @@ const LAST_SERVE_FILE: &str = "serve.json";
 pub(crate) struct Args {
     #[command(flatten)]
     port: port::Args,
-    /// Relay every entry to JetStream on this broker
+    /// Relay every entry to JetStream on this broker, or follow from it
     #[arg(long, value_name = "URL")]
     nats: Option<String>,
+    #[command(flatten)]
+    member: member::Args,
+    /// Where the signing key is kept. A follower needs the leader's in order to take over
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
     #[arg(long, hide = true)]
     background: bool,
 }
@@ -45,6 +50,7 @@ struct Invocation {
     #[serde(flatten)]
     port: port::Args,
     nats: Option<String>,
+    signing_key: Option<PathBuf>,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
@@ -57,23 +63,32 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         rustix::process::setsid().map_err(io::Error::from)?;
         last_invocation(local)
     } else {
-        Invocation { config: context.named_config.clone(), port: args.port, nats: args.nats }
+        let signing_key = args.signing_key.map(std::path::absolute).transpose()?;
+        Invocation {
+            config: context.named_config.clone(),
+            port: args.port,
+            nats: args.nats,
+            signing_key,
+        }
     };
     let config = load_config(invocation.config.as_deref())?;
     invocation.config = invocation.config.and(config.path.clone());
+    let nats = &config.settings.nats;
+    if background {
+        member::refuse_background(local, nats)?;
+    }
+    let broker = invocation.nats.as_ref().or(nats.url.as_ref()).map(|url| Broker::new(url, nats));
+    let broker = broker.transpose().map_err(Exit::usage)?;
 
     let launching = if background { None } else { Some(make_way(local).await?) };
     let pid_file = local.become_node().await?;
     let port = Port::open_for_node(&invocation.port, &config.settings, background).await?;
-    let node = Node::open(&local.dir, node_options(&config)).await.map_err(Exit::unreachable)?;
-    let nats = invocation.nats.as_ref().or(config.settings.nats.url.as_ref());
-    let relay = nats
-        .map(|url| Relay::new(url, &config.settings.nats.ledger, node.reader().clone()))
-        .transpose();
-    let relay =
-        relay.map_err(|error| Exit::usage(format!("the NATS URL is malformed: {error}")))?;
+    let options = node_options(&config, invocation.signing_key.clone());
+    let node = args.member.open_node(context, options, nats, broker.is_some()).await?;
+    let member =
+        broker.clone().map(|broker| args.member.join(context, &node, broker, port.as_ref()));
+    let member = member.transpose()?;
     let (listen, url) = port.as_ref().map(|port| (port.address(), port.url())).unzip();
-    let relayed = relay.as_ref().map(Relay::progress);
     let api = Api::new(
         Arc::clone(&node),
         config,
@@ -82,11 +97,15 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             background,
             listen,
             tls: port.as_ref().is_some_and(Port::has_tls),
-            relay: relayed.clone(),
+            relay: member.as_ref().map(|member| member.progress()),
         },
     )
     .await;
-    let relay = relay.map(|relay| tokio::spawn(relay.run()));
+    let mut on_nats = JoinSet::new();
+    if let Some(member) = &member {
+        on_nats.spawn(Arc::clone(member).run());
+        member.settle().await;
+    }
     if !background {
         let (path, json) = (
             local.file(LAST_SERVE_FILE),
@@ -115,12 +134,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let _ = fs::remove_file(local.socket());
     closing.cancel();
     let _ = timeout(LAST_CALL, doors.join_all()).await;
-    if let (Some(mut relayed), Some(relay)) = (relayed, relay) {
-        let head = node.reader().head();
-        let _ = timeout(LAST_CALL, relayed.wait_for(|progress| progress.seq >= head)).await;
-        relay.abort();
+    if let Some(member) = &member {
+        member.drain().await;
     }
+    on_nats.shutdown().await;
     node.close().await.map_err(Exit::refused)?;
+    if let Some(member) = &member {
+        member.resign().await;
+    }
     tracing::info!(entries = %node.reader().head(), "stopped");
     // The lock goes when the process does, and with it RocksDB's own.
     std::mem::forget(pid_file);
@@ -135,9 +156,11 @@ fn last_invocation(local: &Local) -> Invocation {
     Invocation { config: last.config.filter(|path| path.exists()), ..last }
 }
 
-fn node_options(config: &Config) -> deedlog_node::Options {
-    let (signing_key, compression) =
-        (config.settings.signing_key.clone(), config.settings.storage.compression);
+fn node_options(config: &Config, signing_key: Option<PathBuf>) -> deedlog_node::Options {
+    let (signing_key, compression) = (
+        signing_key.or_else(|| config.settings.signing_key.clone()),
+        config.settings.storage.compression,
+    );
     deedlog_node::Options {
         store: deedlog_store::Options { signing_key, compression, ..Default::default() },
         confirm_by_person: config.settings.memory.confirm_by_person,

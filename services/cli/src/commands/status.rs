@@ -74,6 +74,6 @@ pub(crate) async fn stop(context: &Context) -> Outcome {
     context.format.print(&json!({ "stopped": true, "pid": pid }), |_| output::line("stopped"))
 }
 
-fn no_node(context: &Context) -> String {
+pub(super) fn no_node(context: &Context) -> String {
     format!("no node is running on {}", context.local.dir.path().display())
 }

@@ -43,6 +43,9 @@ impl Node {
         dry_run: bool,
     ) -> Result<Erasure, Error> {
         require(caller, Action::Administer)?;
+        if !dry_run {
+            self.require_leader()?;
+        }
         let (why, _alone) = (why(reason)?, self.erasing.lock().await);
         let selection = self.select(&target).await?;
         if selection.seqs.is_empty() {
@@ -117,7 +120,14 @@ impl Node {
     async fn finish_erasures(self: &Arc<Self>) -> Vec<String> {
         let results = self.blocking(|node| node.remove_stored_results()).await;
         let index = self.save_memory_index().await;
-        let mut owed: Vec<String> = [("the stored results", results), ("the search index", index)]
+        let set_aside = self.blocking(|node| node.erase_set_aside()).await;
+        let places = [
+            ("the stored results", results),
+            ("the search index", index),
+            ("the entries set aside", set_aside),
+            ("the content stream", self.await_erased_copies().await),
+        ];
+        let mut owed: Vec<String> = places
             .into_iter()
             .filter_map(|(place, cleared)| Some(format!("{place}: {}", cleared.err()?)))
             .collect();
@@ -131,15 +141,22 @@ impl Node {
         owed
     }
 
-    fn remove_stored_results(&self) -> Result<(), Error> {
+    /// The erasures that are owed, with their seqs.
+    pub(crate) fn erasures_to_finish(&self) -> Result<Vec<(Seq, Erased)>, Error> {
         let erasures = self
             .ledger
             .owed_erasures()?
             .into_iter()
             .map(|seq| Ok(self.reader().get(seq, Detail::Facts)?.record));
         let records = erasures.collect::<Result<Vec<_>, Error>>()?;
-        let erased: Vec<Erased> =
-            records.iter().filter_map(|record| facts::decode(&record.facts).ok()).collect();
+        Ok(records
+            .iter()
+            .filter_map(|record| Some((record.seq, facts::decode(&record.facts).ok()?)))
+            .collect())
+    }
+
+    fn remove_stored_results(&self) -> Result<(), Error> {
+        let erased = self.erasures_to_finish()?;
         let failed = |error: io::Error| Error::Failed(error.to_string());
         let files = match std::fs::read_dir(self.results_dir()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -152,7 +169,8 @@ impl Node {
                 Seq(1),
                 usize::MAX,
             )?;
-            if entries.iter().any(|seq| erased.iter().any(|erased| erased.seqs.contains(*seq))) {
+            if entries.iter().any(|seq| erased.iter().any(|(_, erased)| erased.seqs.contains(*seq)))
+            {
                 std::fs::remove_file(file.path()).map_err(failed)?;
             }
         }

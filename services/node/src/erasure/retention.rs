@@ -10,7 +10,7 @@ use deedlog_events::memory::Status;
 use deedlog_events::{hold, time};
 use deedlog_store::Detail;
 use deedlog_views::memory;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 
 use crate::{Error, Node};
 
@@ -30,9 +30,10 @@ struct Sweep {
 impl Node {
     pub(crate) async fn keep_erasing(self: Arc<Self>, max_age: Option<Duration>) {
         let (mut sweep, mut next_pass) = (Sweep::default(), Instant::now());
+        let mut adopted = self.membership.adopted.subscribe();
         loop {
             let alone = self.erasing.lock().await;
-            if let Some(max_age) = max_age.filter(|_| Instant::now() >= next_pass) {
+            if let Some(max_age) = max_age.filter(|_| self.leads() && Instant::now() >= next_pass) {
                 match self.expire(max_age, &mut sweep).await {
                     Ok(true) => {}
                     Ok(false) => next_pass = Instant::now() + max_age.min(LONGEST_BETWEEN_PASSES),
@@ -46,7 +47,8 @@ impl Node {
                     .for_each(|place| tracing::warn!(place, "an erasure is still owed"));
             }
             drop(alone);
-            sleep(RETRY_OWED_EVERY).await;
+            // A follower may remove content only once a checkpoint covers the erasure.
+            let _ = timeout(RETRY_OWED_EVERY, adopted.changed()).await;
         }
     }
 

@@ -1,0 +1,24 @@
+//! Who leads a ledger that has followers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Facts, Id};
+
+/// Every change of leader.
+pub const STREAM: &str = "ledger/leaders";
+
+/// The first entry of a term. Whoever led before it can commit nothing after it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Leader {
+    /// Higher than that of every term before.
+    pub epoch: u64,
+    pub member: Id,
+    /// Whether the term's appends are acknowledged only once JetStream has them.
+    pub replicated: bool,
+    /// Whether an operator asked for it.
+    pub promoted: bool,
+}
+
+impl Facts for Leader {
+    const KIND: &'static str = "ledger.leader";
+}

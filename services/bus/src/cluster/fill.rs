@@ -1,0 +1,122 @@
+//! Takes from the other members, over gRPC, what the stream lacks.
+
+use std::fmt;
+use std::time::Duration;
+
+use deedlog_chain::{Content, Entry, Hash, Record, Seq};
+use deedlog_client::proto::{self, ReadRequest};
+use deedlog_store::{CopyError, Stored};
+use tokio::time::timeout;
+
+use super::Member;
+use super::roster::Role;
+use crate::broker::Fault;
+
+const PAGE_ENTRIES: u32 = 1000;
+const PAGE_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Lacking {
+    Entry(Seq),
+    Content(Seq),
+}
+
+/// Neither the stream nor a member gave what comes next. Only a promotion goes on without it.
+#[derive(Debug)]
+pub(super) struct Unfilled(Lacking, String);
+
+impl fmt::Display for Unfilled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Lacking::Entry(seq) => write!(f, "the stream lacks entry {seq}")?,
+            Lacking::Content(seq) => write!(f, "the stream lacks the content of entry {seq}")?,
+        }
+        write!(f, ", and {}", self.1)
+    }
+}
+
+impl std::error::Error for Unfilled {}
+
+impl Member {
+    /// Copies at least through entry `last`, from any member that has committed it.
+    pub(super) async fn fill(&self, last: Seq, lacking: Lacking) -> Result<(), Fault> {
+        let mut first_problem = None;
+        for (url, leads) in self.sources()? {
+            match self.fill_from(&url, last).await {
+                Ok(()) => return Ok(()),
+                // Any other may be the one that is on a fork.
+                Err(fork) if leads && is_fork(&fork) => return Err(fork),
+                Err(fault) => {
+                    first_problem.get_or_insert(format!("{url} does not give it: {fault}"))
+                }
+            };
+        }
+        Err(Unfilled(lacking, first_problem.unwrap_or_else(|| "no member can be asked".into()))
+            .into())
+    }
+
+    /// The leader, the members that are ahead, and those that `--follow` named; and which is the leader.
+    fn sources(&self) -> Result<Vec<(String, bool)>, Fault> {
+        let (own, roster) = (self.beat()?, self.roster.lock());
+        let ahead =
+            roster.present().filter(|beat| beat.role == Role::Follower && beat.is_ahead_of(&own));
+        let heard = roster.leader(&own).into_iter().chain(ahead);
+        let mut sources: Vec<_> =
+            heard.filter_map(|beat| Some((beat.url.clone()?, beat.role == Role::Leader))).collect();
+        for url in &self.joining.follow {
+            if sources.iter().all(|(known, _)| known != url) {
+                sources.push((url.clone(), false));
+            }
+        }
+        Ok(sources)
+    }
+
+    async fn fill_from(&self, url: &str, last: Seq) -> Result<(), Fault> {
+        let known = self.clients.lock().get(url).cloned();
+        let client = known.map_or_else(|| (self.joining.connect)(url), Ok)?;
+        self.clients.lock().insert(url.to_owned(), client.clone());
+        let mut entries: Vec<Stored> = Vec::new();
+        while let head = self.node.reader().head()
+            && head < last
+        {
+            let from_seq = entries.last().map_or(head, |last| last.record.seq).next().0;
+            let page = client.read(ReadRequest {
+                from_seq,
+                limit: PAGE_ENTRIES,
+                ..ReadRequest::default()
+            });
+            let page = timeout(PAGE_WAIT, page).await.map_err(|_| "it does not answer")??.entries;
+            if page.first().is_none_or(|first| first.seq != from_seq) {
+                return Err("it does not have it".into());
+            }
+            for entry in page {
+                let entry = stored(entry)?;
+                if entry.record.commitment.is_some() && entry.content == Content::Absent {
+                    return Err(
+                        "the key in DEEDLOG_KEY may not read content; use an auditor's".into()
+                    );
+                }
+                entries.push(entry);
+            }
+            let whole = entries.iter().rposition(|entry| entry.ends_batch).map_or(0, |end| end + 1);
+            let open_batch = entries.split_off(whole);
+            self.copy(&std::mem::replace(&mut entries, open_batch)).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_fork(fault: &Fault) -> bool {
+    matches!(fault.downcast_ref(), Some(CopyError::Fork(_)))
+}
+
+/// The entry that a message carries, unchecked.
+pub(super) fn stored(message: proto::Entry) -> Result<Stored, Fault> {
+    let content = match message.erased_by {
+        Some(by) => Content::Erased { by: Seq(by) },
+        None if message.salt.is_empty() => Content::Absent,
+        None => Content::Present { salt: message.salt[..].try_into()?, bytes: message.content },
+    };
+    let (record, hash) = (Record::decode(message.record)?, Hash(message.hash[..].try_into()?));
+    Ok(Stored { entry: Entry { record, hash, content }, ends_batch: message.ends_batch })
+}

@@ -1,0 +1,251 @@
+//! A node among the members that keep one ledger: a leader, and followers that may take its place.
+//!
+//! There is no consensus here. A member leads once JetStream has stored its `ledger.leader` entry
+//! right behind the last one that it read, and whoever led before can then store nothing more.
+//! `docs/cluster.md` has the table of what follows each failure.
+
+mod claim;
+mod contents;
+mod cursor;
+mod fill;
+mod follower;
+mod following;
+mod heartbeat;
+mod leading;
+mod replicator;
+mod roster;
+mod sweep;
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use deedlog_chain::VerifierKey;
+use deedlog_client::Client;
+use deedlog_client::proto::{ClusterStatus, FollowerStatus};
+use deedlog_config::Ack;
+use deedlog_node::Node;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout};
+
+use self::roster::{BEAT_EVERY, LEASE, Memory, Peer, Role, Roster};
+use crate::broker::{Broker, Fault};
+use crate::relay::Progress;
+
+/// How long a start waits to learn who leads, and a shutdown to say its last word.
+const SETTLE_WAIT: Duration = Duration::from_secs(5);
+const LAST_CALL: Duration = Duration::from_secs(2);
+
+/// Gives a client of the member at a URL.
+pub type Connect = Box<dyn Fn(&str) -> Result<Client, String> + Send + Sync>;
+
+/// An operator's request to lead, and the way back for a refusal.
+type Promotion = oneshot::Sender<Result<(), String>>;
+
+pub struct Joining {
+    /// Where the member keeps its name. It is written once the node is one of several.
+    pub file: PathBuf,
+    /// Where the others reach its port.
+    pub url: Option<String>,
+    /// The members that it was told to follow.
+    pub follow: Vec<String>,
+    /// The key that checkpoints must be signed by, or a successor of.
+    pub trusted_key: Option<VerifierKey>,
+    pub connect: Connect,
+}
+
+/// A node's part on NATS. One that leads alone only relays, until it hears a follower.
+pub struct Member {
+    node: Arc<Node>,
+    broker: Broker,
+    joining: Joining,
+    replicated: bool,
+    began_alone: bool,
+    process: u32,
+    roster: Mutex<Roster>,
+    progress: watch::Sender<Progress>,
+    /// The fork that it stopped at.
+    alarm: OnceLock<String>,
+    clients: Mutex<HashMap<String, Client>>,
+    promotions: mpsc::Sender<Promotion>,
+    requests: tokio::sync::Mutex<mpsc::Receiver<Promotion>>,
+}
+
+impl Member {
+    /// A node that does not lead yet must have been opened with [`Node::open_member`].
+    pub fn new(node: Arc<Node>, broker: Broker, joining: Joining) -> io::Result<Arc<Self>> {
+        let mut memory = heartbeat::recall(&joining.file)?.unwrap_or_else(|| Memory {
+            member: roster::new_name(),
+            joined: false,
+            signers: Default::default(),
+            swept: Default::default(),
+        });
+        memory.joined |= !joining.follow.is_empty();
+        let (promotions, requests) = mpsc::channel(1);
+        let member = Self {
+            replicated: matches!(broker.settings().ack, Ack::Replicated),
+            began_alone: node.leads(),
+            process: rand::random(),
+            roster: Mutex::new(Roster::new(memory)),
+            progress: Progress::connecting(&broker),
+            alarm: OnceLock::new(),
+            clients: Mutex::default(),
+            requests: requests.into(),
+            promotions,
+            node,
+            broker,
+            joining,
+        };
+        if member.is_in_cluster() {
+            member.remember(&mut None)?;
+        }
+        Ok(Arc::new(member))
+    }
+
+    pub fn progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+
+    /// Leads or follows, until it is dropped.
+    pub async fn run(self: Arc<Self>) {
+        let beating = Arc::clone(&self);
+        // A task of its own, so that no work of a leader's delays its lease.
+        let _beating = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+            beating.keep_beating().await
+        }));
+        let requests = &mut *self.requests.lock().await;
+        loop {
+            if self.node.leads() {
+                let why = self.lead(requests).await;
+                self.node.ledger().follow();
+                self.node.copies_erased_through(None);
+                self.roster.lock().renew_lease();
+                tracing::warn!("no longer leading: {why}");
+            } else if let Err(fork) = self.follow(requests).await {
+                let alarm =
+                    format!("{fork}; this node follows no further. Keep its directory as evidence");
+                tracing::error!("ALARM: {alarm}");
+                let alarm = self.alarm.get_or_init(|| alarm);
+                self.report(None);
+                match answer_all(requests, Err(alarm.clone())).await {}
+            }
+        }
+    }
+
+    /// Waits a moment for this member to lead, or to hear who does.
+    pub async fn settle(&self) {
+        let is_settled = || {
+            self.node.leads()
+                || self.alarm().is_some()
+                || self.roster.lock().leader_since(0).is_some()
+        };
+        let _ = timeout(SETTLE_WAIT, async {
+            while !is_settled() {
+                sleep(BEAT_EVERY / 10).await;
+            }
+        })
+        .await;
+    }
+
+    /// Makes a follower the leader. The error says why not.
+    pub async fn promote(&self) -> Result<(), String> {
+        let (request, answer) = oneshot::channel();
+        let _ = self.promotions.send(request).await;
+        answer.await.unwrap_or_else(|_| {
+            Err(self.alarm().unwrap_or_else(|| "the node is shutting down".into()))
+        })
+    }
+
+    /// Gives the stream a moment to take all that is synced. Call it while the member still runs.
+    pub async fn drain(&self) {
+        let (synced, mut progress) = (self.node.ledger().marks().synced, self.progress());
+        if self.node.leads() {
+            let _ = timeout(LAST_CALL, progress.wait_for(|progress| progress.seq >= synced)).await;
+        }
+    }
+
+    /// Ends a leader's lease, so that the next need not wait for it. Call it once the node is closed.
+    pub async fn resign(&self) {
+        let last_words = async {
+            let (client, mut beat) = (self.broker.connect().await?.client(), self.beat()?);
+            // The first carries the last checkpoint, which the followers take up in the meantime.
+            self.send(&client, &beat).await?;
+            sleep(2 * BEAT_EVERY).await;
+            beat.role = Role::Resigned;
+            self.send(&client, &beat).await?;
+            Ok::<_, Fault>(client.flush().await?)
+        };
+        if self.node.leads() && !self.roster.lock().peers.is_empty() {
+            let _ = timeout(LAST_CALL, last_words).await;
+        }
+    }
+
+    /// The fork that this member stopped at.
+    pub fn alarm(&self) -> Option<String> {
+        self.alarm.get().cloned()
+    }
+
+    /// Its place among the members, unless it is alone; and the others that follow.
+    pub fn status(&self) -> (Option<ClusterStatus>, Vec<FollowerStatus>) {
+        let Some(own) = self.beat().ok().filter(|_| self.is_in_cluster()) else {
+            return (None, Vec::new());
+        };
+        let roster = self.roster.lock();
+        let leader = roster.leader(&own).or(Some(&own).filter(|own| own.role == Role::Leader));
+        let follower = |Peer { beat, heard_at, .. }: &Peer| FollowerStatus {
+            name: beat.member.to_string(),
+            url: beat.url.clone().unwrap_or_default(),
+            seq: beat.size.0,
+            lag: leader.unwrap_or(&own).size.0.saturating_sub(beat.size.0),
+            can_lead: beat.can_lead,
+            problem: match heard_at.elapsed() {
+                silence if silence > LEASE => {
+                    Some(format!("silent for {} seconds", silence.as_secs()))
+                }
+                _ => beat.problem.clone(),
+            },
+        };
+        let others = roster
+            .peers
+            .values()
+            .filter(|peer| leader.is_none_or(|leader| leader.member != peer.beat.member));
+        let cluster = ClusterStatus {
+            member: own.member.to_string(),
+            ack: if self.replicated { "replicated" } else { "local" }.into(),
+            epoch: own.epoch,
+            leader: leader.map(|leader| leader.url.clone().unwrap_or_default()),
+            can_lead: own.can_lead,
+            problem: own.problem.clone(),
+        };
+        (Some(cluster), others.map(follower).collect())
+    }
+
+    fn is_in_cluster(&self) -> bool {
+        !self.began_alone || !self.node.leads() || !self.roster.lock().peers.is_empty()
+    }
+
+    /// Sets what `status` shows, and logs a problem that is new.
+    fn report(&self, problem: Option<String>) {
+        let seq = self.node.reader().head();
+        self.progress.send_modify(|progress| {
+            if let Some(problem) = problem.as_ref().filter(|_| problem != progress.problem) {
+                tracing::warn!("{problem}");
+            }
+            (progress.seq, progress.problem) = (seq, problem);
+        });
+    }
+}
+
+async fn answer_all(
+    promotions: &mut mpsc::Receiver<Promotion>,
+    answer: Result<(), String>,
+) -> Infallible {
+    while let Some(request) = promotions.recv().await {
+        let _ = request.send(answer.clone());
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,56 @@
+//! Commits a leader's entries by putting them in JetStream: their content first, and then themselves.
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+
+use super::Member;
+use super::contents::Contents;
+use crate::broker::Fault;
+use crate::events::{Events, Tail, WINDOW};
+use crate::subjects::{EPOCH_HEADER, REFILL_HEADER};
+
+pub(super) struct Replicator<'a> {
+    member: &'a Member,
+    events: &'a Events,
+    contents: Contents,
+    pub(super) tail: Tail,
+    epoch: u64,
+    /// Until the stream has this entry, it may lack some that were acknowledged.
+    pub(super) refill_to: Seq,
+}
+
+impl<'a> Replicator<'a> {
+    pub(super) async fn open(
+        member: &'a Member,
+        events: &'a Events,
+        tail: Tail,
+        epoch: u64,
+        refill_to: Seq,
+    ) -> Result<Self, Fault> {
+        let contents = Contents::open(&member.broker, &events.context).await?;
+        Ok(Self { member, events, contents, tail, epoch, refill_to })
+    }
+
+    /// Publishes the next synced entries, and commits the batches that they complete.
+    pub(super) async fn publish_page(&mut self) -> Result<(), Fault> {
+        let (node, next) = (Arc::clone(&self.member.node), self.tail.seq.next());
+        let page =
+            tokio::task::spawn_blocking(move || node.page_to_replicate(next, WINDOW)).await??;
+        if page.is_empty() {
+            return Err(format!("there is no entry {next} to publish").into());
+        }
+        let mut headers = self.contents.store(self.epoch, &page).await?;
+        for (headers, stored) in headers.iter_mut().zip(&page) {
+            headers.insert(EPOCH_HEADER, self.epoch.to_string());
+            if stored.record.seq < self.refill_to {
+                headers.insert(REFILL_HEADER, self.refill_to.to_string());
+            }
+        }
+        let completed =
+            page.iter().rfind(|stored| stored.ends_batch).map(|stored| stored.record.seq);
+        self.events.publish(headers.into_iter().zip(page), &mut self.tail).await?;
+        self.member.node.ledger().commit_to(completed.unwrap_or_default());
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! The stream of a ledger's entries: where it ends, and adding to it in order and once.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use async_nats::HeaderMap;
+use async_nats::header::{
+    NATS_EXPECTED_LAST_MESSAGE_ID, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID,
+};
+use async_nats::jetstream::Context;
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::{Config, RawMessageError, RawMessageErrorKind, Stream};
+use deedlog_chain::{Content, Hash, Seq};
+use deedlog_store::{Reader, Stored};
+use prost::Message;
+
+use crate::broker::{Broker, Fault};
+use crate::subjects::{
+    BATCH_END_HEADER, EPOCH_HEADER, HASH_HEADER, REFILL_HEADER, SEQ_HEADER, Subjects,
+};
+
+/// How many messages await their acknowledgement at once.
+pub(crate) const WINDOW: usize = 512;
+/// While nothing is appended, the stream is checked this often for having lost messages.
+pub(crate) const CHECK_EVERY: Duration = Duration::from_secs(1);
+pub(crate) const RETRY: Duration = Duration::from_millis(250);
+/// Short, so that a purged stream can be refilled. The expected sequence is what stops doubles.
+const DUPLICATE_WINDOW: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(crate) struct Events {
+    pub(crate) context: Context,
+    pub(crate) stream: Stream,
+    pub(crate) subjects: Subjects,
+}
+
+/// What a message's headers say of its entry. One that is not an entry reads as seq 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    /// Its place in the stream.
+    pub(crate) sequence: u64,
+    pub(crate) seq: Seq,
+    pub(crate) hash: Hash,
+    pub(crate) ends_batch: bool,
+    pub(crate) epoch: u64,
+    pub(crate) refill_to: Seq,
+}
+
+impl Label {
+    pub(crate) fn of(sequence: u64, headers: &HeaderMap) -> Self {
+        fn value<T: FromStr + Default>(headers: &HeaderMap, name: &str) -> T {
+            headers.get(name).and_then(|value| value.as_str().parse().ok()).unwrap_or_default()
+        }
+        Self {
+            sequence,
+            seq: Seq(value(headers, SEQ_HEADER)),
+            hash: value(headers, HASH_HEADER),
+            ends_batch: value(headers, BATCH_END_HEADER),
+            epoch: value(headers, EPOCH_HEADER),
+            refill_to: Seq(value(headers, REFILL_HEADER)),
+        }
+    }
+
+    pub(crate) fn is_in(&self, ledger: &Reader) -> bool {
+        ledger.hash(self.seq).is_ok_and(|hash| hash == self.hash)
+    }
+
+    /// The headers that name an entry.
+    pub(crate) fn headers(stored: &Stored) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.insert(SEQ_HEADER, stored.record.seq.to_string());
+        headers.insert(HASH_HEADER, stored.hash.to_string());
+        headers
+    }
+}
+
+/// The end of the stream, as it was read.
+#[derive(Clone, Copy)]
+pub(crate) struct End {
+    /// The last sequence given out, whose message may have been deleted.
+    pub(crate) sequence: u64,
+    pub(crate) last: Option<Label>,
+}
+
+impl End {
+    pub(crate) fn seq(&self) -> Seq {
+        self.last.map_or(Seq(0), |last| last.seq)
+    }
+
+    /// The place for the entry after `seq`, unless another message takes it first.
+    pub(crate) fn tail(&self, seq: Seq) -> Tail {
+        Tail { seq, sequence: self.sequence, message_id: None }
+    }
+}
+
+/// What the next message expects to follow.
+pub(crate) struct Tail {
+    pub(crate) seq: Seq,
+    sequence: u64,
+    /// Only of a message sent over this connection: a broker forgets it when it restarts.
+    message_id: Option<Hash>,
+}
+
+impl Events {
+    /// Connects afresh, and creates the stream where it is missing.
+    pub(crate) async fn open(broker: &Broker) -> Result<Self, Fault> {
+        let (context, subjects) = (broker.connect().await?, broker.subjects());
+        let config = Config {
+            name: subjects.stream(),
+            subjects: vec![subjects.all_events()],
+            duplicate_window: DUPLICATE_WINDOW,
+            ..Config::default()
+        };
+        Ok(Self { stream: broker.stream(&context, config).await?, context, subjects })
+    }
+
+    pub(crate) async fn end(&self) -> Result<End, Fault> {
+        let sequence = self.stream.get_info().await?.state.last_sequence;
+        let last = self.stream.get_last_raw_message_by_subject(&self.subjects.all_events()).await;
+        let last = found(last)?.map(|last| Label::of(last.sequence, &last.headers));
+        Ok(End { sequence: last.map_or(sequence, |last| last.sequence.max(sequence)), last })
+    }
+
+    /// The first message on `subject` at or after `sequence`.
+    pub(crate) async fn next(
+        &self,
+        subject: String,
+        sequence: u64,
+    ) -> Result<Option<StreamMessage>, Fault> {
+        found(self.stream.get_first_raw_message_by_subject(subject, sequence).await)
+    }
+
+    /// A sequence to read on from, at or before entry `seq` where the stream holds that.
+    pub(crate) async fn seek(&self, seq: Seq) -> Result<u64, Fault> {
+        let Some(last) = self.end().await?.last else { return Ok(1) };
+        let (mut sequence, mut found) = (last.sequence, last.seq);
+        // Entries have a message each, but abandoned ones and their holes may lie between them.
+        let mut least_step = 1;
+        while found > seq && sequence > 1 {
+            sequence = sequence.saturating_sub((found.0 - seq.0).max(least_step)).max(1);
+            least_step *= 2;
+            let next = self.next(self.subjects.all_events(), sequence).await?;
+            found = next.map_or(Seq(0), |next| Label::of(next.sequence, &next.headers).seq);
+        }
+        Ok(sequence)
+    }
+
+    /// Publishes entries without their content, each with its headers, and returns once all are stored.
+    ///
+    /// Each message expects the one before, so none can land out of order, twice, or behind another
+    /// node's. The sequence alone would not do: a second message could fit behind a rival's first.
+    pub(crate) async fn publish(
+        &self,
+        page: impl IntoIterator<Item = (HeaderMap, Stored)>,
+        tail: &mut Tail,
+    ) -> Result<(), Fault> {
+        let mut acks = Vec::new();
+        for (mut headers, Stored { mut entry, ends_batch }) in page {
+            if ends_batch {
+                headers.insert(BATCH_END_HEADER, "true");
+            }
+            headers.insert(NATS_MESSAGE_ID, entry.hash.to_string());
+            headers.insert(NATS_EXPECTED_LAST_SEQUENCE, tail.sequence.to_string());
+            if let Some(id) = tail.message_id {
+                headers.insert(NATS_EXPECTED_LAST_MESSAGE_ID, id.to_string());
+            }
+            *tail = Tail {
+                seq: entry.record.seq,
+                sequence: tail.sequence + 1,
+                message_id: Some(entry.hash),
+            };
+            entry.content = Content::Absent;
+            let subject = self.subjects.event(&entry.record.kind);
+            let payload = deedlog_client::wire::entry(entry, ends_batch).encode_to_vec();
+            let ack = self.context.publish_with_headers(subject, headers, payload.into()).await?;
+            acks.push((tail.sequence, ack));
+        }
+        for (expected, ack) in acks {
+            let ack = ack.await?;
+            if ack.duplicate || ack.sequence != expected {
+                return Err("the stream is not where it was".into());
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn foreign(&self) -> String {
+        format!(
+            "the stream {} ends with an entry that is not this ledger's; delete it, or set another nats.ledger",
+            self.subjects.stream()
+        )
+    }
+}
+
+pub(crate) fn found(
+    message: Result<StreamMessage, RawMessageError>,
+) -> Result<Option<StreamMessage>, Fault> {
+    match message {
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        message => Ok(Some(message?)),
+    }
+}
