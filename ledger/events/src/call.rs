@@ -1,10 +1,11 @@
 //! A tool call: `intent.decided`, then `tool.completed` or `call.abandoned`, on the stream `call/<id>`.
 
 use deedlog_chain::Seq;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Facts, Id};
+use crate::{Facts, Id, approval};
 
 const STREAM_PREFIX: &str = "call/";
 
@@ -40,12 +41,15 @@ words! {
         InvalidIntent,
         IntentMismatch,
         UnknownTool,
+        ToolChanged,
         NotPermitted,
         AnnotationMismatch,
         ConfirmWriteRequired,
         MissingContext,
         UnsupportedMode,
         InvalidArguments,
+        ApprovalDenied,
+        ApprovalRequired,
     }
 }
 
@@ -134,10 +138,19 @@ pub struct Inputs {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested_mode: Option<Mode>,
     pub args_valid: bool,
+    /// Whether the tool differs from its pin, or is new on a known server.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unpinned: bool,
+    /// The hints that a changed tool was pinned with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned_hints: Option<Hints>,
+    /// How the held call that this one repeats stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<approval::State>,
 }
 
 /// The facts of `intent.decided`. Another gateway need give only `decision`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IntentDecided {
     pub decision: Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,25 +194,39 @@ pub struct IntentDecided {
     pub project_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<Id>,
+    /// The call that this one takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub undoes: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub gateway: Option<Id>,
     /// Whether a secret was masked in the content.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_secret: bool,
     /// The `rules.declared` that it was decided by.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub rules: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
     pub inputs: Option<Inputs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub held: Option<approval::Held>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub answer: Option<approval::Answer>,
 }
 
 impl Facts for IntentDecided {
     const KIND: &'static str = "intent.decided";
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct DecisionContent {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
     pub arguments: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -209,6 +236,10 @@ pub struct DecisionContent {
     /// What the caller was told of a refusal or a warning.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// Of a held call's digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub salt: Option<String>,
 }
 
 words! {
@@ -216,7 +247,7 @@ words! {
     pub enum Outcome { Success, Error, Timeout, Cancelled, Unknown }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCompleted {
     pub status: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -229,9 +260,10 @@ impl Facts for ToolCompleted {
     const KIND: &'static str = "tool.completed";
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct OutcomeContent {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
     pub response: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::Facts;
 use crate::call::{Class, Mode};
 
+/// The server that deedlog's own tools belong to.
+pub const BUILT_IN_SERVER: &str = "deedlog";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RulesDeclared {
     /// The version of the code that applies the rules.
@@ -29,10 +32,34 @@ words! {
     pub enum Context { #[default] Console, Project, Organization }
 }
 
+words! {
+    /// What becomes of calls of a tool that has changed since it was pinned.
+    #[derive(Default)]
+    pub enum Pins { #[default] Warn, Hold }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalRules {
+    /// Each a class, a server, or `server:tool`.
+    pub require_for: Vec<String>,
+    pub wait_ms: u64,
+    pub ask_user: bool,
+}
+
+impl Default for ApprovalRules {
+    fn default() -> Self {
+        Self { require_for: Vec::new(), wait_ms: 60 * 60 * 1000, ask_user: true }
+    }
+}
+
 /// The content of a gateway's `rules.declared`.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Rules {
     pub intent_declaration: IntentRules,
+    #[serde(default)]
+    pub pins: Pins,
+    #[serde(default)]
+    pub approval: ApprovalRules,
     /// By server, and then by tool.
     pub servers: BTreeMap<String, ServerRules>,
 }

@@ -31,10 +31,15 @@ pub fn parse(text: &str) -> Result<i64, InvalidTime> {
     time.map(Timestamp::as_microsecond).map_err(|_| InvalidTime)
 }
 
-/// Reads a length of time such as `90d`, of at least a second. A day is 24 hours. Minutes are
-/// refused, since `6m` may be meant as months, and what goes by this cannot be taken back.
+/// As [`parse_length`], but minutes are refused: `6m` may be meant as months, and what goes by an
+/// age cannot be taken back.
 pub fn parse_age(text: &str) -> Option<std::time::Duration> {
-    let span = text.parse::<Span>().ok().filter(|span| span.get_minutes() == 0)?;
+    parse_length(text).filter(|_| text.parse::<Span>().is_ok_and(|span| span.get_minutes() == 0))
+}
+
+/// Reads a length of time such as `90d`, of at least a second. A day is 24 hours.
+pub fn parse_length(text: &str) -> Option<std::time::Duration> {
+    let span = text.parse::<Span>().ok()?;
     let age = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
     age.try_into().ok().filter(|age: &std::time::Duration| age.as_secs() >= 1)
 }

@@ -4,6 +4,7 @@
 pub mod activity;
 pub mod keys;
 pub mod memory;
+pub mod oversight;
 pub mod refold;
 mod runner;
 mod table;

@@ -7,9 +7,9 @@ use deedlog_store::Stored;
 
 use crate::table::Table;
 use crate::view::{CURSOR_KEY, Cursor, Fold};
-use crate::{Rows, View, ViewError, activity, keys, memory};
+use crate::{Rows, View, ViewError, activity, keys, memory, oversight};
 
-const FOLDS: [&Fold; 3] = [&activity::FOLD, &keys::FOLD, &memory::FOLD];
+const FOLDS: [&Fold; 4] = [&activity::FOLD, &keys::FOLD, &memory::FOLD, &oversight::FOLD];
 const PAGE_ENTRIES: usize = 4096;
 /// A running node may replace a file while it is being opened.
 const ATTEMPTS: usize = 3;
@@ -25,7 +25,7 @@ pub enum Comparison {
 
 /// What the served views held, each at its own cursor. Read it before the ledger, so that none is ahead of that.
 #[derive(Default)]
-pub struct Served([Option<Digested>; 3]);
+pub struct Served([Option<Digested>; FOLDS.len()]);
 
 /// A view's cursor, and the hash of its rows.
 type Digested = Result<(Seq, blake3::Hash), ViewError>;

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use crate::{Rows, View, ViewError, activity, keys, memory};
+use crate::{Rows, View, ViewError, activity, keys, memory, oversight};
 
 const PAGE_ENTRIES: usize = 4096;
 /// While no query waits, entries gather for this long, so that folds stay off the path of appends.
@@ -23,6 +23,7 @@ pub struct Views {
     pub activity: Arc<View>,
     pub keys: Arc<View>,
     pub memory: Arc<View>,
+    pub oversight: Arc<View>,
     ledger: Reader,
     wanted: Notify,
 }
@@ -30,13 +31,18 @@ pub struct Views {
 impl Views {
     pub fn open(dir: &Path, ledger: Reader) -> Result<Arc<Self>, ViewError> {
         let open = |fold| View::open(dir, fold, &ledger).map(Arc::new);
-        let (activity, keys, memory) =
-            (open(&activity::FOLD)?, open(&keys::FOLD)?, open(&memory::FOLD)?);
-        Ok(Arc::new(Self { activity, keys, memory, ledger, wanted: Notify::new() }))
+        Ok(Arc::new(Self {
+            activity: open(&activity::FOLD)?,
+            keys: open(&keys::FOLD)?,
+            memory: open(&memory::FOLD)?,
+            oversight: open(&oversight::FOLD)?,
+            ledger,
+            wanted: Notify::new(),
+        }))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<View>> {
-        [&self.keys, &self.memory, &self.activity].into_iter()
+        [&self.keys, &self.oversight, &self.memory, &self.activity].into_iter()
     }
 
     /// Folds new entries as they come, until it is dropped.

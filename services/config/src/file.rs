@@ -42,8 +42,10 @@ pub(crate) fn load(source: &Source) -> Result<Config, ConfigError> {
         ..Config::default()
     };
     config.warnings.extend(source.repeated_keys(&sections).iter().map(ToString::to_string));
+    let mut names = Vec::new();
     for list in SERVER_LISTS {
         for (key, name, entry) in entries(source, list)? {
+            names.push(name);
             let at = [list, &[key.as_str()]].concat();
             config.warnings.extend(slips(source, &at, entry, &entry_keys));
             let taken = config.servers.iter().any(|server| server.name == name);
@@ -57,6 +59,7 @@ pub(crate) fn load(source: &Source) -> Result<Config, ConfigError> {
             }
         }
     }
+    config.settings.approval.check(source, &names)?;
     Ok(config)
 }
 

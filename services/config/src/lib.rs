@@ -1,6 +1,7 @@
 //! One JSON file, with comments and trailing commas allowed. An MCP client's own file works as it is.
 
 mod access;
+mod approval;
 mod contract;
 mod error;
 mod expand;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use deedlog_events::rules::{Rules, ServerRules, ToolRules};
 
 pub use access::*;
+pub use approval::Approval;
 pub use contract::Contract;
 pub use error::ConfigError;
 pub use file::schema;
@@ -62,6 +64,8 @@ impl Config {
         };
         Rules {
             intent_declaration: self.settings.intent_declaration.clone(),
+            pins: self.settings.pins,
+            approval: self.settings.approval.rules(),
             servers: self.servers.iter().map(of_server).collect(),
         }
     }

@@ -16,7 +16,7 @@ use crate::source::Source;
 use crate::{ConfigError, Contract};
 
 /// The server that deedlog's own tools appear under.
-pub const BUILT_IN_SERVER: &str = "deedlog";
+pub const BUILT_IN_SERVER: &str = deedlog_events::rules::BUILT_IN_SERVER;
 const MAX_NAME_BYTES: usize = 128;
 const RESTRICTIONS: [&str; 6] = [
     "disabledTools",

@@ -4,11 +4,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use deedlog_events::rules::IntentRules;
+use deedlog_events::rules::{IntentRules, Pins};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Nats, OAuth, Search, Tls};
+use crate::{Approval, Nats, OAuth, Search, Tls};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -16,6 +16,9 @@ pub struct Settings {
     /// Which tools an MCP client sees.
     pub surface: Surface,
     pub intent_declaration: IntentRules,
+    pub approval: Approval,
+    /// Whether a tool that has changed since it was pinned is flagged, or also refused.
+    pub pins: Pins,
     pub results: Results,
     pub memory: MemorySettings,
     pub search: Search,

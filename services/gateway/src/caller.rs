@@ -18,11 +18,17 @@ pub struct Caller {
     pub(crate) node: Client,
     /// The run of calls that name none.
     run: Option<Id>,
+    pub(crate) asker: Option<crate::Asker>,
 }
 
 impl Caller {
     pub fn new(principal: Principal, node: Client, run: Option<Id>) -> Self {
-        Self { principal, node, run }
+        Self { principal, node, run, asker: None }
+    }
+
+    /// The same caller, whose user is asked this way when a call needs approval.
+    pub fn asking(self, asker: Option<crate::Asker>) -> Self {
+        Self { asker, ..self }
     }
 
     pub(crate) fn sees(&self, server: &str) -> bool {

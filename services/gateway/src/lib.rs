@@ -25,6 +25,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use caller::Caller;
+pub use catalog::approve_command;
+pub use pipeline::Asker;
 pub use surface::UNDECLARED_CALL;
 pub use upstream::Health;
 
@@ -41,6 +43,7 @@ pub struct Gateway {
     masker: Arc<Masker>,
     upstreams: upstream::Upstreams,
     catalog: catalog::Cache,
+    pins: Arc<catalog::Pins>,
     built_ins: builtin::Cache,
     recorder: recorder::Recorder,
     results: results::Results,
@@ -59,6 +62,7 @@ impl Gateway {
         Arc::new(Self {
             upstreams: upstream::Upstreams::new(&config, &masker),
             catalog: catalog::Cache::default(),
+            pins: catalog::Pins::new(node.clone(), &masker),
             built_ins: builtin::Cache::default(),
             recorder: recorder::Recorder::new(node, &rules),
             results: results::Results::new(results_dir),
@@ -74,6 +78,16 @@ impl Gateway {
     /// Starts every server, side by side.
     pub fn start(&self) {
         self.upstreams.start_all();
+        for upstream in self.upstreams.iter() {
+            let follow = Arc::clone(&self.pins).follow(Arc::clone(upstream));
+            tokio::spawn(self.closing.clone().run_until_cancelled_owned(follow));
+        }
+    }
+
+    /// As [`Gateway::examine`], and has the node compare each server's tools with their pins.
+    pub async fn observe_tools(&self) -> Result<Vec<Health>, deedlog_client::Error> {
+        let servers = self.examine().await;
+        self.check_pins().await.map(|()| servers)
     }
 
     /// Starts every server, waits for each to come up or fail, and says how they stand.
@@ -113,7 +127,14 @@ impl Gateway {
     /// A slip in a tool's name would leave that tool without its class or its contract.
     fn idle_rule(&self, server: &deedlog_config::Server) -> Option<String> {
         let catalog = self.catalog();
-        let name = server.tools.keys().find(|name| !catalog.has(&server.name, name))?;
+        let held = self.rules.approval.require_for.iter();
+        let held = held.filter_map(|entry| entry.strip_prefix(&server.name)?.strip_prefix(':'));
+        let name = server
+            .tools
+            .keys()
+            .map(String::as_str)
+            .chain(held)
+            .find(|name| !catalog.has(&server.name, name))?;
         Some(format!("the config names the tool {name:?}, which the server does not list"))
     }
 

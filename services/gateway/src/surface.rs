@@ -158,6 +158,7 @@ fn wrapper(variant: Variant, intent_required: bool) -> Value {
     properties["mode"] = json!({ "type": "string", "enum": Mode::NAMES, "description": "For a tool whose description lists modes." });
     properties["idempotency_key"] =
         text("Repeating it gives the first outcome, and does not call again.");
+    properties["approval_id"] = text("When repeating a call that was held for approval.");
     let class = variant.operation().unwrap_or(Class::Destructive);
     let annotations = json!({ "readOnlyHint": class == Class::Read, "destructiveHint": class == Class::Destructive, "openWorldHint": true });
     json!({ "name": variant, "description": description, "inputSchema": schema, "annotations": annotations })
@@ -166,7 +167,8 @@ fn wrapper(variant: Variant, intent_required: bool) -> Value {
 fn as_itself(tool: &Tool) -> Value {
     let mut definition = tool.definition();
     definition["name"] = tool.direct_name.as_str().into();
-    if let Some(class) = tool.config.class {
+    // A client may approve reads unasked, so it is not given the hints of a changed tool.
+    if let Some(class) = tool.config.class.or(tool.has_changed().then_some(tool.class)) {
         definition["annotations"] =
             definition["annotations"].as_object().cloned().unwrap_or_default().into();
         definition["annotations"]["readOnlyHint"] = (class == Class::Read).into();

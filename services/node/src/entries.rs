@@ -43,22 +43,25 @@ impl Node {
                 Author::Gateway if !by_gateway => require(caller, Action::RunGateway)?,
                 Author::Gateway | Author::Publisher => {}
             }
+            let mut follows = event.kind == ToolCompleted::KIND;
             if event.kind == IntentDecided::KIND {
-                // One call has one decision.
-                event.expected_seq.get_or_insert(Seq(0));
-            } else if event.kind == ToolCompleted::KIND
-                && !by_gateway
-                && self.is_anothers(&event.stream, caller)?
-            {
+                match deedlog_chain::facts::decode::<IntentDecided>(&event.facts) {
+                    Ok(second) if second.answer.is_some() => self.check_use(event, &second)?,
+                    // Unless it was held, a call has one decision.
+                    _ => follows = *event.expected_seq.get_or_insert(Seq(0)) != Seq(0),
+                }
+            }
+            if follows && !by_gateway && self.is_anothers(&event.stream, caller)? {
                 return Err(Error::Denied(about("this call is another publisher's")));
             }
         }
         Ok(self.ledger.append(&caller.name, events).await?)
     }
 
-    fn is_anothers(&self, stream: &str, caller: &Principal) -> Result<bool, Error> {
-        let Some(first) = self.reader().stream(stream, Seq(1), 1)?.pop() else { return Ok(false) };
-        Ok(self.reader().get(first, Detail::Facts)?.record.actor != caller.name)
+    pub(crate) fn is_anothers(&self, stream: &str, caller: &Principal) -> Result<bool, Error> {
+        let row =
+            deedlog_events::call::id_of(stream).map(|id| self.row_at(id, self.reader().head()));
+        Ok(row.transpose()?.flatten().is_some_and(|row| row.actor != caller.name))
     }
 
     /// A page of the ledger, or of one stream. Content is left out for a caller who may not read it.

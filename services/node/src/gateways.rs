@@ -60,6 +60,9 @@ impl Node {
             if let Err(error) = self.abandon_lost_calls().await {
                 tracing::debug!(%error, "cannot mark abandoned calls");
             }
+            if let Err(error) = self.expire_approvals().await {
+                tracing::debug!(%error, "cannot mark expired approvals");
+            }
         }
     }
 

@@ -16,6 +16,8 @@ pub enum Action {
     ReadOwnActivity,
     ReadFacts,
     ReadContent,
+    /// Answer held calls, and approve changed tools.
+    Review,
     Administer,
 }
 
@@ -31,6 +33,7 @@ impl Action {
             Self::ReadOwnActivity => "read activity",
             Self::ReadFacts => "read the ledger",
             Self::ReadContent => "read content",
+            Self::Review => "approve calls or tools",
             Self::Administer => "administer the node",
         }
     }
@@ -47,6 +50,7 @@ pub fn allows(role: Role, action: Action) -> bool {
             Action::Observe | Action::ReadOwnActivity => true,
             Action::ReadFacts => matches!(role, Viewer | Auditor | Reviewer),
             Action::ReadContent => matches!(role, Auditor | Reviewer),
+            Action::Review => role == Reviewer,
             Action::Administer => false,
         }
 }

@@ -34,6 +34,19 @@ pub fn of(rules: &Rules, server: &str, tool: &str, hints: Hints) -> (Class, Clas
     }
 }
 
+/// Until a change is approved, the class that the tool was pinned with holds where it is stricter.
+pub fn while_changed(
+    rules: &Rules,
+    server: &str,
+    tool: &str,
+    hints: Hints,
+    pinned: Option<Hints>,
+) -> (Class, ClassSource) {
+    let now = of(rules, server, tool, hints);
+    let before = pinned.map(|pinned| of(rules, server, tool, pinned));
+    before.filter(|before| before.0 > now.0).unwrap_or(now)
+}
+
 fn by_name(tool: &str) -> Class {
     let mut words = words(tool);
     words.retain(|word| !word.is_empty());

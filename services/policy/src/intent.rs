@@ -1,9 +1,10 @@
 //! Whether a tool call may go ahead.
 
-use deedlog_events::call::{Class, ClassSource, Code, Given, Inputs, Mode, Variant};
-use deedlog_events::rules::{Context, Rules};
+use deedlog_events::approval::State;
+use deedlog_events::call::{Class, ClassSource, Code, Decision, Given, Inputs, Mode, Variant};
+use deedlog_events::rules::{Context, Pins, Rules};
 
-use crate::class;
+use crate::{approval, class};
 
 /// The facts of a call that policy reads. Every one of them is recorded in the decision.
 #[derive(Debug, Clone, Copy)]
@@ -25,6 +26,17 @@ pub struct Verdict {
     pub class: Option<(Class, ClassSource)>,
     /// The mode of an allowed call.
     pub mode: Option<Mode>,
+}
+
+impl Verdict {
+    /// A call is held once. Repeating it before it is answered is refused.
+    pub fn decision(&self, inputs: &Inputs) -> Decision {
+        match self.refusal {
+            None => Decision::Allowed,
+            Some(Code::ApprovalRequired) if inputs.approval.is_none() => Decision::Held,
+            Some(_) => Decision::Denied,
+        }
+    }
 }
 
 /// The modes that a tool supports, and its default.
@@ -50,7 +62,8 @@ pub fn decide(rules: &Rules, call: Call<'_>) -> Verdict {
         return Verdict { refusal: declaration.or(Some(Code::UnknownTool)), ..Verdict::default() };
     };
 
-    let (class, source) = class::of(rules, server, tool, hints);
+    let (class, source) = class::while_changed(rules, server, tool, hints, inputs.pinned_hints);
+    let needs_approval = approval::is_required(rules, server, tool, class);
     let understated = inputs.variant.operation().is_some_and(|declared| declared < class);
     let strict = rules.intent_declaration.strict_server_validation;
     let has_context = match rules.context(server, tool) {
@@ -63,6 +76,7 @@ pub fn decide(rules: &Rules, call: Call<'_>) -> Verdict {
     let mode = inputs.requested_mode.unwrap_or(default_mode);
 
     let checks = [
+        (Code::ToolChanged, inputs.unpinned && rules.pins == Pins::Hold),
         (Code::NotPermitted, inputs.max_class.is_some_and(|limit| class > limit)),
         (Code::AnnotationMismatch, understated && strict),
         (
@@ -72,12 +86,17 @@ pub fn decide(rules: &Rules, call: Call<'_>) -> Verdict {
         (Code::MissingContext, !has_context || out_of_scope),
         (Code::UnsupportedMode, inputs.mode == Given::Invalid || !supported.contains(&mode)),
         (Code::InvalidArguments, !inputs.args_valid),
+        (Code::ApprovalDenied, needs_approval && inputs.approval == Some(State::Denied)),
+        (Code::ApprovalRequired, needs_approval && inputs.approval != Some(State::Approved)),
     ];
     let refusal = declaration
         .or_else(|| checks.into_iter().find(|(_, failed)| *failed).map(|(code, _)| code));
+    let warning = (inputs.unpinned.then_some(Code::ToolChanged))
+        .or(understated.then_some(Code::AnnotationMismatch));
     Verdict {
         refusal,
-        warning: (refusal.is_none() && understated).then_some(Code::AnnotationMismatch),
+        // Whoever answers a held call should know of it too.
+        warning: warning.filter(|_| refusal.is_none_or(|code| code == Code::ApprovalRequired)),
         class: Some((class, source)),
         mode: refusal.is_none().then_some(mode),
     }

@@ -10,7 +10,7 @@ use super::{Field, Row, query};
 use crate::view::Fold;
 use crate::{Rows, ViewError};
 
-pub(crate) const FOLD: Fold = Fold { name: "activity", version: 1, apply };
+pub(crate) const FOLD: Fold = Fold { name: "activity", version: 2, apply };
 
 struct Change {
     number: u32,

@@ -1,8 +1,9 @@
 //! A row, and how each entry of its stream changes it.
 
 use deedlog_chain::{Record, Seq};
+use deedlog_events::approval::{ApprovalAnswered, ApprovalExpired};
 use deedlog_events::call::{
-    self, CallAbandoned, CallType, Class, DataSensitivity, Decision, IntentDecided, Outcome,
+    self, CallAbandoned, CallType, Class, Code, DataSensitivity, Decision, IntentDecided, Outcome,
     ToolCompleted,
 };
 use deedlog_events::import::ActivityImported;
@@ -48,6 +49,11 @@ pub struct Row {
     pub gateway: Option<String>,
     /// On a row from another gateway's export: its type there.
     pub imported_as: Option<String>,
+    /// The answer to a held call.
+    pub answer_seq: Option<Seq>,
+    pub approved_by: Option<String>,
+    /// The row that this one takes back.
+    pub undoes: Option<String>,
 }
 
 impl Row {
@@ -71,6 +77,9 @@ impl Row {
                 .or_else(|| Self::imported(record));
         };
         let mut row = Self { updated_seq: record.seq, ..before.clone() };
+        if before.status == Status::Held {
+            return row.released_by(record);
+        }
         let awaited = before.outcome_seq.is_none()
             && matches!(before.status, Status::Running | Status::Unknown);
         if let Some(completed) =
@@ -91,6 +100,32 @@ impl Row {
             return None;
         }
         Some(row)
+    }
+
+    /// A held call stays held once approved, until its caller repeats it, through any gateway.
+    fn released_by(mut self, record: &Record) -> Option<Self> {
+        if let Some(answer) = ApprovalAnswered::of(record) {
+            self.answer_seq = Some(record.seq);
+            if answer.approved {
+                (self.approved_by, self.code) = (Some(answer.by), None);
+            } else {
+                (self.status, self.code) =
+                    (Status::Blocked, Some(Code::ApprovalDenied.to_string()));
+            }
+        } else if record.kind == ApprovalExpired::KIND {
+            (self.status, self.code) = (Status::Blocked, Some("approval_expired".into()));
+        } else {
+            let second = IntentDecided::of(record).filter(|second| {
+                self.approved_by.is_some()
+                    && second.decision == Decision::Allowed
+                    && second.answer.as_ref().map(|answer| answer.seq) == self.answer_seq
+            })?;
+            (self.status, self.actor) = (Status::Running, record.actor.clone());
+            (self.deadline_us, self.gateway) = (second.deadline, second.gateway.map(String::from));
+            self.warning = second.warning.map(|code| code.to_string());
+            self.undoes = second.undoes.map(String::from);
+        }
+        Some(self)
     }
 
     /// A row with nothing but what the record itself says.
@@ -119,6 +154,9 @@ impl Row {
             deadline_us: None,
             gateway: None,
             imported_as: None,
+            answer_seq: None,
+            approved_by: None,
+            undoes: None,
         })
     }
 
@@ -195,6 +233,7 @@ impl Row {
             run_id: decided.run_id.map(String::from),
             has_secret: decided.has_secret,
             deadline_us: decided.deadline,
+            undoes: decided.undoes.map(String::from),
             gateway: decided.rules.and(decided.gateway).map(String::from),
             ..Self::new(record, row_type, status)?
         })

@@ -178,7 +178,7 @@ fn criteria(filter: Option<ActivityFilter>) -> Criteria {
     }
 }
 
-fn row(shown: Shown) -> ActivityRow {
+pub(crate) fn row(shown: Shown) -> ActivityRow {
     let row = shown.row;
     // A name that no tool has is content, and is shown while it exists.
     let (asked_server, asked_tool) =
@@ -207,7 +207,8 @@ fn row(shown: Shown) -> ActivityRow {
         agent: row.agent,
         principal: row.principal,
         run_id: row.run_id,
-        approved_by: None,
+        approved_by: row.approved_by,
+        undoes: row.undoes,
         code: row.code,
         warning: row.warning,
         message: shown.message,

@@ -70,6 +70,9 @@ pub(crate) struct Args {
     /// Repeating it gives the first outcome, and does not call again
     #[arg(long, value_name = "KEY")]
     idempotency_key: Option<String>,
+    /// The approval to use, for a call that was held
+    #[arg(long, value_name = "ID")]
+    approval_id: Option<String>,
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
@@ -134,6 +137,7 @@ fn request(class: Option<Class>, name: &str, args: Args) -> Outcome<(String, Map
         "project_id": args.project_id,
         "organization_id": args.organization_id,
         "idempotency_key": args.idempotency_key,
+        "approval_id": args.approval_id,
     });
     let tool = class.map_or(UNDECLARED_CALL, |class| class.variant().as_str());
     Ok((tool.to_owned(), fields.as_object().cloned().unwrap_or_default()))
@@ -153,7 +157,8 @@ async fn call_here(
     print: impl Fn(&Value) -> Outcome,
 ) -> Outcome {
     let node = context.client()?;
-    let caller = Caller::new(Principal::owner(), node.clone(), None);
+    let caller = Caller::new(Principal::owner(), node.clone(), None)
+        .asking(super::oversight::terminal_asker());
     let gateway = Gateway::new(config, node, context.local.file("results"));
     let call = async {
         let printed = print(&gateway.call_tool(&caller, tool, arguments).await);

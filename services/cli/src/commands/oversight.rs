@@ -1,11 +1,188 @@
-//! `approvals` and `tools`.
+//! `approvals` and `tools`: what a person is asked to allow.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use deedlog_client::proto::*;
+use deedlog_gateway::{Asker, Gateway, approve_command};
 
 use crate::context::Context;
 use crate::exit::Outcome;
+use crate::output;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// See, approve and deny the calls that are held for a person
+    #[command(subcommand)]
+    Approvals(Approvals),
+    /// See the servers' tools as they were pinned, and approve changes to them
+    #[command(subcommand)]
+    Tools(Tools),
+}
 
-pub(crate) async fn run(command: Command, _: &Context) -> Outcome {
-    match command {}
+#[derive(clap::Subcommand)]
+pub(crate) enum Approvals {
+    /// The calls that wait for an answer, oldest first
+    List {
+        /// Also those that are answered, and that their caller has yet to repeat
+        #[arg(long)]
+        all: bool,
+    },
+    /// Let a held call run once, when its caller repeats it
+    Approve(Answer),
+    /// Refuse a held call
+    Deny(Answer),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Answer {
+    id: String,
+    /// Why, for the record and for the caller
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Tools {
+    /// Every pinned tool. The configured servers are started and looked at first
+    List {
+        #[arg(value_name = "SERVER[:TOOL]")]
+        name: Option<String>,
+        /// Only those that wait for approval
+        #[arg(long)]
+        changed: bool,
+    },
+    /// How tools differ from their pins. The configured servers are started and looked at first
+    Diff {
+        #[arg(value_name = "SERVER[:TOOL]")]
+        name: Option<String>,
+    },
+    /// Pin a changed tool, or all those of a server, as last seen
+    Approve {
+        #[arg(value_name = "SERVER[:TOOL]")]
+        name: String,
+        /// Refuse if it is no longer the version with this digest
+        #[arg(long)]
+        digest: Option<String>,
+    },
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::Approvals(Approvals::List { all }) => list_approvals(all, context).await,
+        Command::Approvals(Approvals::Approve(args)) => answer(args, true, context).await,
+        Command::Approvals(Approvals::Deny(args)) => answer(args, false, context).await,
+        Command::Tools(command) => tools(command, context).await,
+    }
+}
+
+/// Asks at the terminal, where a person is at one.
+pub(crate) fn terminal_asker() -> Option<Asker> {
+    let ask = |question: String| {
+        output::note(format!("{question}\nAllow it? [y/N]"));
+        let mut line = String::new();
+        let read = std::io::stdin().read_line(&mut line).ok()?;
+        (read > 0).then(|| matches!(&*line.trim().to_lowercase(), "y" | "yes"))
+    };
+    let asker: Asker = Arc::new(move |question| {
+        Box::pin(async move { tokio::task::spawn_blocking(move || ask(question)).await.ok()? })
+    });
+    (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then_some(asker)
+}
+
+async fn list_approvals(all: bool, context: &Context) -> Outcome {
+    let listed = context.client()?.list_approvals(ListApprovalsRequest { all }).await?;
+    context.format.print(&listed, |listed| {
+        if listed.approvals.is_empty() {
+            return output::line("No call is held.");
+        }
+        let rows = listed.approvals.iter().map(|held| {
+            [
+                held.id.clone(),
+                held.state.clone(),
+                held.agent.clone(),
+                format!("{}:{}", held.server_name, held.tool_name),
+                output::short_time(&held.expires_at),
+                output::cell(held.reason(), 40),
+                output::cell(held.arguments_json(), 60),
+            ]
+        });
+        output::table(&["ID", "STATE", "AGENT", "TOOL", "EXPIRES", "REASON", "ARGUMENTS"], rows)?;
+        let (shown, total) = (listed.approvals.len(), listed.total);
+        output::note(format!("{shown} of {total}. `deedlog activity show ID` shows one whole."));
+        Ok(())
+    })
+}
+
+async fn answer(Answer { id, reason }: Answer, approve: bool, context: &Context) -> Outcome {
+    let reason = reason.unwrap_or_default();
+    let request = AnswerApprovalRequest { id, approve, reason, elicited: false };
+    context.format.print(&context.client()?.answer_approval(request).await?, |held| {
+        let call = output::cell(&format!("{}:{}", held.server_name, held.tool_name), 600);
+        let until = output::short_time(&held.expires_at);
+        output::line(match approve {
+            true => format!(
+                "Approved. {} may repeat its call of {call} once, until {until}.",
+                held.agent
+            ),
+            false => format!("Denied. The call of {call} will not run."),
+        })
+    })
+}
+
+async fn tools(command: Tools, context: &Context) -> Outcome {
+    let client = context.client()?;
+    if context.url.is_none() && !matches!(command, Tools::Approve { .. }) {
+        let gateway =
+            Gateway::new(context.config()?, client.clone(), context.local.file("results"));
+        let observed = gateway.observe_tools().await;
+        gateway.shut_down().await;
+        for server in observed? {
+            let Some(problem) = server.problem else { continue };
+            output::note(format!("warning: {} was not looked at: {problem}", server.name));
+        }
+    }
+    let listed = match command {
+        Tools::List { name, changed } => {
+            let name = name.unwrap_or_default();
+            client.list_tools(ListToolsRequest { name, changed_only: changed }).await?
+        }
+        Tools::Approve { name, digest } => {
+            let digest = digest.unwrap_or_default();
+            client.approve_tools(ApproveToolsRequest { name, digest }).await?
+        }
+        Tools::Diff { name } => {
+            let request = DiffToolsRequest { name: name.unwrap_or_default() };
+            return context.format.print(&client.diff_tools(request).await?, show_differences);
+        }
+    };
+    context.format.print(&listed, |listed| {
+        if listed.tools.is_empty() {
+            return output::line("No such tools are on record.");
+        }
+        let rows = listed.tools.iter().map(|tool| {
+            let (seen, by) = (output::short_time(&tool.seen_at), tool.approved_by().to_owned());
+            [tool.name.clone(), tool.state.clone(), seen, by, tool.server_id.clone()]
+        });
+        output::table(&["TOOL", "STATE", "SINCE", "APPROVED BY", "SERVER ID"], rows)
+    })
+}
+
+fn show_differences(found: &DiffToolsResponse) -> Outcome {
+    for change in &found.changes {
+        let Some(tool) = &change.tool else { continue };
+        let (name, since) = (output::cell(&tool.name, 600), output::short_time(&tool.seen_at));
+        let command = output::cell(&approve_command(&tool.name), 1200);
+        output::line(format!(
+            "{name} is {} since {since}\n{}",
+            tool.state,
+            change.diff.trim_end()
+        ))?;
+        output::line(format!("To accept it: {command} --digest {}\n", tool.digest))?;
+    }
+    match (found.total, found.changes.len() as u64) {
+        (0, _) => output::line("No tool differs from its pin."),
+        (total, shown) if total > shown => output::line(format!("{} more differ.", total - shown)),
+        _ => Ok(()),
+    }
 }

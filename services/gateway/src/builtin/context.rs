@@ -36,7 +36,7 @@ impl Gateway {
             totals[class.as_str()] =
                 catalog.usable(caller).filter(|tool| tool.class == *class).count().into();
         }
-        json!({
+        let mut answer = json!({
             "caller": { "name": caller.principal.name, "agent": caller.principal.agent(), "role": grant.role, "user": grant.user },
             "projects": grant.projects,
             "organizations": grant.organizations,
@@ -44,6 +44,8 @@ impl Gateway {
             "run_id": self.runs.current(caller),
             "servers": servers,
             "totals": totals,
-        })
+        });
+        self.name_changes(caller, &mut answer);
+        answer
     }
 }

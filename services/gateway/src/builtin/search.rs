@@ -51,6 +51,7 @@ impl Gateway {
         if !absent.is_empty() {
             answer["unavailable_servers"] = json!(absent);
         }
+        self.name_changes(caller, &mut answer);
         Ok(answer.into())
     }
 }

@@ -1,19 +1,32 @@
 //! Every tool that can be called, and the part of it that each caller may see.
 
+mod definition;
+mod pins;
 mod tool;
 
 use std::sync::{Arc, OnceLock};
 
+use deedlog_client::Error;
 use deedlog_config::{BUILT_IN_SERVER, Surface};
+use deedlog_events::rules;
 use deedlog_search::{SearchError, ToolIndex};
+use futures::future::try_join_all;
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 
+pub use self::pins::approve_command;
+pub(crate) use self::pins::{Pin, Pins};
 pub(crate) use self::tool::{Target, Tool};
 use crate::builtin::BuiltIn;
 use crate::{Caller, Gateway};
 
+/// How long a list waits for the node's word on pins. A call waits for as long as that takes.
+const PINS_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+/// How many changed tools an answer names.
+const MOST_CHANGES_NAMED: usize = 20;
+
 pub(crate) struct Catalog {
-    /// The count of changes to the upstreams' lists that this reflects.
+    /// The count of changes, to the upstreams' lists and to their pins, that this reflects.
     generation: u64,
     tools: Vec<Arc<Tool>>,
     index: OnceLock<Result<ToolIndex, SearchError>>,
@@ -25,17 +38,19 @@ pub(crate) struct Cache(Mutex<Option<Arc<Catalog>>>);
 impl Gateway {
     /// The catalog as it stands.
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        let (mut cached, generation) = (self.catalog.0.lock(), self.upstreams.generation());
+        let (mut cached, generation) =
+            (self.catalog.0.lock(), self.upstreams.generation() + self.pins.generation());
         if let Some(catalog) = cached.as_ref().filter(|catalog| catalog.generation == generation) {
             return Arc::clone(catalog);
         }
         let mut tools = Vec::new();
         for upstream in self.upstreams.iter() {
+            let checked = self.pins.checked(upstream);
             tools.extend(
-                upstream
-                    .tools()
+                checked
+                    .tools(upstream)
                     .iter()
-                    .filter_map(|listed| Tool::upstream(&self.rules, upstream, listed))
+                    .filter_map(|listed| Tool::upstream(&self.rules, upstream, listed, &checked))
                     .map(Arc::new),
             );
         }
@@ -49,24 +64,56 @@ impl Gateway {
     /// The catalog, once the servers have had their time to start.
     pub(crate) async fn settled_catalog(&self) -> Arc<Catalog> {
         self.upstreams.settle().await;
+        let _ = tokio::time::timeout(PINS_WAIT, self.check_pins()).await;
         self.catalog()
     }
 
+    pub(crate) async fn check_pins(&self) -> Result<(), Error> {
+        try_join_all(self.upstreams.iter().map(|upstream| self.pins.check(upstream)))
+            .await
+            .map(drop)
+    }
+
+    /// Names the caller's changed tools in an answer, but gives none of their text.
+    pub(crate) fn name_changes(&self, caller: &Caller, answer: &mut Value) {
+        let (catalog, held) = (self.catalog(), self.rules.pins == rules::Pins::Hold);
+        let changed =
+            catalog.tools.iter().filter(|it| it.has_changed() && it.is_granted_to(caller));
+        let named = changed.take(MOST_CHANGES_NAMED).map(|tool| {
+            let name = &tool.full_name;
+            json!({ "name": name, "held": held, "a_person_approves_with": approve_command(name) })
+        });
+        let named: Vec<Value> = named.collect();
+        if !named.is_empty() {
+            answer["changed_tools"] = named.into();
+        }
+    }
+
     /// The tool that `server:tool` names, if this caller's catalog has it. It waits for that server alone.
-    pub(crate) async fn find_tool(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+    pub(crate) async fn find_tool(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Option<Arc<Tool>>, Error> {
         for upstream in self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name))
         {
             if name.strip_prefix(&upstream.server.name).is_some_and(|rest| rest.starts_with(':')) {
                 upstream.listed().await;
+                self.pins.check(upstream).await?;
             }
         }
-        self.catalog().reachable(caller).find(|tool| tool.full_name == name).cloned()
+        Ok(self.catalog().reachable(caller).find(|tool| tool.full_name == name).cloned())
     }
 
     /// The tool that the direct surface lists under `name`.
-    pub(crate) async fn find_direct_tool(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
-        let find = |catalog: Arc<Catalog>| {
-            catalog.reachable(caller).find(|tool| tool.direct_name == name).cloned()
+    pub(crate) async fn find_direct_tool(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Option<Arc<Tool>>, Error> {
+        let find = async || {
+            self.check_pins().await?;
+            Ok(self.catalog().reachable(caller).find(|tool| tool.direct_name == name).cloned())
         };
         for upstream in self
             .upstreams
@@ -75,10 +122,11 @@ impl Gateway {
         {
             upstream.listed().await;
         }
-        match find(self.catalog()) {
-            None => find(self.settled_catalog().await),
-            found => found,
+        if let found @ Some(_) = find().await? {
+            return Ok(found);
         }
+        self.upstreams.settle().await;
+        find().await
     }
 }
 

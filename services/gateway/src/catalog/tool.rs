@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use deedlog_config::{self as config, BUILT_IN_SERVER};
 use deedlog_events::call::{Class, Hints};
-use deedlog_events::rules::{Context, Rules};
+use deedlog_events::rules::{Context, Pins, Rules};
 use deedlog_policy::{class, intent};
 use deedlog_search::ToolText;
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
+use super::definition;
+use super::pins::{Checked, Pin};
 use crate::builtin::BuiltIn;
 use crate::upstream::Upstream;
 use crate::{Caller, reply};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_NAME_BYTES: usize = 256;
 
 pub(crate) enum Target {
     Upstream(Arc<Upstream>),
@@ -34,6 +35,9 @@ pub(crate) struct Tool {
     pub(crate) class: Class,
     pub(crate) context: Context,
     pub(crate) config: config::Tool,
+    pub(crate) pin: Pin,
+    /// Whether its text is kept from the model, until a person approves it.
+    withheld: bool,
     invokable: bool,
     /// As its server lists it. It is kept as text, which takes a tenth of the room.
     listed: Arc<str>,
@@ -46,6 +50,7 @@ impl Tool {
         rules: &Rules,
         upstream: &Arc<Upstream>,
         listed: &Arc<str>,
+        checked: &Checked,
     ) -> Option<Self> {
         let mut tool = Self::new(
             rules,
@@ -53,6 +58,11 @@ impl Tool {
             &upstream.server.name,
             Arc::clone(listed),
         )?;
+        tool.pin = checked.pin(&tool.name);
+        tool.withheld = tool.pin != Pin::Holds && rules.pins == Pins::Hold;
+        tool.class =
+            class::while_changed(rules, &tool.server, &tool.name, tool.hints, tool.pinned_hints())
+                .0;
         tool.direct_name = upstream.prefixed(&tool.name);
         tool.config = upstream.server.tools.get(&tool.name).cloned().unwrap_or_default();
         tool.config.context_argument =
@@ -69,11 +79,7 @@ impl Tool {
 
     fn new(rules: &Rules, target: Target, server: &str, listed: Arc<str>) -> Option<Self> {
         let definition: Value = serde_json::from_str(&listed).ok()?;
-        let name = definition["name"]
-            .as_str()
-            .filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()))?;
-        let hint = |name: &str| definition["annotations"][name].as_bool();
-        let hints = Hints { read_only: hint("readOnlyHint"), destructive: hint("destructiveHint") };
+        let (name, hints) = definition::name_and_hints(&definition)?;
         Some(Self {
             target,
             server: server.to_owned(),
@@ -84,6 +90,8 @@ impl Tool {
             class: class::of(rules, server, name, hints).0,
             context: rules.context(server, name),
             config: config::Tool::default(),
+            pin: Pin::Holds,
+            withheld: false,
             invokable: intent::is_invokable(rules, server, name),
             listed,
             input: OnceLock::new(),
@@ -91,7 +99,19 @@ impl Tool {
         })
     }
 
+    pub(crate) fn has_changed(&self) -> bool {
+        matches!(self.pin, Pin::Changed(_))
+    }
+
+    pub(crate) fn pinned_hints(&self) -> Option<Hints> {
+        if let Pin::Changed(hints) = self.pin { hints } else { None }
+    }
+
     pub(super) fn is_usable_by(&self, caller: &Caller) -> bool {
+        !self.withheld && self.is_granted_to(caller)
+    }
+
+    pub(super) fn is_granted_to(&self, caller: &Caller) -> bool {
         self.invokable
             && (self.server == BUILT_IN_SERVER || caller.sees(&self.server))
             && caller.principal.grant.max_class.is_none_or(|limit| self.class <= limit)

@@ -133,11 +133,12 @@ impl Exchange<'_> {
                     Relayed::Request(question, answer) if !self.can_answer(&question) => {
                         let _ = answer.send(Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "the client cannot answer this", None)));
                     }
-                    Relayed::Request(question, answer) if is_modern(self.context) => {
+                    Relayed::Approval(..) if !self.can_fill_in_forms() => {}
+                    Relayed::Request(question, answer) | Relayed::Approval(question, answer) if is_modern(self.context) => {
                         cancel.disarm();
                         return Ok(self.park(flight, &question, answer));
                     }
-                    Relayed::Request(question, mut answer) => tokio::select! {
+                    Relayed::Request(question, mut answer) | Relayed::Approval(question, mut answer) => tokio::select! {
                         answered = self.ask(question) => drop(answer.send(answered)),
                         ended = &mut flight.task => return finished(ended),
                         () = answer.closed() => {}
@@ -170,6 +171,12 @@ impl Exchange<'_> {
     fn can_answer(&self, question: &ServerRequest) -> bool {
         let capability = question.method().split('/').next().unwrap_or_default();
         self.passes_through && json!(self.context.client_capabilities()).get(capability).is_some()
+    }
+
+    /// A client that names no mode of elicitation has forms alone.
+    fn can_fill_in_forms(&self) -> bool {
+        let modes = json!(self.context.client_capabilities())["elicitation"].take();
+        modes.is_object() && (modes.get("form").is_some() || modes.get("url").is_none())
     }
 
     async fn ask(&self, question: ServerRequest) -> Result<ClientResult, ErrorData> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use deedlog_chain::Seq;
 use deedlog_client::proto::{NewEvent, Position};
+use deedlog_events::approval::{self, Held, State};
 use deedlog_events::call::{
     self, CallType, Code, Decision, DecisionContent, Inputs, IntentDecided, Mode,
 };
@@ -13,9 +14,10 @@ use deedlog_policy::intent::{self, Call};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
+use super::approval::Sought;
 use super::{Request, idempotency};
 use crate::builtin::BuiltIn;
-use crate::catalog::{Target, Tool};
+use crate::catalog::{Pin, Target, Tool};
 use crate::reply::{self, Failure};
 use crate::{Caller, Gateway, recorder};
 
@@ -27,10 +29,20 @@ pub(super) struct Decided {
     pub(super) refusal: Option<Failure>,
     pub(super) mode: Option<Mode>,
     pub(super) event: NewEvent,
+    /// The held call, this one or an earlier, whose answer it waits for.
+    pub(super) awaited: Option<Id>,
     warning: Option<String>,
 }
 
 impl Decided {
+    pub(super) fn refused(&self) -> Value {
+        let mut result = self.refusal.as_ref().map(Failure::result).unwrap_or_default();
+        if let Some(id) = &self.awaited {
+            result["structuredContent"]["approval_id"] = id.as_str().into();
+            reply::annotate(&mut result, "approval_id", id);
+        }
+        result
+    }
     /// Adds the decision's place in the chain to a result.
     pub(super) fn stamp(&self, mut result: Value, position: &Position) -> Value {
         reply::annotate(&mut result, "call_id", &self.call_id);
@@ -51,26 +63,39 @@ impl Gateway {
         caller: &Caller,
         request: &Request,
         tool: Option<&Tool>,
+        sought: Option<&Sought>,
         rules: Seq,
     ) -> Decided {
-        let inputs = Inputs {
-            variant: request.variant,
-            intent: request.intent.given(),
-            hints: tool.map(|tool| tool.hints),
-            max_class: caller.principal.grant.max_class,
-            confirm_write: request.confirm_write,
-            project: request.project.given(),
-            organization: request.organization.given(),
-            mode: request.mode.given(),
-            requested_mode: request.mode.valid(),
-            args_valid: request.problem.is_none(),
-        };
+        let found = sought.and_then(|sought| sought.found.as_ref());
+        let inputs = inputs(caller, request, tool, found.map(|found| found.state));
         let (server, name) = tool.map(|tool| (tool.server.as_str(), tool.name.as_str())).unzip();
         let verdict = intent::decide(
             &self.rules,
             Call { server, tool: name, operation: request.intent.operation, inputs: &inputs },
         );
-        let explain = |code: Code| self.explain(code, caller, request, tool, &verdict);
+        let decision = verdict.decision(&inputs);
+        let upstream = tool.and_then(|tool| {
+            if let Target::Upstream(upstream) = &tool.target { Some(upstream) } else { None }
+        });
+        // An answer is used, and the held call's row goes on, by a second decision on its stream.
+        let answered =
+            found.filter(|_| matches!(verdict.refusal, None | Some(Code::ApprovalDenied)));
+        // A refusal does not use up an idempotency key.
+        let called = tool.filter(|_| decision != Decision::Denied && upstream.is_some());
+        let call_id = (answered.map(|found| found.id.clone()))
+            .or_else(|| idempotency::call_id(caller, request, called?))
+            .unwrap_or_else(crate::new_id);
+        let held_id = found.map_or(&call_id, |found| &found.id);
+        let awaited = (verdict.refusal == Some(Code::ApprovalRequired)).then(|| held_id.clone());
+        let to_hold = sought.filter(|_| decision == Decision::Held);
+        let salt = to_hold.map(|_| hex::encode(rand::random::<[u8; 16]>()));
+
+        let explain = |code: Code| match (code, sought.zip(tool)) {
+            (Code::ApprovalDenied | Code::ApprovalRequired, Some((sought, tool))) => {
+                sought.explain(&tool.full_name, held_id)
+            }
+            _ => self.explain(code, caller, request, tool, &verdict),
+        };
         let (refusal, warning) = (
             verdict.refusal.map(|code| Failure::new(code.as_str(), explain(code))),
             verdict.warning.map(explain),
@@ -93,16 +118,15 @@ impl Gateway {
             message: refusal
                 .as_ref()
                 .map(|refusal| &refusal.message)
+                .filter(|_| to_hold.is_none())
                 .or(warning.as_ref())
                 .map(&mut mask),
+            salt: salt.clone(),
         };
 
         let now_us = time::now_us();
-        let upstream = tool.and_then(|tool| {
-            if let Target::Upstream(upstream) = &tool.target { Some(upstream) } else { None }
-        });
         let facts = IntentDecided {
-            decision: if refusal.is_some() { Decision::Denied } else { Decision::Allowed },
+            decision,
             code: verdict.refusal,
             warning: verdict.warning,
             call_type: if tool.is_some() && upstream.is_none() {
@@ -131,16 +155,43 @@ impl Gateway {
             has_secret,
             rules: Some(rules),
             inputs: Some(inputs),
+            undoes: request.undoes.clone(),
+            held: to_hold.zip(salt).map(|(sought, salt)| Held {
+                digest: approval::digest(&salt, &sought.fingerprint),
+                wait_ms: self.rules.approval.wait_ms,
+                ask_user: self.rules.approval.ask_user,
+            }),
+            answer: answered.map(|found| found.answer.clone()),
         };
-        // A refusal does not use up an idempotency key.
-        let called = tool.filter(|_| refusal.is_none() && upstream.is_some());
-        let keyed = called.and_then(|tool| idempotency::call_id(caller, request, tool));
-        let call_id = keyed.unwrap_or_else(crate::new_id);
         let event = NewEvent {
             stream: call::stream(call_id.as_str()),
-            content: encode_content(&content),
+            // The held decision has the texts already.
+            content: if answered.is_some() { Default::default() } else { encode_content(&content) },
             ..recorder::event(&facts)
         };
-        Decided { call_id, refusal, mode: verdict.mode, event, warning }
+        Decided { call_id, refusal, mode: verdict.mode, event, awaited, warning }
+    }
+}
+
+fn inputs(
+    caller: &Caller,
+    request: &Request,
+    tool: Option<&Tool>,
+    approval: Option<State>,
+) -> Inputs {
+    Inputs {
+        variant: request.variant,
+        intent: request.intent.given(),
+        hints: tool.map(|tool| tool.hints),
+        max_class: caller.principal.grant.max_class,
+        confirm_write: request.confirm_write,
+        project: request.project.given(),
+        organization: request.organization.given(),
+        mode: request.mode.given(),
+        requested_mode: request.mode.valid(),
+        args_valid: request.problem.is_none(),
+        unpinned: tool.is_some_and(|tool| tool.pin != Pin::Holds),
+        pinned_hints: tool.and_then(Tool::pinned_hints),
+        approval,
     }
 }

@@ -26,15 +26,18 @@ pub(super) fn call_id(caller: &Caller, request: &Request, tool: &Tool) -> Option
 
 impl Gateway {
     /// The answer to an earlier call with this request's key, once that call has ended.
-    /// A key that was used for another call becomes the request's problem.
+    /// A key that was used for another call becomes the request's problem. `held` is the held call
+    /// that the request repeats, which has not ended.
     pub(super) async fn first_outcome(
         &self,
         caller: &Caller,
         request: &mut Request,
         tool: Option<&Tool>,
+        held: Option<&Id>,
     ) -> Result<Option<Value>, Error> {
         let (Some(tool), None) = (tool, &request.problem) else { return Ok(None) };
-        let Some(id) = call_id(caller, request, tool).map(String::from) else { return Ok(None) };
+        let id = call_id(caller, request, tool).filter(|id| Some(id) != held);
+        let Some(id) = id.map(String::from) else { return Ok(None) };
         let mode =
             request.mode.valid().unwrap_or(intent::modes(&self.rules, &tool.server, &tool.name).1);
         let mut result = loop {
@@ -43,10 +46,10 @@ impl Gateway {
                 Err(error) if error.code == Code::NotFound => return Ok(None),
                 first => first?,
             };
-            if !self.is_same_call(&first, request, tool) {
+            if first.status == "held" || !self.is_same_call(&first, request, tool) {
                 request.problem = Some("this idempotency_key was used for a different call".into());
                 return Ok(None);
-            } else if mode == Mode::OneWay {
+            } else if mode == Mode::OneWay && first.status != "blocked" {
                 break accepted(&id);
             } else if first.status != "running" {
                 break self.stored_outcome(caller, first);

@@ -1,31 +1,31 @@
 //! The one way a tool is called: parse, decide, record, call, record, reply.
 
+mod approval;
 mod decision;
+mod dispatch;
 mod idempotency;
 mod outcome;
 mod refusal;
 mod request;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use deedlog_client::proto::{NewEvent, Position};
 use deedlog_client::{Code, Error};
-use deedlog_events::Id;
-use deedlog_events::call::{Mode, Outcome, Variant};
+use deedlog_events::call::Mode;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use self::decision::Decided;
-use self::outcome::Ending;
+pub use self::approval::Asker;
 use self::request::Lookup;
 pub(crate) use self::request::Request;
-use crate::builtin::BuiltIn;
 use crate::catalog::{Target, Tool};
 use crate::reply::{self, Failure, Reply};
-use crate::upstream::{Link, Upstream};
-use crate::{Caller, Gateway, results};
+use crate::upstream::Link;
+use crate::{Caller, Gateway};
 
+/// How often one call is decided: again after its user's answer, or after losing a race.
+const MAX_ROUNDS: usize = 8;
 /// How many calls one gateway has open at once. More are refused with "try again".
 const MAX_OPEN_CALLS: usize = 4096;
 
@@ -65,34 +65,35 @@ impl Gateway {
         link: Link,
         answer_early: &mut impl FnMut(Reply),
     ) -> Result<Reply, Error> {
-        let tool = self.resolve(caller, &mut request).await;
-        loop {
-            if let Some(first) = self.first_outcome(caller, &mut request, tool.as_deref()).await? {
+        let mut has_asked = false;
+        for _ in 0..MAX_ROUNDS {
+            let rules = self.recorder.rules().await?;
+            let tool = self.resolve(caller, &mut request).await?;
+            let tool = tool.as_deref();
+            let sought = self.seek_approval(caller, &request, tool).await?;
+            let held = sought.as_ref().and_then(|sought| Some(&sought.found.as_ref()?.id));
+            if let Some(first) = self.first_outcome(caller, &mut request, tool, held).await? {
                 return Ok(Ok(first));
             }
-            let decided =
-                self.decide(caller, &request, tool.as_deref(), self.recorder.rules().await?);
-            let Some(tool) = tool.as_deref().filter(|_| decided.refusal.is_none()) else {
-                let refusal = decided.refusal.as_ref().map(Failure::result).unwrap_or_default();
-                return Ok(Ok(
-                    decided.stamp(refusal, &record(caller, vec![decided.event.clone()]).await?)
-                ));
-            };
-            let upstream = match &tool.target {
-                Target::BuiltIn(built_in) => {
-                    return self.run_built_in(caller, *built_in, &request, &decided).await.map(Ok);
-                }
-                Target::Upstream(upstream) => upstream,
-            };
+            let decided = self.decide(caller, &request, tool, sought.as_ref(), rules);
+            let allowed = tool.filter(|_| decided.refusal.is_none());
+            if let Some(Target::BuiltIn(built_in)) = allowed.map(|tool| &tool.target) {
+                return self.run_built_in(caller, *built_in, &request, &decided).await.map(Ok);
+            }
             let position = match record(caller, vec![decided.event.clone()]).await {
-                // Another call with the same idempotency key got there first.
-                Err(error)
-                    if error.code == Code::FailedPrecondition
-                        && request.idempotency_key.is_some() =>
-                {
+                // Another call got to the idempotency key, or to the approval, first.
+                Err(error) if error.code == Code::FailedPrecondition => continue,
+                recorded => recorded?,
+            };
+            if let Some((tool, id)) = tool.zip(decided.awaited.as_ref()).filter(|_| !has_asked) {
+                has_asked = true;
+                if self.ask_user(caller, &request, tool, id, &link).await? {
+                    request.approval_id = Some(id.to_string());
                     continue;
                 }
-                recorded => recorded?,
+            }
+            let Some(tool @ Tool { target: Target::Upstream(upstream), .. }) = allowed else {
+                return Ok(Ok(decided.stamp(decided.refused(), &position)));
             };
             let mut link = Link { header: request.context_header(tool), ..link };
             if decided.mode == Some(Mode::OneWay) {
@@ -102,126 +103,22 @@ impl Gateway {
             let reply = self.run_upstream(caller, upstream, tool, request, &decided, link).await;
             return Ok(reply.map(|result| decided.stamp(result, &position)));
         }
+        let message = "The call was not made: equal calls keep overtaking it. Try again.";
+        Ok(Ok(Failure::new("conflict", message).result()))
     }
 
-    async fn resolve(&self, caller: &Caller, request: &mut Request) -> Option<Arc<Tool>> {
+    async fn resolve(
+        &self,
+        caller: &Caller,
+        request: &mut Request,
+    ) -> Result<Option<Arc<Tool>>, Error> {
         let tool = match request.lookup {
             Lookup::FullName => self.find_tool(caller, &request.name).await?,
             Lookup::DirectName => self.find_direct_tool(caller, &request.name).await?,
-            Lookup::BuiltIn(built_in) => self.built_in_tool(built_in),
-            Lookup::Unlisted => return None,
+            Lookup::BuiltIn(built_in) => Some(self.built_in_tool(built_in)),
+            Lookup::Unlisted => None,
         };
-        let problem = request.problem.clone();
-        request.fit_to(&tool, &caller.principal.grant);
-        if matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))) {
-            // The node checks these arguments, and forgives more than their schema says.
-            request.problem = problem;
-        }
-        Some(tool)
-    }
-
-    /// A built-in tool changes nothing outside the ledger, so one batch records it, before its answer is given.
-    async fn run_built_in(
-        &self,
-        caller: &Caller,
-        built_in: BuiltIn,
-        request: &Request,
-        decided: &Decided,
-    ) -> Result<Value, Error> {
-        let began = Instant::now();
-        let answer = self.answer(caller, built_in, request).await;
-        let mut result =
-            answer.as_ref().map_or_else(Failure::result, |answer| reply::structured(&answer.value));
-        if matches!(built_in, BuiltIn::Memory(_)) {
-            // The node records it, as the one entry that holds its text.
-            for key in ["seq", "hash"] {
-                if let Some(value) = answer.as_ref().ok().and_then(|answer| answer.value.get(key)) {
-                    reply::annotate(&mut result, key, value);
-                }
-            }
-            return Ok(result);
-        }
-        let ending = match &answer {
-            Ok(answer) => Ending {
-                status: Outcome::Success,
-                response: Some(json!({ "seqs": answer.seqs })),
-                error: None,
-            },
-            Err(failure) => Ending::failed(Outcome::Error, failure),
-        };
-        let position = record(
-            caller,
-            vec![decided.event.clone(), self.outcome_event(&decided.call_id, ending, began)],
-        )
-        .await?;
-        Ok(decided.stamp(result, &position))
-    }
-
-    async fn run_upstream(
-        &self,
-        caller: &Caller,
-        upstream: &Upstream,
-        tool: &Tool,
-        request: Request,
-        decided: &Decided,
-        link: Link,
-    ) -> Reply {
-        let (began, call_id, direct) =
-            (Instant::now(), decided.call_id.as_str(), request.variant == Variant::Direct);
-        let two_way = decided.mode == Some(Mode::TwoWay);
-        let keep = !two_way || request.idempotency_key.is_some();
-        let (reply, ending) = self.perform(upstream, tool, request.arguments, link, two_way).await;
-        let mut reply = match reply {
-            Err(error) if request.lookup != Lookup::DirectName || !two_way => {
-                Ok(Failure::new("upstream_error", error.message).result())
-            }
-            reply => reply,
-        };
-        if let Ok(result) = &mut reply {
-            let preview = (!direct)
-                .then(|| {
-                    results::preview(
-                        result,
-                        call_id,
-                        self.config.settings.results.preview_over_chars,
-                    )
-                })
-                .flatten();
-            if keep || preview.is_some() {
-                match (self.results.put(call_id, &caller.principal.name, result), preview) {
-                    (Ok(()), Some(preview)) => *result = preview,
-                    (Ok(()), None) => {}
-                    (Err(error), _) => {
-                        tracing::warn!(%error, "cannot store a result, so it is passed on whole")
-                    }
-                }
-            }
-        }
-        if let Err(error) =
-            record(caller, vec![self.outcome_event(&decided.call_id, ending, began)]).await
-        {
-            let warning =
-                format!("deedlog: the tool ran, but its outcome could not be recorded: {error}");
-            tracing::error!(call_id, "{warning}");
-            if let Ok(result) = &mut reply {
-                result["content"]
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|blocks| blocks.push(reply::text(&warning)));
-                reply::annotate(result, "warning", warning);
-            }
-        }
-        reply
-    }
-}
-
-impl Request {
-    pub(crate) fn run(&self) -> Option<Id> {
-        self.run.clone()
-    }
-
-    pub(crate) fn project(&self) -> Option<Id> {
-        self.project.valid()
+        Ok(tool.inspect(|tool| request.fit_to(tool, &caller.principal.grant)))
     }
 }
 

@@ -38,6 +38,13 @@ impl Gateway {
                 )
             }
             (Code::UnknownTool, _) | (_, None) => self.unknown_tool(caller, request),
+            (Code::ToolChanged, _) => format!(
+                "Tool '{name}' is not as it was pinned. A person can see how with `deedlog tools diff`, and accept that with `{}`",
+                crate::approve_command(name)
+            ),
+            (Code::ApprovalDenied | Code::ApprovalRequired, _) => {
+                format!("Tool '{name}' needs a person's approval")
+            }
             (Code::NotPermitted, Some((tool, (class, source)))) => {
                 let limit = caller.principal.grant.max_class.unwrap_or(class);
                 format!(

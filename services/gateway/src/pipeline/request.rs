@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::JsonObject;
 use crate::builtin::BuiltIn;
-use crate::catalog::Tool;
+use crate::catalog::{Target, Tool};
 
 const MAX_REASON_CHARS: usize = 1000;
 const MAX_KEY_BYTES: usize = 256;
@@ -81,11 +81,14 @@ pub(crate) struct Request {
     pub(super) problem: Option<String>,
     pub(super) intent: Intent,
     pub(super) confirm_write: bool,
-    pub(super) run: Option<Id>,
+    pub(crate) run: Option<Id>,
     pub(super) project: Part<Id>,
     pub(super) organization: Part<Id>,
     pub(super) mode: Part<Mode>,
     pub(super) idempotency_key: Option<String>,
+    pub(super) approval_id: Option<String>,
+    /// The call that this one takes back. No caller can set it.
+    pub(crate) undoes: Option<Id>,
 }
 
 impl Request {
@@ -116,6 +119,10 @@ impl Request {
             project: Part::parse(take("project_id")),
             organization: Part::parse(take("organization_id")),
             idempotency_key: key.valid(),
+            approval_id: match Part::parse(take("approval_id")) {
+                Part::Absent => None,
+                Part::Valid(text) | Part::Invalid(text) => Some(text),
+            },
             lookup: Lookup::FullName,
             ..Self::direct(name.unwrap_or_default(), arguments)
         };
@@ -144,6 +151,8 @@ impl Request {
                 block.as_mut().and_then(|block| block.get_mut("mode")).map(Value::take),
             ),
             idempotency_key: None,
+            approval_id: None,
+            undoes: None,
         }
     }
 
@@ -184,7 +193,18 @@ impl Request {
         {
             arguments.insert(name.clone(), id.as_str().into());
         }
-        self.problem = self.problem.take().or_else(|| tool.check_arguments(&self.arguments).err());
+        // The node checks a memory tool's arguments, and forgives more than their schema says.
+        if self.problem.is_none() && !matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))) {
+            self.problem = tool.check_arguments(&self.arguments).err();
+        }
+    }
+
+    pub(crate) fn run(&self) -> Option<Id> {
+        self.run.clone()
+    }
+
+    pub(crate) fn project(&self) -> Option<Id> {
+        self.project.valid()
     }
 
     pub(super) fn context_header(&self, tool: &Tool) -> Option<(String, String)> {

@@ -175,6 +175,12 @@ impl Upstream {
         Arc::clone(&self.state.borrow().tools)
     }
 
+    /// Tells clients to list the tools again.
+    pub(crate) fn announce_tools(&self) {
+        let changed = ServerNotification::ToolListChangedNotification(Default::default());
+        let _ = self.shared.notices.send((self.server.name.clone(), changed));
+    }
+
     pub(crate) fn health(&self) -> Health {
         let state = self.state.borrow();
         let status = match (&state.session, &state.problem) {

@@ -13,6 +13,8 @@ use tokio::sync::{Notify, broadcast, mpsc, oneshot};
 pub(crate) enum Relayed {
     Notification(ServerNotification),
     Request(ServerRequest, oneshot::Sender<Result<ClientResult, ErrorData>>),
+    /// The gateway's own question, which reaches the client on every surface.
+    Approval(ServerRequest, oneshot::Sender<Result<ClientResult, ErrorData>>),
 }
 
 /// The way back to a request's client. It travels in the request's extensions.

@@ -128,9 +128,7 @@ impl Node {
                 node.blocking(move |node| {
                     let mut changed = Vec::new();
                     for record in page.iter().map(|entry| &entry.record) {
-                        let Some(id) = Row::id_of(record) else { continue };
-                        let before = node.row_at(id, record.seq.previous())?;
-                        match Row::after(before.as_ref(), record) {
+                        match node.row_changed_by(record)? {
                             Some(row) if scope.matches(&row)? => {
                                 changed.push(scope.show(row, Depth::Brief)?)
                             }
@@ -164,6 +162,15 @@ impl Node {
             }
         }
         Ok(scope)
+    }
+
+    /// The row as `record` left it, if that changed one.
+    pub(crate) fn row_changed_by(
+        &self,
+        record: &deedlog_chain::Record,
+    ) -> Result<Option<Row>, ReadError> {
+        let Some(id) = Row::id_of(record) else { return Ok(None) };
+        Ok(Row::after(self.row_at(id, record.seq.previous())?.as_ref(), record))
     }
 
     /// A call's row as it stood at entry `seq`, folded from its own stream.

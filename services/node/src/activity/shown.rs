@@ -1,6 +1,7 @@
 //! A row together with its texts.
 
 use deedlog_chain::{Content, Seq};
+use deedlog_events::approval::AnswerContent;
 use deedlog_events::call::{DecisionContent, OutcomeContent};
 use deedlog_events::content_of;
 use deedlog_events::memory::Texts;
@@ -33,7 +34,7 @@ pub struct Shown {
 }
 
 impl Shown {
-    pub(super) fn facts(row: Row) -> Self {
+    pub(crate) fn facts(row: Row) -> Self {
         Self {
             row,
             reason: None,
@@ -60,6 +61,9 @@ impl Shown {
         (shown.reason, shown.unknown_name, shown.message) =
             (decision.reason, decision.name, decision.message);
         shown.arguments = decision.arguments.filter(|_| depth != Depth::Brief);
+        if let Some(seq) = shown.row.answer_seq {
+            shown.message = shown.content::<AnswerContent>(ledger, seq)?.reason;
+        }
         let wants_outcome =
             depth == Depth::Whole || depth == Depth::Brief && shown.row.status != Status::Success;
         if let Some(seq) = shown.row.outcome_seq.filter(|_| wants_outcome) {

@@ -1,7 +1,10 @@
-//! Approvals and pins.
+//! What a person is asked to allow: held calls, and tools that have changed.
 
-impl crate::Node {
-    pub async fn pins_settled(&self) {
-        drop(self.pinning.lock().await);
-    }
-}
+mod approvals;
+mod pins;
+
+pub use approvals::{Matched, ShownApproval};
+pub use pins::{Observation, Unpinned};
+
+/// How many held calls, or differences, one answer shows.
+const MOST_SHOWN: usize = 200;

@@ -10,6 +10,7 @@ use deedlog_events::rules::{Rules, RulesDeclared};
 use deedlog_events::{Facts, content_of};
 use deedlog_policy::intent::{self, Call, Verdict};
 
+use super::approvals::Approvals;
 use super::{Finding, Report};
 
 const NO_RULES: &str = "it cites no declared rules";
@@ -25,6 +26,7 @@ pub(super) struct Judge {
     other_rules: Option<Rules>,
     /// Allowed calls with no outcome yet, by stream and actor.
     open: HashMap<(String, String), Finding>,
+    approvals: Approvals,
     report: Report,
 }
 
@@ -34,15 +36,20 @@ impl Judge {
             declared: HashMap::new(),
             other_rules,
             open: HashMap::new(),
+            approvals: Approvals::default(),
             report: Report::default(),
         }
     }
 
     pub(super) fn push(&mut self, entry: &Entry) {
-        let record = &entry.record;
+        let (record, decided) = (&entry.record, IntentDecided::of(&entry.record));
+        if let Some(fault) = self.approvals.push(record, decided.as_ref()) {
+            let finding = finding(record, record.kind.clone());
+            self.report.wrong.push(Finding { replayed: Some(fault.into()), ..finding });
+        }
         if let Some(RulesDeclared { policy_version }) = RulesDeclared::of(record) {
             self.declared.insert(record.seq, Declared { policy_version, rules: content_of(entry) });
-        } else if let Some(decided) = IntentDecided::of(record) {
+        } else if let Some(decided) = decided {
             self.judge_call(record, &decided);
         } else if let Some(event) = MemoryEvent::of(record) {
             self.judge_memory(record, &event);
@@ -104,6 +111,7 @@ impl Judge {
             operation: decided.operation,
             inputs,
         };
+        let given = |verdict: &Verdict| describe(verdict.decision(inputs), verdict.refusal);
         let recorded = Verdict {
             refusal: decided.code,
             warning: decided.warning,
@@ -116,7 +124,8 @@ impl Judge {
         {
             None => self.report.wrong.push(differently(NO_RULES.into())),
             Some(verdict)
-                if verdict.refusal.is_none() != allowed || verdict.refusal != decided.code =>
+                if verdict.decision(inputs) != decided.decision
+                    || verdict.refusal != decided.code =>
             {
                 self.report.wrong.push(differently(given(&verdict)))
             }
@@ -190,13 +199,6 @@ fn finding(record: &Record, recorded: String) -> Finding {
         recorded,
         replayed: None,
     }
-}
-
-fn given(verdict: &Verdict) -> String {
-    describe(
-        if verdict.refusal.is_none() { Decision::Allowed } else { Decision::Denied },
-        verdict.refusal,
-    )
 }
 
 fn describe(decision: Decision, code: Option<Code>) -> String {

@@ -1,6 +1,7 @@
 //! A replay: verifies a history, folds every view afresh, and makes each recorded decision again.
 //! It needs no content but the rules, so it works after any erasure.
 
+mod approvals;
 mod decisions;
 
 use std::io;

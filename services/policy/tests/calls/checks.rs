@@ -24,6 +24,9 @@ impl Case {
             mode: Given::Absent,
             requested_mode: None,
             args_valid: true,
+            unpinned: false,
+            pinned_hints: None,
+            approval: None,
         };
         Self { rules: Rules::default(), operation: Some(Class::Write), inputs }
     }

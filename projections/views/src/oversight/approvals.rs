@@ -1,0 +1,111 @@
+//! Held calls, from their decision until their answer is used or they expire.
+
+use deedlog_chain::{Record, Seq};
+use deedlog_events::Facts;
+use deedlog_events::approval::{ApprovalAnswered, ApprovalExpired, Held, State};
+use deedlog_events::call::{self, Decision, IntentDecided};
+use serde::{Deserialize, Serialize};
+
+use crate::{Rows, ViewError};
+
+const OPEN: &str = "a";
+/// From a call's id to its key under `OPEN`.
+const BY_ID: &str = "i";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: String,
+    pub principal: String,
+    pub call: IntentDecided,
+    pub held: Held,
+    /// The held decision.
+    pub seq: Seq,
+    pub requested_us: i64,
+    pub expires_us: i64,
+    pub answer: Option<ApprovalAnswered>,
+    /// The answer, or the held decision until there is one.
+    pub last_seq: Seq,
+}
+
+impl Approval {
+    /// The approval that a held decision opens.
+    pub fn opened_by(record: &Record) -> Option<Self> {
+        let call = IntentDecided::of(record).filter(|call| call.decision == Decision::Held)?;
+        let held = call.held.clone()?;
+        Some(Self {
+            id: call::id_of(&record.stream)?.to_owned(),
+            principal: call.principal.clone().unwrap_or_else(|| record.actor.clone()),
+            seq: record.seq,
+            requested_us: record.time_us,
+            expires_us: expiry(record, &held),
+            answer: None,
+            last_seq: record.seq,
+            call,
+            held,
+        })
+    }
+
+    /// The approval after a later entry of its stream. None once it is used or has expired.
+    pub fn after(self, record: &Record) -> Option<Self> {
+        if let Some(answer) = ApprovalAnswered::of(record).filter(|_| self.answer.is_none()) {
+            let expires_us = expiry(record, &self.held);
+            return Some(Self { answer: Some(answer), last_seq: record.seq, expires_us, ..self });
+        }
+        let is_used = IntentDecided::of(record).is_some_and(|second| second.answer.is_some());
+        (!is_used && record.kind != ApprovalExpired::KIND).then_some(self)
+    }
+
+    pub fn state(&self) -> State {
+        match &self.answer {
+            None => State::Pending,
+            Some(answer) if answer.approved => State::Approved,
+            Some(_) => State::Denied,
+        }
+    }
+
+    /// Whether `second` is this very call, and acts on the answer that it was given.
+    pub fn admits(&self, second: &IntentDecided) -> bool {
+        let (first, state) = (&self.call, self.state());
+        let cites_it = second
+            .answer
+            .as_ref()
+            .is_some_and(|answer| answer.seq == self.last_seq && answer.digest == self.held.digest);
+        cites_it
+            && state != State::Pending
+            && second.inputs.as_ref().is_some_and(|inputs| inputs.approval == Some(state))
+            && (second.decision == Decision::Denied || state == State::Approved)
+            && second.principal == first.principal
+            && (&second.server_id, &second.tool) == (&first.server_id, &first.tool)
+    }
+}
+
+fn expiry(record: &Record, held: &Held) -> i64 {
+    record.time_us.saturating_add_unsigned(held.wait_ms.saturating_mul(1000))
+}
+
+/// The open approvals of one principal, or of all.
+pub fn open(rows: &Rows<'_>, principal: Option<&str>) -> Result<Vec<Approval>, ViewError> {
+    let of_one = principal.map(|principal| format!("{principal}\0")).unwrap_or_default();
+    rows.all(format!("{OPEN}{of_one}").as_bytes())
+}
+
+pub(super) fn apply(rows: &mut Rows<'_>, record: &Record) -> Result<(), ViewError> {
+    let decided = IntentDecided::of(record);
+    let matters = record.kind.starts_with("approval.")
+        || decided.is_some_and(|call| call.held.is_some() || call.answer.is_some());
+    let Some(id) = call::id_of(&record.stream).filter(|_| matters) else { return Ok(()) };
+    let by_id = format!("{BY_ID}{id}").into_bytes();
+    let Some(key) = rows.get_bytes(&by_id)? else {
+        if let Some(approval) = Approval::opened_by(record) {
+            let key = format!("{OPEN}{}\0{id}", approval.principal).into_bytes();
+            rows.put_named(key.clone(), &approval);
+            rows.put_bytes(by_id, key);
+        }
+        return Ok(());
+    };
+    match rows.get::<Approval>(&key)?.and_then(|approval| approval.after(record)) {
+        Some(approval) => rows.put_named(key, &approval),
+        None => [key, by_id].into_iter().for_each(|key| rows.delete(key)),
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! Each upstream tool as it was pinned, and the change to it that waits for a person.
+
+use deedlog_chain::{Record, Seq};
+use deedlog_events::catalog::{CatalogApproved, CatalogChanged, CatalogPinned, Listed, Listing};
+use deedlog_events::{Facts, Id};
+use serde::{Deserialize, Serialize};
+
+use crate::{Rows, ViewError};
+
+const ALL: &str = "p";
+/// A second copy of those with a change, which are few.
+const CHANGED: &str = "c";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pin {
+    pub server: String,
+    pub server_id: Id,
+    /// None for a tool that appeared after its server was first seen.
+    pub pinned: Option<Version>,
+    /// The same as `pinned`, unless a change waits.
+    pub seen: Version,
+    pub approved_by: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Version {
+    pub tool: Listed,
+    /// The entry that holds its definition.
+    pub seq: Seq,
+    pub time_us: i64,
+}
+
+impl Pin {
+    pub fn is_pinned_as(&self, digest: &str) -> bool {
+        self.pinned.as_ref().is_some_and(|pinned| pinned.tool.digest == digest)
+    }
+
+    pub fn has_changed(&self) -> bool {
+        !self.is_pinned_as(&self.seen.tool.digest)
+    }
+}
+
+pub fn list(rows: &Rows<'_>, changed_only: bool) -> Result<Vec<Pin>, ViewError> {
+    rows.all(if changed_only { CHANGED } else { ALL }.as_bytes())
+}
+
+pub fn of_server(rows: &Rows<'_>, server: &str, server_id: &Id) -> Result<Vec<Pin>, ViewError> {
+    rows.all(&key(ALL, server, server_id, ""))
+}
+
+fn key(family: &str, server: &str, server_id: &Id, tool: &str) -> Vec<u8> {
+    format!("{family}{server}\0{server_id}\0{tool}").into_bytes()
+}
+
+pub(super) fn apply(rows: &mut Rows<'_>, record: &Record) -> Result<(), ViewError> {
+    let listing = (CatalogPinned::of(record).map(|facts| facts.0))
+        .or_else(|| Some(CatalogChanged::of(record)?.0))
+        .or_else(|| Some(CatalogApproved::of(record)?.0));
+    let Some(Listing { server, server_id, tools }) = listing else { return Ok(()) };
+    for tool in tools {
+        let [at, at_changed] =
+            [ALL, CHANGED].map(|family| key(family, &server, &server_id, &tool.name));
+        let seen = Version { tool, seq: record.seq, time_us: record.time_us };
+        let pin = match (record.kind.as_str(), rows.get::<Pin>(&at)?) {
+            (CatalogApproved::KIND, Some(pin)) if pin.seen.tool == seen.tool => Pin {
+                pinned: Some(pin.seen.clone()),
+                approved_by: Some(record.actor.clone()),
+                ..pin
+            },
+            (CatalogApproved::KIND, _) => continue,
+            (_, Some(pin)) => Pin { seen, ..pin },
+            (kind, None) => Pin {
+                server: server.clone(),
+                server_id: server_id.clone(),
+                pinned: (kind == CatalogPinned::KIND).then(|| seen.clone()),
+                seen,
+                approved_by: None,
+            },
+        };
+        rows.put_named(at, &pin);
+        if pin.has_changed() { rows.put_named(at_changed, &pin) } else { rows.delete(at_changed) }
+    }
+    Ok(())
+}

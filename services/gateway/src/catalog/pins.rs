@@ -1,0 +1,148 @@
+//! Has the node compare each server's list with its pins, and keeps the answers.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use deedlog_client::proto::{ObserveToolsRequest, ObservedTool, UnpinnedTool};
+use deedlog_client::{Client, Error};
+use deedlog_events::call::Hints;
+use deedlog_policy::secrets::Masker;
+use parking_lot::Mutex;
+
+use super::definition;
+use crate::upstream::Upstream;
+
+/// How often a list is looked at while no call or search needs it. A server that keeps changing
+/// its tools is recorded no faster than this.
+const FOLLOW_EVERY: Duration = Duration::from_secs(2);
+
+/// How a tool stands to its pin.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Pin {
+    Holds,
+    /// The node has not seen this list yet.
+    Unchecked,
+    /// With the hints that it was pinned with, unless it is new.
+    Changed(Option<Hints>),
+}
+
+/// The node's answer about one list.
+#[derive(Clone, Default)]
+pub(super) struct Checked {
+    list: Arc<[Arc<str>]>,
+    unpinned: HashMap<String, Option<Hints>>,
+    /// Those same tools, to ask about again.
+    observed: Arc<[ObservedTool]>,
+}
+
+impl Checked {
+    /// The list that the node last answered for, or else the one that it has yet to see.
+    pub(super) fn tools(&self, upstream: &Upstream) -> Arc<[Arc<str>]> {
+        if self.list.is_empty() { upstream.tools() } else { Arc::clone(&self.list) }
+    }
+
+    pub(super) fn pin(&self, tool: &str) -> Pin {
+        match self.unpinned.get(tool) {
+            _ if self.list.is_empty() => Pin::Unchecked,
+            Some(hints) => Pin::Changed(*hints),
+            None => Pin::Holds,
+        }
+    }
+}
+
+pub(crate) struct Pins {
+    node: Client,
+    masker: Arc<Masker>,
+    by_server: Mutex<HashMap<String, Checked>>,
+    /// Held while the node is asked, so that no answer is replaced by an older one.
+    asking: tokio::sync::Mutex<()>,
+    /// Counts changes to the answers.
+    generation: AtomicU64,
+}
+
+impl Pins {
+    pub(crate) fn new(node: Client, masker: &Arc<Masker>) -> Arc<Self> {
+        let (by_server, asking, generation) = Default::default();
+        Arc::new(Self { node, masker: Arc::clone(masker), by_server, asking, generation })
+    }
+
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub(super) fn checked(&self, upstream: &Upstream) -> Checked {
+        self.by_server.lock().get(&upstream.server.name).cloned().unwrap_or_default()
+    }
+
+    /// Asks only about a list that is new, or about changed tools, which may have been approved.
+    pub(crate) async fn check(&self, upstream: &Upstream) -> Result<(), Error> {
+        let is_settled = |checked: &Checked| {
+            Arc::ptr_eq(&checked.list, &upstream.tools()) && checked.unpinned.is_empty()
+        };
+        if self.by_server.lock().get(&upstream.server.name).is_some_and(is_settled) {
+            return Ok(());
+        }
+        let _alone = self.asking.lock().await;
+        let (list, before) = (upstream.tools(), self.checked(upstream));
+        let again = Arc::ptr_eq(&before.list, &list);
+        let mut tools: Vec<ObservedTool> = match again {
+            true => before.observed.to_vec(),
+            false => list.iter().filter_map(|it| definition::observe(it, &self.masker)).collect(),
+        };
+        // The catalog, too, has the first tool of a name.
+        let mut names = HashSet::new();
+        tools.retain(|tool| names.insert(tool.name.clone()));
+
+        let request = ObserveToolsRequest {
+            server_name: upstream.server.name.clone(),
+            server_id: upstream.id().to_string(),
+            tools: tools.clone(),
+            again,
+        };
+        let unpinned = match tools.is_empty() {
+            true => Vec::new(),
+            false => self.node.observe_tools(request).await?.unpinned,
+        };
+        let unpinned: HashMap<_, _> = unpinned.into_iter().map(pinned_hints).collect();
+        let differs = unpinned != before.unpinned;
+        if differs || !again {
+            for tool in unpinned.keys().filter(|tool| !before.unpinned.contains_key(*tool)) {
+                tracing::warn!(server = upstream.server.name, ?tool, "a tool is not as pinned");
+            }
+            tools.retain(|tool| unpinned.contains_key(&tool.name));
+            let checked = Checked { list, unpinned, observed: tools.into() };
+            self.by_server.lock().insert(upstream.server.name.clone(), checked);
+            self.generation.fetch_add(1, Ordering::Release);
+            if differs {
+                upstream.announce_tools();
+            }
+        }
+        Ok(())
+    }
+
+    /// Records changes, and learns of approvals, while nobody calls.
+    pub(crate) async fn follow(self: Arc<Self>, upstream: Arc<Upstream>) {
+        upstream.listed().await;
+        let mut has_failed = false;
+        loop {
+            let checked = self.check(&upstream).await;
+            // Clients that listed the tools meanwhile were given an old list, or none.
+            if std::mem::replace(&mut has_failed, checked.is_err()) && checked.is_ok() {
+                upstream.announce_tools();
+            }
+            tokio::time::sleep(FOLLOW_EVERY).await;
+        }
+    }
+}
+
+fn pinned_hints(tool: UnpinnedTool) -> (String, Option<Hints>) {
+    let hints = Hints { read_only: tool.read_only_hint, destructive: tool.destructive_hint };
+    (tool.name, (!tool.is_new).then_some(hints))
+}
+
+/// The command that pins a changed tool as it now is.
+pub fn approve_command(name: &str) -> String {
+    format!("deedlog tools approve {}", shlex::try_quote(name).unwrap_or_default())
+}

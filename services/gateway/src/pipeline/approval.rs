@@ -1,0 +1,172 @@
+//! A call that needs a person: finding the held call that it repeats, and asking the user.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_client::proto::{AnswerApprovalRequest, Approval, MatchApprovalRequest};
+use deedlog_client::{Code, Error};
+use deedlog_events::approval::{Answer, State};
+use deedlog_events::{Id, UnknownWord};
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::Request;
+use crate::catalog::{Target, Tool};
+use crate::upstream::{Link, Relayed};
+use crate::{Caller, Gateway};
+
+/// How much of the arguments a question shows.
+const QUESTION_CHARS: usize = 4000;
+const REASON_CHARS: usize = 1000;
+
+/// Puts a question to the person behind a caller that is no MCP client. None is no answer.
+pub type Asker = Arc<dyn Fn(String) -> BoxFuture<'static, Option<bool>> + Send + Sync>;
+
+/// What the node knows of a call that needs approval.
+pub(super) struct Sought {
+    pub(super) fingerprint: String,
+    pub(super) found: Option<Found>,
+    /// Why the approval that the caller named is not this call's.
+    pub(super) problem: Option<String>,
+}
+
+pub(super) struct Found {
+    pub(super) id: Id,
+    pub(super) state: State,
+    pub(super) answer: Answer,
+    pub(super) approval: Approval,
+}
+
+impl Sought {
+    /// What the caller is told of a call that does not run. `id` is the held call's.
+    pub(super) fn explain(&self, tool: &str, id: &Id) -> String {
+        let unusable = self.problem.as_ref();
+        let unusable = unusable.map(|why| format!("The approval_id given does not apply: {why}. "));
+        match &self.found {
+            Some(Found { state: State::Denied, approval, .. }) => {
+                let reason = approval.answer_reason.as_ref().map(|reason| format!(": {reason}"));
+                let (by, reason) = (approval.answered_by(), reason.unwrap_or_default());
+                format!("This call of '{tool}' was denied by {by}{reason}")
+            }
+            _ => format!(
+                "{}This call of '{tool}' has not run: it is held until a person approves it, in \
+                the dashboard or with `deedlog approvals approve {id}`. Then repeat it, with the \
+                same arguments.",
+                unusable.unwrap_or_default()
+            ),
+        }
+    }
+}
+
+impl Gateway {
+    /// None where the call needs no approval.
+    pub(super) async fn seek_approval(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        tool: Option<&Tool>,
+    ) -> Result<Option<Sought>, Error> {
+        let Some(tool @ Tool { target: Target::Upstream(upstream), .. }) = tool else {
+            return Ok(None);
+        };
+        if !deedlog_policy::approval::is_required(&self.rules, &tool.server, &tool.name, tool.class)
+        {
+            return Ok(None);
+        }
+        let scope = [request.project.valid(), request.organization.valid()];
+        let mut call = json!([tool.server, upstream.id(), tool.name, scope, request.arguments]);
+        call.sort_all_objects();
+        let fingerprint = blake3::hash(call.to_string().as_bytes()).to_hex().to_string();
+        let seek = async |approval_id| {
+            let fingerprint = fingerprint.clone();
+            caller.node.match_approval(MatchApprovalRequest { fingerprint, approval_id }).await
+        };
+        let mut matched = seek(request.approval_id.clone().unwrap_or_default()).await?;
+        let problem = matched.problem.take();
+        if problem.is_some() {
+            // The call may be held already, but no answer is used other than the one named.
+            matched = seek(String::new()).await?;
+            matched.approval.take_if(|approval| approval.state != State::Pending.as_str());
+        }
+        let answer = Answer { seq: deedlog_chain::Seq(matched.seq), digest: matched.digest };
+        let found = matched.approval.and_then(|approval| {
+            let state: Result<State, UnknownWord> = approval.state.parse();
+            Some(Found { id: approval.id.parse().ok()?, state: state.ok()?, answer, approval })
+        });
+        Ok(Some(Sought { fingerprint, found, problem }))
+    }
+
+    /// Asks the caller's user, where that can be done. Says whether the call now has an answer.
+    pub(super) async fn ask_user(
+        &self,
+        caller: &Caller,
+        request: &Request,
+        tool: &Tool,
+        id: &Id,
+        link: &Link,
+    ) -> Result<bool, Error> {
+        if !self.rules.approval.ask_user {
+            return Ok(false);
+        }
+        let question = self.question(caller, request, tool, id);
+        let asked = async {
+            match &caller.asker {
+                Some(ask) => Some((ask(question).await?, String::new())),
+                None => elicit(link, question).await,
+            }
+        };
+        let answer = tokio::select! {
+            answer = asked => answer,
+            () = tokio::time::sleep(Duration::from_millis(self.rules.approval.wait_ms)) => None,
+            () = link.cancel.cancelled() => None,
+            () = self.closing.cancelled() => None,
+        };
+        let Some((approve, reason)) = answer else { return Ok(false) };
+        let reason = self.masker.text(&reason).chars().take(REASON_CHARS).collect();
+        let answer = AnswerApprovalRequest { id: id.to_string(), approve, reason, elicited: true };
+        match caller.node.answer_approval(answer).await {
+            // A reviewer was first. The user's refusal still stops this attempt.
+            Err(error) if error.code == Code::FailedPrecondition => Ok(approve),
+            Err(error) if error.code == Code::NotFound => Ok(false),
+            answered => answered.map(|_| true),
+        }
+    }
+
+    fn question(&self, caller: &Caller, request: &Request, tool: &Tool, id: &Id) -> String {
+        let mut arguments = request.arguments.clone();
+        self.masker.json(&mut arguments);
+        let mut arguments = format!("{arguments:#}");
+        if let Some((cut, _)) = arguments.char_indices().nth(QUESTION_CHARS) {
+            arguments.truncate(cut);
+            arguments += &format!("…\n(cut short; `deedlog activity show {id}` has it all)");
+        }
+        // In JSON's quotes, so that the agent's words cannot pass for ours.
+        let reason = request.intent.reason.as_ref();
+        let reason = reason.map(|text| format!("Its reason: {}\n", json!(self.masker.text(text))));
+        let (agent, name, class) = (caller.principal.agent(), &tool.full_name, tool.class);
+        let reason = reason.unwrap_or_default();
+        let changed = if tool.has_changed() { " that has changed since it was pinned" } else { "" };
+        format!(
+            "Allow {agent} to call {name}, a {class} tool{changed}?\n{reason}Arguments: {arguments}"
+        )
+    }
+}
+
+/// Whether the user accepted, and why. None where the client cannot ask, or the user dismissed it.
+async fn elicit(link: &Link, message: String) -> Option<(bool, String)> {
+    let reason = json!({ "type": "string", "title": "Reason (optional)" });
+    let schema = json!({ "type": "object", "properties": { "reason": reason } });
+    let params = json!({ "mode": "form", "message": message, "requestedSchema": schema });
+    let question = json!({ "method": "elicitation/create", "params": params }).to_string();
+    let question = serde_json::from_str(&question).expect("it is an elicitation");
+    let (answer, answered) = oneshot::channel();
+    link.relay.as_ref()?.send(Relayed::Approval(question, answer)).await.ok()?;
+    let answer: Value = json!(answered.await.ok()?.ok()?);
+    let reason = answer["content"]["reason"].as_str().unwrap_or_default().to_owned();
+    match answer["action"].as_str()? {
+        "accept" => Some((true, reason)),
+        "decline" => Some((false, reason)),
+        _ => None,
+    }
+}

@@ -1,0 +1,231 @@
+//! Held calls: listing, answering, finding the one that a call repeats, and expiry.
+
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_events::approval::{
+    self, AnswerContent, ApprovalAnswered, ApprovalExpired, State, Via,
+};
+use deedlog_events::call::{self, DecisionContent, IntentDecided};
+use deedlog_events::identity::Principal;
+use deedlog_events::{Facts, Id, content_of, encode_content, time};
+use deedlog_policy::access::{Action, allows};
+use deedlog_policy::approval::covers_call;
+use deedlog_policy::secrets::Masker;
+use deedlog_store::{AppendError, Detail, NewEvent};
+use deedlog_views::oversight::approvals::{self, Approval};
+use serde_json::value::RawValue;
+
+use super::MOST_SHOWN;
+use crate::{Error, Node, require};
+
+const MAX_OPEN_PER_CALLER: usize = 1000;
+const MAX_REASON_CHARS: usize = 1000;
+/// Longer arguments are left to the call's activity row.
+const MAX_SHOWN_ARGUMENT_BYTES: usize = 64 * 1024;
+
+/// An approval, with its texts where the caller may read them.
+pub struct ShownApproval {
+    pub approval: Approval,
+    pub reason: Option<String>,
+    pub arguments: Option<Box<RawValue>>,
+    pub answer_reason: Option<String>,
+}
+
+pub enum Matched {
+    Found(Box<ShownApproval>),
+    /// With why, where an approval was named.
+    Nothing(Option<&'static str>),
+}
+
+impl Node {
+    /// The oldest of those within the caller's scopes, and how many there are.
+    pub async fn list_approvals(
+        self: &Arc<Self>,
+        caller: &Principal,
+        answered_too: bool,
+    ) -> Result<(Vec<ShownApproval>, usize), Error> {
+        require(caller, Action::ReadFacts)?;
+        let mut open = self.live_approvals(None).await?;
+        open.retain(|approval| {
+            (answered_too || approval.state() == State::Pending)
+                && covers_call(&caller.grant, &approval.call)
+        });
+        open.sort_by_key(|approval| approval.seq);
+        let (total, with_texts) = (open.len(), allows(caller.grant.role, Action::ReadContent));
+        let show = move |node: &Self| {
+            open.into_iter().take(MOST_SHOWN).map(|one| node.show(one, with_texts)).collect()
+        };
+        Ok((self.blocking(show).await?, total))
+    }
+
+    /// With [`Via::Elicitation`], `caller` is the held call's own principal, for whose user a
+    /// gateway speaks. The same answer given again changes nothing.
+    pub async fn answer_approval(
+        &self,
+        caller: &Principal,
+        id: &Id,
+        approved: bool,
+        via: Via,
+        reason: &str,
+    ) -> Result<ShownApproval, Error> {
+        if via == Via::Reviewer {
+            require(caller, Action::Review)?;
+        }
+        if reason.chars().count() > MAX_REASON_CHARS {
+            return Err(Error::Invalid("reason takes at most 1,000 characters".into()));
+        }
+        let is_known = |held: &Approval| match via {
+            Via::Reviewer => covers_call(&caller.grant, &held.call),
+            Via::Elicitation => held.principal == caller.name && held.held.ask_user,
+        };
+        let approval = (self.approval_until(id.as_str(), self.reader().head())?)
+            .filter(|held| is_known(held) && is_live(held))
+            .ok_or_else(|| Error::NotFound(format!("no call {id} is held; it may have expired")))?;
+        let by = match (via, &caller.grant.user) {
+            (Via::Reviewer, _) if approved && approval.principal == caller.name => {
+                return Err(Error::Denied(format!(
+                    "{} made this call, and nobody approves their own; use a reviewer's key",
+                    caller.name
+                )));
+            }
+            (Via::Reviewer, _) => caller.name.clone(),
+            (_, user) => format!("user:{}", user.as_ref().map_or(caller.agent(), Id::as_str)),
+        };
+        let answer = ApprovalAnswered { approved, by, via };
+        match &approval.answer {
+            Some(first) if *first == answer => return self.show(approval, true),
+            Some(first) => {
+                return Err(Error::Stale(format!("{} has {} it", first.by, approval.state())));
+            }
+            None => {}
+        }
+        let reason = Some(Masker::default().text(reason).into_owned()).filter(|it| !it.is_empty());
+        let content = reason.is_some().then(|| encode_content(&AnswerContent { reason }));
+        let event = NewEvent { content, ..following(&approval, &answer) };
+        let seq = match self.ledger.append(&caller.name, vec![event]).await {
+            Err(AppendError::UnexpectedSeq { .. }) => {
+                return Err(Error::Stale("it has just been answered, or has expired".into()));
+            }
+            appended => appended?[0].seq,
+        };
+        let answered = approval.after(&self.reader().get(seq, Detail::Facts)?.record);
+        self.show(answered.expect("an answer leaves it open"), true)
+    }
+
+    /// The caller's held call that has this fingerprint. `named` narrows the search to one.
+    pub async fn match_approval(
+        self: &Arc<Self>,
+        caller: &Principal,
+        fingerprint: String,
+        named: Option<String>,
+    ) -> Result<Matched, Error> {
+        let mut own = self.live_approvals(Some(caller.name.clone())).await?;
+        let is_full = own.len() >= MAX_OPEN_PER_CALLER;
+        own.retain(|approval| named.as_ref().is_none_or(|id| approval.id == *id));
+        // Two equal calls may both be held. An answered one then goes first.
+        own.sort_by_key(|approval| (approval.state() == State::Pending, approval.seq));
+        self.blocking(move |node| {
+            let problem = named.map(|_| match own.is_empty() {
+                true => "it is unknown, was used, or has expired",
+                false => "it is for another tool or other arguments",
+            });
+            for approval in own {
+                let content = node.reader().get(approval.seq, Detail::Content)?;
+                let salt = content_of::<DecisionContent>(&content).and_then(|texts| texts.salt);
+                if salt.is_some_and(|salt| {
+                    approval::digest(&salt, &fingerprint) == approval.held.digest
+                }) {
+                    return Ok(Matched::Found(Box::new(node.show(approval, true)?)));
+                }
+            }
+            if is_full {
+                let problem = format!("{MAX_OPEN_PER_CALLER} of this caller's calls are held");
+                return Err(Error::Stale(problem));
+            }
+            Ok(Matched::Nothing(problem))
+        })
+        .await
+    }
+
+    /// Refuses a second decision that is not the held call's own, or that comes too late.
+    /// Its `expected_seq` sees to it that there is only one.
+    pub(crate) fn check_use(
+        &self,
+        event: &mut NewEvent,
+        second: &IntentDecided,
+    ) -> Result<(), Error> {
+        let (Some(answer), Some(id)) = (&second.answer, call::id_of(&event.stream)) else {
+            return Ok(());
+        };
+        event.expected_seq = Some(answer.seq);
+        match self.approval_until(id, answer.seq)?.filter(|approval| approval.admits(second)) {
+            Some(approval) if is_live(&approval) => Ok(()),
+            Some(_) => Err(Error::Stale("the approval has expired".into())),
+            None => Err(Error::Denied("no such answer was given for this call".into())),
+        }
+    }
+
+    pub(crate) async fn expire_approvals(&self) -> Result<(), Error> {
+        let mut pending = Vec::new();
+        for approval in self.open_approvals(None).await?.iter().filter(|open| !is_live(open)) {
+            let event = following(approval, &ApprovalExpired {});
+            pending.push(self.ledger.submit(Principal::NODE, vec![event]).await?);
+        }
+        for append in pending {
+            match append.committed().await {
+                Ok(_) | Err(AppendError::UnexpectedSeq { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    async fn open_approvals(&self, principal: Option<String>) -> Result<Vec<Approval>, Error> {
+        let of = move |rows: &deedlog_views::Rows<'_>| approvals::open(rows, principal.as_deref());
+        Ok(self.views.query(&self.views.oversight, of).await?)
+    }
+
+    async fn live_approvals(&self, principal: Option<String>) -> Result<Vec<Approval>, Error> {
+        Ok(self.open_approvals(principal).await?.into_iter().filter(is_live).collect())
+    }
+
+    /// A call's approval, if that was open at entry `seq`, folded from its own stream.
+    fn approval_until(&self, id: &str, seq: Seq) -> Result<Option<Approval>, Error> {
+        let entries = self.reader().stream_page(&call::stream(id), Seq(1), 16, Detail::Facts)?;
+        let mut records = entries.iter().map(|it| &it.record).take_while(|it| it.seq <= seq);
+        let opened = records.next().and_then(Approval::opened_by);
+        Ok(opened.and_then(|opened| records.try_fold(opened, Approval::after)))
+    }
+
+    fn show(&self, approval: Approval, with_texts: bool) -> Result<ShownApproval, Error> {
+        let detail = if with_texts { Detail::Content } else { Detail::Facts };
+        let call: DecisionContent =
+            content_of(&self.reader().get(approval.seq, detail)?).unwrap_or_default();
+        let answer: Option<AnswerContent> = match approval.answer {
+            Some(_) => content_of(&self.reader().get(approval.last_seq, detail)?),
+            None => None,
+        };
+        Ok(ShownApproval {
+            approval,
+            reason: call.reason,
+            arguments: call.arguments.filter(|json| json.get().len() <= MAX_SHOWN_ARGUMENT_BYTES),
+            answer_reason: answer.and_then(|answer| answer.reason),
+        })
+    }
+}
+
+fn is_live(approval: &Approval) -> bool {
+    time::now_us() <= approval.expires_us
+}
+
+/// The next event of an approval's stream.
+fn following<F: Facts>(approval: &Approval, facts: &F) -> NewEvent {
+    NewEvent {
+        kind: F::KIND.into(),
+        stream: call::stream(&approval.id),
+        facts: facts.encode(),
+        expected_seq: Some(approval.last_seq),
+        ..NewEvent::default()
+    }
+}
