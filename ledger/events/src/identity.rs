@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::call::Class;
+use crate::time::{self, InvalidTime};
 use crate::{Facts, Id};
 
 words! {
@@ -62,7 +63,7 @@ impl Grant {
 /// An authenticated caller. It comes from the connection, never from a tool's arguments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Principal {
-    /// The actor of its events: a key's name, `owner`, or `agent:<name>`.
+    /// The actor of its events: a key's name, `owner`, `agent:<name>` or `oauth:<subject>`.
     pub name: String,
     pub grant: Grant,
 }
@@ -70,8 +71,11 @@ pub struct Principal {
 impl Principal {
     /// The actor of what the node appends unasked.
     pub const NODE: &str = "node";
+    /// In front of a token's subject.
+    pub const TOKEN_PREFIX: &str = "oauth:";
     const OWNER: &str = "owner";
     const AGENT_PREFIX: &str = "agent:";
+    const INGEST_PREFIX: &str = "nats:";
 
     /// Whoever can open the data directory's socket.
     pub fn owner() -> Self {
@@ -83,6 +87,15 @@ impl Principal {
         Self { name: format!("{}{name}", Self::AGENT_PREFIX), grant }
     }
 
+    /// The holder of an OAuth token, who is a user of their own: they share no memory with another.
+    pub fn token_holder(name: Id, grant: Grant) -> Self {
+        Self { name: name.to_string(), grant: Grant { user: Some(name), ..grant } }
+    }
+
+    pub fn is_token_holder(&self) -> bool {
+        self.name.starts_with(Self::TOKEN_PREFIX)
+    }
+
     pub fn is_local_agent(&self) -> bool {
         self.name.starts_with(Self::AGENT_PREFIX)
     }
@@ -92,10 +105,12 @@ impl Principal {
         self.name.strip_prefix(Self::AGENT_PREFIX).unwrap_or(&self.name)
     }
 
-    /// Whether a key of this name could be mistaken for a local actor.
+    /// Whether a key of this name could be mistaken for an actor who has no key.
     pub fn is_reserved(name: &Id) -> bool {
         [Self::NODE, Self::OWNER].contains(&name.as_str())
-            || name.as_str().starts_with(Self::AGENT_PREFIX)
+            || [Self::AGENT_PREFIX, Self::TOKEN_PREFIX, Self::INGEST_PREFIX]
+                .iter()
+                .any(|prefix| name.as_str().starts_with(prefix))
     }
 }
 
@@ -105,6 +120,16 @@ pub struct KeyCreated {
     /// BLAKE3 of the key, in hex. The key is 256 random bits, so this confirms no guess.
     pub key_hash: String,
     pub grant: Grant,
+    /// From this time on it opens nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<i64>,
+}
+
+/// Reads RFC 3339, a date (its start, in UTC) or a length of time (so long from now).
+pub fn parse_expiry(text: &str) -> Result<i64, InvalidTime> {
+    let Ok(length) = text.trim().parse::<jiff::Span>() else { return time::parse(text) };
+    let end = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).checked_add(length);
+    end.map(|end| end.timestamp().as_microsecond()).map_err(|_| InvalidTime)
 }
 
 impl Facts for KeyCreated {
@@ -118,4 +143,27 @@ pub struct KeyRevoked {
 
 impl Facts for KeyRevoked {
     const KIND: &'static str = "key.revoked";
+}
+
+words! {
+    /// Why a sign-in failed.
+    pub enum Refusal { UnknownKey, RevokedKey, ExpiredKey, InvalidToken, ExpiredToken }
+}
+
+/// Requests that were refused for one reason, since the last such entry. Nothing that they sent is kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignInsFailed {
+    pub reason: Refusal,
+    /// Of a revoked or expired key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<Id>,
+    pub count: u64,
+}
+
+impl SignInsFailed {
+    pub const STREAM: &str = "ledger/sign-ins";
+}
+
+impl Facts for SignInsFailed {
+    const KIND: &'static str = "key.sign_ins_failed";
 }

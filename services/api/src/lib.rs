@@ -2,7 +2,9 @@
 //! gateway are clients of those services, in process.
 
 mod auth;
+mod gateway_node;
 mod grpc;
+mod keys;
 mod rest;
 mod usage;
 mod witnesses;
@@ -19,12 +21,14 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use deedlog_client::Client;
 use deedlog_config::Config;
-use deedlog_events::identity::Principal;
+use deedlog_events::identity::{Grant, Principal, Role};
 use deedlog_gateway::Gateway;
 use deedlog_node::Node;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
+
+pub use self::gateway_node::GatewayNode;
 
 /// What the process says of itself in `status`.
 pub struct About {
@@ -58,6 +62,7 @@ impl Shared {
 pub struct Api {
     shared: Arc<Shared>,
     services: Router,
+    door: Arc<auth::Door>,
     port_rules: Arc<auth::PortRules>,
 }
 
@@ -68,6 +73,10 @@ impl Api {
         witnessed_file: PathBuf,
         about: About,
     ) -> Self {
+        if let Some(model) = &config.settings.search.model {
+            node.search_by_meaning(model).await;
+        }
+        tokio::spawn(Arc::clone(&node).keep_keys());
         let (witnesses, results_dir) = (
             Arc::new(witnesses::Witnesses::new(&config.settings.witnesses, witnessed_file)),
             node.results_dir(),
@@ -86,9 +95,12 @@ impl Api {
         let client = Client::in_process(
             in_process.map_response(|response| response.map(tonic::body::Body::new)),
         );
+        let itself = Principal { name: Principal::NODE.into(), grant: Grant::of(Role::Gateway) };
+        let keys = auth::Keys::Own(Arc::clone(&shared.node));
+        let door = auth::Door::new(keys, client.acting_for(&itself), &config.settings);
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
         shared.gateway.get_or_init(|| (Gateway::new(config, client.clone(), results_dir), client));
-        Self { shared, services, port_rules }
+        Self { shared, services, door, port_rules }
     }
 
     pub fn gateway(&self) -> &Arc<Gateway> {
@@ -110,12 +122,7 @@ impl Api {
 
     /// For the TCP port, where all but the health checks need a key. `stop` ends the MCP sessions.
     pub fn port_router(&self, stop: CancellationToken) -> Router {
-        let mcp = Router::new()
-            .route_service(
-                "/mcp",
-                deedlog_gateway::mcp::http_service(Arc::clone(self.gateway()), stop),
-            )
-            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_mcp_caller));
+        let mcp = auth::mcp_routes(self.gateway(), self.shared.gateway().1.clone(), stop);
         let keyed = self.services.clone().merge(mcp).merge(rest::routes(&self.shared));
         let open = Router::new()
             .route("/healthz", get("ok\n"))
@@ -123,8 +130,10 @@ impl Api {
             .with_state(Arc::clone(&self.shared));
         keyed
             .fallback(rest::no_route)
-            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::by_key))
+            .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_use))
+            .layer(from_fn_with_state(Arc::clone(&self.door), auth::by_key))
             .merge(open)
+            .merge(auth::oauth::routes(&self.door))
             .layer(from_fn_with_state(Arc::clone(&self.port_rules), auth::check_site))
             .with_state(())
     }

@@ -16,15 +16,15 @@ class Rpc:
         self.pool = DescriptorPool(self.reflection)
 
     def method(self, name):
-        """A method such as `Ledger/Read`, as a function of its request's fields and of `key`."""
+        """A method such as `Ledger/Read`, as a function of its request's fields, `key` and `metadata`."""
         name = name if "." in name else f"deedlog.v1.{name}"
         service, short_name = name.split("/")
         described = self.pool.FindServiceByName(service).methods_by_name[short_name]
         request, response = GetMessageClass(described.input_type), GetMessageClass(described.output_type)
         shape = self.channel.unary_stream if described.server_streaming else self.channel.unary_unary
         send = shape(f"/{name}", request.SerializeToString, response.FromString)
-        return lambda key=self.key, **fields: send(
-            request(**fields), metadata=[("x-api-key", key)] if key else []
+        return lambda key=self.key, metadata=(), **fields: send(
+            request(**fields), metadata=[("x-api-key", key), *metadata] if key else []
         )
 
     def __call__(self, name, /, **fields):

@@ -116,7 +116,7 @@ pub struct Tls {
 
 impl Tls {
     /// With its relative paths resolved against `dir`.
-    pub fn under(self, dir: &Path) -> Self {
+    pub(crate) fn under(self, dir: &Path) -> Self {
         Self { cert: dir.join(self.cert), key: dir.join(self.key) }
     }
 }

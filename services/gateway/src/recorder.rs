@@ -1,6 +1,7 @@
 //! The gateway's standing with its node: attached, with its rules declared.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use deedlog_chain::Seq;
 use deedlog_client::proto::{AttachRequest, NewEvent, new_event};
@@ -16,6 +17,8 @@ pub(crate) struct Recorder {
     node: Client,
     declaration: NewEvent,
     standing: Arc<Mutex<Option<Standing>>>,
+    /// When attaching last failed, and why. Calls that waited for that attempt share its error.
+    failed: parking_lot::Mutex<Option<(Instant, Error)>>,
 }
 
 struct Standing {
@@ -34,23 +37,40 @@ impl Recorder {
             &*String::from_utf8_lossy(&content),
         ]);
         let declaration = NewEvent { id: id.into(), content, ..event(&facts) };
-        Self { gateway_id: crate::new_id(), node, declaration, standing: Arc::default() }
+        Self {
+            gateway_id: crate::new_id(),
+            node,
+            declaration,
+            standing: Arc::default(),
+            failed: Default::default(),
+        }
     }
 
     /// The seq of the rules, for a decision to cite. Attaches first, if the gateway is not.
     pub(crate) async fn rules(&self) -> Result<Seq, Error> {
+        let asked = Instant::now();
         let mut standing = self.standing.lock().await;
         if let Some(standing) =
             standing.as_ref().filter(|standing| !standing.attachment.is_finished())
         {
             return Ok(standing.rules);
         }
+        if let Some((_, error)) = self.failed.lock().as_ref().filter(|(at, _)| *at > asked) {
+            return Err(error.clone());
+        }
+        let attached = self.attach().await;
+        let attached = attached
+            .inspect_err(|error| *self.failed.lock() = Some((Instant::now(), error.clone())));
+        Ok(standing.insert(attached?).rules)
+    }
+
+    async fn attach(&self) -> Result<Standing, Error> {
         let attachment =
             self.node.attach(AttachRequest { gateway_id: self.gateway_id.to_string() }).await?;
         let attachment = AbortOnDropHandle::new(tokio::spawn(attachment.for_each(async |_| ())));
         let declared = self.node.append(vec![self.declaration.clone()]).await?;
         let rules = Seq(declared.first().map_or(0, |position| position.seq));
-        Ok(standing.insert(Standing { rules, attachment }).rules)
+        Ok(Standing { rules, attachment })
     }
 }
 

@@ -1,73 +1,102 @@
 //! Keys: making, revoking and recognising them. Only their hashes are kept.
 
-use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use deedlog_chain::Seq;
 use deedlog_events::identity::{Grant, KeyCreated, KeyRevoked, Principal};
-use deedlog_events::{Facts, Id};
+use deedlog_events::{Facts, Id, time};
 use deedlog_policy::access::Action;
 use deedlog_store::NewEvent;
 use deedlog_views::keys::{self, Key};
-use parking_lot::Mutex;
-use tokio::sync::RwLock;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::sign_ins::keyring::hash;
+use crate::sign_ins::{Keyring, Pass};
 use crate::{Error, Node, require};
+
+/// How soon a change that this node did not make itself, as on a follower, reaches the keyring.
+const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct Cache {
-    /// The live keys by hash. None until first use, and after each change.
-    live: RwLock<Option<HashMap<String, Principal>>>,
-    revocations: Mutex<HashMap<String, CancellationToken>>,
+    ring: Keyring,
+    /// Held while the ring is filled, so that older keys never replace newer ones.
+    filling: Mutex<()>,
 }
 
 impl Cache {
-    /// Fires when the key of this name is revoked.
+    /// Fires when the key of this name is revoked, and never for a caller who has none.
     pub(crate) fn revocation_of(&self, name: &str) -> CancellationToken {
-        self.revocations.lock().entry(name.to_owned()).or_default().clone()
+        self.ring.by_name(name).map(|pass| pass.revoked).unwrap_or_default()
     }
 }
 
 impl Node {
     /// Whose key this is, if it is live.
     pub async fn authenticate(&self, secret: &str) -> Result<Option<Principal>, Error> {
-        let hash = hash(secret);
-        if let Some(live) = &*self.keys.live.read().await {
-            return Ok(live.get(&hash).cloned());
-        }
-        let mut cache = self.keys.live.write().await;
-        let live = self.all_keys().await?.into_iter().filter(|key| key.revoked_us.is_none());
-        let by_hash = live.map(|Key { created, .. }| {
-            (created.key_hash, Principal { name: created.name.into(), grant: created.grant })
-        });
-        Ok(cache.insert(by_hash.collect()).get(&hash).cloned())
+        let live = self.recognise(secret).await?.filter(|pass| pass.lapse().is_none());
+        Ok(live.map(|pass| Principal::clone(&pass.principal)))
     }
 
-    /// Makes a key, and returns it with its secret. A revoked key's name may be used again.
+    /// Whose key this is or was. A known one costs no I/O.
+    pub async fn recognise(&self, secret: &str) -> Result<Option<Pass>, Error> {
+        self.find_key(|keys| keys.by_secret(secret)).await
+    }
+
+    /// The pass of a caller who came in with a key.
+    pub fn pass_of(&self, name: &str) -> Option<Pass> {
+        self.keys.ring.by_name(name)
+    }
+
+    /// Makes a key, and returns it with its secret. A lapsed key's name may be used again.
     pub async fn create_key(
         &self,
         caller: &Principal,
         name: Id,
         grant: Grant,
     ) -> Result<(Key, String), Error> {
+        self.create_key_until(caller, name, grant, None).await
+    }
+
+    /// As [`Node::create_key`], for a key that opens nothing from `expires_us` on.
+    pub async fn create_key_until(
+        &self,
+        caller: &Principal,
+        name: Id,
+        grant: Grant,
+        expires_us: Option<i64>,
+    ) -> Result<(Key, String), Error> {
         require(caller, Action::Administer)?;
         if Principal::is_reserved(&name) {
-            return Err(Error::Invalid("a key cannot be named owner, node or agent:…".into()));
+            return Err(Error::Invalid(
+                "a key cannot be named owner, node, agent:…, oauth:… or nats:…".into(),
+            ));
+        }
+        let has_passed = |time_us: Option<i64>| time_us.is_some_and(|at| at <= time::now_us());
+        if has_passed(expires_us) {
+            return Err(Error::Invalid("the expiry must lie in the future".into()));
         }
         let last = match self.key(&name).await? {
-            Some(key) if key.revoked_us.is_none() => {
+            Some(key) if key.revoked_us.is_none() && !has_passed(key.created.expires_at) => {
                 return Err(Error::Taken(format!("a key named {name} exists; revoke it first")));
             }
             key => key.map_or(Seq(0), |key| key.updated_seq),
         };
         let secret = format!("dl_{}", hex::encode(rand::random::<[u8; 32]>()));
-        let created = KeyCreated { name: name.clone(), key_hash: hash(&secret), grant };
+        let created = KeyCreated {
+            name: name.clone(),
+            key_hash: hash(&secret),
+            grant,
+            expires_at: expires_us,
+        };
         Ok((self.change_key(caller, &name, last, &created).await?, secret))
     }
 
     pub async fn list_keys(&self, caller: &Principal) -> Result<Vec<Key>, Error> {
         require(caller, Action::Administer)?;
-        self.all_keys().await
+        Ok(self.views.query(&self.views.keys, keys::all).await?)
     }
 
     /// Once this returns the key opens nothing, and its streams end.
@@ -77,13 +106,56 @@ impl Node {
         if key.revoked_us.is_some() {
             return Ok(key);
         }
-        let revoked = self
-            .change_key(caller, &name, key.updated_seq, &KeyRevoked { name: name.clone() })
-            .await;
-        if let Some(revocation) = self.keys.revocations.lock().remove(name.as_str()) {
-            revocation.cancel();
+        self.change_key(caller, &name, key.updated_seq, &KeyRevoked { name: name.clone() }).await
+    }
+
+    /// Follows the changes to keys that this node does not make itself, until it stops.
+    pub async fn keep_keys(self: Arc<Self>) {
+        while !self.stopping.is_cancelled() {
+            let next = self.reader().head().next();
+            match self.fill_keyring().await {
+                Ok(()) => {
+                    drop(self.stopping.run_until_cancelled(self.reader().wait_for(next)).await)
+                }
+                Err(error) => tracing::debug!(%error, "cannot read the keys"),
+            }
+            tokio::time::sleep(FOLLOW_EVERY).await;
         }
-        revoked
+    }
+
+    /// A key that is missing or has lapsed is looked for again, in case it has just been made.
+    pub(crate) async fn find_key(
+        &self,
+        find: impl Fn(&Keyring) -> Option<Pass>,
+    ) -> Result<Option<Pass>, Error> {
+        if let Some(live) = find(&self.keys.ring).filter(|pass| pass.lapse().is_none()) {
+            return Ok(Some(live));
+        }
+        self.fill_keyring().await?;
+        Ok(find(&self.keys.ring))
+    }
+
+    /// The keys and their version, unless that is still `known`.
+    pub(crate) async fn keys_since(
+        &self,
+        known: String,
+    ) -> Result<Option<(String, Vec<Key>)>, Error> {
+        let changed = self.views.query(&self.views.keys, move |rows| match keys::version(rows)? {
+            version if version == known => Ok(None),
+            version => Ok(Some((version, keys::all(rows)?))),
+        });
+        Ok(changed.await?)
+    }
+
+    async fn fill_keyring(&self) -> Result<(), Error> {
+        let (ring, _alone) = (&self.keys.ring, self.keys.filling.lock().await);
+        if let Some((version, keys)) = self.keys_since(ring.version()).await? {
+            ring.replace(
+                version,
+                keys.into_iter().map(|key| (key.created, key.revoked_us.is_some())),
+            );
+        }
+        Ok(())
     }
 
     async fn change_key<F: Facts>(
@@ -100,23 +172,18 @@ impl Node {
             expected_seq: Some(last),
             ..NewEvent::default()
         };
-        let mut cache = self.keys.live.write().await;
-        *cache = None;
+        let earlier = self.pass_of(name.as_str());
         self.ledger.append(&caller.name, vec![event]).await?;
-        self.key(name).await?.ok_or_else(|| no_key(name))
+        let key = self.fill_keyring().await.map(|()| self.key(name));
+        // Either change ends the name's earlier key, even where the view cannot be read.
+        earlier.inspect(|pass| pass.revoked.cancel());
+        key?.await?.ok_or_else(|| no_key(name))
     }
 
     async fn key(&self, name: &Id) -> Result<Option<Key>, Error> {
-        Ok(self.all_keys().await?.into_iter().find(|key| key.created.name == *name))
+        let name = name.clone();
+        Ok(self.views.query(&self.views.keys, move |rows| keys::get(rows, &name)).await?)
     }
-
-    async fn all_keys(&self) -> Result<Vec<Key>, Error> {
-        Ok(self.views.query(&self.views.keys, keys::all).await?)
-    }
-}
-
-fn hash(secret: &str) -> String {
-    blake3::hash(secret.as_bytes()).to_hex().to_string()
 }
 
 fn no_key(name: &Id) -> Error {

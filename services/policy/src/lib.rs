@@ -3,6 +3,7 @@
 pub mod access;
 pub mod approval;
 pub mod class;
+pub mod grants;
 pub mod intent;
 pub mod memory;
 pub mod secrets;

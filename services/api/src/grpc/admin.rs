@@ -1,22 +1,30 @@
 //! `deedlog.v1.Admin`.
 
-use deedlog_events::identity::Grant;
-use deedlog_events::time;
+use std::time::Duration;
+
 use deedlog_node::Error;
 use deedlog_proto::admin_server::Admin;
 use deedlog_proto::*;
 use tonic::{Request, Response};
 
 use super::{Answer, Services, open, status};
+use crate::keys::{self, message as key};
+
+const CHANGED_TOOLS_SHOWN: usize = 20;
+/// The status does not wait out a view that is being rebuilt.
+const PINS_WAIT: Duration = Duration::from_secs(1);
 
 #[tonic::async_trait]
 impl Admin for Services {
     async fn status(&self, request: Request<StatusRequest>) -> Answer<StatusResponse> {
-        let (standing, about) =
-            (self.0.node.standing(&open(request)?.0.principal).map_err(status)?, &self.0.about);
+        let caller = open(request)?.0.principal;
+        let (standing, about) = (self.0.node.standing(&caller).map_err(status)?, &self.0.about);
+        let changed = tokio::time::timeout(PINS_WAIT, self.0.node.list_tools(&caller, "", true));
+        let changed = changed.await.into_iter().flatten().flatten().take(CHANGED_TOOLS_SHOWN);
         let relay = about.relay.as_ref().map(|relay| relay.borrow().clone());
         let embedding = self.0.node.embedding().await;
         Ok(Response::new(StatusResponse {
+            changed_tools: changed.map(|pin| super::oversight::tool(pin).name).collect(),
             embedding_backlog: embedding.backlog,
             search_model: embedding.model,
             search_problem: embedding.problem,
@@ -32,6 +40,7 @@ impl Admin for Services {
             pid: std::process::id(),
             background: about.background,
             listen: about.listen.map(|address| address.to_string()),
+            tls: about.tls,
             failure: standing.marks.failure,
             projections: standing
                 .views
@@ -62,10 +71,14 @@ impl Admin for Services {
 
     async fn create_key(&self, request: Request<CreateKeyRequest>) -> Answer<CreateKeyResponse> {
         let (access, request) = open(request)?;
-        let wanted = request.key.unwrap_or_default();
-        let name = Error::parse("name", &wanted.name).map_err(status)?;
-        let created =
-            self.0.node.create_key(&access.principal, name, grant(wanted).map_err(status)?);
+        let wanted =
+            keys::created(request.key.unwrap_or_default(), String::new()).map_err(status)?;
+        let created = self.0.node.create_key_until(
+            &access.principal,
+            wanted.name,
+            wanted.grant,
+            wanted.expires_at,
+        );
         let (created, secret) = created.await.map_err(status)?;
         Ok(Response::new(CreateKeyResponse { key: Some(key(created)), secret }))
     }
@@ -84,39 +97,5 @@ impl Admin for Services {
             .revoke_key(&access.principal, name)
             .await
             .map_err(status)?)))
-    }
-}
-
-fn grant(key: Key) -> Result<Grant, Error> {
-    let usual = Grant::of(Error::parse("role", &key.role)?);
-    let ids = |field, ids: &[String]| {
-        ids.iter().map(|id| Error::parse(field, id)).collect::<Result<_, _>>()
-    };
-    Ok(Grant {
-        role: usual.role,
-        profile: key
-            .profile
-            .map_or(Ok(usual.profile), |profile| Error::parse("profile", &profile))?,
-        user: key.user.map(|user| Error::parse("user", &user)).transpose()?,
-        projects: ids("project", &key.projects)?,
-        organizations: ids("organization", &key.organizations)?,
-        servers: key.servers,
-        max_class: key.max_class.map(|class| Error::parse("max_class", &class)).transpose()?,
-    })
-}
-
-fn key(key: deedlog_views::keys::Key) -> Key {
-    let grant = key.created.grant;
-    Key {
-        name: key.created.name.into(),
-        role: grant.role.to_string(),
-        profile: Some(grant.profile.to_string()),
-        user: grant.user.map(String::from),
-        projects: grant.projects.into_iter().map(String::from).collect(),
-        organizations: grant.organizations.into_iter().map(String::from).collect(),
-        servers: grant.servers,
-        max_class: grant.max_class.map(|class| class.to_string()),
-        created_at: time::format(key.created_us),
-        revoked_at: key.revoked_us.map(time::format),
     }
 }

@@ -1,5 +1,8 @@
 //! `deedlog.v1.Gateway`.
 
+use std::sync::Arc;
+
+use deedlog_client::Client;
 use deedlog_events::identity::Principal;
 use deedlog_gateway::Caller;
 use deedlog_node::Error;
@@ -8,6 +11,7 @@ use deedlog_proto::*;
 use tonic::{Request, Response, Status};
 
 use super::{Answer, Feed, Services, given, open, status};
+use crate::gateway_node::{GatewayNode, ONLY_TOOLS};
 
 #[tonic::async_trait]
 impl Gateway for Services {
@@ -28,17 +32,36 @@ impl Gateway for Services {
     }
 
     async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<CallToolResponse> {
-        let (access, request) = open(request)?;
-        let arguments = serde_json::from_str(given(&request.arguments_json).unwrap_or("{}"));
-        let arguments = arguments.map_err(|error| {
-            Status::invalid_argument(format!("arguments_json must be a JSON object: {error}"))
-        })?;
-        let caller = Caller::new(
-            Principal::clone(&access.principal),
-            self.0.client_for(&access.principal),
-            None,
-        );
-        let result = self.0.gateway().0.call_tool(&caller, &request.name, arguments).await;
-        Ok(Response::new(CallToolResponse { result_json: result.to_string() }))
+        let (gateway, node) = self.0.gateway();
+        call_tool(gateway, node, request).await
     }
+}
+
+#[tonic::async_trait]
+impl Gateway for GatewayNode {
+    type AttachStream = Feed<AttachResponse>;
+
+    async fn attach(&self, _: Request<AttachRequest>) -> Answer<Feed<AttachResponse>> {
+        Err(Status::unimplemented(ONLY_TOOLS))
+    }
+
+    async fn call_tool(&self, request: Request<CallToolRequest>) -> Answer<CallToolResponse> {
+        call_tool(self.gateway(), &self.ledger, request).await
+    }
+}
+
+async fn call_tool(
+    gateway: &Arc<deedlog_gateway::Gateway>,
+    node: &Client,
+    request: Request<CallToolRequest>,
+) -> Answer<CallToolResponse> {
+    let (access, request) = open(request)?;
+    let arguments = serde_json::from_str(given(&request.arguments_json).unwrap_or("{}"));
+    let arguments = arguments.map_err(|error| {
+        Status::invalid_argument(format!("arguments_json must be a JSON object: {error}"))
+    })?;
+    let caller =
+        Caller::new(Principal::clone(&access.principal), node.acting_for(&access.principal), None);
+    let result = gateway.call_tool(&caller, &request.name, arguments).await;
+    Ok(Response::new(CallToolResponse { result_json: result.to_string() }))
 }

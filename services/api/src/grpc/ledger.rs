@@ -17,8 +17,11 @@ const MAX_LIMIT: u32 = 1000;
 impl Ledger for Services {
     async fn append(&self, request: Request<AppendRequest>) -> Answer<AppendResponse> {
         let (access, request) = open(request)?;
-        let events =
+        let events: Vec<_> =
             request.events.into_iter().enumerate().map(new_event).collect::<Result<_, _>>()?;
+        if access.via_gateway {
+            self.0.node.check_relayed(&access.principal, &events).map_err(status)?;
+        }
         let positions = self
             .0
             .node

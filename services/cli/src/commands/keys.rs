@@ -1,6 +1,7 @@
 //! `keys`: who may use the port.
 
 use deedlog_client::proto::{CreateKeyRequest, Key, ListKeysRequest, RevokeKeyRequest};
+use deedlog_events::identity::Role;
 use serde_json::json;
 
 use crate::context::Context;
@@ -33,6 +34,9 @@ pub(crate) enum Command {
         /// The highest class of tool that it may call: read, write or destructive
         #[arg(long, value_name = "CLASS")]
         max_class: Option<String>,
+        /// When it stops working: a length of time such as 90d, a date, or RFC 3339 [default: never]
+        #[arg(long, value_name = "TIME")]
+        expires: Option<String>,
     },
     /// List the keys
     List,
@@ -52,6 +56,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             organizations,
             servers,
             max_class,
+            expires,
         } => {
             let key = Key {
                 name,
@@ -62,9 +67,15 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 organizations,
                 servers,
                 max_class,
+                expires_at: expires,
                 ..Key::default()
             };
             let created = client.create_key(CreateKeyRequest { key: Some(key) }).await?;
+            created
+                .key
+                .iter()
+                .flat_map(idle_scopes)
+                .for_each(|why| output::note(format!("warning: {why}")));
             let mut shown = json!(created.key);
             shown["key"] = created.secret.as_str().into();
             format.print(&shown, |_| {
@@ -76,7 +87,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             let keys = client.list_keys(ListKeysRequest {}).await?.keys;
             format.print(&json!({ "keys": keys }), |_| {
                 output::table(
-                    &["NAME", "ROLE", "PROFILE", "SCOPES", "CREATED", "REVOKED"],
+                    &["NAME", "ROLE", "PROFILE", "SCOPES", "CREATED", "EXPIRES", "REVOKED"],
                     keys.iter().map(row),
                 )
             })
@@ -88,7 +99,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-fn row(key: &Key) -> [String; 6] {
+/// The scopes that a key was given, by their flags.
+fn scopes(key: &Key) -> impl Iterator<Item = (&'static str, &[String])> {
     let scopes = [
         ("user", key.user.as_slice()),
         ("project", &key.projects),
@@ -96,17 +108,30 @@ fn row(key: &Key) -> [String; 6] {
         ("server", &key.servers),
         ("max-class", key.max_class.as_slice()),
     ];
-    let scopes: Vec<String> = scopes
-        .iter()
-        .filter(|(_, values)| !values.is_empty())
-        .map(|(name, values)| format!("{name}={}", values.join(",")))
-        .collect();
+    scopes.into_iter().filter(|(_, values)| !values.is_empty())
+}
+
+/// Scopes confine calls and memory, so on some roles they would only seem to confine the key.
+fn idle_scopes(key: &Key) -> impl Iterator<Item = String> {
+    scopes(key).filter_map(|(flag, _)| match key.role.parse().ok()? {
+        Role::Agent | Role::Gateway => None,
+        Role::Admin => Some(format!("an admin can make keys that --{flag} does not confine")),
+        role => Some(format!(
+            "--{flag} confines calls and memory, and not what else the role {role} may read or do"
+        )),
+    })
+}
+
+fn row(key: &Key) -> [String; 7] {
+    let scopes: Vec<String> =
+        scopes(key).map(|(name, values)| format!("{name}={}", values.join(","))).collect();
     [
         key.name.clone(),
         key.role.clone(),
         key.profile().into(),
         scopes.join(" "),
         output::short_time(&key.created_at),
+        output::short_time(key.expires_at()),
         output::short_time(key.revoked_at()),
     ]
 }

@@ -146,10 +146,10 @@ impl ServerHandler for Handler {
 
     /// rmcp checks a request's parameter headers against this.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        typed(
-            &self.gateway.catalog().by_direct_name(name).filter(|_| self.is_direct())?.definition(),
-        )
-        .ok()
+        let catalog = self.gateway.catalog();
+        let tool = catalog.by_direct_name(name).filter(|_| self.is_direct())?;
+        let is_hidden = super::ANSWERING.try_with(|caller| !caller.sees(&tool.server));
+        typed(&tool.definition()).ok().filter(|_| is_hidden != Ok(true))
     }
 
     async fn call_tool(
@@ -173,7 +173,7 @@ impl ServerHandler for Handler {
             result["content"] = json!([]);
         }
         // The first TypeScript SDK holds even an error to the tool's output schema, and would hide ours.
-        if result["_meta"]["deedlog"]["code"].is_string()
+        if result["_meta"]["deedlog"]["code"].as_str().is_some_and(|code| code != "unknown_tool")
             && !is_modern(&context)
             && self.get_tool(&name).is_some_and(|tool| tool.output_schema.is_some())
         {

@@ -56,6 +56,16 @@ pub fn http_service(
     )
 }
 
+tokio::task_local! {
+    /// rmcp asks for a tool's schema before any handler sees the request.
+    static ANSWERING: Caller;
+}
+
+/// Runs a request to [`http_service`], whose checks of headers then know only this caller's tools.
+pub async fn answering<F: Future>(caller: Caller, request: F) -> F::Output {
+    ANSWERING.scope(caller, request).await
+}
+
 /// Sends a tool's result as the JSON that it is, past rmcp's types, which drop what they do not know.
 struct Faithful(Handler);
 

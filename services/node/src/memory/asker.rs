@@ -2,6 +2,7 @@
 
 use deedlog_chain::Seq;
 use deedlog_events::Id;
+use deedlog_events::call::Class;
 use deedlog_events::identity::{Principal, Profile, Role};
 use deedlog_events::memory::*;
 use deedlog_policy::access::{Action, within};
@@ -32,9 +33,24 @@ pub(super) struct Asker {
 }
 
 impl Asker {
+    /// For a command that writes.
     pub(super) fn new(caller: &Principal, identity: Identity) -> Result<Self, Error> {
+        Self::for_class(caller, identity, Class::Write)
+    }
+
+    /// A caller's highest class holds here as it does for the command's tool.
+    pub(super) fn for_class(
+        caller: &Principal,
+        identity: Identity,
+        class: Class,
+    ) -> Result<Self, Error> {
         require(caller, Action::UseMemory)?;
         let grant = &caller.grant;
+        if let Some(limit) = grant.max_class.filter(|limit| class > *limit) {
+            return Err(Error::Denied(format!(
+                "this is a {class} command, and this caller may go no further than {limit}"
+            )));
+        }
         let claims = Claims {
             agent_id: input::id("agent_id", &identity.agent_id)?,
             agent_type: input::id("agent_type", &identity.agent_type)?,
@@ -71,7 +87,7 @@ impl Asker {
 
     /// For a read, which has no rejection to answer with.
     pub(super) fn reader(caller: &Principal, identity: Identity) -> Result<Self, Error> {
-        let asker = Self::new(caller, identity)?;
+        let asker = Self::for_class(caller, identity, Class::Read)?;
         match decide(&asker.inputs(&asker.shelf(Domain::Project, Sensitivity::Public))).1 {
             reason @ (Reason::PermissionProfileEscalation
             | Reason::AgentIdMismatch

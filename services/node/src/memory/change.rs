@@ -156,8 +156,8 @@ impl Node {
         identity: Identity,
         forget: Forget,
     ) -> Result<Answer, Error> {
-        let (asker, id) =
-            (Asker::new(caller, identity)?, input::required_id("memory_id", &forget.memory_id)?);
+        let asker = Asker::for_class(caller, identity, Command::ForgetMemory.class())?;
+        let id = input::required_id("memory_id", &forget.memory_id)?;
         let texts = input::texts("", None, &forget.reason)?;
         self.memory_command(
             asker,

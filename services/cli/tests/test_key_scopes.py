@@ -1,0 +1,79 @@
+"""A key's scopes hold at every door, and what lies outside them is not even hinted at."""
+
+import json
+
+from mcp_peers import Fixture, Http, code
+from rpc import Rpc
+
+
+def two_servers(deedlog, **settings):
+    """`open` and `vault` have the same tools; `broken` does not start."""
+    entry = Fixture(deedlog).entry
+    deedlog.configure({"open": entry, "vault": entry, "broken": {"command": "false"}}, **settings)
+    return deedlog.serve()[1]
+
+
+def test_no_search_count_or_error_shows_a_tool_outside_the_catalog(deedlog):
+    url = two_servers(deedlog)
+    key = deedlog.key("ana", "agent", "--server", "open", "--max-class", "read")
+    client = Http(url, key)
+    everything = client.call("retrieve_tools", query="*", limit=100)
+    context = client.call("get_context")
+    shown = [
+        everything,
+        context,
+        client.call("retrieve_tools", query="save shred die"),
+        client.declare("read", "open:shre"),
+        client.declare("read", "open:sav"),
+        client.declare("read", "vaul:echo"),
+    ]
+    assert not [word for word in ("vault", "broken", "shred", ":save") if word in json.dumps(shown)]
+    found, totals = everything["structuredContent"]["tools"], context["structuredContent"]["totals"]
+    assert totals == {"servers": 1, "tools": len(found), "read": len(found), "write": 0, "destructive": 0}
+    assert context["structuredContent"]["servers"][0]["tools"] == len(found) > 0
+
+    for hidden, absent in [("vault:echo", "fault:echo"), ("broken:echo", "brokem:echo")]:
+        answers = [client.declare("read", name)["structuredContent"] for name in (hidden, absent)]
+        assert json.dumps(answers[0]).replace(hidden, absent) == json.dumps(answers[1])
+    assert "vault" not in {row.get("server_name") for row in deedlog.rows()}
+
+
+def test_the_direct_surface_lists_and_calls_only_the_catalog(deedlog):
+    url = two_servers(deedlog, surface="direct")
+    client = Http(url, deedlog.key("ana", "agent", "--server", "open", "--max-class", "read"))
+    assert {name.split("__")[0] for name in client.tools()} == {"open"} and "open__save" not in client.tools()
+    # `name` wants its argument in a header too, which only a tool that exists could object to.
+    assert (
+        code(client.call("vault__name", name="x"))
+        == code(client.call("fault__name", name="x"))
+        == "unknown_tool"
+    )
+
+
+def test_the_highest_class_holds_for_memory_over_grpc_as_over_mcp(deedlog):
+    _, url = deedlog.serve()
+    keys = {
+        limit: deedlog.key(limit, "agent", "--max-class", limit) for limit in ("read", "write", "destructive")
+    }
+    rpc = Rpc(url, keys["write"])
+    memory_id = rpc("Memory/Commit", canonical_text="The release train leaves on Friday.").memory.id
+    for method, tool, request, allowed in [
+        ("Memory/ContextPack", "context_pack", {"query": "train"}, {"read", "write", "destructive"}),
+        ("Memory/Commit", "commit_memory", {"canonical_text": "Builds use mold."}, {"write", "destructive"}),
+        ("Memory/Forget", "forget_memory", {"memory_id": memory_id}, {"destructive"}),
+    ]:
+        by_grpc = {
+            name for name, key in keys.items() if rpc.code(method, key=key, **request) != "PERMISSION_DENIED"
+        }
+        answers = {
+            name: Http(url, key).call(tool, **request)["structuredContent"] for name, key in keys.items()
+        }
+        by_mcp = {name for name, answer in answers.items() if answer.get("code") != "not_permitted"}
+        assert by_grpc == by_mcp == allowed, method
+
+
+def test_a_scope_that_the_role_has_no_use_for_is_pointed_out(deedlog):
+    create = ["keys", "create", "--server", "fs"]
+    assert "--server" in deedlog.run(*create, "a", "--role", "auditor").stderr
+    assert "can make keys" in deedlog.run(*create, "b", "--role", "admin").stderr
+    assert "warning" not in deedlog.run(*create, "c", "--role", "agent").stderr

@@ -1,1 +1,0 @@
-//! Failed sign-ins, recorded at a bounded rate.

@@ -1,0 +1,123 @@
+//! A gateway node acts for its callers. The ledger's node, and not the gateway, says with what rights.
+
+use std::sync::Arc;
+
+use deedlog_chain::kinds::Erased;
+use deedlog_chain::{Seq, facts};
+use deedlog_events::call::{self, ToolCompleted};
+use deedlog_events::identity::Principal;
+use deedlog_events::{Facts, Id};
+use deedlog_policy::access::Action;
+use deedlog_policy::grants::through_gateway;
+use deedlog_store::{Detail, NewEvent};
+use deedlog_views::keys::Key;
+
+use super::Pass;
+use crate::{Error, Node, require};
+
+const MAX_CALLS_ASKED: usize = 10_000;
+
+/// What a gateway node keeps itself up to date with.
+pub struct GatewayKeys {
+    pub version: String,
+    /// Each with the grant that it has through this gateway. Empty where the version is known.
+    pub keys: Vec<Key>,
+    pub last_erasure: Seq,
+}
+
+impl Node {
+    /// The caller that `gateway` says it acts for, with the rights that they have through it.
+    /// A key's are those on record, whatever is claimed. The pass may have lapsed.
+    pub async fn relayed_caller(
+        &self,
+        gateway: &Principal,
+        claimed: Principal,
+    ) -> Result<Pass, Error> {
+        require(gateway, Action::RunGateway)?;
+        let own = match claimed.name.parse::<Id>() {
+            Ok(name) if claimed.is_token_holder() => Some(Pass {
+                principal: Arc::new(Principal::token_holder(name, claimed.grant)),
+                expires_us: None,
+                revoked: Default::default(),
+            }),
+            _ => self.find_key(|keys| keys.by_name(&claimed.name)).await?,
+        };
+        let relayed = own.and_then(|pass| {
+            let grant = through_gateway(&gateway.grant, &pass.principal.grant)?;
+            Some(Pass { principal: Arc::new(Principal { name: claimed.name, grant }), ..pass })
+        });
+        relayed.ok_or_else(|| {
+            Error::Denied("a gateway acts only for agents within its own scopes".into())
+        })
+    }
+
+    /// Through a gateway node a caller's own calls are finished and no other's, even after its key
+    /// has lapsed; but then nothing else is appended.
+    pub fn check_relayed(&self, caller: &Principal, events: &[NewEvent]) -> Result<(), Error> {
+        let lapse = self.pass_of(&caller.name).and_then(|pass| pass.lapse());
+        for event in events {
+            if event.kind != ToolCompleted::KIND {
+                lapse.map_or(Ok(()), |lapse| Err(Error::Denied(lapse.to_string())))?;
+            }
+            if self.is_anothers(&event.stream, caller)? {
+                return Err(Error::Denied("this call is another caller's".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// `version` and `last_erasure` are those that the gateway was last given.
+    pub async fn keys_for_gateway(
+        &self,
+        gateway: &Principal,
+        version: String,
+        last_erasure: Seq,
+    ) -> Result<GatewayKeys, Error> {
+        require(gateway, Action::RunGateway)?;
+        let (version, keys) =
+            self.keys_since(version.clone()).await?.unwrap_or((version, Vec::new()));
+        let served = keys.into_iter().filter_map(|mut key| {
+            key.created.grant = through_gateway(&gateway.grant, &key.created.grant)?;
+            Some(key)
+        });
+        let last_erasure = self.erasures_after(last_erasure)?.pop().unwrap_or(last_erasure);
+        Ok(GatewayKeys { version, keys: served.collect(), last_erasure })
+    }
+
+    /// Those of the calls that an erasure after entry `after` has touched.
+    pub async fn erased_calls(
+        self: &Arc<Self>,
+        gateway: &Principal,
+        ids: Vec<String>,
+        after: Seq,
+    ) -> Result<Vec<String>, Error> {
+        require(gateway, Action::RunGateway)?;
+        if ids.len() > MAX_CALLS_ASKED {
+            return Err(Error::Invalid(format!("call_ids holds at most {MAX_CALLS_ASKED}")));
+        }
+        self.blocking(move |node| {
+            let mut erasures: Vec<Erased> = Vec::new();
+            for seq in node.erasures_after(after)? {
+                erasures.extend(
+                    facts::decode(&node.reader().get(seq, Detail::Facts)?.record.facts).ok(),
+                );
+            }
+            let mut erased = Vec::new();
+            for id in ids {
+                let entries = node.reader().stream(&call::stream(&id), Seq(1), usize::MAX)?;
+                if erasures
+                    .iter()
+                    .any(|erasure| entries.iter().any(|seq| erasure.seqs.contains(*seq)))
+                {
+                    erased.push(id);
+                }
+            }
+            Ok(erased)
+        })
+        .await
+    }
+
+    fn erasures_after(&self, seq: Seq) -> Result<Vec<Seq>, Error> {
+        Ok(self.reader().stream(Erased::STREAM, Seq(seq.0.saturating_add(1)), usize::MAX)?)
+    }
+}
