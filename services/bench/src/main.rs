@@ -29,6 +29,12 @@ struct Options {
     /// The folder that holds tool-search/ and memory-search/; recall is not measured without it
     #[arg(long, value_name = "DIR")]
     data_sets: Option<PathBuf>,
+    /// The model for search by meaning
+    #[arg(long, value_name = "NAME", default_value = deedlog_config::Search::USUAL_MODEL)]
+    model: String,
+    /// Keep the memories of `meaning` in this folder, so that a later run need not embed them again
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
     /// List the rows of the development sets that the detectors get wrong
     #[arg(long)]
     misses: bool,

@@ -17,6 +17,10 @@ pub(crate) fn latency(what: impl Display, latencies: &Latencies) {
     row(what, format!("{median:.2} ms median, {tail:.2} ms p99"));
 }
 
+pub(crate) fn recall(what: impl Display, by_words: f64, with_model: f64) {
+    row(what, format!("{with_model:.3} with the model, {by_words:.3} by words"));
+}
+
 pub(crate) fn share(what: impl Display, part: usize, whole: usize) {
     row(what, format!("{part} of {whole} ({:.1}%)", 100.0 * part as f64 / whole as f64));
 }

@@ -15,20 +15,36 @@ use tokio::time::sleep;
 
 use crate::measure::Resident;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(10);
 
-pub(crate) struct Scratch(TempDir);
+pub(crate) struct Scratch {
+    dir: TempDir,
+    model: Option<String>,
+}
 
 impl Scratch {
     pub(crate) fn new() -> Result<Self> {
-        let scratch = Self(TempDir::with_prefix("deedlog-bench-")?);
-        scratch.configure([])?;
+        let scratch = Self { dir: TempDir::with_prefix("deedlog-bench-")?, model: None };
+        scratch.with_model(None)
+    }
+
+    /// One whose data is in `folder`, and stays there.
+    pub(crate) fn kept(folder: &Path) -> Result<Self> {
+        let scratch = Self::new()?;
+        fs::create_dir_all(folder)?;
+        std::os::unix::fs::symlink(folder.canonicalize()?, scratch.file("data"))?;
         Ok(scratch)
     }
 
+    /// Sets `search.model`, and leaves no server configured.
+    pub(crate) fn with_model(mut self, model: Option<&str>) -> Result<Self> {
+        self.model = model.map(str::to_owned);
+        self.configure([]).map(|()| self)
+    }
+
     pub(crate) fn file(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.dir.path().join(name)
     }
 
     /// Puts an upstream with the given tools behind each server name.
@@ -42,7 +58,8 @@ impl Scratch {
             fs::write(&list, serde_json::to_vec(&tools)?)?;
             entries[name] = json!({ "command": env::current_exe()?, "args": ["--upstream", list] });
         }
-        Ok(fs::write(self.file("deedlog.json"), json!({ "mcpServers": entries }).to_string())?)
+        let config = json!({ "mcpServers": entries, "search": { "model": self.model } });
+        Ok(fs::write(self.file("deedlog.json"), config.to_string())?)
     }
 
     /// One of the configured upstreams, with no gateway before it.
@@ -122,6 +139,28 @@ impl Node {
             ensure!(began.elapsed() < PATIENCE, "a projection is stuck: {}", self.scratch.log());
             sleep(POLL).await;
         }
+        Ok(())
+    }
+
+    /// Returns when the model, if there is one, is loaded and has embedded every memory.
+    pub(crate) async fn embedded(&self) -> Result<()> {
+        let (mut least, mut since) = (u64::MAX, Instant::now());
+        loop {
+            let status = self.status().await?;
+            if status.embedding_backlog == 0 && status.search_problem.is_none() {
+                return Ok(());
+            } else if status.embedding_backlog < least {
+                (least, since) = (status.embedding_backlog, Instant::now());
+            }
+            let problem = status.search_problem();
+            let may_end = since.elapsed() < PATIENCE && !problem.contains("cannot be used");
+            ensure!(may_end, "the embedding is stuck: {problem}");
+            sleep(20 * POLL).await;
+        }
+    }
+
+    pub(crate) async fn ended(mut self) -> Result<()> {
+        ensure!(self.process.wait().await?.success(), "the node failed: {}", self.scratch.log());
         Ok(())
     }
 

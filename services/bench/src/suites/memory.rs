@@ -12,8 +12,8 @@ use crate::prose::Prose;
 use crate::scratch::Scratch;
 use crate::{Options, report};
 
-const WRITERS: usize = 32;
-const OPENINGS: [&str; 5] =
+pub(super) const WRITERS: usize = 32;
+pub(super) const OPENINGS: [&str; 5] =
     ["The user prefers", "The project uses", "The team decided on", "The user is", "We met about"];
 
 pub(super) async fn run(options: &Options) -> Result<()> {
@@ -47,6 +47,10 @@ async fn commit(client: &Client, number: usize) -> Result<()> {
         canonical_text: format!("{} {}.", OPENINGS[number % OPENINGS.len()], prose.words(15)),
         ..CommitMemoryRequest::default()
     };
+    store(client, request).await
+}
+
+pub(super) async fn store(client: &Client, request: CommitMemoryRequest) -> Result<()> {
     let decision = client.commit_memory(request).await?;
     ensure!(decision.status == "committed", "a memory was not stored: {decision:?}");
     Ok(())

@@ -5,6 +5,7 @@ mod calls;
 mod detectors;
 mod large_ledger;
 mod locomo;
+mod meaning;
 mod memory;
 mod tools;
 
@@ -31,6 +32,8 @@ pub(crate) enum Suite {
     MemoryRecall,
     /// Commits and context packs with 100,000 memories
     Memory,
+    /// Context packs by meaning with 100,000 memories, which take many minutes to embed
+    Meaning,
     /// Memory, queries, proofs and verification as a ledger grows to 4 million entries
     LargeLedger,
 }
@@ -43,9 +46,14 @@ impl Suite {
             (Self::Catalog, _) => tools::large_catalogs(options).await,
             (Self::Detectors, _) => detectors::run(options),
             (Self::Memory, _) => memory::run(options).await,
+            (Self::Meaning, _) => meaning::run(options).await,
             (Self::LargeLedger, _) => large_ledger::run(options).await,
-            (Self::ToolRecall, Some(sets)) => tools::recall(&sets.join("tool-search")).await,
-            (Self::MemoryRecall, Some(sets)) => locomo::run(&sets.join("memory-search")).await,
+            (Self::ToolRecall, Some(sets)) => {
+                tools::recall(&sets.join("tool-search"), &options.model).await
+            }
+            (Self::MemoryRecall, Some(sets)) => {
+                locomo::run(&sets.join("memory-search"), &options.model).await
+            }
             (Self::ToolRecall | Self::MemoryRecall, None) => {
                 report::row("not measured", "it needs --data-sets");
                 Ok(())

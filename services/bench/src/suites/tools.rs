@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use crate::data::{self, Query};
 use crate::mcp::Session;
 use crate::measure::{self, Latencies};
 use crate::prose::Prose;
-use crate::scratch::{Node, Scratch};
+use crate::scratch::{Node, PATIENCE, Scratch};
 use crate::{Options, report};
 
 const SERVERS: usize = 10;
@@ -20,20 +21,32 @@ const DEFAULT_SERVER: &str = "tools";
 
 struct Gateway {
     session: Session,
+    began: Instant,
     _node: Node,
 }
 
 impl Gateway {
-    async fn before(servers: impl IntoIterator<Item = (String, Vec<Value>)>) -> Result<Self> {
+    async fn before(
+        servers: impl IntoIterator<Item = (String, Vec<Value>)>,
+        model: Option<&str>,
+    ) -> Result<Self> {
         // The node starts before the servers are configured, so only this gateway runs them.
-        let node = Scratch::new()?.serve().await?;
+        let node = Scratch::new()?.with_model(model)?.serve().await?;
         node.scratch.configure(servers)?;
-        Ok(Self { session: Session::stdio(node.scratch.deedlog(&["mcp"])?).await?, _node: node })
+        node.embedded().await?;
+        let session = Session::stdio(node.scratch.deedlog(&["mcp"])?).await?;
+        Ok(Self { session, began: Instant::now(), _node: node })
     }
 
     async fn search(&mut self, query: &str, limit: usize) -> Result<Vec<String>> {
         let request = json!({ "query": query, "limit": limit });
-        let answer = self.session.call("retrieve_tools", request).await?;
+        let mut answer = self.session.call("retrieve_tools", request.clone()).await?;
+        // Until every tool is embedded.
+        while let Some(warning) = answer["warnings"][0].as_str() {
+            ensure!(self.began.elapsed() < PATIENCE, "{warning}");
+            sleep(Duration::from_secs(1)).await;
+            answer = self.session.call("retrieve_tools", request.clone()).await?;
+        }
         let absent = &answer["unavailable_servers"];
         ensure!(absent.is_null(), "servers are missing: {absent}");
         let tools = answer["tools"].as_array().context("the answer lists no tools")?;
@@ -43,17 +56,32 @@ impl Gateway {
 
 pub(super) async fn large_catalogs(options: &Options) -> Result<()> {
     let mut prose = Prose::new(0);
-    let mut gateway = Gateway::before(catalog(1_000, &mut prose)).await?;
+    let mut gateway = Gateway::before(catalog(1_000, &mut prose), None).await?;
     ensure!(!gateway.search(&prose.words(8), 10).await?.is_empty(), "no tool was found");
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    sleep(Duration::from_secs(1)).await;
     report::row("deedlog mcp, idle after one search, 1,000 tools", gateway.session.resident()?);
 
-    gateway = Gateway::before(catalog(3_000, &mut prose)).await?;
+    gateway = Gateway::before(catalog(3_000, &mut prose), None).await?;
     ensure!(!gateway.search(&prose.words(8), 10).await?.is_empty(), "no tool was found");
     let searches = Latencies::of(options.scaled(1_000), async |_| {
         gateway.search(&prose.words(8), 10).await.map(drop)
     });
     report::latency("retrieve_tools, 8 words, 3,000 tools", &searches.await?);
+
+    let tools = options.scaled(1_000).next_multiple_of(SERVERS);
+    gateway = Gateway::before(catalog(tools, &mut prose), Some(&options.model)).await?;
+    ensure!(!gateway.search(&prose.words(8), 10).await?.is_empty(), "no tool was found");
+    let searches = Latencies::of(options.scaled(200), async |_| {
+        gateway.search(&prose.words(8), 10).await.map(drop)
+    });
+    report::latency(format!("retrieve_tools with the model, {tools} tools"), &searches.await?);
+    sleep(Duration::from_secs(12)).await;
+    report::row("that deedlog mcp, idle for 12 seconds", gateway.session.resident()?);
+    let first = Latencies::of(1, async |_| gateway.search(&prose.words(8), 10).await.map(drop));
+    report::row(
+        "its next search, which loads the model",
+        format!("{:.0} ms", first.await?.median_ms()),
+    );
     Ok(())
 }
 
@@ -75,20 +103,23 @@ fn catalog(tools: usize, prose: &mut Prose) -> Vec<(String, Vec<Value>)> {
     (0..SERVERS).map(server).collect()
 }
 
-pub(super) async fn recall(folder: &Path) -> Result<()> {
+pub(super) async fn recall(folder: &Path, model: &str) -> Result<()> {
     for set in ["mcpproxy", "toole"] {
         let tools: Vec<Value> = data::read(&folder.join(format!("{set}-tools.jsonl")))?;
         let queries: Vec<Query> = data::read(&folder.join(format!("{set}-queries.jsonl")))?;
         let what = format!("recall@5, {set}: {} tools, {} queries", tools.len(), queries.len());
-        let mut gateway = Gateway::before(by_server(tools)?).await?;
-        let (mut sum, unnamed) = (0.0, format!("{DEFAULT_SERVER}:"));
-        for Query { query, relevant, .. } in &queries {
-            let found = gateway.search(query, 5).await?;
-            let found: Vec<&str> =
-                found.iter().map(|name| name.strip_prefix(&unnamed).unwrap_or(name)).collect();
-            sum += measure::recall(relevant, &found);
-        }
-        report::row(what, format!("{:.3}", sum / queries.len() as f64));
+        let (servers, unnamed) = (by_server(tools)?, format!("{DEFAULT_SERVER}:"));
+        let recall = async |model| -> Result<f64> {
+            let (mut gateway, mut sum) = (Gateway::before(servers.clone(), model).await?, 0.0);
+            for Query { query, relevant, .. } in &queries {
+                let found = gateway.search(query, 5).await?;
+                let found: Vec<&str> =
+                    found.iter().map(|name| name.strip_prefix(&unnamed).unwrap_or(name)).collect();
+                sum += measure::recall(relevant, &found);
+            }
+            Ok(sum / queries.len() as f64)
+        };
+        report::recall(what, recall(None).await?, recall(Some(model)).await?);
     }
     Ok(())
 }
