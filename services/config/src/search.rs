@@ -13,3 +13,8 @@ pub struct Search {
     /// The folders that `search_docs` searches.
     pub docs: Vec<PathBuf>,
 }
+
+impl Search {
+    /// The model that `deedlog init` offers.
+    pub const USUAL_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+}

@@ -1,8 +1,9 @@
 //! `init`: puts deedlog in front of the servers in an MCP client's file, or takes it away again.
 
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use deedlog_config::init::{self, Launcher, Plan};
+use deedlog_config::{Config, Search};
 use deedlog_events::Id;
 use serde_json::json;
 
@@ -18,16 +19,25 @@ pub(crate) struct Args {
     #[arg(long)]
     write: bool,
     /// Give the file its servers back, keeping any later edits
-    #[arg(long, conflicts_with = "agent")]
+    #[arg(long, conflicts_with_all = ["agent", "model"])]
     revert: bool,
     /// The name that this client's calls are recorded under [default: the client's]
     #[arg(long, value_name = "NAME")]
     agent: Option<Id>,
+    /// Search by meaning too, with a Hugging Face model or a folder [default: sentence-transformers/all-MiniLM-L6-v2]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = Search::USUAL_MODEL)]
+    model: Option<String>,
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     context.refuse_url("init")?;
     let config = absolute(context.config_path()?)?;
+    let has_model =
+        Config::load(&config).is_ok_and(|config| config.settings.search.model.is_some());
+    let model = args.model.map(|model| match Path::new(&model).canonicalize() {
+        Ok(folder) if folder.is_dir() => folder.display().to_string(),
+        _ => model,
+    });
     let plan = if args.revert {
         init::plan_revert(&args.file, &config)?
     } else {
@@ -38,7 +48,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
             data: context.local.dir.path().to_owned(),
             agent: args.agent,
         };
-        init::plan(&args.file, &launcher)?
+        init::plan_with_model(&args.file, &launcher, model.as_deref())?
     };
     let writes = args.write || args.revert;
     if writes {
@@ -47,6 +57,19 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     let mut report = json!(plan);
     report["written"] = (writes && !plan.changes.is_empty()).into();
     context.format.print(&report, |_| show(&plan, args.revert))?;
+    if model.is_some() && writes {
+        output::note(match context.named_config {
+            None => "A running node takes up the model after `deedlog stop`.",
+            Some(_) => {
+                "For memories, the node takes the model from the config of its last `deedlog serve`."
+            }
+        });
+    } else if model.is_none() && !has_model && !args.revert {
+        output::note(format!(
+            "Search goes by words alone. Add --model to search by meaning too: it downloads {} (90 MB), and runs it on this machine.",
+            Search::USUAL_MODEL
+        ));
+    }
     output::note(match (plan.changes.is_empty(), args.revert, writes) {
         (true, true, _) => "Nothing to put back: this config has taken nothing from that file.",
         (true, false, _) => "Nothing to change: deedlog is already in front.",

@@ -1,4 +1,4 @@
-//! Edits a file's lists of servers, and leaves its comments and layout alone.
+//! Edits a file's lists of servers and its search model, and leaves its comments and layout alone.
 
 use std::fmt;
 
@@ -78,6 +78,14 @@ impl Document {
         }
         array.ensure_multiline();
         array.append(raw(&entry.to_string()));
+    }
+
+    pub(super) fn set_search_model(&self, model: &str) {
+        let search = self.0.object_value_or_set().object_value_or_set("search");
+        match search.get("model") {
+            Some(member) => member.set_value(model.into()),
+            None => drop(search.append("model", model.into())),
+        }
     }
 
     pub(super) fn remove(&self, list: &[&str], name: &str) {

@@ -32,6 +32,15 @@ pub struct Launcher {
 
 /// Plans to move the servers of `client` into deedlog's config, and to leave one entry for deedlog.
 pub fn plan(client: &Path, launcher: &Launcher) -> Result<Plan, ConfigError> {
+    plan_with_model(client, launcher, None)
+}
+
+/// As [`plan`], and sets `search.model` too.
+pub fn plan_with_model(
+    client: &Path,
+    launcher: &Launcher,
+    model: Option<&str>,
+) -> Result<Plan, ConfigError> {
     let (client, config) = open(client, &launcher.config)?;
     let mut journal = Journal::read(&config.path)?;
     let (client_after, config_after) = (Document::new(&client)?, Document::new(&config)?);
@@ -74,12 +83,17 @@ pub fn plan(client: &Path, launcher: &Launcher) -> Result<Plan, ConfigError> {
         added = Some(name);
     }
     moves.iter().for_each(|moved| client_after.remove(&moved.list(), &moved.name));
+    if let Some(model) = model {
+        config_after.set_search_model(model);
+    }
     if added.is_some() || !moves.is_empty() {
         journal.note(&client, client_after.to_string(), added, moves)?;
         // In this order, a crash between two writes loses no server.
         plan.keep(&journal);
         plan.change(&config, config_after.to_string(), true)?;
         plan.change(&client, client_after.to_string(), false)?;
+    } else if model.is_some() {
+        plan.change(&config, config_after.to_string(), true)?;
     }
     Ok(plan)
 }
