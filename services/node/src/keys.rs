@@ -115,7 +115,7 @@ impl Node {
             let next = self.reader().head().next();
             match self.fill_keyring().await {
                 Ok(()) => {
-                    drop(self.stopping.run_until_cancelled(self.reader().wait_for(next)).await)
+                    _ = self.stopping.run_until_cancelled(self.reader().wait_for(next)).await;
                 }
                 Err(error) => tracing::debug!(%error, "cannot read the keys"),
             }
