@@ -16,6 +16,7 @@ pub mod import;
 pub mod leader;
 pub mod memory;
 pub mod rules;
+pub mod schema;
 pub mod time;
 pub mod undo;
 

@@ -97,6 +97,11 @@ enum Command {
     Doctor,
     /// Print the JSON Schema of the config file
     ConfigSchema,
+    /// Print the JSON Schema of an event that another gateway can publish
+    EventSchema {
+        #[arg(value_parser = deedlog_events::schema::KINDS)]
+        kind: String,
+    },
 }
 
 fn main() -> ExitCode {
@@ -163,5 +168,6 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Init(args) => init::run(args, context),
         Command::Doctor => doctor::run(context).await,
         Command::ConfigSchema => output::json(&deedlog_config::schema()),
+        Command::EventSchema { kind } => output::json(&deedlog_events::schema::of(&kind)),
     }
 }

@@ -9,7 +9,7 @@ from canary import CANARY, UNCOMPRESSED, erase, holders, refusal
 from harness import eventually, notes, published_call
 from mcp_peers import behind
 from memory_tools import agent
-from test_relay import Broker
+from nats_broker import Broker
 
 pytestmark = pytest.mark.anyio
 

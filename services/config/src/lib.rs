@@ -8,6 +8,7 @@ mod expand;
 mod file;
 pub mod init;
 mod nats;
+mod oauth;
 mod search;
 mod server;
 mod settings;
@@ -23,6 +24,7 @@ pub use contract::Contract;
 pub use error::ConfigError;
 pub use file::schema;
 pub use nats::*;
+pub use oauth::OAuthClient;
 pub use search::*;
 pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{

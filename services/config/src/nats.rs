@@ -1,7 +1,7 @@
 //! The `nats` section: where the broker is, and how to sign in to it.
 
 use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -69,6 +69,20 @@ impl Default for Nats {
             credentials_file: None,
             nkey_file: None,
             tls: None,
+        }
+    }
+}
+
+impl Nats {
+    /// Makes its paths relative to `dir`, which holds the config file.
+    pub(crate) fn resolve(&mut self, dir: &Path) {
+        let secrets = [&mut self.password_file, &mut self.credentials_file, &mut self.nkey_file];
+        let pems = self
+            .tls
+            .iter_mut()
+            .flat_map(|tls| [&mut tls.ca_file, &mut tls.cert_file, &mut tls.key_file]);
+        for path in secrets.into_iter().chain(pems).flatten() {
+            *path = dir.join(&path);
         }
     }
 }

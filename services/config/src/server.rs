@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::contract::{self, Agents};
 use crate::expand::{base, expand};
+use crate::oauth::{self, OAuthClient};
 use crate::source::Source;
 use crate::{ConfigError, Contract};
 
@@ -31,6 +32,7 @@ const RESTRICTIONS: [&str; 6] = [
 pub struct Server {
     pub name: String,
     pub launch: Launch,
+    pub oauth: Option<OAuthClient>,
     /// Whether the direct surface shows its tools as `server__tool`.
     pub prefix: bool,
     pub context: Context,
@@ -100,6 +102,9 @@ struct ClientKeys {
     #[serde(alias = "serverUrl")]
     url: Option<String>,
     headers: Option<BTreeMap<String, Scalar>>,
+    #[serde(default, alias = "auth", deserialize_with = "oauth::lenient")]
+    #[schemars(skip_serializing_if = "Option::is_none")]
+    oauth: Option<OAuthClient>,
     disabled: Option<bool>,
     enabled: Option<bool>,
 }
@@ -170,10 +175,15 @@ pub(crate) fn load(
     }
     let ours: OurKeys = source.decode(at, entry)?;
     let tools = tools(source, at, entry)?;
-    Ok(match check_supported(name, entry).and_then(|()| launch(client, source.dir())) {
-        Ok(launch) => Loaded::Server(Box::new(Server {
+    let reached = check_supported(name, entry).and_then(|()| {
+        let oauth = client.oauth.clone().map(|oauth| oauth.expanded(source.dir())).transpose()?;
+        Ok((launch(client, source.dir())?, oauth))
+    });
+    Ok(match reached {
+        Ok((launch, oauth)) => Loaded::Server(Box::new(Server {
             name: name.to_owned(),
             launch,
+            oauth,
             prefix: ours.prefix.unwrap_or(true),
             context: ours.context.unwrap_or_default(),
             context_argument: ours.context_argument,
@@ -223,9 +233,7 @@ fn check_supported(name: &str, entry: &Value) -> Result<(), String> {
         Value::Object(members) => !members.is_empty(),
         other => *other == true,
     };
-    if ["oauth", "auth"].iter().any(is_set) {
-        return Err("signing in with OAuth is not supported; give a token in headers".into());
-    }
+
     // To pass over one of these would give an agent what its user has withheld.
     if let Some(key) = RESTRICTIONS.into_iter().find(is_set) {
         return Err(format!("only its own client enforces {key:?}"));

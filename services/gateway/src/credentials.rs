@@ -25,6 +25,7 @@ pub(crate) fn known(server: &Server) -> Vec<String> {
     };
     tokens
         .chain(query)
+        .chain(server.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_deref()))
         .filter(|value| value.len() >= LEAST_SECRET_BYTES)
         .map(str::to_owned)
         .collect()

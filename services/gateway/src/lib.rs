@@ -5,6 +5,7 @@ mod builtin;
 mod caller;
 mod catalog;
 mod credentials;
+pub mod login;
 pub mod mcp;
 mod pipeline;
 mod recorder;
@@ -53,14 +54,19 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// `node` is the gateway's own connection, for its rules. `results_dir` keeps large results.
+    /// `node` is the gateway's own connection, for its rules. `results_dir` keeps large results,
+    /// and logins are kept beside it.
     /// No server starts until it is needed, or until [`Gateway::start`].
     pub fn new(config: Config, node: Client, results_dir: PathBuf) -> Arc<Self> {
         let masker =
             Arc::new(Masker::new(config.servers.iter().flat_map(credentials::known).collect()));
         let rules = config.rules();
         Arc::new(Self {
-            upstreams: upstream::Upstreams::new(&config, &masker),
+            upstreams: upstream::Upstreams::new(
+                &config,
+                &masker,
+                &results_dir.with_file_name(login::FOLDER),
+            ),
             catalog: catalog::Cache::default(),
             pins: catalog::Pins::new(node.clone(), &masker),
             built_ins: builtin::Cache::default(),

@@ -6,6 +6,7 @@ mod admin;
 mod cluster;
 mod dashboard;
 mod erasure;
+mod feeds;
 mod gateway;
 mod ledger;
 mod memory;

@@ -45,8 +45,12 @@ impl Feeds {
         Self { broker, node, shapes }
     }
 
-    /// Runs until it is dropped, which is safe at any point. Only a leader may run it.
+    /// Works whenever the node leads, until it is dropped, which is safe at any point.
     pub async fn run(self) {
+        Arc::clone(&self.node).while_leading(|| self.lead()).await;
+    }
+
+    async fn lead(&self) {
         let ingest = async {
             if self.broker.settings().ingest {
                 keep_up("not taking events from NATS; they wait there", || self.ingest()).await;
@@ -59,9 +63,10 @@ impl Feeds {
 
     async fn publish(&self) -> Result<Infallible, Fault> {
         let (context, node) = (&self.connect().await?, &self.node);
-        let Shapes { memory, revision, .. } = self.shapes;
+        let Shapes { activity, memory, revision } = self.shapes;
         tokio::select! {
 
+            fault = self.view(context, "activity", |after| node.activity_changes(after), activity) => fault,
             fault = self.view(context, "memory", |after| node.memory_changes(after), memory) => fault,
             fault = self.view(context, "revisions", |after| node.revision_changes(after), revision) => fault,
             fault = self.checkpoints(context) => fault,

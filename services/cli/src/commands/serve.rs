@@ -106,6 +106,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         on_nats.spawn(Arc::clone(member).run());
         member.settle().await;
     }
+    if let Some(broker) = broker {
+        on_nats.spawn(api.feeds(broker));
+    }
     if !background {
         let (path, json) = (
             local.file(LAST_SERVE_FILE),

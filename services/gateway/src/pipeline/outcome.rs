@@ -80,6 +80,10 @@ impl Gateway {
                 let message = format!("'{name}' was not called: {error}. Try again.");
                 return failed(Outcome::Error, "upstream_unavailable", message);
             }
+            Err(CallError::NotSignedIn(problem)) => {
+                let message = format!("'{name}' was not called: {problem}");
+                return failed(Outcome::Error, "login_required", message);
+            }
             Err(error @ CallError::TooLarge) => {
                 return failed(
                     Outcome::Error,

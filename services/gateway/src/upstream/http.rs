@@ -5,13 +5,16 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deedlog_events::Id;
 use futures::stream::BoxStream;
 use http::{HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, JsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::*;
 
 use crate::MAX_MESSAGE_BYTES;
+use crate::login::Login;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// rmcp reports an event over its limit as a lost reply. Up to this size we can say what happened.
@@ -24,12 +27,22 @@ type Fallible<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 #[derive(Clone)]
 pub(super) struct ContextHeader(pub(super) String, pub(super) String);
 
+/// The server turned a request away, or was not asked, for want of a good token.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NotSignedIn(String);
+
+pub(crate) fn choose_tls_provider() {
+    #[allow(deprecated, reason = "ring builds in seconds, and needs no cmake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
 pub(super) fn transport(
     url: &str,
     headers: &BTreeMap<String, String>,
+    login: Option<Arc<Login>>,
 ) -> Result<StreamableHttpClientTransport<Client>, String> {
-    #[allow(deprecated, reason = "ring builds in seconds, and needs no cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    choose_tls_provider();
     // A redirect would carry the configured headers, and the call, to somewhere else.
     let client = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
@@ -46,7 +59,7 @@ pub(super) fn transport(
         // It would send the request again.
         .reinit_on_expired_session(false);
     Ok(StreamableHttpClientTransport::with_client(
-        Client(client.map_err(|error| describe(&error))?),
+        Client { http: client.map_err(|error| describe(&error))?, login },
         config,
     ))
 }
@@ -56,7 +69,7 @@ fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
 }
 
 /// The root cause, which unlike reqwest's own message does not hold the URL.
-pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
     let error = match error.downcast_ref() {
         Some(StreamableHttpError::<reqwest::Error>::Client(inner)) => inner,
         _ => error,
@@ -71,6 +84,15 @@ pub(super) fn is_too_large(error: &(dyn Error + 'static)) -> bool {
     )
 }
 
+/// Whether only a login stands in the way. The connection is sound, and the server did not act.
+pub(super) fn is_not_signed_in(error: &(dyn Error + 'static)) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(StreamableHttpError::<reqwest::Error>::Io(inner))
+            if inner.get_ref().is_some_and(|cause| cause.is::<NotSignedIn>())
+    )
+}
+
 /// Whether the server cannot have acted on the request.
 pub(super) fn was_not_delivered(error: &(dyn Error + 'static)) -> bool {
     match error.downcast_ref() {
@@ -79,9 +101,48 @@ pub(super) fn was_not_delivered(error: &(dyn Error + 'static)) -> bool {
     }
 }
 
-/// reqwest's client, adding each request's [`ContextHeader`].
+/// reqwest's client, adding the login's token and each request's [`ContextHeader`].
 #[derive(Clone)]
-pub(super) struct Client(reqwest::Client);
+pub(super) struct Client {
+    http: reqwest::Client,
+    login: Option<Arc<Login>>,
+}
+
+/// Makes a request by rmcp's OAuth client where there is a login. That sends it a second time only
+/// after a 401, with a fresh token.
+macro_rules! send {
+    ($self:ident.$request:ident($($argument:expr),*)) => {{
+        let (login_id, answer) = match $self.signed_in().await? {
+            Some((id, client)) => (Some(id), client.$request($($argument),*).await),
+            None => (None, $self.http.$request($($argument),*).await),
+        };
+        $self.explained(login_id, answer)
+    }};
+}
+
+impl Client {
+    async fn signed_in(&self) -> Fallible<Option<(Id, AuthClient<reqwest::Client>)>> {
+        let Some(login) = &self.login else { return Ok(None) };
+        login.client(&self.http).await.or_else(|error| self.explained(None, Err(error.into())))
+    }
+
+    fn explained<T>(&self, login_id: Option<Id>, answer: Fallible<T>) -> Fallible<T> {
+        let Some(login) = &self.login else { return answer };
+        let problem = match answer {
+            Err(StreamableHttpError::AuthRequired(_)) => {
+                login.note_refused(login_id);
+                login.advice()
+            }
+            Err(StreamableHttpError::InsufficientScope(lack)) => format!(
+                "its login lacks the scope {:?}; add that to its oauth.scopes, and log in again",
+                lack.required_scope.unwrap_or_default()
+            ),
+            Err(StreamableHttpError::Auth(error)) => format!("its login cannot be used: {error}"),
+            other => return other.inspect(|_| login.note_accepted()),
+        };
+        Err(std::io::Error::other(NotSignedIn(problem)).into())
+    }
+}
 
 impl StreamableHttpClient for Client {
     type Error = reqwest::Error;
@@ -119,7 +180,7 @@ impl StreamableHttpClient for Client {
         {
             headers.extend(header(name, value));
         }
-        self.0.post_message_with_response_limits(uri, message, session, auth, headers, limits).await
+        send!(self.post_message_with_response_limits(uri, message, session, auth, headers, limits))
     }
 
     async fn delete_session(
@@ -129,7 +190,7 @@ impl StreamableHttpClient for Client {
         auth: Option<String>,
         headers: Headers,
     ) -> Fallible<()> {
-        self.0.delete_session(uri, session, auth, headers).await
+        send!(self.delete_session(uri, session, auth, headers))
     }
 
     async fn get_stream(
@@ -140,15 +201,13 @@ impl StreamableHttpClient for Client {
         auth: Option<String>,
         headers: Headers,
     ) -> Fallible<BoxStream<'static, Result<sse_stream::Sse, SseError>>> {
-        self.0
-            .get_stream_with_max_sse_event_size(
-                uri,
-                session,
-                last_event,
-                auth,
-                headers,
-                MAX_EVENT_BYTES,
-            )
-            .await
+        send!(self.get_stream_with_max_sse_event_size(
+            uri,
+            session,
+            last_event,
+            auth,
+            headers,
+            MAX_EVENT_BYTES
+        ))
     }
 }

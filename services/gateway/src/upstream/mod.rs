@@ -7,6 +7,7 @@ mod stdio;
 mod supervisor;
 mod tap;
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -22,8 +23,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use self::http::{choose_tls_provider, describe as root_cause};
 pub(crate) use self::session::{CallError, Link, Session};
 pub(crate) use self::tap::Relayed;
+use crate::login::Login;
 
 /// How long a server has to start and list its tools. A cold `npx` or `uvx` needs much of it.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -35,7 +38,7 @@ const STRAGGLER_WAIT: Duration = Duration::from_secs(4);
 #[derive(Debug, Clone, Serialize)]
 pub struct Health {
     pub name: String,
-    /// `ready`, `starting`, `failed` or `unusable`.
+    /// `ready`, `starting`, `needs_login`, `failed` or `unusable`.
     pub status: &'static str,
     pub tools: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,7 +77,7 @@ pub(crate) struct Upstreams {
 }
 
 impl Upstreams {
-    pub(crate) fn new(config: &Config, masker: &Arc<Masker>) -> Self {
+    pub(crate) fn new(config: &Config, masker: &Arc<Masker>, logins: &Path) -> Self {
         let shared = Arc::new(Shared {
             masker: Arc::clone(masker),
             passes_through: config.settings.surface == Surface::Direct,
@@ -86,6 +89,7 @@ impl Upstreams {
         let upstream = |server: &Server| Upstream {
             id: OnceLock::new(),
             server: server.clone(),
+            login: Login::of(server, logins, masker).map(Arc::new),
             shared: Arc::clone(&shared),
             state: watch::Sender::default(),
             started: AtomicBool::new(false),
@@ -159,6 +163,7 @@ struct State {
 pub(crate) struct Upstream {
     pub(crate) server: Server,
     id: OnceLock<Id>,
+    login: Option<Arc<Login>>,
     shared: Arc<Shared>,
     state: watch::Sender<State>,
     started: AtomicBool,
@@ -183,7 +188,9 @@ impl Upstream {
 
     pub(crate) fn health(&self) -> Health {
         let state = self.state.borrow();
+        let needed = self.login.as_ref().filter(|login| login.is_needed());
         let status = match (&state.session, &state.problem) {
+            _ if needed.is_some() => "needs_login",
             (Some(_), _) => "ready",
             (None, Some(_)) => "failed",
             (None, None) => "starting",
@@ -192,7 +199,7 @@ impl Upstream {
             name: self.server.name.clone(),
             status,
             tools: state.tools.len(),
-            problem: state.problem.clone(),
+            problem: needed.map(|login| login.advice()).or_else(|| state.problem.clone()),
         }
     }
 
@@ -218,6 +225,10 @@ impl Upstream {
     pub(crate) async fn listed(self: &Arc<Self>) {
         self.start();
         self.wait(|state| state.starts > 0).await;
+        // One that failed for want of a login does not wait out its back-off.
+        if self.login.as_ref().is_some_and(|login| login.is_renewed()) {
+            drop(self.session().await);
+        }
     }
 
     pub(crate) fn live_session(&self) -> Option<Arc<Session>> {

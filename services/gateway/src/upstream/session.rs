@@ -43,6 +43,8 @@ pub(crate) enum CallError {
     TooLarge,
     #[error("the request did not reach it: {0}")]
     NotDelivered(String),
+    #[error("{0}")]
+    NotSignedIn(String),
     #[error("its reply was lost: {0}")]
     Lost(String),
 }
@@ -260,6 +262,9 @@ impl Session {
             ServiceError::ResponseTooLarge { .. } => return CallError::TooLarge,
             ServiceError::TransportSend(error) if super::http::is_too_large(&*error.error) => {
                 return CallError::TooLarge;
+            }
+            ServiceError::TransportSend(error) if super::http::is_not_signed_in(&*error.error) => {
+                return CallError::NotSignedIn(super::http::describe(&*error.error));
             }
             ServiceError::TransportSend(error) if super::http::was_not_delivered(&*error.error) => {
                 self.broken.cancel();

@@ -88,7 +88,8 @@ impl Upstream {
         let passes_through = self.shared.passes_through;
         let (opened, mut child) = match &self.server.launch {
             Launch::Http { url, headers } => {
-                let transport = http::transport(url, headers).map_err(ConnectError::Failed)?;
+                let transport = http::transport(url, headers, self.login.clone())
+                    .map_err(ConnectError::Failed)?;
                 (Session::open(transport, lifecycle, calls, passes_through).await, None)
             }
             Launch::Stdio { command, args, env, cwd } => {

@@ -8,6 +8,7 @@ use deedlog_store::{Detail, Stored};
 use deedlog_views::memory::{self, Revision};
 use deedlog_views::{Rows, ViewError};
 
+use crate::activity::Shown;
 use crate::memory::{Item, Step};
 use crate::{Error, Node};
 
@@ -29,6 +30,16 @@ pub struct Changes<T> {
 
 /// These show every user's and project's facts, and ask no caller: they are for the node's own feeds.
 impl Node {
+    pub async fn activity_changes(self: &Arc<Self>, after: Seq) -> Result<Changes<Shown>, Error> {
+        self.blocking(move |node| {
+            let page = node.reader().page(after.next(), PAGE_ENTRIES, Detail::Facts)?;
+            changes(after, &page, |entry| {
+                Ok(node.row_changed_by(&entry.record)?.into_iter().map(Shown::facts).collect())
+            })
+        })
+        .await
+    }
+
     pub async fn memory_changes(self: &Arc<Self>, after: Seq) -> Result<Changes<Item>, Error> {
         self.revised(after, |revision, _| Item {
             revision,

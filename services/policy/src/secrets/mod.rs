@@ -5,10 +5,13 @@ mod shapes;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{PoisonError, RwLock};
 
 use serde_json::Value;
 
 pub const MASK: &str = "[masked]";
+/// Secrets that are learned are tokens, which have long expired when so many more have come.
+const MAX_LEARNED: usize = 256;
 
 pub fn contains(text: &str) -> bool {
     shapes::find(text).chain(named::find(text)).next().is_some()
@@ -19,17 +22,29 @@ pub fn contains(text: &str) -> bool {
 pub struct Masker {
     /// Values that are secret whatever their shape, such as those in a server's environment.
     known: Vec<String>,
+    learned: RwLock<Vec<String>>,
 }
 
 impl Masker {
     pub fn new(known: Vec<String>) -> Self {
-        Self { known }
+        Self { known, learned: RwLock::default() }
+    }
+
+    /// Masks this too from now on.
+    pub fn learn(&self, secret: &str) {
+        let mut learned = self.learned.write().unwrap_or_else(PoisonError::into_inner);
+        if !secret.is_empty() && !learned.iter().any(|known| known == secret) {
+            learned.insert(0, secret.to_owned());
+            learned.truncate(MAX_LEARNED);
+        }
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
         let known = self
             .known
             .iter()
+            .chain(&*learned)
             .flat_map(|value| text.match_indices(value))
             .map(|(at, value)| at..at + value.len());
         let mut spans: Vec<Range<usize>> =
