@@ -114,7 +114,7 @@ def test_with_no_ledger_in_reach_calls_are_refused_until_it_is_back(deedlog, dea
     node, url = deedlog.serve()
     edge, ana = deedlog.key("edge", "gateway"), deedlog.key("ana", "agent")
     running = GatewayNode(deedlog, [url, dead_url], edge)
-    assert not Http(running.url, ana).declare("read", "fx:echo")["isError"]
+    assert not Http(running.url, ana).declare("read", "fx:echo").get("isError")
     node.kill()
     node.wait()
 
@@ -131,7 +131,7 @@ def test_with_no_ledger_in_reach_calls_are_refused_until_it_is_back(deedlog, dea
     deedlog.spawn("serve", "--listen", url.removeprefix("http://"))
     for gateway in (running, late):
         eventually(lambda url=gateway.url: fetch(f"{url}/readyz")[0] == 200)
-        assert not Http(gateway.url, ana).declare("read", "fx:echo")["isError"]
+        assert not Http(gateway.url, ana).declare("read", "fx:echo").get("isError")
     ends_as(deedlog, "success", "success", "success")
 
 
@@ -148,7 +148,7 @@ def test_a_ledger_that_hangs_is_out_of_reach_too_yet_known_keys_need_no_word_fro
         assert set(refusals) == {"ledger_unavailable"}
     assert fixture.calls() == []
     node.send_signal(signal.SIGCONT)
-    assert not client.declare("read", "fx:echo")["isError"]
+    assert not client.declare("read", "fx:echo").get("isError")
 
 
 def test_erasure_reaches_the_results_that_a_gateway_stores(deedlog):

@@ -35,7 +35,8 @@ def test_no_search_count_or_error_shows_a_tool_outside_the_catalog(deedlog):
     for hidden, absent in [("vault:echo", "fault:echo"), ("broken:echo", "brokem:echo")]:
         answers = [client.declare("read", name)["structuredContent"] for name in (hidden, absent)]
         assert json.dumps(answers[0]).replace(hidden, absent) == json.dumps(answers[1])
-    assert "vault" not in {row.get("server_name") for row in deedlog.rows()}
+    own = client.call("list_activity", status="blocked")["structuredContent"]["activities"]
+    assert {(row["code"], row["class"]) for row in own} == {("unknown_tool", None)}
 
 
 def test_the_direct_surface_lists_and_calls_only_the_catalog(deedlog):
