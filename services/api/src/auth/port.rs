@@ -162,7 +162,9 @@ pub(crate) async fn by_key(
                     issuer.challenge(status.code(), secret(&parts.headers).is_some())
                 });
             let mut response = refuse_by(&parts.headers, status);
-            response.headers_mut().extend(challenge.map(|value| (header::WWW_AUTHENTICATE, value)));
+            if let Some(challenge) = challenge {
+                response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+            }
             return response;
         }
     };
@@ -173,7 +175,7 @@ pub(crate) async fn by_key(
     cut::while_good(pass, Request::from_parts(parts, body), next).await
 }
 
-fn secret(headers: &HeaderMap) -> Option<&str> {
+pub(crate) fn secret(headers: &HeaderMap) -> Option<&str> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let bearer = || {
         text("authorization")?
