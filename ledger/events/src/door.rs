@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::call::{self, DecisionContent, IntentDecided, OutcomeContent, ToolCompleted};
 use crate::rules::{Rules, RulesDeclared};
+use crate::undo::{InverseContent, ToolInverse, ToolSnapshot};
 use crate::{Facts, Id};
 
 /// Known names are indexed and shown in tables, so they are short.
@@ -44,6 +45,14 @@ pub fn check(
         ToolCompleted::KIND => {
             check_call_stream(kind, stream)?;
             decode::<ToolCompleted, OutcomeContent>(facts, content).map(|_| Author::Publisher)
+        }
+        ToolSnapshot::KIND => {
+            check_call_stream(kind, stream)?;
+            decode::<ToolSnapshot, OutcomeContent>(facts, content).map(|_| Author::Gateway)
+        }
+        ToolInverse::KIND => {
+            check_call_stream(kind, stream)?;
+            decode::<ToolInverse, InverseContent>(facts, content).map(|_| Author::Gateway)
         }
         RulesDeclared::KIND => {
             check_free_stream(stream)?;

@@ -7,6 +7,7 @@ pub mod memory;
 pub mod oversight;
 pub mod refold;
 mod runner;
+pub mod runs;
 mod table;
 mod view;
 

@@ -7,9 +7,10 @@ use deedlog_store::Stored;
 
 use crate::table::Table;
 use crate::view::{CURSOR_KEY, Cursor, Fold};
-use crate::{Rows, View, ViewError, activity, keys, memory, oversight};
+use crate::{Rows, View, ViewError, activity, keys, memory, oversight, runs};
 
-const FOLDS: [&Fold; 4] = [&activity::FOLD, &keys::FOLD, &memory::FOLD, &oversight::FOLD];
+const FOLDS: [&Fold; 5] =
+    [&activity::FOLD, &keys::FOLD, &memory::FOLD, &oversight::FOLD, &runs::FOLD];
 const PAGE_ENTRIES: usize = 4096;
 /// A running node may replace a file while it is being opened.
 const ATTEMPTS: usize = 3;

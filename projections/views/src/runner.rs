@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use crate::{Rows, View, ViewError, activity, keys, memory, oversight};
+use crate::{Rows, View, ViewError, activity, keys, memory, oversight, runs};
 
 const PAGE_ENTRIES: usize = 4096;
 /// While no query waits, entries gather for this long, so that folds stay off the path of appends.
@@ -24,6 +24,7 @@ pub struct Views {
     pub keys: Arc<View>,
     pub memory: Arc<View>,
     pub oversight: Arc<View>,
+    pub runs: Arc<View>,
     ledger: Reader,
     wanted: Notify,
 }
@@ -36,13 +37,14 @@ impl Views {
             keys: open(&keys::FOLD)?,
             memory: open(&memory::FOLD)?,
             oversight: open(&oversight::FOLD)?,
+            runs: open(&runs::FOLD)?,
             ledger,
             wanted: Notify::new(),
         }))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<View>> {
-        [&self.keys, &self.oversight, &self.memory, &self.activity].into_iter()
+        [&self.keys, &self.oversight, &self.memory, &self.activity, &self.runs].into_iter()
     }
 
     /// Folds new entries as they come, until it is dropped.

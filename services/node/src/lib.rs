@@ -58,6 +58,7 @@ pub struct Node {
     erasing: tokio::sync::Mutex<()>,
     /// Held while pins are compared and changed.
     pinning: tokio::sync::Mutex<()>,
+    undoing: runs::Claims,
     gateways: Arc<gateways::Attached>,
     membership: cluster::Membership,
     stopping: CancellationToken,
@@ -101,6 +102,7 @@ impl Node {
             dir: dir.clone(),
             erasing: tokio::sync::Mutex::default(),
             pinning: tokio::sync::Mutex::default(),
+            undoing: runs::Claims::default(),
             gateways: Arc::default(),
             membership: cluster::Membership::default(),
             stopping: CancellationToken::new(),

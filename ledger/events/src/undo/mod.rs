@@ -12,9 +12,21 @@ use serde_json::Value;
 pub use self::recipe::{Invocation, Recipe, Unresolved};
 use crate::{Facts, Id};
 
+const REVERSAL_PREFIX: &str = "undo.";
+
 /// Holds the beginning and the end of each undo of a run.
 pub fn stream(run: &Id) -> String {
     format!("undo/{run}")
+}
+
+/// The id of the `memory.undone` that takes back the memory event `id`, in the undo of a run.
+pub fn reversal_id(id: &Id) -> String {
+    format!("{REVERSAL_PREFIX}{id}")
+}
+
+/// The memory event that the memory event `id` takes back, in the undo of a run.
+pub fn reversed_by(id: &str) -> Option<&str> {
+    id.strip_prefix(REVERSAL_PREFIX)
 }
 
 words! {

@@ -8,7 +8,7 @@ use deedlog_events::call::{
 };
 use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::{self, Command, MemoryEvent};
-use deedlog_events::{Facts, words};
+use deedlog_events::{Facts, undo, words};
 use serde::{Deserialize, Serialize};
 
 words! {
@@ -201,6 +201,7 @@ impl Row {
                 .map(|reason| reason.to_string()),
             agent: event.agent,
             run_id: event.claims.run_id.map(String::from),
+            undoes: undo::reversed_by(&record.id).map(String::from),
             has_secret: event.decision.is_some_and(|decision| decision.inputs.has_secret),
             ..Self::new(record, RowType::Memory, status)?
         })

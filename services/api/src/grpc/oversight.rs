@@ -24,7 +24,7 @@ pub(super) fn add(routes: Routes, services: &Services) -> Routes {
 }
 
 /// Only a gateway knows a call's unmasked arguments, and what its user answered.
-fn require_gateway(access: &Access) -> Result<(), Status> {
+pub(super) fn require_gateway(access: &Access) -> Result<(), Status> {
     if access.by_gateway {
         return Ok(());
     }
@@ -44,7 +44,12 @@ impl Approvals for Services {
     async fn answer(&self, request: Request<AnswerApprovalRequest>) -> Answer<Approval> {
         let (access, AnswerApprovalRequest { id, approve, reason, elicited }) = open(request)?;
         let via = match elicited {
-            true => require_gateway(&access).map(|()| Via::Elicitation)?,
+            true if access.by_gateway => Via::Elicitation,
+            true => {
+                return Err(Status::permission_denied(
+                    "only a caller's gateway relays its user's answer",
+                ));
+            }
             false => require(&access.principal, Action::Review)
                 .map(|()| Via::Reviewer)
                 .map_err(status)?,

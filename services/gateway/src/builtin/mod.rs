@@ -5,6 +5,7 @@ mod context;
 mod memory;
 mod memory_schemas;
 mod read_result;
+mod runs;
 mod search;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use deedlog_events::memory::Command;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use self::runs::RunTool;
 use crate::catalog::Tool;
 use crate::pipeline::Request;
 use crate::reply::Failure;
@@ -27,6 +29,7 @@ pub(crate) enum BuiltIn {
     GetContext,
     ReadResult,
     ListActivity,
+    Run(RunTool),
     Memory(Command),
 }
 
@@ -57,6 +60,7 @@ impl BuiltIn {
     pub(crate) fn in_compact_catalog() -> impl Iterator<Item = Self> {
         [Self::ReadResult, Self::ListActivity]
             .into_iter()
+            .chain(RunTool::ALL.map(Self::Run))
             .chain(Command::ALL.iter().copied().map(Self::Memory))
     }
 
@@ -67,6 +71,7 @@ impl BuiltIn {
             Self::GetContext => "get_context",
             Self::ReadResult => "read_result",
             Self::ListActivity => "list_activity",
+            Self::Run(tool) => tool.name(),
             Self::Memory(command) => command.as_str(),
         }
     }
@@ -80,10 +85,14 @@ impl Gateway {
                 BuiltIn::GetContext => context::describe(),
                 BuiltIn::ReadResult => read_result::describe(),
                 BuiltIn::ListActivity => activity::describe(),
+                BuiltIn::Run(tool) => tool.describe(),
                 BuiltIn::Memory(command) => memory_schemas::describe(command),
             };
-            let class =
-                if let BuiltIn::Memory(command) = built_in { command.class() } else { Class::Read };
+            let class = match built_in {
+                BuiltIn::Memory(command) => command.class(),
+                BuiltIn::Run(tool) => tool.class(),
+                _ => Class::Read,
+            };
             let annotations = json!({ "readOnlyHint": class == Class::Read, "destructiveHint": class == Class::Destructive, "openWorldHint": false });
             let definition = json!({ "name": self.listed_name(built_in), "description": description, "inputSchema": schema, "annotations": annotations });
             Arc::new(Tool::built_in(&self.rules, built_in, &definition))
@@ -122,6 +131,7 @@ impl Gateway {
             BuiltIn::GetContext => Ok(self.context(caller).await.into()),
             BuiltIn::ReadResult => self.read_result(caller, arguments).await,
             BuiltIn::ListActivity => activity::list(caller, arguments).await,
+            BuiltIn::Run(tool) => self.answer_about_run(caller, tool, request).await,
             BuiltIn::Memory(command) => {
                 let run = request.run().unwrap_or_else(|| self.runs.current(caller));
                 memory::send(

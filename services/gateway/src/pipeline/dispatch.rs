@@ -17,7 +17,8 @@ use crate::upstream::{Link, Upstream};
 use crate::{Caller, Gateway, results};
 
 impl Gateway {
-    /// A built-in tool changes nothing outside the ledger, so one batch records it, before its answer is given.
+    /// One batch records a built-in tool, before its answer is given. It changes nothing outside the
+    /// ledger, except by calls that are recorded themselves.
     pub(super) async fn run_built_in(
         &self,
         caller: &Caller,

@@ -7,12 +7,15 @@ mod idempotency;
 mod outcome;
 mod refusal;
 mod request;
+mod state;
+mod undo;
 
 use std::sync::Arc;
 
 use deedlog_client::proto::{NewEvent, Position};
 use deedlog_client::{Code, Error};
 use deedlog_events::call::Mode;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -55,6 +58,18 @@ impl Gateway {
         replied
             .await
             .unwrap_or_else(|_| Err(rmcp::ErrorData::internal_error("the gateway failed", None)))
+    }
+
+    /// For a call made within the task of another, which is why it is boxed.
+    fn call_within<'a>(&'a self, caller: &'a Caller, request: Request) -> BoxFuture<'a, Value> {
+        Box::pin(async move {
+            let link = Link { principal: caller.principal.name.clone(), ..Link::default() };
+            match self.run(caller, request, link, &mut drop).await {
+                Ok(Ok(result)) => result,
+                Ok(Err(error)) => Failure::new("upstream_error", error.message).result(),
+                Err(error) => unrecorded(&error),
+            }
+        })
     }
 
     /// An error means that the decision could not be recorded, and that nothing was done.

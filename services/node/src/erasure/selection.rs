@@ -10,7 +10,7 @@ use deedlog_store::{Detail, Reader};
 use deedlog_views::activity::{self, Field, Filter, Row, RowType, Status};
 use deedlog_views::{Rows, ViewError, memory};
 
-use crate::{Error, Node};
+use crate::{Error, Node, runs};
 
 #[derive(Default)]
 pub(super) struct Selection {
@@ -40,7 +40,11 @@ impl Node {
             Target::Call(id) => {
                 self.views
                     .query(&self.views.activity, move |rows| {
-                        of_rows(&ledger, activity::get(rows, id.as_str())?.map(Ok))
+                        let Some(call) = activity::get(rows, id.as_str())? else {
+                            return Ok(Selection::default());
+                        };
+                        let copies = runs::compensations(rows, &call)?;
+                        of_rows(&ledger, [call].into_iter().chain(copies).map(Ok))
                     })
                     .await?
             }

@@ -12,6 +12,7 @@ mod input;
 mod meaning;
 mod pack;
 mod read;
+mod revert;
 mod shown;
 mod watch;
 
@@ -36,6 +37,7 @@ pub use self::ingest::Ingest;
 pub use self::meaning::Embedding;
 pub use self::pack::{Pack, PackRequest};
 pub use self::read::{Audit, Listed, Listing};
+pub(crate) use self::revert::Change;
 pub use self::shown::{Answer, Item, Provenance, Step};
 use crate::{Error, Node};
 

@@ -1,9 +1,0 @@
-//! `deedlog.v1.Runs`.
-
-use tonic::service::Routes;
-
-use super::Services;
-
-pub(super) fn add(routes: Routes, _: &Services) -> Routes {
-    routes
-}

@@ -1,0 +1,91 @@
+//! `trace`: where memories came from, and what followed them.
+
+use deedlog_client::proto::*;
+
+use crate::context::Context;
+use crate::exit::Outcome;
+use crate::output::{self, cell, short_time};
+
+#[derive(clap::Args)]
+#[group(id = "traced", required = true, multiple = false)]
+pub(crate) struct Args {
+    #[arg(long, value_name = "ID")]
+    memory: Option<String>,
+    /// An ingested source's id, or a text that memories name among their source_refs
+    #[arg(long)]
+    source: Option<String>,
+    /// Trace the memories that this run wrote
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    let request = TraceRequest {
+        memory_id: args.memory.unwrap_or_default(),
+        source: args.source.unwrap_or_default(),
+        run_id: args.run.unwrap_or_default(),
+    };
+    context.format.print(&context.client()?.trace(request).await?, |trace| {
+        if trace.memories.is_empty() {
+            return output::line("This run wrote no memory.");
+        }
+        trace.memories.iter().try_for_each(show_origin)?;
+        note_rest(trace.total_memories, trace.memories.len(), "older memories");
+        if trace.runs.is_empty() {
+            return output::line("No run was handed any of this in a context pack.");
+        }
+        trace.runs.iter().try_for_each(show_run)?;
+        note_rest(trace.total_runs, trace.runs.len(), "earlier runs");
+        output::note("This is what came after. It does not show what was caused.");
+        Ok(())
+    })
+}
+
+fn show_origin(memory: &MemoryOrigin) -> Outcome {
+    let written = memory.written.iter().map(|deed| {
+        let run = deed.run_id.as_ref().map(|run| format!(" in run {run}")).unwrap_or_default();
+        let (time, tool) = (short_time(&deed.timestamp), deed.tool_name());
+        ("written", format!("{time} by {}{run}, with {tool}", deed.agent))
+    });
+    let sources = memory.source_id.iter().chain(&memory.source_refs);
+    let fields = [
+        ("memory", format!("{} ({})", memory.memory_id, memory.status)),
+        ("title", memory.title().to_owned()),
+        ("source type", memory.source_type.clone()),
+        ("quote", cell(memory.quote(), 200)),
+    ];
+    let sources = sources.map(|source| ("source", source.clone()));
+    output::fields(fields.into_iter().chain(sources).chain(written))?;
+    output::line("")
+}
+
+fn show_run(run: &HandedRun) -> Outcome {
+    let (agent, time) = (cell(&run.agent, 128), short_time(&run.handed_at));
+    let handed = format!("was handed {} at {time}", run.memory_ids.join(", "));
+    let Some(id) = &run.run_id else {
+        return output::line(format!("{agent}, in no run, {handed}.\n"));
+    };
+    if run.after.is_empty() {
+        return output::line(format!("Run {id} of {agent} {handed}, and did nothing after.\n"));
+    }
+    output::line(format!("Run {id} of {agent} {handed}. After that:"))?;
+    let rows = run.after.iter().map(|deed| {
+        [
+            deed.id.clone(),
+            short_time(&deed.timestamp),
+            format!("{}:{}", deed.server_name(), deed.tool_name()),
+            deed.class().to_owned(),
+            deed.status.clone(),
+            deed.memory_id().to_owned(),
+        ]
+    });
+    output::table(&["ID", "TIME", "TOOL", "CLASS", "STATUS", "MEMORY"], rows)?;
+    note_rest(run.total_after, run.after.len(), "later steps, which `deedlog runs show` has");
+    output::line("")
+}
+
+fn note_rest(total: u64, shown: usize, what: &str) {
+    if total > shown as u64 {
+        output::note(format!("There are {} {what}.", total - shown as u64));
+    }
+}

@@ -1,0 +1,73 @@
+//! The gateway's part of an undo: it asks the servers what has changed since, and makes the
+//! compensating calls. The node plans, and reverts memory.
+
+mod compensate;
+mod walk;
+
+use std::sync::Arc;
+
+use deedlog_client::Error;
+use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
+use deedlog_events::undo::Obstacle;
+use deedlog_policy::access::{Action, allows};
+use futures::TryStreamExt;
+
+use self::walk::Walk;
+use crate::{Caller, Gateway};
+
+/// Whether a step is a call that a gateway may yet undo. What had changed may have changed back.
+fn is_open(step: &UndoStep) -> bool {
+    !step.calls.is_empty() && (step.undoable || step.reason() == Obstacle::ChangedSince.as_str())
+}
+
+impl Gateway {
+    /// What an undo would do, given what the servers say now. It changes nothing.
+    pub async fn plan_undo(
+        &self,
+        caller: &Caller,
+        request: UndoRequest,
+    ) -> Result<UndoPlan, Error> {
+        let asks = !request.record_only && allows(caller.principal.grant.role, Action::CallTools);
+        let mut plan = caller.node.plan_undo(UndoRequest { record_only: true, ..request }).await?;
+        if asks {
+            Walk::new(self, caller, false).through(&mut plan).await?;
+        }
+        Ok(plan)
+    }
+
+    /// Takes back all that can be. It is a task of its own, so it goes on if nobody waits.
+    pub async fn apply_undo(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: UndoRequest,
+    ) -> Result<UndoPlan, Error> {
+        let (gateway, caller) = (Arc::clone(self), caller.clone());
+        let task = self.calls.spawn(async move { gateway.undo(&caller, request).await });
+        task.await.expect("an undo does not panic")
+    }
+
+    pub(crate) async fn undo(
+        &self,
+        caller: &Caller,
+        request: UndoRequest,
+    ) -> Result<UndoPlan, Error> {
+        let mut claim = caller.node.begin_undo(request).await?;
+        let mut plan = claim.try_next().await?.unwrap_or_default();
+        Walk::new(self, caller, true).through(&mut plan).await?;
+        let run_id = plan.run_id.clone();
+        caller.node.end_undo(UndoRequest { run_id, ..UndoRequest::default() }).await?;
+        Ok(plan)
+    }
+
+    /// Whether a plan has a call to undo on one of this gateway's servers.
+    pub fn has_a_server_of(&self, plan: &UndoPlan) -> bool {
+        plan.steps.iter().any(|step| is_open(step) && self.has_server_of(step))
+    }
+
+    /// Two configs may each call another server by the same name.
+    fn has_server_of(&self, step: &UndoStep) -> bool {
+        self.upstreams.iter().any(|upstream| {
+            upstream.server.name == step.server_name() && upstream.id().as_str() == step.server_id()
+        })
+    }
+}

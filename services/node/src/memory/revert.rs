@@ -1,0 +1,191 @@
+//! Takes back many memory changes at once, for the undo of a run. Each becomes a new revision.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_events::Id;
+use deedlog_events::identity::Principal;
+use deedlog_events::memory::*;
+use deedlog_events::undo::{self, Obstacle};
+use deedlog_policy::access::{Action, allows};
+use deedlog_store::{Detail, NewEvent};
+use deedlog_views::memory;
+
+use super::desk::{Desk, followed};
+use super::{Asker, Draft, Identity};
+use crate::runs::Verdict;
+use crate::{Error, Node};
+
+/// An event that changed memory. The first of its states is its own, and the others followed.
+pub(crate) struct Change {
+    pub(crate) id: Id,
+    pub(crate) seq: Seq,
+    pub(crate) event: MemoryEvent,
+    pub(crate) is_undone: bool,
+}
+
+pub(crate) struct Reversal {
+    pub(crate) title: Option<String>,
+    pub(crate) verdict: Verdict,
+}
+
+impl Node {
+    /// What reverting each of `changes`, newest first, would come to.
+    pub(crate) async fn plan_reversals(
+        self: &Arc<Self>,
+        caller: &Principal,
+        changes: Arc<[Change]>,
+    ) -> Result<Vec<Reversal>, Error> {
+        // One who may only read the record is shown what the owner could do.
+        let (acts, owner) = (allows(caller.grant.role, Action::UseMemory), Principal::owner());
+        let asker = Asker::new(if acts { caller } else { &owner }, Identity::default());
+        let asker = Arc::new(asker?);
+        self.at_desk(&asker, move |desk| Ok(Reverter::new(desk, Seq(0)).revert_all(&changes)?.0))
+            .await
+    }
+
+    /// Reverts all that can be, in one batch.
+    pub(crate) async fn apply_reversals(
+        self: &Arc<Self>,
+        caller: &Principal,
+        run: &Id,
+        changes: Arc<[Change]>,
+    ) -> Result<(), Error> {
+        let identity = Identity { agent_run_id: run.to_string(), ..Identity::default() };
+        let (node, asker) = (Arc::clone(self), Arc::new(Asker::new(caller, identity)?));
+        // A task of its own, so that a caller who leaves does not end the turn early.
+        let task = tokio::spawn(async move {
+            let (rules, _alone) = (node.memory_rules().await?, node.memory.turn.write().await);
+            let decide = move |desk: &Desk<'_>| Reverter::new(desk, rules).revert_all(&changes);
+            let (_, events) = node.at_desk(&asker, decide).await?;
+            node.ledger.append(&asker.viewer.principal, events).await?;
+            Ok(())
+        });
+        task.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+}
+
+struct Reverter<'a> {
+    desk: &'a Desk<'a>,
+    rules: Seq,
+    /// The states that the reversals so far would leave.
+    ahead: HashMap<Id, State>,
+    events: Vec<NewEvent>,
+}
+
+/// Whether two revisions say the same, however each came about.
+fn is_same(one: &State, other: &State) -> bool {
+    (one.text, one.status, &one.supersedes, &one.superseded_by)
+        == (other.text, other.status, &other.supersedes, &other.superseded_by)
+}
+
+impl<'a> Reverter<'a> {
+    fn new(desk: &'a Desk<'a>, rules: Seq) -> Self {
+        Self { desk, rules, ahead: HashMap::new(), events: Vec::new() }
+    }
+
+    fn revert_all(mut self, changes: &[Change]) -> Result<(Vec<Reversal>, Vec<NewEvent>), Error> {
+        let mut reversals = Vec::new();
+        for change in changes {
+            let Some(latest) = self.desk.visible(&change.event.changes[0].id)? else {
+                reversals.push(Reversal { title: None, verdict: Obstacle::NotPermitted.into() });
+                continue;
+            };
+            let verdict =
+                if change.is_undone { Verdict::undone() } else { self.revert(change, &latest)? };
+            let title = self.desk.item(latest)?.texts.map(|texts| texts.title);
+            reversals.push(Reversal { title, verdict });
+        }
+        Ok((reversals, self.events))
+    }
+
+    fn revert(&mut self, change: &Change, latest: &memory::Revision) -> Result<Verdict, Error> {
+        let (desk, own) = (self.desk, &change.event.changes[0]);
+        let now = self.ahead.get(&own.id).unwrap_or(&latest.state);
+        let mut next = self.before(own, now, Operation::Undo)?;
+        if is_same(now, &next) {
+            return Ok(Verdict::skipped("it is already as it was before"));
+        } else if !is_same(now, own) {
+            let how = format!("{} has changed it since, and it is left alone", latest.actor);
+            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+        } else if own.revision == 1
+            && let Some(other) = self.committed_again(change)?
+        {
+            let how = format!("{other} has committed the same text since, so it is left alone");
+            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+        } else if now.status == Status::Forgotten && !desk.asker.viewer.reviews() {
+            let how = "only a reviewer can restore what was forgotten";
+            return Ok(Verdict::blocked(Obstacle::NotPermitted, how));
+        }
+        if let Some(successor) = &next.superseded_by
+            && self.now(successor)?.is_none_or(|state| !state.supersedes.contains(&own.id))
+        {
+            (next.status, next.superseded_by) = (Status::Active, None);
+        }
+        if next.status == Status::Active && desk.texts(next.text)?.is_none() {
+            return Ok(Obstacle::Erased.into());
+        }
+        let about = change.event.memory.as_ref().unwrap_or(&own.id);
+        let Ok(facts) =
+            desk.may_change(Command::UndoMemory, about, &own.shelf, &Texts::default(), self.rules)
+        else {
+            return Ok(Obstacle::NotPermitted.into());
+        };
+        let mut changes = vec![next];
+        for other in &change.event.changes[1..] {
+            if let Some(now) = self.now(&other.id)?.filter(|now| is_same(now, other)) {
+                let operation = match other.operation {
+                    Operation::Supersede => Operation::Restore,
+                    Operation::Restore => Operation::Supersede,
+                    _ => Operation::Undo,
+                };
+                changes.push(self.before(other, &now, operation)?);
+            }
+        }
+        self.ahead.extend(changes.iter().map(|state| (state.id.clone(), state.clone())));
+        let facts = MemoryEvent { outcome: Outcome::Undone, changes, ..facts };
+        let id = undo::reversal_id(&change.id);
+        self.events.push(Draft { facts, texts: None }.into_event(Some(id)));
+        Ok(Verdict::ready(match own.revision - 1 {
+            0 => "retire the memory".into(),
+            earlier => format!("go back to revision {earlier}"),
+        }))
+    }
+
+    /// The revision after `now` that says what stood before `changed`.
+    fn before(&self, changed: &State, now: &State, operation: Operation) -> Result<State, Error> {
+        Ok(match memory::revision(self.desk.rows, &changed.id, changed.revision - 1)? {
+            Some(earlier) => State { revision: now.revision + 1, operation, ..earlier.state },
+            None => State {
+                effective: 0,
+                undo_to: None,
+                supersedes: Vec::new(),
+                superseded_by: None,
+                ..followed(now, operation, Status::Undone)
+            },
+        })
+    }
+
+    fn now(&self, id: &Id) -> Result<Option<State>, Error> {
+        Ok(match self.ahead.get(id) {
+            Some(state) => Some(state.clone()),
+            None => memory::latest(self.desk.rows, id)?.map(|latest| latest.state),
+        })
+    }
+
+    /// Who, outside the run, was told that this memory stands for a commit of theirs.
+    fn committed_again(&self, change: &Change) -> Result<Option<String>, Error> {
+        let (ledger, id) = (self.desk.ledger, &change.event.changes[0].id);
+        for seq in ledger.stream(&stream(id), change.seq.next(), usize::MAX)? {
+            let record = ledger.get(seq, Detail::Facts)?.record;
+            if MemoryEvent::of(&record).is_some_and(|later| {
+                later.reasons.contains(&Reason::DuplicateOfExistingMemory)
+                    && later.claims.run_id != change.event.claims.run_id
+            }) {
+                return Ok(Some(record.actor));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,182 @@
+//! A tool call's compensating calls, built from the entries of its stream.
+
+use deedlog_chain::{Content, Entry};
+use deedlog_events::call::{self, DecisionContent, IntentDecided, OutcomeContent};
+use deedlog_events::undo::*;
+use deedlog_events::{Facts, content_of};
+use deedlog_store::{Detail, ReadError, Reader};
+use deedlog_views::activity::{Row, Status};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Step, Verdict};
+
+const BRIEF_CHARS: usize = 200;
+const BRIEF_ITEMS: usize = 10;
+
+/// What the record holds of one call.
+#[derive(Default)]
+pub(super) struct Recorded {
+    decided: Option<IntentDecided>,
+    arguments: Option<Value>,
+    result: Option<Value>,
+    snapshot: Option<Value>,
+    inverse: Option<(ToolInverse, Option<InverseContent>)>,
+    pub(super) finding: Option<Finding>,
+    erased: bool,
+}
+
+fn parse(json: Option<Box<RawValue>>) -> Option<Value> {
+    serde_json::from_str(json?.get()).ok()
+}
+
+fn response(entry: &Entry) -> Option<Value> {
+    parse(content_of::<OutcomeContent>(entry)?.response)
+}
+
+impl Recorded {
+    pub(super) fn read(ledger: &Reader, row: &Row) -> Result<Self, ReadError> {
+        let mut found = Self::default();
+        let seqs = ledger.stream(&call::stream(&row.id), row.seq, usize::MAX)?;
+        for seq in seqs.into_iter().filter(|seq| Some(*seq) != row.outcome_seq) {
+            let entry = ledger.get(seq, Detail::Content)?;
+            found.erased |= matches!(entry.content, Content::Erased { .. });
+            if let Some(noted) = UndoNoted::of(&entry.record) {
+                found.finding = Some(noted.finding);
+            } else if entry.record.actor != row.actor {
+                continue;
+            } else if let Some(decided) = IntentDecided::of(&entry.record) {
+                let arguments = || parse(content_of::<DecisionContent>(&entry)?.arguments);
+                (found.decided, found.arguments) =
+                    (Some(decided), found.arguments.or_else(arguments));
+            } else if entry.record.kind == ToolSnapshot::KIND {
+                found.snapshot = response(&entry);
+            } else if let Some(inverse) = ToolInverse::of(&entry.record) {
+                found.inverse = Some((inverse, content_of(&entry)));
+            }
+        }
+        if let (Some((_, Some(content))), Some(seq)) = (&found.inverse, row.outcome_seq)
+            && content.recipe.uses("result")
+        {
+            let entry = ledger.get(seq, Detail::Content)?;
+            found.erased |= matches!(entry.content, Content::Erased { .. });
+            found.result = response(&entry);
+        }
+        Ok(found)
+    }
+
+    /// What is left to do, given the compensating calls so far, or else why nothing can be done.
+    pub(super) fn inverse(self, row: &Row, attempts: &[&Row]) -> Result<Inverse, Verdict> {
+        match row.status {
+            Status::Success => {}
+            Status::Error => return Err(Verdict::skipped("the call failed")),
+            Status::Running => {
+                return Err(Verdict::blocked(Obstacle::OutcomeUnknown, "it is still running"));
+            }
+            _ => return Err(Obstacle::OutcomeUnknown.into()),
+        }
+        let (facts, content) = self.inverse.ok_or(Obstacle::NoInverse)?;
+        let made = attempts.iter().filter(|attempt| attempt.status == Status::Success).count();
+        if self.finding == Some(Finding::Undone) || made >= facts.calls.max(1) {
+            return Err(Verdict::undone());
+        }
+        if let Some(obstacle) = facts.obstacle {
+            let problem = content.and_then(|content| content.problem);
+            let detail = problem.map(|problem| format!(": {problem}")).unwrap_or_default();
+            return Err(Verdict::blocked(obstacle, format!("{}{detail}", obstacle.describe())));
+        }
+        let missing = if self.erased { Obstacle::Erased } else { Obstacle::NoSnapshot };
+        let (content, arguments) = content.zip(self.arguments).ok_or(missing)?;
+        let document = document(arguments, self.result, self.snapshot);
+        let fill = |calls: &[Invocation]| {
+            let filled = calls.iter().map(|call| call.fill(&document));
+            filled.collect::<Result<Vec<_>, _>>().map_err(|_| missing)
+        };
+        let (calls, checks) = (fill(&content.recipe.undo)?, fill(&content.recipe.checks)?);
+        let unsure = attempts.last().is_some_and(|last| {
+            !matches!(last.status, Status::Success | Status::Error | Status::Blocked | Status::Held)
+        });
+        if unsure && checks.is_empty() {
+            let how = "an earlier undo may have taken it back, and there is no read to tell by";
+            return Err(Verdict::blocked(Obstacle::OutcomeUnknown, how));
+        }
+        let (project_id, organization_id) =
+            self.decided.map(|call| (call.project_id, call.organization_id)).unwrap_or_default();
+        let checks = checks.into_iter().zip(content.states).collect();
+        Ok(Inverse { project_id, organization_id, calls, made, unsure, checks })
+    }
+
+    pub(super) fn step(mut self, row: &Row, attempts: &[&Row], reads_content: bool) -> Step {
+        if let Some((_, Some(content))) = self.inverse.as_mut().filter(|_| !reads_content) {
+            content.problem = None;
+        }
+        let succeeded = attempts.iter().filter(|attempt| attempt.status == Status::Success);
+        let mut step = Step {
+            server_id: self.decided.as_ref().and_then(|call| call.server_id.clone()),
+            subject: self
+                .arguments
+                .as_ref()
+                .filter(|_| reads_content)
+                .and_then(first_text)
+                .map(cut),
+            undone_by: succeeded.map(|attempt| attempt.id.clone()).collect(),
+            ..Step::of(row, Verdict::undone())
+        };
+        let was_changed = self.finding == Some(Finding::ChangedSince);
+        let inverse = match self.inverse(row, attempts) {
+            Ok(inverse) => inverse,
+            Err(verdict) => return Step { verdict, ..step },
+        };
+        for call in inverse.calls.into_iter().skip(inverse.made) {
+            step.calls.push((call.tool, reads_content.then(|| brief(call.arguments.into()))));
+        }
+        let tools: Vec<&str> = step.calls.iter().map(|(tool, _)| tool.as_str()).collect();
+        step.verdict = match attempts.last() {
+            _ if was_changed => Obstacle::ChangedSince.into(),
+            Some(last) if last.status == Status::Held => {
+                step.held = Some(last.id.clone());
+                Verdict::new(StepStatus::Held, "it was held for approval")
+            }
+            Some(last) if matches!(last.status, Status::Error | Status::Blocked) => Verdict::new(
+                StepStatus::Failed,
+                format!("the last try failed; see call {}", last.id),
+            ),
+            _ => Verdict::ready(format!("call {}", tools.join(", then "))),
+        };
+        step
+    }
+}
+
+fn first_text(value: &Value) -> Option<&str> {
+    match value {
+        Value::Array(items) => items.iter().find_map(first_text),
+        // Callers write members in any order, and a file's text says less than its name.
+        Value::Object(members) => ["path", "source", "name"]
+            .iter()
+            .filter_map(|name| members.get(*name))
+            .chain(members.values())
+            .find_map(first_text),
+        other => other.as_str(),
+    }
+}
+
+fn cut(text: &str) -> String {
+    match text.char_indices().nth(BRIEF_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+fn brief(value: Value) -> Value {
+    match value {
+        Value::String(text) => cut(&text).into(),
+        Value::Array(items) => {
+            let more = (items.len() > BRIEF_ITEMS).then(|| "…".into());
+            items.into_iter().take(BRIEF_ITEMS).map(brief).chain(more).collect()
+        }
+        Value::Object(members) => {
+            members.into_iter().map(|(name, member)| (name, brief(member))).collect()
+        }
+        plain => plain,
+    }
+}
