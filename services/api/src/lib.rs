@@ -34,8 +34,6 @@ pub use self::gateway_node::GatewayNode;
 pub struct About {
     pub background: bool,
     pub listen: Option<SocketAddr>,
-    /// Whether the port speaks TLS.
-    pub tls: bool,
     pub relay: Option<watch::Receiver<deedlog_bus::Progress>>,
 }
 
@@ -44,6 +42,10 @@ struct Shared {
     about: About,
     usage: usage::Usage,
     witnesses: Arc<witnesses::Witnesses>,
+    /// Set where the port speaks TLS.
+    tls: OnceLock<()>,
+    /// Set where the node is on NATS.
+    member: OnceLock<Arc<deedlog_bus::Member>>,
     /// Set once the services that it is a client of exist.
     gateway: OnceLock<(Arc<Gateway>, Client)>,
 }
@@ -87,6 +89,8 @@ impl Api {
             about,
             witnesses,
             usage: usage::Usage::new(),
+            tls: OnceLock::new(),
+            member: OnceLock::new(),
             gateway: OnceLock::new(),
         });
         let services = grpc::services(&shared).await;
@@ -105,6 +109,16 @@ impl Api {
 
     pub fn gateway(&self) -> &Arc<Gateway> {
         &self.shared.gateway().0
+    }
+
+    /// Has `status` say that the port speaks TLS.
+    pub fn announce_tls(&self) {
+        self.shared.tls.get_or_init(|| ());
+    }
+
+    /// Has `status` and `promote` go by the node's place in its cluster.
+    pub fn speak_for(&self, member: Arc<deedlog_bus::Member>) {
+        self.shared.member.get_or_init(|| member);
     }
 
     /// How long no request or stream has been open.

@@ -9,7 +9,6 @@ use deedlog_config::WitnessEntry;
 use deedlog_events::identity::Principal;
 use deedlog_node::Node;
 use deedlog_proto::WitnessStatus;
-use deedlog_store::Reader;
 use deedlog_witness::Witness;
 use futures::future::join_all;
 
@@ -49,17 +48,20 @@ impl Witnesses {
 
     pub(crate) async fn run(self: Arc<Self>, node: Arc<Node>) {
         while !self.statuses.lock().is_empty() && !node.stopping().is_cancelled() {
-            if node.leads()
-                && let Ok((checkpoint, _)) = node.checkpoint(&Principal::owner()).await
-            {
-                self.cosign(node.reader(), checkpoint).await;
+            if let Ok((checkpoint, _)) = node.checkpoint(&Principal::owner()).await {
+                self.cosign(&node, checkpoint).await;
             }
             tokio::time::sleep(ASK_EVERY).await;
         }
     }
 
     /// This checkpoint or a later one, with the cosignature of each witness that gives one in time.
-    pub(crate) async fn cosign(&self, ledger: &Reader, checkpoint: Checkpoint) -> Checkpoint {
+    /// Only the leader asks them.
+    pub(crate) async fn cosign(&self, node: &Node, checkpoint: Checkpoint) -> Checkpoint {
+        if !node.leads() {
+            return checkpoint;
+        }
+        let ledger = node.reader();
         let (clients, last) = &mut *self.clients.lock().await;
         // A witness takes an older checkpoint for a rollback.
         let base = last.clone().filter(|last| last.size >= checkpoint.size).unwrap_or(checkpoint);

@@ -4,6 +4,7 @@
 mod appending;
 mod damage;
 mod erasure;
+mod following;
 mod group_commit;
 mod ids;
 mod marks;

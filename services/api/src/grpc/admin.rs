@@ -22,13 +22,17 @@ impl Admin for Services {
         let changed = tokio::time::timeout(PINS_WAIT, self.0.node.list_tools(&caller, "", true));
         let changed = changed.await.into_iter().flatten().flatten().take(CHANGED_TOOLS_SHOWN);
         let relay = about.relay.as_ref().map(|relay| relay.borrow().clone());
+        let member = self.0.member.get();
+        let (cluster, followers) = member.map(|member| member.status()).unwrap_or_default();
         let embedding = self.0.node.embedding().await;
         Ok(Response::new(StatusResponse {
             changed_tools: changed.map(|pin| super::oversight::tool(pin).name).collect(),
             embedding_backlog: embedding.backlog,
             search_model: embedding.model,
             search_problem: embedding.problem,
-            role: "leader".into(),
+            role: if self.0.node.leads() { "leader" } else { "follower" }.into(),
+            cluster,
+            followers,
             witnesses: self.0.witnesses.statuses(),
             erasures_owed: standing.erasures_owed as u64,
             size: standing.marks.committed.0,
@@ -40,8 +44,8 @@ impl Admin for Services {
             pid: std::process::id(),
             background: about.background,
             listen: about.listen.map(|address| address.to_string()),
-            tls: about.tls,
-            failure: standing.marks.failure,
+            tls: self.0.tls.get().is_some(),
+            failure: standing.marks.failure.or_else(|| member?.alarm()),
             projections: standing
                 .views
                 .into_iter()

@@ -21,12 +21,16 @@ impl Gateway for Services {
         let (access, request) = open(request)?;
         let id = Error::parse("gateway_id", &request.gateway_id).map_err(status)?;
         let attachment = self.0.node.attach(&access.principal, id).map_err(status)?;
-        let (stopping, external) = (self.0.node.stopping().clone(), access.external);
+        self.0.node.require_leader().map_err(status)?;
+        let (node, external) = (std::sync::Arc::clone(&self.0.node), access.external);
         let held = async_stream::stream! {
             let _attachment = attachment;
             yield Ok(vec![AttachResponse {}]);
-            // The node's own gateway outlasts the shutdown, to record its last calls.
-            if external { stopping.cancelled().await } else { std::future::pending().await }
+            tokio::select! {
+                // The node's own gateway outlasts the shutdown, to record its last calls.
+                () = node.stopping().cancelled(), if external => {}
+                () = node.ledger().wait_for_role(false) => {}
+            }
         };
         self.feed(&access, held, std::convert::identity)
     }

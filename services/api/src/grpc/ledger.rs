@@ -75,7 +75,7 @@ impl Ledger for Services {
     ) -> Answer<GetCheckpointResponse> {
         let (checkpoint, key) =
             self.0.node.checkpoint(&open(request)?.0.principal).await.map_err(status)?;
-        let cosigned = self.0.witnesses.cosign(self.0.node.reader(), checkpoint.clone()).await;
+        let cosigned = self.0.witnesses.cosign(&self.0.node, checkpoint.clone()).await;
         // The key may have been rotated meanwhile.
         let checkpoint = if cosigned.origin == key.origin() { cosigned } else { checkpoint };
         Ok(Response::new(GetCheckpointResponse {
@@ -115,7 +115,7 @@ impl Ledger for Services {
         let checkpoint = self
             .0
             .witnesses
-            .cosign(node.reader(), node.checkpoint(&access.principal).await.map_err(status)?.0)
+            .cosign(node, node.checkpoint(&access.principal).await.map_err(status)?.0)
             .await;
         let receipt =
             node.receipt(&access.principal, Seq(request.seq), checkpoint).await.map_err(status)?;

@@ -93,16 +93,15 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         Arc::clone(&node),
         config,
         local.file(super::proofs::WITNESSED_FILE),
-        About {
-            background,
-            listen,
-            tls: port.as_ref().is_some_and(Port::has_tls),
-            relay: member.as_ref().map(|member| member.progress()),
-        },
+        About { background, listen, relay: member.as_ref().map(|member| member.progress()) },
     )
     .await;
+    if port.as_ref().is_some_and(Port::has_tls) {
+        api.announce_tls();
+    }
     let mut on_nats = JoinSet::new();
     if let Some(member) = &member {
+        api.speak_for(Arc::clone(member));
         on_nats.spawn(Arc::clone(member).run());
         member.settle().await;
     }

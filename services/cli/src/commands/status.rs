@@ -15,20 +15,39 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             .iter()
             .map(|view| format!("{} at {}", view.name, view.seq))
             .collect();
-        let nats = status.nats.as_ref().map(|nats| {
-            let problem = nats.problem.as_ref().map(|problem| format!(" ({problem})"));
-            format!("{} at {}{}", nats.stream, nats.seq, problem.unwrap_or_default())
-        });
+        let nats = status
+            .nats
+            .as_ref()
+            .map(|nats| noting(format!("{} at {}", nats.stream, nats.seq), &nats.problem));
         let witnesses = status.witnesses.iter().map(|witness| {
-            let problem = witness.problem.as_ref().map(|problem| format!(" ({problem})"));
-            format!("{} at {}{}", witness.name, witness.size, problem.unwrap_or_default())
+            noting(format!("{} at {}", witness.name, witness.size), &witness.problem)
         });
-        let backlog = status.search_model.as_ref().map(|_| {
-            let problem = status.search_problem.as_ref().map(|problem| format!(" ({problem})"));
-            format!("{}{}", status.embedding_backlog, problem.unwrap_or_default())
+        let backlog = status
+            .search_model
+            .as_ref()
+            .map(|_| noting(status.embedding_backlog.to_string(), &status.search_problem));
+        let signs = |can_lead| if can_lead { "" } else { ", cannot lead" };
+        let member = status.cluster.as_ref().map(|own| {
+            format!("{}, epoch {}, ack {}{}", own.member, own.epoch, own.ack, signs(own.can_lead))
         });
-        output::fields([
+        let leader = status.cluster.as_ref().filter(|_| status.role != "leader");
+        let leader = leader.map(|own| own.leader.clone().unwrap_or_else(|| "none is heard".into()));
+        let followers = status.followers.iter().map(|other| {
+            let standing = format!(
+                "{} {}, {} behind{}",
+                other.name,
+                other.url,
+                other.lag,
+                signs(other.can_lead)
+            );
+            ("follower", noting(standing, &other.problem))
+        });
+        let place = [
             ("role", status.role.clone()),
+            ("member", member.unwrap_or_default()),
+            ("leader", leader.unwrap_or_default()),
+        ];
+        output::fields(place.into_iter().chain(followers).chain([
             (
                 "process",
                 format!(
@@ -54,9 +73,16 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                     String::new()
                 },
             ),
-            ("WRITES FAILED", status.failure().to_owned()),
-        ])
+            (
+                if status.role == "leader" { "WRITES FAILED" } else { "ALARM" },
+                status.failure().to_owned(),
+            ),
+        ]))
     })
+}
+
+fn noting(standing: String, problem: &Option<String>) -> String {
+    problem.as_ref().map_or_else(|| standing.clone(), |problem| format!("{standing} ({problem})"))
 }
 
 pub(crate) async fn stop(context: &Context) -> Outcome {
