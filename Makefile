@@ -5,11 +5,15 @@ E2E := services/cli/tests
 # A folder of public data sets, for the checks and benchmarks that use them.
 DATA ?=
 
-.PHONY: run test lint bench build
+.PHONY: run cluster test lint bench build
 
 run:
 	@deploy/dev/setup.sh build demo
 	@$(ENV) cargo build --locked --workspace --bin deedlog && exec deploy/dev/demo.sh "$$CARGO_TARGET_DIR/debug/deedlog"
+
+cluster:
+	@deploy/dev/setup.sh build demo
+	@$(ENV) cargo build --locked --workspace --bin deedlog && exec deploy/dev/cluster.sh "$$CARGO_TARGET_DIR/debug/deedlog"
 
 build:
 	deploy/dev/setup.sh build
@@ -22,12 +26,13 @@ test:
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)
 
 lint:
-	deploy/dev/setup.sh build test
+	deploy/dev/setup.sh deploy build test
 	$(ENV) cargo fmt --all --check
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples
 	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh
+	deploy/dev/lint.sh
 
 bench:
 	deploy/dev/setup.sh build

@@ -5,14 +5,8 @@ set -euo pipefail
 binary=$(realpath "${1:?usage: $0 PATH-OF-DEEDLOG}")
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
-
-fail() {
-    echo "error: $*" >&2
-    exit 1
-}
-for program in nats-server node mcp-server-filesystem curl; do
-    command -v $program >/dev/null || fail "$program is missing; run deploy/dev/setup.sh demo"
-done
+source deploy/dev/scripting.sh
+need nats-server node mcp-server-filesystem curl
 
 scratch=$(mktemp -d -t deedlog-demo.XXXXXX)
 export DEEDLOG_DATA=$scratch/data DEEDLOG_CONFIG=$scratch/deedlog.json
@@ -30,31 +24,12 @@ clean_up() {
 trap clean_up EXIT
 trap 'exit 0' INT TERM HUP
 
-# await PID COMMAND...: waits until the command succeeds. Fails if the process ends, or after a minute.
-await() {
-    for _ in {1..600}; do
-        kill -0 "$1" 2>/dev/null || return 1
-        if "${@:2}" &>/dev/null; then return 0; fi
-        sleep 0.1
-    done
-    return 1
-}
-
 start_node() {
     "$binary" serve --listen "127.0.0.1:$1" --nats "$nats" 2>"$scratch/node.log" &
     node=$!
     await $node grep -q 'listening on' "$scratch/node.log"
 }
 
-# Prints its arguments as a command that can be pasted into a shell.
-quoted() {
-    local word words=()
-    for word; do
-        if [[ $word =~ ^[[:alnum:]_./:=@-]+$ ]]; then words+=("$word"); else words+=("'${word//\'/\'\\\'\'}'"); fi
-    done
-    echo "${words[*]}"
-}
-json() { node -p 'JSON.stringify(process.argv[1])' "$1"; }
 heading() { printf '\n## %s\n' "$*"; }
 deedlog() {
     echo "\$ $(quoted deedlog "$@")"

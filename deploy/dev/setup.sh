@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), test.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -69,8 +69,15 @@ for job; do
         # MCP's conformance suite needs it. Debian's is older, so without micromamba npm supplies it.
         if (($(node -p 'parseInt(process.versions.node)') < 22)); then once node22 node@22 npm_packages; fi
         ;;
+    deploy)
+        debian nats-server openssl systemd
+        # Debian's Compose is too old for the file. Without micromamba, Docker's own plugin is needed.
+        if command -v micromamba >/dev/null; then once compose docker-compose conda; fi
+        command -v npm >/dev/null || debian nodejs npm
+        once dockerfile dockerfile-utils@0.16.3 npm_packages
+        ;;
     test)
-        debian python3-venv git shellcheck strace openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
+        debian python3-venv git shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
         # Debian 12 has no witness, and that of Debian 13 cannot cosign.
         once witness torchwood forky
         once py "$(xargs <deploy/dev/python-packages.txt)" pip
@@ -78,7 +85,7 @@ for job; do
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|test..." >&2
+        echo "usage: $0 build|demo|node22|deploy|test..." >&2
         exit 2
         ;;
     esac

@@ -60,6 +60,9 @@ pub fn plan_with_model(
             match server::load(&client, &at, name, value)? {
                 Loaded::Off => plan.stay(name, "it is switched off"),
                 Loaded::Unusable(reason) => plan.stay(name, &reason),
+                Loaded::Server(server) if server.oauth.is_some() => {
+                    plan.stay(name, "its OAuth settings are this client's; see `deedlog login`");
+                }
                 Loaded::Server(_) if client_after.count(list, name) > 1 => {
                     plan.stay(name, "another entry has the same name");
                 }
