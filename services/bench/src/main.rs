@@ -1,14 +1,19 @@
 //! Measures the `deedlog` binary that lies beside this one. docs/performance.md gives the method.
 
 mod data;
+mod load;
 mod mcp;
 mod measure;
+mod peers;
+mod plot;
 mod prose;
 mod report;
 mod scratch;
 mod suites;
+mod tool_calls;
 mod upstream;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,11 +26,20 @@ use crate::suites::Suite;
 /// Measures deedlog on scratch directories under TMPDIR, and prints a table.
 #[derive(Parser)]
 struct Options {
-    /// The benchmarks to run [default: all]
+    /// The benchmarks to run [default: all but meaning]
     suites: Vec<Suite>,
     /// Multiplies the sizes of ledgers and memories, and the number of timed requests (0.001 to 10)
     #[arg(long, default_value_t = 1.0, value_parser = parse_scale)]
     scale: f64,
+    /// Measure deedlog without its peers
+    #[arg(long)]
+    alone: bool,
+    /// Draw the comparison with the peers, as SVG
+    #[arg(long, value_name = "FILE", conflicts_with = "alone")]
+    plot: Option<PathBuf>,
+    /// What the suites leave for the plot.
+    #[arg(skip)]
+    panels: RefCell<Vec<plot::Panel>>,
     /// The folder that holds tool-search/ and memory-search/; recall is not measured without it
     #[arg(long, value_name = "DIR")]
     data_sets: Option<PathBuf>,
@@ -77,10 +91,14 @@ fn main() -> Result<()> {
 }
 
 async fn run(options: &Options) -> Result<()> {
-    let suites = if options.suites.is_empty() { Suite::value_variants() } else { &options.suites };
+    let usual = Suite::value_variants().iter().filter(|suite| !matches!(suite, Suite::Meaning));
+    let suites: Vec<&Suite> =
+        if options.suites.is_empty() { usual.collect() } else { options.suites.iter().collect() };
     for suite in suites {
         report::heading(suite);
         suite.run(options).await.with_context(|| format!("{suite} failed"))?;
     }
-    Ok(())
+    let Some(file) = &options.plot else { return Ok(()) };
+    plot::write(file, &options.panels.borrow())
+        .with_context(|| format!("cannot plot to {}", file.display()))
 }

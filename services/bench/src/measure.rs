@@ -37,6 +37,12 @@ impl Latencies {
     }
 }
 
+impl std::fmt::Display for Latencies {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.2} ms median, {:.2} ms p99", self.median_ms(), self.percentile_ms(99))
+    }
+}
+
 impl FromIterator<Duration> for Latencies {
     fn from_iter<I: IntoIterator<Item = Duration>>(times: I) -> Self {
         let mut times = Vec::from_iter(times);
@@ -47,6 +53,25 @@ impl FromIterator<Duration> for Latencies {
 
 pub(crate) fn per_second(count: usize, elapsed: Duration) -> f64 {
     count as f64 / elapsed.as_secs_f64()
+}
+
+/// Does the work, and takes a sample at its start and then ten times a second.
+pub(crate) async fn sampling<T, S>(
+    work: impl Future<Output = Result<T>>,
+    sample: impl AsyncFn() -> Result<S>,
+) -> Result<(T, Vec<S>)> {
+    let mut samples = vec![sample().await?];
+    let watch = async {
+        loop {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            samples.push(sample().await?);
+        }
+    };
+    let outcome: Result<T> = tokio::select! {
+        outcome = work => outcome,
+        failure = watch => failure,
+    };
+    Ok((outcome?, samples))
 }
 
 /// A process's resident memory, in millions of bytes.

@@ -13,8 +13,7 @@ pub(crate) fn row(what: impl Display, figure: impl Display) {
 }
 
 pub(crate) fn latency(what: impl Display, latencies: &Latencies) {
-    let (median, tail) = (latencies.median_ms(), latencies.percentile_ms(99));
-    row(what, format!("{median:.2} ms median, {tail:.2} ms p99"));
+    row(what, latencies);
 }
 
 pub(crate) fn recall(what: impl Display, by_words: f64, with_model: f64) {

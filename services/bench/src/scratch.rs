@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use deedlog_client::Client;
-use deedlog_client::proto::{CreateKeyRequest, Key, StatusRequest, StatusResponse};
+use deedlog_client::proto::{CreateKeyRequest, Key, StatusRequest, StatusResponse, StopRequest};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -33,6 +33,10 @@ impl Scratch {
     pub(crate) fn kept(folder: &Path) -> Result<Self> {
         let scratch = Self::new()?;
         fs::create_dir_all(folder)?;
+        let mark = folder.join("made-by-deedlog-bench");
+        let is_ours = mark.exists() || fs::read_dir(folder)?.next().is_none();
+        ensure!(is_ours, "{} is not empty, and the benchmark did not fill it", folder.display());
+        fs::write(mark, "")?;
         std::os::unix::fs::symlink(folder.canonicalize()?, scratch.file("data"))?;
         Ok(scratch)
     }
@@ -78,6 +82,11 @@ impl Scratch {
         let binary = env::current_exe()?.with_file_name("deedlog");
         ensure!(binary.exists(), "{} is not built", binary.display());
         let mut command = Command::new(binary);
+        // None of the user's own may lead it to their ledger, or to a node of theirs.
+        let names = env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"DEEDLOG_")) {
+            command.env_remove(name);
+        }
         command
             .args(arguments)
             .env("DEEDLOG_DATA", self.file("data"))
@@ -88,12 +97,22 @@ impl Scratch {
         Ok(command)
     }
 
+    pub(crate) fn bytes_under(&self, folder: &str) -> u64 {
+        bytes_under(&self.file(folder))
+    }
+
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.file("log")).unwrap_or_default()
     }
 
     pub(crate) async fn serve(self) -> Result<Node> {
-        let mut process = self.deedlog(&["serve", "--listen", "127.0.0.1:0"])?.spawn()?;
+        let command = self.deedlog(&["serve", "--listen", "127.0.0.1:0"])?;
+        self.serve_by(command).await
+    }
+
+    /// Returns as soon as the node that `command` starts on this directory answers.
+    pub(crate) async fn serve_by(self, mut command: Command) -> Result<Node> {
+        let mut process = command.spawn()?;
         let (client, began) = (Client::unix(self.file("data/node.sock"), None), Instant::now());
         while client.status(StatusRequest {}).await.is_err() {
             if process.try_wait()?.is_some() || began.elapsed() > PATIENCE {
@@ -124,8 +143,36 @@ impl Node {
     /// The secret of a new agent key, whose memories are those of a user of the same name.
     pub(crate) async fn agent_key(&self, name: &str) -> Result<String> {
         let (name, user) = (name.to_owned(), Some(name.to_owned()));
-        let key = Some(Key { name, role: "agent".into(), user, ..Key::default() });
-        Ok(self.client.create_key(CreateKeyRequest { key }).await?.secret)
+        self.secret(Key { name, role: "agent".into(), user, ..Key::default() }).await
+    }
+
+    /// So many open connections over TCP, which share a new publisher's key.
+    pub(crate) async fn publishers(&self, count: usize) -> Result<Vec<Client>> {
+        let name = format!("publisher-{}", self.status().await?.size);
+        let secret = self.secret(Key { name, role: "publisher".into(), ..Key::default() }).await?;
+        let (url, mut clients) = (self.url().await?, Vec::new());
+        for _ in 0..count {
+            let client = Client::tcp(&url, Some(&secret))?;
+            client.status(StatusRequest {}).await?;
+            clients.push(client);
+        }
+        Ok(clients)
+    }
+
+    async fn secret(&self, key: Key) -> Result<String> {
+        Ok(self.client.create_key(CreateKeyRequest { key: Some(key) }).await?.secret)
+    }
+
+    pub(crate) async fn stop(mut self) -> Result<Scratch> {
+        self.client.stop(StopRequest::default()).await?;
+        ensure!(self.process.wait().await?.success(), "the node failed: {}", self.scratch.log());
+        Ok(self.scratch)
+    }
+
+    /// As `kill -9` does.
+    pub(crate) async fn kill(mut self) -> Result<Scratch> {
+        self.process.kill().await?;
+        Ok(self.scratch)
     }
 
     pub(crate) fn resident(&self) -> Result<Resident> {
@@ -157,15 +204,6 @@ impl Node {
             ensure!(may_end, "the embedding is stuck: {problem}");
             sleep(20 * POLL).await;
         }
-    }
-
-    pub(crate) async fn ended(mut self) -> Result<()> {
-        ensure!(self.process.wait().await?.success(), "the node failed: {}", self.scratch.log());
-        Ok(())
-    }
-
-    pub(crate) fn bytes_on_disk(&self) -> u64 {
-        bytes_under(&self.scratch.file("data"))
     }
 }
 

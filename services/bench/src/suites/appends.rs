@@ -1,25 +1,36 @@
-//! Appends over the node's socket. Each is acknowledged only when it is synced.
+//! The same appends to deedlog and to each peer. All acknowledge only what is synced.
 
 use std::fs::File;
 use std::io::Write;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use deedlog_client::proto::NewEvent;
-use futures::future::try_join_all;
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 
-use crate::measure::{Latencies, per_second};
-use crate::prose::Prose;
+use crate::load::{CONTENT_BYTES, Load, notes};
+use crate::measure::Latencies;
+use crate::peers::Store;
+use crate::plot::Panel;
 use crate::scratch::Scratch;
 use crate::{Options, report};
 
-const CONTENT_BYTES: usize = 600;
-
 pub(super) async fn run(options: &Options) -> Result<()> {
     bare_syncs(options.scaled(2_000)).await?;
-    append("1 writer, single events", 1, options.scaled(5_000), 1).await?;
-    append("64 writers, single events", 64, options.scaled(1_000), 1).await?;
-    append("4 writers, batches of 1,000", 4, options.scaled(100), 1_000).await
+    for load in Load::usual(options, [5_000, 500, 100]) {
+        report::row(load, "");
+        let contents = load.contents();
+        let own = deedlog(load, &contents).await?;
+        let mut bars = vec![("deedlog".to_owned(), own)];
+        for store in Store::all_for(load).filter(|_| !options.alone) {
+            let (timing, held) = store.append(load, &contents).await.context(store)?;
+            ensure!(held == load.events() as u64, "{store} holds {held} of {}", load.events());
+            let ratio = own / timing.rate;
+            report::row(format!("  {store}"), format!("{timing}; deedlog is {ratio:.2} ×"));
+            bars.push((store.to_string(), timing.rate));
+        }
+        let title = format!("{load}: synced events a second (more is better)");
+        options.panels.borrow_mut().push(Panel { title, decimals: 0, bars });
+    }
+    Ok(())
 }
 
 /// The floor under every figure that includes a sync.
@@ -34,30 +45,18 @@ async fn bare_syncs(count: usize) -> Result<()> {
     Ok(())
 }
 
-async fn append(what: &str, writers: usize, requests: usize, batch: usize) -> Result<()> {
+/// Gives its events a second.
+async fn deedlog(load: Load, contents: &[Bytes]) -> Result<f64> {
     let node = Scratch::new()?.serve().await?;
-    let mut prose = Prose::new(0);
-    let mut note = || NewEvent {
-        kind: "custom.note".into(),
-        content: prose.bytes(CONTENT_BYTES).into(),
-        ..NewEvent::default()
-    };
-    let events = writers * requests * batch;
-    let notes: Vec<NewEvent> = (0..events).map(|_| note()).collect();
-
-    let (client, before, began) = (&node.client, node.status().await?, Instant::now());
-    let writing = notes.chunks(requests * batch).map(|own| {
-        Latencies::of(requests, async move |number| {
-            client.append(own[number * batch..][..batch].to_vec()).await?;
-            Ok(())
-        })
+    let (writers, before) = (node.publishers(load.writers).await?, node.status().await?);
+    let timing = load.drive(&writers, contents, async |client, contents| {
+        Ok(client.append(notes(contents)).await.map(drop)?)
     });
-    let latencies = Latencies::merge(try_join_all(writing).await?);
-    let (rate, after) = (per_second(events, began.elapsed()), node.status().await?);
+    let (timing, after) = (timing.await?, node.status().await?);
 
-    ensure!(after.size - before.size >= events as u64, "acknowledged events are missing");
+    let (held, events) = (after.size - before.size, load.events());
+    ensure!(held == events as u64, "deedlog holds {held} of {events}");
     let per_sync = events as f64 / (after.syncs - before.syncs) as f64;
-    report::row(what, format!("{rate:.0} events/s, {per_sync:.1} events a sync"));
-    report::latency("  each request", &latencies);
-    Ok(())
+    report::row("  deedlog", format!("{timing}; {per_sync:.1} events a sync"));
+    Ok(timing.rate)
 }

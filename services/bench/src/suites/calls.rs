@@ -1,10 +1,12 @@
-//! The same call to an echo server: directly, and through each of the gateway's two doors.
+//! The same call to an echo server: directly, through the gateway's two doors, and through mcp-proxy.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::mcp::Session;
 use crate::measure::Latencies;
+use crate::peers::mcp_proxy;
+use crate::plot::Panel;
 use crate::prose::Prose;
 use crate::scratch::{Node, Scratch};
 use crate::{Options, report};
@@ -27,18 +29,31 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     report::latency("directly, over stdio", &direct);
 
     let stdio = Session::stdio(node.scratch.deedlog(&["mcp"])?).await?;
-    through_gateway("stdio", stdio, &node, count, &direct).await?;
+    let mut bars = vec![through_gateway("stdio", stdio, &node, count, &direct).await?];
     let http = Session::http(&node.url().await?, &node.agent_key("bench").await?).await?;
-    through_gateway("HTTP", http, &node, count, &direct).await
+    bars.push(through_gateway("HTTP", http, &node, count, &direct).await?);
+
+    if !options.alone {
+        let (_proxy, mut session) = mcp_proxy::before(&node.scratch, "echo").await?;
+        let latencies = time_calls(&mut session, count, "echo", Value::clone).await?;
+        let added = latencies.median_ms() - direct.median_ms();
+        report::latency("through mcp-proxy, over HTTP", &latencies);
+        report::row("  added at the median", format!("{added:.2} ms, with nothing recorded"));
+        bars.push(("mcp-proxy, HTTP".into(), added));
+    }
+    let title = "Milliseconds added to a tool call (less is better)".into();
+    options.panels.borrow_mut().push(Panel { title, decimals: 2, bars });
+    Ok(())
 }
 
+/// Gives the door's bar: its name, and the milliseconds that it adds.
 async fn through_gateway(
     door: &str,
     mut session: Session,
     node: &Node,
     count: usize,
     direct: &Latencies,
-) -> Result<()> {
+) -> Result<(String, f64)> {
     let with_intent = |arguments: &Value| {
         let intent = json!({ "operation_type": "read", "reason": "to time a call" });
         json!({ "name": "echo:echo", "args": arguments, "intent": intent })
@@ -49,7 +64,7 @@ async fn through_gateway(
     let added = latencies.median_ms() - direct.median_ms();
     report::latency(format!("through the gateway, over {door}"), &latencies);
     report::row("  added at the median", format!("{added:.2} ms, with {syncs:.1} syncs a call"));
-    Ok(())
+    Ok((format!("deedlog, {door}"), added))
 }
 
 async fn time_calls(

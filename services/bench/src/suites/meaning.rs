@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use deedlog_client::proto::{CommitMemoryRequest, StopRequest};
+use deedlog_client::proto::CommitMemoryRequest;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
@@ -46,8 +46,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     report::latency(format!("context_pack, {memories} memories"), &packs.await?);
     report::row("the node", node.resident()?);
     report::row("deedlog mcp", agent.resident()?);
-    node.client.stop(StopRequest {}).await?;
-    node.ended().await
+    node.stop().await.map(drop)
 }
 
 /// Sentences of about 20 tokens. One that is there already is not stored again.

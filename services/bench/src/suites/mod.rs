@@ -7,6 +7,8 @@ mod large_ledger;
 mod locomo;
 mod meaning;
 mod memory;
+mod overload;
+mod sustained;
 mod tools;
 
 use std::fmt;
@@ -18,9 +20,9 @@ use crate::{Options, report};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Suite {
-    /// Synced appends, singly and in batches
+    /// Synced appends, singly and in batches, beside UmaDB, PostgreSQL, JetStream and RocksDB
     Appends,
-    /// What the gateway adds to a tool call
+    /// What the gateway adds to a tool call, beside mcp-proxy
     Calls,
     /// A gateway's memory and search time with thousands of tools
     Catalog,
@@ -34,8 +36,12 @@ pub(crate) enum Suite {
     Memory,
     /// Context packs by meaning with 100,000 memories, which take many minutes to embed
     Meaning,
-    /// Memory, queries, proofs and verification as a ledger grows to 4 million entries
+    /// Appends, memory, disk, queries, verification and starts at 1 and at 10 million entries
     LargeLedger,
+    /// A minute of tool calls at full tilt, and how far the projections fall behind
+    Sustained,
+    /// Refusals and memory when far more is offered than the node can take
+    Overload,
 }
 
 impl Suite {
@@ -48,6 +54,8 @@ impl Suite {
             (Self::Memory, _) => memory::run(options).await,
             (Self::Meaning, _) => meaning::run(options).await,
             (Self::LargeLedger, _) => large_ledger::run(options).await,
+            (Self::Sustained, _) => sustained::run(options).await,
+            (Self::Overload, _) => overload::run(options).await,
             (Self::ToolRecall, Some(sets)) => {
                 tools::recall(&sets.join("tool-search"), &options.model).await
             }
