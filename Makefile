@@ -35,6 +35,6 @@ lint:
 	deploy/dev/lint.sh
 
 bench:
-	deploy/dev/setup.sh build
+	deploy/dev/setup.sh build bench
 	$(ENV) cargo build --locked --release --workspace
 	$(ENV) "$$CARGO_TARGET_DIR/release/deedlog-bench" $(if $(DATA),--data-sets "$(abspath $(DATA))") $(ARGS)

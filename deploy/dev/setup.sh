@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -84,8 +84,14 @@ for job; do
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
         ;;
+    bench)
+        debian python3-venv postgresql nats-server debian-archive-keyring
+        # That of Debian 12 cannot sync each message.
+        once nats nats-server forky
+        once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
+        ;;
     *)
-        echo "usage: $0 build|demo|node22|deploy|test..." >&2
+        echo "usage: $0 build|demo|node22|deploy|test|bench..." >&2
         exit 2
         ;;
     esac
