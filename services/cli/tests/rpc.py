@@ -24,7 +24,7 @@ class Rpc:
         shape = self.channel.unary_stream if described.server_streaming else self.channel.unary_unary
         send = shape(f"/{name}", request.SerializeToString, response.FromString)
         return lambda key=self.key, metadata=(), **fields: send(
-            request(**fields), metadata=[("x-api-key", key), *metadata] if key else []
+            request(**fields), metadata=[("x-api-key", key), *metadata] if key else metadata
         )
 
     def __call__(self, name, /, **fields):

@@ -10,6 +10,7 @@ from gateway_node import GatewayNode
 from harness import eventually, fetch, mcp_over_http, published_call
 from mcp_peers import Http, behind, code, ends_as, text
 from memory_tools import Memory
+from open_streams import mcp_session
 from rpc import Rpc
 
 
@@ -140,13 +141,18 @@ def test_a_ledger_that_hangs_is_out_of_reach_too_yet_known_keys_need_no_word_fro
     node, url = deedlog.serve()
     gateway = GatewayNode(deedlog, [url, dead_url], deedlog.key("edge", "gateway"))
     client = Http(gateway.url, deedlog.key("ana", "agent"))
-    assert client.tools()
+    wait_for_end = mcp_session(gateway.url, client.key)
     node.send_signal(signal.SIGSTOP)
     assert "call_tool_read" in client.tools()
     with ThreadPoolExecutor() as pool:
         refusals = pool.map(lambda _: code(client.declare("read", "fx:echo")), range(3))
         assert set(refusals) == {"ledger_unavailable"}
     assert fixture.calls() == []
+
+    # Once a revocation may have been missed, what would leave no record is refused too.
+    wait_for_end()
+    assert "not in reach" in client.request("resources/list")["error"]
+    assert "call_tool_read" in client.tools()
     node.send_signal(signal.SIGCONT)
     assert not client.declare("read", "fx:echo").get("isError")
 

@@ -2,6 +2,7 @@
 
 import json
 
+from harness import fetch, published_call
 from mcp_peers import Fixture, Http, code
 from rpc import Rpc
 
@@ -73,8 +74,45 @@ def test_the_highest_class_holds_for_memory_over_grpc_as_over_mcp(deedlog):
         assert by_grpc == by_mcp == allowed, method
 
 
+def test_a_reader_with_scopes_sees_the_calls_within_them_and_not_the_whole_ledger(deedlog):
+    _, url = deedlog.serve()
+    deedlog.append(
+        published_call("a", server="fs", project_id="red", run_id="r", **{"class": "read"})
+        + published_call("b", server="git", project_id="red", run_id="r", **{"class": "write"})
+        + published_call("c", server="git", organization_id="acme", run_id="r", **{"class": "read"})
+    )
+    for role, flag, value, sees in [
+        ("auditor", "--server", "fs", "a"),
+        ("viewer", "--project", "red", "ab"),
+        ("reviewer", "--organization", "acme", "c"),
+        ("auditor", "--max-class", "read", "ac"),
+    ]:
+        key = deedlog.key(value, role, flag, value)
+        rpc = Rpc(url, key)
+        for rows in (rpc("Activity/List").activities, rpc("Activity/Export")):
+            assert sorted(row.id for row in rows) == list(sees), flag
+        assert rpc("Activity/Summarize").total == len(sees)
+        assert next(rpc("Activity/Watch", from_seq=1)).id == sees[0]
+        assert [call for call in "abc" if fetch(f"{url}/api/v1/activity/{call}", key)[0] == 200] == list(sees)
+        assert not rpc("Runs/List").runs
+        assert {rpc.code(method) for method in ("Ledger/Read", "Ledger/Subscribe")} == {"PERMISSION_DENIED"}
+
+
+def test_a_gateway_pins_only_the_servers_within_its_scopes(deedlog):
+    _, url = deedlog.serve()
+    rpc = Rpc(url, deedlog.key("edge", "gateway", "--server", "ours"))
+    for server in ("ours", "theirs"):
+        rpc(
+            "Tools/Observe",
+            server_name=server,
+            server_id="s",
+            tools=[{"name": "t", "digest": "d", "definition": "{}"}],
+        )
+    assert [tool["name"] for tool in deedlog.json("tools", "list")["tools"]] == ["ours:t"]
+
+
 def test_a_scope_that_the_role_has_no_use_for_is_pointed_out(deedlog):
     create = ["keys", "create", "--server", "fs"]
-    assert "--server" in deedlog.run(*create, "a", "--role", "auditor").stderr
+    assert "--server" in deedlog.run(*create, "a", "--role", "publisher").stderr
     assert "can make keys" in deedlog.run(*create, "b", "--role", "admin").stderr
     assert "warning" not in deedlog.run(*create, "c", "--role", "agent").stderr

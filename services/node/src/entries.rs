@@ -46,7 +46,9 @@ impl Node {
             let mut follows = event.kind == ToolCompleted::KIND;
             if event.kind == IntentDecided::KIND {
                 match deedlog_chain::facts::decode::<IntentDecided>(&event.facts) {
-                    Ok(second) if second.answer.is_some() => self.check_use(event, &second)?,
+                    Ok(second) if second.answer.is_some() => {
+                        follows = self.check_use(event, &second).map(|()| true)?
+                    }
                     // Unless it was held, a call has one decision.
                     _ => follows = *event.expected_seq.get_or_insert(Seq(0)) != Seq(0),
                 }

@@ -207,8 +207,22 @@ impl Node {
     }
 }
 
-/// Refuses a caller whose role does not allow `action`.
+/// Refuses a caller whose role does not allow `action`, or who would read beyond its scopes by it.
 pub fn require(caller: &Principal, action: Action) -> Result<(), Error> {
+    require_role(caller, action)?;
+    if matches!(action, Action::ReadFacts | Action::ReadContent)
+        && access::is_confined(&caller.grant)
+    {
+        return Err(Error::Denied(
+            "this key has scopes, so it reads the activity within them and not the whole ledger"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
+/// For a command that itself keeps to the caller's scopes.
+pub(crate) fn require_role(caller: &Principal, action: Action) -> Result<(), Error> {
     if access::allows(caller.grant.role, action) {
         return Ok(());
     }

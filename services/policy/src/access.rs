@@ -55,6 +55,16 @@ pub fn allows(role: Role, action: Action) -> bool {
         }
 }
 
+/// Whether scopes limit this caller to some calls, so that it may not read the whole ledger.
+/// An admin is never confined: it could make itself a wider key.
+pub fn is_confined(grant: &Grant) -> bool {
+    let is_free = grant.servers.is_empty()
+        && grant.projects.is_empty()
+        && grant.organizations.is_empty()
+        && grant.max_class.is_none();
+    !is_free && grant.role != Role::Admin
+}
+
 /// Whether a server's tools are in this caller's catalog.
 pub fn sees_server(grant: &Grant, server: &str) -> bool {
     allows(grant.role, Action::CallTools)

@@ -18,7 +18,13 @@ use super::{is_grpc, mcp, refuse};
 /// An answer that is already on its way still arrives, as when a key revokes itself.
 const GRACE: Duration = Duration::from_millis(200);
 
-pub(super) async fn while_good(pass: Pass, request: Request, next: Next) -> Response {
+/// `doubted` returns once the door can no longer tell whether the pass is good.
+pub(super) async fn while_good(
+    pass: Pass,
+    doubted: impl Future<Output = Status> + Send + 'static,
+    request: Request,
+    next: Next,
+) -> Response {
     let awaits_answer = request.uri().path() == mcp::PATH
         && request.method() == Method::POST
         && request
@@ -29,7 +35,10 @@ pub(super) async fn while_good(pass: Pass, request: Request, next: Next) -> Resp
         // Tokens are short-lived by design, and a call must not lose its result to that.
         let lapse = match awaits_answer {
             true => pass.revoked.cancelled().map(|()| Lapse::Revoked).await,
-            false => pass.lapsed().await,
+            false => tokio::select! {
+                lapse = pass.lapsed() => lapse,
+                status = doubted => return status,
+            },
         };
         tokio::time::sleep(GRACE).await;
         Status::unauthenticated(lapse.to_string())

@@ -39,7 +39,8 @@ pub(crate) struct Door {
 
 /// A gateway node has its own servers, so it gets no use of this node's, by any door.
 fn is_for_gateways(path: &str) -> bool {
-    path.starts_with("/deedlog.v1.") && !path.starts_with("/deedlog.v1.Gateway/")
+    path.strip_prefix("/deedlog.v1.")
+        .is_some_and(|method| !method.starts_with("Gateway/") && method != "Runs/ApplyUndo")
 }
 
 impl Door {
@@ -172,7 +173,14 @@ pub(crate) async fn by_key(
     parts.headers.remove(header::AUTHORIZATION);
     parts.headers.remove("x-api-key");
     parts.extensions.insert(access);
-    cut::while_good(pass, Request::from_parts(parts, body), next).await
+    let is_mcp = parts.uri.path() == mcp::PATH;
+    let doubted = async move {
+        match &door.keys {
+            Keys::Fetched(link) if is_mcp => link.gone_stale().await,
+            _ => std::future::pending().await,
+        }
+    };
+    cut::while_good(pass, doubted, Request::from_parts(parts, body), next).await
 }
 
 pub(crate) fn secret(headers: &HeaderMap) -> Option<&str> {

@@ -12,6 +12,7 @@ use deedlog_events::identity::Grant;
 use deedlog_node::sign_ins::{Keyring, Pass};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
 use tonic::Status;
 
 use crate::auth::poll::Poll;
@@ -21,12 +22,15 @@ use crate::keys;
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// However many unknown keys come, the ledger is asked no more often.
 const LEAST_GAP: Duration = Duration::from_millis(20);
+/// How long the keys are trusted with no word from the ledger: a failover takes less.
+const TRUSTED_FOR: Duration = Duration::from_secs(15);
 const CALLS_PER_REQUEST: usize = 1000;
 const ERASE_RETRY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Link {
     ledger: Client,
     keys: Keyring,
+    trusted_until: Mutex<Instant>,
     own_grant: Mutex<Option<Grant>>,
     last_erasure: watch::Sender<u64>,
     poll: Poll,
@@ -42,6 +46,7 @@ impl Link {
         let link = Arc::new(Self {
             ledger,
             keys: Keyring::default(),
+            trusted_until: Mutex::new(Instant::now() + TRUSTED_FOR),
             own_grant: Mutex::default(),
             last_erasure: watch::Sender::new(0),
             poll: Poll::new("the ledger", POLL_EVERY, LEAST_GAP),
@@ -55,6 +60,20 @@ impl Link {
 
     pub(super) fn is_up(&self) -> bool {
         self.poll.standing().is_ok()
+    }
+
+    /// Whether a revocation or an erasure may long since have been missed.
+    pub(super) fn is_stale(&self) -> bool {
+        *self.trusted_until.lock() <= Instant::now()
+    }
+
+    /// Returns once the copy is stale, with the refusal that then applies.
+    pub(crate) async fn gone_stale(&self) -> Status {
+        while !self.is_stale() {
+            let until = *self.trusted_until.lock();
+            sleep_until(until).await;
+        }
+        super::stale::refusal()
     }
 
     /// Whose key this is or was. One that is not known may just have been made, so the ledger is asked.
@@ -99,6 +118,7 @@ impl Link {
             self.keys.replace(answer.version, read.collect::<Result<Vec<_>, _>>()?);
         }
         *self.own_grant.lock() = Some(keys::grant(answer.gateway.unwrap_or_default())?);
+        *self.trusted_until.lock() = Instant::now() + TRUSTED_FOR;
         self.last_erasure.send_replace(answer.erasure_seq);
         Ok(())
     }

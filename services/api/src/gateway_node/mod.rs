@@ -1,6 +1,7 @@
 //! A gateway node: `/mcp` in front of its own servers, and a ledger elsewhere. It holds no truth.
 
 mod link;
+mod stale;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -56,9 +57,11 @@ impl GatewayNode {
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
             .with_state(Arc::clone(&self.link));
+        let mcp = auth::mcp_routes(&self.gateway, self.ledger.clone(), stop)
+            .layer(from_fn_with_state(Arc::clone(&self.link), stale::only_tools));
         Routes::new(calls)
             .into_axum_router()
-            .merge(auth::mcp_routes(&self.gateway, self.ledger.clone(), stop))
+            .merge(mcp)
             .fallback(async |request: Request| {
                 auth::refuse(&request, Status::unimplemented(ONLY_TOOLS))
             })

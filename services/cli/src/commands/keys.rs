@@ -111,14 +111,16 @@ fn scopes(key: &Key) -> impl Iterator<Item = (&'static str, &[String])> {
     scopes.into_iter().filter(|(_, values)| !values.is_empty())
 }
 
-/// Scopes confine calls and memory, so on some roles they would only seem to confine the key.
+/// The scopes that would only seem to confine a key of its role.
 fn idle_scopes(key: &Key) -> impl Iterator<Item = String> {
-    scopes(key).filter_map(|(flag, _)| match key.role.parse().ok()? {
-        Role::Agent | Role::Gateway => None,
-        Role::Admin => Some(format!("an admin can make keys that --{flag} does not confine")),
-        role => Some(format!(
-            "--{flag} confines calls and memory, and not what else the role {role} may read or do"
+    scopes(key).filter_map(|(flag, _)| match (key.role.parse().ok()?, flag) {
+        (Role::Admin, _) => Some(format!(
+            "an admin reads everything, and can make keys that --{flag} does not confine"
         )),
+        (role @ Role::Publisher, _) | (role @ (Role::Viewer | Role::Auditor), "user") => {
+            Some(format!("--{flag} confines nothing that the role {role} does"))
+        }
+        _ => None,
     })
 }
 

@@ -1,15 +1,16 @@
 //! What a caller asks for, narrowed to what they may see.
 
-use deedlog_events::call::Class;
-use deedlog_events::identity::Principal;
-use deedlog_events::time;
-use deedlog_policy::access::{Action, allows};
-use deedlog_store::{ReadError, Reader};
+use deedlog_events::call::{Class, IntentDecided};
+use deedlog_events::identity::{Grant, Principal};
+use deedlog_events::{Facts, time};
+use deedlog_policy::access::{Action, allows, is_confined};
+use deedlog_policy::approval::covers_call;
+use deedlog_store::{Detail, ReadError, Reader};
 use deedlog_views::activity::{Field, Filter, Row, RowType, Selection, Status};
 use deedlog_views::{Rows, ViewError};
 
 use super::shown::{Depth, Shown};
-use crate::{Error, require};
+use crate::{Error, require, require_role};
 
 /// Filters as a caller wrote them. An empty one filters nothing.
 #[derive(Debug, Clone, Default)]
@@ -34,6 +35,8 @@ pub(super) struct Scope {
     reads_content: bool,
     /// An agent reads memory's texts only under memory's own visibility rule.
     only_own: bool,
+    /// Of a reader who sees only the calls within its scopes.
+    confined: Option<Grant>,
 }
 
 impl Scope {
@@ -50,20 +53,21 @@ impl Scope {
         }
         let grep = given(&criteria.grep).map(str::to_lowercase);
         if grep.is_some() && !only_own {
-            require(caller, Action::ReadContent)?;
+            require_role(caller, Action::ReadContent)?;
         }
         let reads_content = only_own || allows(caller.grant.role, Action::ReadContent);
-        Ok(Self { ledger: ledger.clone(), filter, grep, reads_content, only_own })
+        let confined = (!only_own && is_confined(&caller.grant)).then(|| caller.grant.clone());
+        Ok(Self { ledger: ledger.clone(), filter, grep, reads_content, only_own, confined })
     }
 
-    /// The rows that match all but `grep`.
+    /// The rows that match all but `grep` and the reader's scopes.
     pub(super) fn indexed<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         Selection::new(rows, &self.filter)
     }
 
     pub(super) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         let mut selection = self.indexed(rows)?;
-        if self.grep.is_some() {
+        if self.grep.is_some() || self.confined.is_some() {
             selection.retain(|row| Ok(self.matches(row)?))?;
         }
         Ok(selection)
@@ -71,10 +75,17 @@ impl Scope {
 
     pub(super) fn matches(&self, row: &Row) -> Result<bool, ReadError> {
         match &self.grep {
-            _ if !self.filter.matches(row) => Ok(false),
+            _ if !self.filter.matches(row) || !self.is_within_scopes(row)? => Ok(false),
             Some(text) => Ok(self.show(row.clone(), Depth::Request)?.mentions(text)),
             None => Ok(true),
         }
+    }
+
+    /// A memory command, or an imported row, has no decision and so lies within no scope.
+    fn is_within_scopes(&self, row: &Row) -> Result<bool, ReadError> {
+        let Some(grant) = &self.confined else { return Ok(true) };
+        let decided = IntentDecided::of(&self.ledger.get(row.seq, Detail::Facts)?.record);
+        Ok(decided.is_some_and(|call| covers_call(grant, &call)))
     }
 
     pub(super) fn show(&self, row: Row, depth: Depth) -> Result<Shown, ReadError> {

@@ -17,7 +17,7 @@ use deedlog_views::oversight::approvals::{self, Approval};
 use serde_json::value::RawValue;
 
 use super::MOST_SHOWN;
-use crate::{Error, Node, require};
+use crate::{Error, Node, require, require_role};
 
 const MAX_OPEN_PER_CALLER: usize = 1000;
 const MAX_REASON_CHARS: usize = 1000;
@@ -45,7 +45,7 @@ impl Node {
         caller: &Principal,
         answered_too: bool,
     ) -> Result<(Vec<ShownApproval>, usize), Error> {
-        require(caller, Action::ReadFacts)?;
+        require_role(caller, Action::ReadFacts)?;
         let mut open = self.live_approvals(None).await?;
         open.retain(|approval| {
             (answered_too || approval.state() == State::Pending)

@@ -16,7 +16,7 @@ use deedlog_views::oversight::pins::{self, Pin, Version};
 use serde_json::Value;
 
 use super::MOST_SHOWN;
-use crate::{Error, Node, require};
+use crate::{Error, Node, require, require_role};
 
 /// What one server lists now.
 pub struct Observation {
@@ -45,6 +45,10 @@ impl Node {
     ) -> Result<Vec<Unpinned>, Error> {
         require(caller, Action::RunGateway)?;
         let Observation { server, server_id, mut tools, again } = observation;
+        // No caller reaches this server through that gateway, so it has no say in its pins.
+        if !covers_server(&caller.grant, &server) {
+            return Ok(Vec::new());
+        }
         let _alone = self.pinning.lock().await;
         let whose = (server.clone(), server_id.clone());
         let known = self
@@ -90,7 +94,7 @@ impl Node {
         name: &str,
         changed_only: bool,
     ) -> Result<Vec<Pin>, Error> {
-        require(caller, Action::ReadFacts)?;
+        require_role(caller, Action::ReadFacts)?;
         let all = self.views.query(&self.views.oversight, move |it| pins::list(it, changed_only));
         let is_meant = |pin: &Pin| match name.strip_prefix(&pin.server) {
             Some(rest) => rest.is_empty() || rest.strip_prefix(':') == Some(&pin.seen.tool.name),
@@ -107,7 +111,7 @@ impl Node {
         caller: &Principal,
         name: &str,
     ) -> Result<(Vec<(Pin, String)>, usize), Error> {
-        require(caller, Action::ReadContent)?;
+        require_role(caller, Action::ReadContent)?;
         let changed = self.list_tools(caller, name, true).await?;
         let total = changed.len();
         let differences = move |node: &Self| {

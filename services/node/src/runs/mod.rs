@@ -43,7 +43,7 @@ struct Sight {
 impl Sight {
     fn of(caller: &Principal) -> Result<Self, Error> {
         require(caller, Action::ReadOwnActivity)?;
-        let only = (!allows(caller.grant.role, Action::ReadFacts)).then(|| caller.name.clone());
+        let only = require(caller, Action::ReadFacts).is_err().then(|| caller.name.clone());
         let reads_content = only.is_some() || allows(caller.grant.role, Action::ReadContent);
         Ok(Self { only, reads_content })
     }

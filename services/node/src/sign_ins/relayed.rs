@@ -6,6 +6,7 @@ use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Seq, facts};
 use deedlog_events::call::{self, ToolCompleted};
 use deedlog_events::identity::Principal;
+use deedlog_events::undo::ToolInverse;
 use deedlog_events::{Facts, Id};
 use deedlog_policy::access::Action;
 use deedlog_policy::grants::through_gateway;
@@ -56,7 +57,7 @@ impl Node {
     pub fn check_relayed(&self, caller: &Principal, events: &[NewEvent]) -> Result<(), Error> {
         let lapse = self.pass_of(&caller.name).and_then(|pass| pass.lapse());
         for event in events {
-            if event.kind != ToolCompleted::KIND {
+            if ![ToolCompleted::KIND, ToolInverse::KIND].contains(&event.kind.as_str()) {
                 lapse.map_or(Ok(()), |lapse| Err(Error::Denied(lapse.to_string())))?;
             }
             if self.is_anothers(&event.stream, caller)? {

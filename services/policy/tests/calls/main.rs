@@ -2,3 +2,4 @@
 
 mod checks;
 mod class;
+mod grants;
