@@ -85,6 +85,7 @@ pub struct Ledger {
     jobs: mpsc::Sender<Job>,
     room: Arc<Semaphore>,
     pub(crate) signer: Arc<Mutex<Signer>>,
+    signed: Arc<Mutex<(VerifierKey, Checkpoint)>>,
     erasing: Mutex<()>,
     threads: Mutex<Option<Threads>>,
 }
@@ -123,7 +124,7 @@ impl Ledger {
         let tip = Tip::load(&db, synced, genesis)?;
         let writer = Writer { db: Arc::clone(&db), genesis, tip, marks: marks.clone(), options };
         let reader = Reader { db, marks: watcher, uncommitted: false };
-        let signer = Arc::new(Mutex::new(signer));
+        let (signed, signer) = (Arc::clone(&signer.shown), Arc::new(Mutex::new(signer)));
 
         let ((jobs, inbox), (stop_signer, stopped)) = (mpsc::channel(), mpsc::channel());
         let (to_sign, by) = (reader.clone(), Arc::clone(&signer));
@@ -146,6 +147,7 @@ impl Ledger {
             jobs,
             room,
             signer,
+            signed,
             erasing: Mutex::new(()),
             threads: Mutex::new(Some(threads)),
         })
@@ -173,15 +175,9 @@ impl Ledger {
         self.jobs.send(job).map_err(|_| AppendError::Closed)
     }
 
-    /// The key that signs now, and the last checkpoint signed.
+    /// The last checkpoint, and the key that signed it. It never waits for the signer.
     pub fn signed(&self) -> (VerifierKey, Checkpoint) {
-        let signer = self.signer.lock();
-        (signer.verifier_key.clone(), signer.latest.clone())
-    }
-
-    /// The last checkpoint, unless that would mean waiting for the signer.
-    pub fn try_signed(&self) -> Option<Checkpoint> {
-        self.signer.try_lock().map(|signer| signer.latest.clone())
+        self.signed.lock().clone()
     }
 
     /// Appends all of the events or none, and returns once they are synced and committed.
@@ -232,8 +228,8 @@ impl Ledger {
             tokio::runtime::Handle::current().block_on(appended)?;
             Ok(())
         })?;
-        signer.sign(&self.reader)?;
-        Ok(signer.verifier_key.clone())
+        signer.sign_through(&self.reader, self.reader.head())?;
+        Ok(self.signed().0)
     }
 
     /// The `ledger.erased` entries whose content may still be in the database's files.
@@ -244,8 +240,13 @@ impl Ledger {
     /// Signs the `ledger.erased` entries appended so far, then removes what they name from every
     /// file of the database. Blocks until it is gone.
     pub fn carry_out_erasures(&self) -> Result<(), WriteError> {
+        self.carry_out_erasures_through(Seq(u64::MAX))
+    }
+
+    /// As [`Ledger::carry_out_erasures`], leaving those after entry `last` owed.
+    pub fn carry_out_erasures_through(&self, last: Seq) -> Result<(), WriteError> {
         let _alone = self.erasing.lock();
-        self.reader.db.carry_out_erasures(self.checkpoint()?.size)
+        self.reader.db.carry_out_erasures(self.checkpoint()?.size.min(last))
     }
 
     /// Writes what is queued, signs it, and takes no more.

@@ -41,10 +41,9 @@ impl Ledger {
 
     /// Signs what is committed, and takes appends from then on. Blocks on the disk.
     pub fn lead(&self) -> Result<(), OpenError> {
-        let key = self.signing_key()?;
-        let mut signer = self.signer.lock();
-        signer.take_up(key);
-        signer.sign_through(self.reader(), self.reader().head())?;
+        let (mut signer, size) = (self.signer.lock(), self.reader().head());
+        signer.take_up(&self.reader().db.key_at(size, self.first_key())?)?;
+        signer.sign_through(self.reader(), size)?;
         self.marks.send_modify(|marks| marks.following = false);
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! The signing key, and the latest checkpoint, which is kept outside RocksDB.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use deedlog_chain::kinds::SignerChanged;
 use deedlog_chain::{Checkpoint, Seq, SigningKey, VerifierKey, facts};
+
+use parking_lot::Mutex;
 
 use crate::db::Db;
 use crate::dir::sync_parent;
@@ -18,9 +21,9 @@ pub(crate) struct Signer {
     key_path: PathBuf,
     /// None until a follower leads.
     key: Option<SigningKey>,
-    /// That of `key`, or on a follower that of `latest`.
-    pub(crate) verifier_key: VerifierKey,
     pub(crate) latest: Checkpoint,
+    /// `latest` and its key, for readers: a change of key holds the signer until it is committed.
+    pub(crate) shown: Arc<Mutex<(VerifierKey, Checkpoint)>>,
 }
 
 impl Signer {
@@ -43,15 +46,15 @@ impl Signer {
         size: Seq,
         start: Start<'_>,
     ) -> Result<Self, OpenError> {
-        let in_force = || load_key(&key_path, &db.key_at(size, first_key)?);
+        let in_force = || settle_key(&key_path, &db.key_at(size, first_key)?);
         let key = matches!(start, Start::Alone).then(in_force).transpose()?;
         let checkpoint_path = dir.checkpoint();
         let latest = match dir.read_checkpoint()? {
             Some(latest) => latest,
             None if matches!(start, Start::CopyOf(_)) => {
-                let (latest, verifier_key) =
-                    (Checkpoint::unsigned(first_key.origin()), first_key.clone());
-                return Ok(Self { checkpoint_path, key_path, key, verifier_key, latest });
+                let latest = Checkpoint::unsigned(first_key.origin());
+                let shown = Arc::new(Mutex::new((first_key.clone(), latest.clone())));
+                return Ok(Self { checkpoint_path, key_path, key, latest, shown });
             }
             None if size == Seq(0) => {
                 let empty = Checkpoint::sign(&in_force()?, size, db.frontier(size)?.root());
@@ -71,12 +74,14 @@ impl Signer {
                 latest.size
             )));
         }
-        let verifier_key = key.as_ref().map_or(signed_by, |key| key.verifier_key().clone());
-        Ok(Self { checkpoint_path, key_path, key, verifier_key, latest })
+        let shown = Arc::new(Mutex::new((signed_by, latest.clone())));
+        Ok(Self { checkpoint_path, key_path, key, latest, shown })
     }
 
-    pub(crate) fn take_up(&mut self, key: SigningKey) {
-        (self.verifier_key, self.key) = (key.verifier_key().clone(), Some(key));
+    /// Loads the key that committed entries have put in force.
+    pub(crate) fn take_up(&mut self, in_force: &VerifierKey) -> Result<(), OpenError> {
+        self.key = Some(settle_key(&self.key_path, in_force)?);
+        Ok(())
     }
 
     /// A checkpoint of the committed entries, or on a follower the last that it was given.
@@ -90,9 +95,8 @@ impl Signer {
 
     pub(crate) fn sign_through(&mut self, reader: &Reader, size: Seq) -> Result<(), WriteError> {
         match &self.key {
-            Some(key) if size > self.latest.size => {
-                self.keep(Checkpoint::sign(key, size, reader.root(size)?))
-            }
+            Some(key) if size > self.latest.size => self
+                .keep(key.verifier_key().clone(), Checkpoint::sign(key, size, reader.root(size)?)),
             _ => Ok(()),
         }
     }
@@ -104,15 +108,15 @@ impl Signer {
         checkpoint: Checkpoint,
     ) -> Result<(), WriteError> {
         if checkpoint.size > self.latest.size || !self.latest.is_signed() {
-            self.keep(checkpoint)?;
-            (self.key, self.verifier_key) = (None, signed_by);
+            self.keep(signed_by, checkpoint)?;
         }
         Ok(())
     }
 
     /// A checkpoint is on disk before anyone sees it.
-    fn keep(&mut self, checkpoint: Checkpoint) -> Result<(), WriteError> {
+    fn keep(&mut self, signed_by: VerifierKey, checkpoint: Checkpoint) -> Result<(), WriteError> {
         save(&self.checkpoint_path, &checkpoint.to_string())?;
+        *self.shown.lock() = (signed_by, checkpoint.clone());
         self.latest = checkpoint;
         Ok(())
     }
@@ -126,7 +130,7 @@ impl Signer {
         let (old, next) = (self.key.as_ref().ok_or(AppendError::Follower)?, SigningKey::generate());
         save_key(&next_path(&self.key_path), &next)?;
         record(&SignerChanged::new(old, next.verifier_key()))?;
-        self.take_up(next);
+        self.key = Some(next);
         promote_next(&self.key_path)
     }
 }
@@ -159,15 +163,29 @@ impl Db {
     }
 }
 
-/// A promotion changes the origin and keeps the secret, so the file may name an earlier origin.
-pub(crate) fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, OpenError> {
-    let is_wanted = |key: &SigningKey| key.renamed(wanted).verifier_key() == wanted;
-    if let Some(key) = read_key(&next_path(path))?.filter(is_wanted) {
+/// A promotion changes the origin and keeps the secret, so a file may name an earlier origin.
+fn as_wanted(key: &SigningKey, wanted: &VerifierKey) -> Option<SigningKey> {
+    Some(key.renamed(wanted)).filter(|key| key.verifier_key() == wanted)
+}
+
+fn next_key(path: &Path, wanted: &VerifierKey) -> Result<Option<SigningKey>, OpenError> {
+    Ok(read_key(&next_path(path))?.and_then(|key| as_wanted(&key, wanted)))
+}
+
+/// Finishes a change of key that was cut short. The old key goes, so the change must be committed.
+fn settle_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, OpenError> {
+    if next_key(path, wanted)?.is_some() {
         promote_next(path)?;
-        return Ok(key.renamed(wanted));
+    }
+    load_key(path, wanted)
+}
+
+pub(crate) fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, OpenError> {
+    if let Some(key) = next_key(path, wanted)? {
+        return Ok(key);
     }
     let problem = match read_key(path)? {
-        Some(key) if is_wanted(&key) => return Ok(key.renamed(wanted)),
+        Some(key) if let Some(key) = as_wanted(&key, wanted) => return Ok(key),
         Some(key) => format!(
             "it is for {}, but this ledger signs as {}",
             key.verifier_key().origin(),

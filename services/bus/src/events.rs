@@ -115,7 +115,12 @@ impl Events {
     }
 
     pub(crate) async fn end(&self) -> Result<End, Fault> {
-        let sequence = self.stream.get_info().await?.state.last_sequence;
+        let state = self.stream.get_info().await?.state;
+        let sequence = state.last_sequence;
+        // Asked for a message of a stream that it is still creating, nats-server 2.9 crashes.
+        if state.messages == 0 {
+            return Ok(End { sequence, last: None });
+        }
         let last = self.stream.get_last_raw_message_by_subject(&self.subjects.all_events()).await;
         let last = found(last)?.map(|last| Label::of(last.sequence, &last.headers));
         Ok(End { sequence: last.map_or(sequence, |last| last.sequence.max(sequence)), last })

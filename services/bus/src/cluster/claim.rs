@@ -97,7 +97,12 @@ impl Member {
     }
 
     /// Leads on an operator's word, with what this member has. The inner error is a refusal.
-    pub(super) async fn force(&self) -> Result<Result<(), String>, Fault> {
+    /// It goes on only if the stream still ends at `known_end`, as it did before the member last read
+    /// it: anything later may be a new leader's.
+    pub(super) async fn force(
+        &self,
+        known_end: &mut Option<u64>,
+    ) -> Result<Result<(), String>, Fault> {
         if let Some(erasure) = self.node.ledger().awaited_erasure()? {
             return Ok(Err(format!(
                 "this follower has not caught up with entry {erasure}, an erasure that its entries cite, so its history would not verify"
@@ -105,12 +110,16 @@ impl Member {
         }
         let cleared = async {
             let events = Events::open(&self.broker).await?;
-            delete_abandoned(&events, &self.node, self.node.reader().head(), events.end().await?)
-                .await?;
-            Ok::<_, Fault>((events.end().await?, events))
+            let end = events.end().await?;
+            if known_end.replace(end.sequence) != Some(end.sequence) {
+                return Ok(None);
+            }
+            delete_abandoned(&events, &self.node, self.node.reader().head(), end).await?;
+            Ok::<_, Fault>(Some((End { last: events.end().await?.last, ..end }, events)))
         };
         match cleared.await {
-            Ok((end, events)) if self.replicated => {
+            Ok(None) => return Err("another member is writing to the stream".into()),
+            Ok(Some((end, events))) if self.replicated => {
                 self.claim(&events, end, false, Why::Promoted).await?
             }
             Err(fault) if self.replicated => return Err(fault),
@@ -129,6 +138,7 @@ impl Member {
         let (term, own) = (self.node.term()?.map(|(_, term)| term), self.beat()?);
         let roster = self.roster.lock().clone();
         if !is_incumbent(&roster, term.as_ref())
+            || roster.memory.epoch > own.epoch
             || roster.leader(&own).is_some()
             || roster.present().any(|beat| beat.is_ahead_of(&own))
         {
@@ -143,9 +153,11 @@ impl Member {
 
     async fn begin_term(&self, why: Why) -> Result<Seq, Fault> {
         let own = self.beat()?;
-        let heard = self.roster.lock().peers.values().map(|peer| peer.beat.epoch).max();
+        let roster = self.roster.lock().clone();
+        let heard =
+            roster.peers.values().map(|peer| peer.beat.epoch).fold(roster.memory.epoch, u64::max);
         let term = Leader {
-            epoch: heard.unwrap_or(0).max(own.epoch).saturating_add(1),
+            epoch: heard.max(own.epoch).saturating_add(1),
             member: own.member,
             replicated: self.replicated,
             promoted: why == Why::Promoted,

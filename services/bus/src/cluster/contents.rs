@@ -131,7 +131,7 @@ impl Contents {
         for &sequence in chunks {
             let chunk = match self.take(sequence, read_ahead).await {
                 Some(chunk) => Some(chunk),
-                None => found(self.stream.get_raw_message(sequence).await)?.map(Delivered::from),
+                None => self.read(sequence).await?,
             };
             // After a wipe, the sequence is another entry's.
             match chunk.filter(|chunk| Label::of(sequence, &chunk.headers).hash == hash) {
@@ -143,6 +143,16 @@ impl Contents {
         let present =
             |salt: &Salt| Content::Present { salt: *salt, bytes: salted.slice(salt.len()..) };
         Ok(salted.first_chunk().map(present))
+    }
+
+    async fn read(&mut self, sequence: u64) -> Result<Option<Delivered>, Fault> {
+        // As in `Events::end`, no message is asked of a stream that may still be in the making.
+        if self.stream.cached_info().state.messages == 0
+            && self.stream.info().await?.state.messages == 0
+        {
+            return Ok(None);
+        }
+        Ok(found(self.stream.get_raw_message(sequence).await)?.map(Delivered::from))
     }
 
     /// Reading ahead only saves round trips, so a fault in it is left for the plain read to meet.

@@ -4,16 +4,25 @@ use std::fmt;
 use std::time::Duration;
 
 use deedlog_chain::{Content, Entry, Hash, Record, Seq};
-use deedlog_client::proto::{self, ReadRequest};
+use deedlog_client::proto::{self, ReadRequest, StatusRequest};
 use deedlog_store::{CopyError, Stored};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Member;
-use super::roster::Role;
+use super::roster::{BEAT_EVERY, Role};
 use crate::broker::Fault;
 
 const PAGE_ENTRIES: u32 = 1000;
-const PAGE_WAIT: Duration = Duration::from_secs(10);
+const ANSWER_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Leader,
+    /// A leader that was replaced may hold entries that link well, and are lost to the ledger.
+    IfSoundIn {
+        epoch: u64,
+    },
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Lacking {
@@ -40,12 +49,15 @@ impl std::error::Error for Unfilled {}
 impl Member {
     /// Copies at least through entry `last`, from any member that has committed it.
     pub(super) async fn fill(&self, last: Seq, lacking: Lacking) -> Result<(), Fault> {
+        while !self.roster.lock().knows_who_leads() {
+            sleep(BEAT_EVERY / 10).await;
+        }
         let mut first_problem = None;
-        for (url, leads) in self.sources()? {
-            match self.fill_from(&url, last).await {
+        for (url, source) in self.sources()? {
+            match self.fill_from(&url, source, last).await {
                 Ok(()) => return Ok(()),
                 // Any other may be the one that is on a fork.
-                Err(fork) if leads && is_fork(&fork) => return Err(fork),
+                Err(fork) if source == Source::Leader && is_fork(&fork) => return Err(fork),
                 Err(fault) => {
                     first_problem.get_or_insert(format!("{url} does not give it: {fault}"))
                 }
@@ -55,26 +67,34 @@ impl Member {
             .into())
     }
 
-    /// The leader, the members that are ahead, and those that `--follow` named; and which is the leader.
-    fn sources(&self) -> Result<Vec<(String, bool)>, Fault> {
+    /// The URLs to ask, the best first.
+    fn sources(&self) -> Result<Vec<(String, Source)>, Fault> {
         let (own, roster) = (self.beat()?, self.roster.lock());
+        let leader = roster.leader(&own);
+        let epoch = leader.unwrap_or(&own).epoch;
         let ahead =
             roster.present().filter(|beat| beat.role == Role::Follower && beat.is_ahead_of(&own));
-        let heard = roster.leader(&own).into_iter().chain(ahead);
-        let mut sources: Vec<_> =
-            heard.filter_map(|beat| Some((beat.url.clone()?, beat.role == Role::Leader))).collect();
-        for url in &self.joining.follow {
+        let others = ahead.filter_map(|beat| beat.url.as_ref()).chain(&self.joining.follow);
+        let mut sources =
+            Vec::from_iter(leader.and_then(|beat| Some((beat.url.clone()?, Source::Leader))));
+        for url in others {
             if sources.iter().all(|(known, _)| known != url) {
-                sources.push((url.clone(), false));
+                sources.push((url.clone(), Source::IfSoundIn { epoch }));
             }
         }
         Ok(sources)
     }
 
-    async fn fill_from(&self, url: &str, last: Seq) -> Result<(), Fault> {
+    async fn fill_from(&self, url: &str, source: Source, last: Seq) -> Result<(), Fault> {
         let known = self.clients.lock().get(url).cloned();
         let client = known.map_or_else(|| (self.joining.connect)(url), Ok)?;
         self.clients.lock().insert(url.to_owned(), client.clone());
+        if let Source::IfSoundIn { epoch } = source {
+            let status = answer(client.status(StatusRequest {})).await?;
+            if status.failure.is_some() || status.cluster.unwrap_or_default().epoch < epoch {
+                return Err("it is not following the present leader".into());
+            }
+        }
         let mut entries: Vec<Stored> = Vec::new();
         while let head = self.node.reader().head()
             && head < last
@@ -85,7 +105,7 @@ impl Member {
                 limit: PAGE_ENTRIES,
                 ..ReadRequest::default()
             });
-            let page = timeout(PAGE_WAIT, page).await.map_err(|_| "it does not answer")??.entries;
+            let page = answer(page).await?.entries;
             if page.first().is_none_or(|first| first.seq != from_seq) {
                 return Err("it does not have it".into());
             }
@@ -104,6 +124,12 @@ impl Member {
         }
         Ok(())
     }
+}
+
+async fn answer<T>(
+    request: impl Future<Output = Result<T, deedlog_client::Error>>,
+) -> Result<T, Fault> {
+    Ok(timeout(ANSWER_WAIT, request).await.map_err(|_| "it does not answer")??)
 }
 
 pub(super) fn is_fork(fault: &Fault) -> bool {

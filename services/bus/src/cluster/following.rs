@@ -21,6 +21,12 @@ const PROMOTION_LEASE_WAIT: Duration = LEASE.saturating_add(Duration::from_secs(
 /// How long it goes on trying after faults.
 const PROMOTION_PATIENCE: Duration = Duration::from_secs(30);
 
+/// How far an operator's promotion has come.
+struct Attempt {
+    asked_at: Instant,
+    stream_end: Option<u64>,
+}
+
 /// How a round of following ended.
 enum Round {
     Behind,
@@ -36,9 +42,14 @@ impl Member {
         promotions: &mut mpsc::Receiver<Promotion>,
     ) -> Result<(), String> {
         let (mut follower, mut checkpoint, mut forked_at) = (None, None, None);
-        let mut promotion: Option<(Promotion, Instant)> = None;
+        let mut promotion: Option<(Promotion, Attempt)> = None;
         loop {
-            promotion = promotion.or_else(|| Some((promotions.try_recv().ok()?, Instant::now())));
+            promotion = promotion.or_else(|| {
+                Some((
+                    promotions.try_recv().ok()?,
+                    Attempt { asked_at: Instant::now(), stream_end: None },
+                ))
+            });
             let (round, head) = (self.round(&mut follower).await, self.node.reader().head());
             match self.heed_leader(&mut checkpoint) {
                 Err(fork) if is_fork(&fork) => return Err(fork.to_string()),
@@ -54,11 +65,11 @@ impl Member {
                 follower = None;
             }
             self.resume_local_lead(&round).await;
-            if let Some((request, asked_at)) = promotion.take() {
-                match self.try_promotion(&round, asked_at).await {
+            if let Some((request, mut attempt)) = promotion.take() {
+                match self.try_promotion(&round, &mut attempt).await {
                     Some(answer) => drop(request.send(answer)),
                     None if request.is_closed() => {}
-                    None => promotion = Some((request, asked_at)),
+                    None => promotion = Some((request, attempt)),
                 }
             }
             if self.node.leads() {
@@ -147,12 +158,13 @@ impl Member {
     /// a broker, unless it learns that another has been promoted.
     async fn resume_local_lead(&self, round: &Result<Round, Fault>) {
         let has_looked = match round {
-            Ok(Round::CaughtUp) => self.roster.lock().has_listened(),
+            Ok(Round::CaughtUp) => true,
             Ok(_) => false,
             Err(fault) => !is_fork(fault) && !fault.is::<Unfilled>(),
         };
         if !self.replicated
             && has_looked
+            && self.roster.lock().knows_who_leads()
             && let Err(fault) = self.resume().await
         {
             self.report(Some(fault.to_string()));
@@ -163,8 +175,9 @@ impl Member {
     async fn try_promotion(
         &self,
         round: &Result<Round, Fault>,
-        asked_at: Instant,
+        attempt: &mut Attempt,
     ) -> Option<Result<(), String>> {
+        let asked_at = attempt.asked_at;
         if self.node.leads() {
             return Some(Ok(()));
         } else if let Err(error) = self.node.ledger().check_signing_key() {
@@ -182,7 +195,7 @@ impl Member {
             Err(fault) if is_fork(fault) || self.replicated && !fault.is::<Unfilled>() => {
                 fault.to_string()
             }
-            Ok(Round::CaughtUp) | Err(_) => match self.force().await {
+            Ok(Round::CaughtUp) | Err(_) => match self.force(&mut attempt.stream_end).await {
                 Ok(answer) => return Some(answer),
                 Err(fault) => fault.to_string(),
             },

@@ -40,11 +40,7 @@ impl Member {
                 .then(|| node.reader().hash(size))
                 .transpose()?
                 .map(|hash| hash.to_string()),
-            checkpoint: if leads {
-                ledger.try_signed().map(|latest| latest.to_string())
-            } else {
-                None
-            },
+            checkpoint: leads.then(|| ledger.signed().1.to_string()),
             problem: alarm.or(failure).or_else(|| self.progress.borrow().problem.clone()),
             member,
             can_lead,

@@ -90,6 +90,7 @@ impl Member {
         loop {
             let has_more =
                 timeout(CHECK_EVERY, synced.wait_for(replicator.tail.seq.next())).await == Ok(true);
+            let asked_at = Instant::now();
             // After a pause it looks first, so as to leave no content behind if it was deposed.
             if !has_more || hold.confirmed_at.elapsed() > LEASE / 2 {
                 replicator.tail = self.find_tail(&events, hold).await?;
@@ -98,7 +99,7 @@ impl Member {
             if replicator.tail.seq < synced.head() {
                 replicator.publish_page().await?;
             }
-            hold.confirmed_at = Instant::now();
+            hold.confirmed_at = asked_at;
             let seq = replicator.tail.seq;
             self.progress.send_modify(|progress| (progress.seq, progress.problem) = (seq, None));
         }

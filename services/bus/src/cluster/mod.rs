@@ -81,6 +81,7 @@ impl Member {
         let mut memory = heartbeat::recall(&joining.file)?.unwrap_or_else(|| Memory {
             member: roster::new_name(),
             joined: false,
+            epoch: 0,
             signers: Default::default(),
             swept: Default::default(),
         });

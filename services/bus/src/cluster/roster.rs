@@ -64,6 +64,8 @@ pub(super) struct Memory {
     pub(super) member: Id,
     /// Whether it joined as a follower, and did not begin the ledger.
     pub(super) joined: bool,
+    /// The highest that it has heard a leader in.
+    pub(super) epoch: u64,
     pub(super) signers: BTreeSet<Id>,
     pub(super) swept: Seq,
 }
@@ -140,8 +142,9 @@ impl Roster {
             self.memory.signers.insert(beat.member.clone());
         }
         self.memory.signers.remove(&self.memory.member);
-        if beat.role == Role::Leader && beat.swept <= own.size {
-            self.memory.swept = self.memory.swept.max(beat.swept);
+        if beat.role == Role::Leader {
+            self.memory.epoch = self.memory.epoch.max(beat.epoch);
+            self.memory.swept = self.memory.swept.max(beat.swept.min(own.size));
         }
         let peer = Peer { beat, heard_at: Instant::now(), heard_at_echo: self.echoes };
         self.peers.insert(peer.beat.member.clone(), peer);
@@ -159,6 +162,11 @@ impl Roster {
 
     pub(super) fn has_listened(&self) -> bool {
         self.echoes >= LISTEN_BEATS
+    }
+
+    /// Whether it has heard a leader, or has had the time to.
+    pub(super) fn knows_who_leads(&self) -> bool {
+        self.leader_since(0).is_some() || self.has_listened() || self.is_lease_over()
     }
 
     /// The members that were heard within a lease.

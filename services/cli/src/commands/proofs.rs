@@ -1,7 +1,9 @@
 //! `checkpoint`, `verifier-key`, `receipt` and `signing-key`: what an auditor keeps somewhere else.
 
 use deedlog_chain::Checkpoint;
-use deedlog_client::proto::{GetCheckpointRequest, GetReceiptRequest, RotateSigningKeyRequest};
+use deedlog_client::proto::{
+    GetCheckpointRequest, GetReceiptRequest, RotateSigningKeyRequest, StatusRequest,
+};
 use serde_json::json;
 
 use crate::context::Context;
@@ -24,7 +26,11 @@ impl crate::local::Local {
 }
 
 pub(crate) async fn rotate(context: &Context) -> Outcome {
-    let key = context.client()?.rotate_signing_key(RotateSigningKeyRequest {}).await?.verifier_key;
+    let client = context.client()?;
+    let key = client.rotate_signing_key(RotateSigningKeyRequest {}).await?.verifier_key;
+    if client.status(StatusRequest {}).await.is_ok_and(|status| status.cluster.is_some()) {
+        output::note("No follower can take over until it has a copy of the new key's file.");
+    }
     context.format.print(&json!({ "verifier_key": key }), |_| {
         output::note(
             "Histories still verify with the old key. New receipts, and witnesses, need this one:",

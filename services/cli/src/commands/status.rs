@@ -42,42 +42,52 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             );
             ("follower", noting(standing, &other.problem))
         });
+        let changed_tools = status.changed_tools.iter().map(|name| {
+            let approve = deedlog_gateway::approve_command(name);
+            ("changed tool", format!("{name}: see `deedlog tools diff`, then `{approve}`"))
+        });
         let place = [
             ("role", status.role.clone()),
             ("member", member.unwrap_or_default()),
             ("leader", leader.unwrap_or_default()),
         ];
-        output::fields(place.into_iter().chain(followers).chain([
-            (
-                "process",
-                format!(
-                    "{}{}",
-                    status.pid,
-                    if status.background { ", in the background" } else { "" }
-                ),
-            ),
-            ("version", status.version.clone()),
-            ("listen", status.listen().to_owned()),
-            ("origin", status.origin.clone()),
-            ("size", format!("{} entries, {} signed", status.size, status.signed)),
-            ("projections", views.join(", ")),
-            ("search model", status.search_model().to_owned()),
-            ("embedding backlog", backlog.unwrap_or_default()),
-            ("nats", nats.unwrap_or_default()),
-            ("witnesses", witnesses.collect::<Vec<_>>().join(", ")),
-            (
-                "erasures owed",
-                if status.erasures_owed > 0 {
-                    status.erasures_owed.to_string()
-                } else {
-                    String::new()
-                },
-            ),
-            (
-                if status.role == "leader" { "WRITES FAILED" } else { "ALARM" },
-                status.failure().to_owned(),
-            ),
-        ]))
+        output::fields(
+            place
+                .into_iter()
+                .chain(followers)
+                .chain([
+                    (
+                        "process",
+                        format!(
+                            "{}{}",
+                            status.pid,
+                            if status.background { ", in the background" } else { "" }
+                        ),
+                    ),
+                    ("version", status.version.clone()),
+                    ("listen", status.listen().to_owned()),
+                    ("origin", status.origin.clone()),
+                    ("size", format!("{} entries, {} signed", status.size, status.signed)),
+                    ("projections", views.join(", ")),
+                    ("search model", status.search_model().to_owned()),
+                    ("embedding backlog", backlog.unwrap_or_default()),
+                    ("nats", nats.unwrap_or_default()),
+                    ("witnesses", witnesses.collect::<Vec<_>>().join(", ")),
+                    (
+                        "erasures owed",
+                        if status.erasures_owed > 0 {
+                            status.erasures_owed.to_string()
+                        } else {
+                            String::new()
+                        },
+                    ),
+                    (
+                        if status.role == "leader" { "WRITES FAILED" } else { "ALARM" },
+                        status.failure().to_owned(),
+                    ),
+                ])
+                .chain(changed_tools),
+        )
     })
 }
 

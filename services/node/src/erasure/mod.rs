@@ -118,6 +118,8 @@ impl Node {
 
     /// Removes what the recorded erasures name from every place, and gives those where that failed.
     async fn finish_erasures(self: &Arc<Self>) -> Vec<String> {
+        // A follower may copy another erasure meanwhile.
+        let head = self.reader().head();
         let results = self.blocking(|node| node.remove_stored_results()).await;
         let index = self.save_memory_index().await;
         let set_aside = self.blocking(|node| node.erase_set_aside()).await;
@@ -134,7 +136,8 @@ impl Node {
         // The ledger goes last: it notes an erasure as done, and the others have no note of their own.
         if !owed.is_empty() {
             owed.push("the ledger's files, which are cleared last".into());
-        } else if let Err(error) = self.blocking(|node| Ok(node.ledger.carry_out_erasures()?)).await
+        } else if let Err(error) =
+            self.blocking(move |node| Ok(node.ledger.carry_out_erasures_through(head)?)).await
         {
             owed.push(format!("the ledger's files: {error}"));
         }
