@@ -128,7 +128,9 @@ impl Gateway {
         match caller.node.answer_approval(answer).await {
             // A reviewer was first. The user's refusal still stops this attempt.
             Err(error) if error.code == Code::FailedPrecondition => Ok(approve),
-            Err(error) if error.code == Code::NotFound => Ok(false),
+            Err(error) if matches!(error.code, Code::NotFound | Code::PermissionDenied) => {
+                Ok(false)
+            }
             answered => answered.map(|_| true),
         }
     }

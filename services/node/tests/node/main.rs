@@ -3,6 +3,7 @@
 mod memory_model;
 mod memory_races;
 mod replay;
+mod replayed_approvals;
 
 use std::path::Path;
 use std::sync::Arc;

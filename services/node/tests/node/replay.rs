@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{commit, open};
 
-fn event(kind: &str, stream: &str, facts: &Value) -> NewEvent {
+pub(crate) fn event(kind: &str, stream: &str, facts: &Value) -> NewEvent {
     NewEvent {
         kind: kind.into(),
         stream: stream.into(),
@@ -47,10 +47,14 @@ fn replay(dir: &Path) -> Report {
 }
 
 async fn replay_of(events: Vec<NewEvent>) -> Report {
+    replay_under(&Rules::default(), events).await
+}
+
+pub(crate) async fn replay_under(rules: &Rules, events: Vec<NewEvent>) -> Report {
     let dir = tempfile::tempdir().unwrap();
     let ledger = Ledger::open(&DataDir::new(dir.path()), Options::default()).unwrap();
     let rules = NewEvent {
-        content: Some(deedlog_events::encode_content(&Rules::default())),
+        content: Some(deedlog_events::encode_content(rules)),
         ..event("rules.declared", "", &json!({ "policy_version": 1 }))
     };
     ledger.append("gateway", [vec![rules], events].concat()).await.unwrap();
@@ -126,14 +130,17 @@ fn a_wrong_memory_commit_fails_it() {
 #[test]
 fn an_altered_projection_fails_it() {
     let dir = with_a_memory();
-    let served =
-        |report: &Report| report.projections.iter().map(|view| view.served).collect::<Vec<_>>();
-    assert_eq!(served(&replay(dir.path())), ["same"; 3]);
+    let not_same = |report: &Report| {
+        assert!(report.projections.len() >= 4);
+        let others = report.projections.iter().filter(|view| view.served != "same");
+        others.map(|view| (view.name, view.served)).collect::<Vec<_>>()
+    };
+    assert_eq!(not_same(&replay(dir.path())), []);
 
     rocksdb::DB::open_default(dir.path().join("projections/activity"))
         .unwrap()
         .delete(b"r\0\0\0\0")
         .unwrap();
     let report = replay(dir.path());
-    assert_eq!((report.is_ok(), served(&report)), (false, vec!["differs", "same", "same"]));
+    assert_eq!((report.is_ok(), not_same(&report)), (false, vec![("activity", "differs")]));
 }
