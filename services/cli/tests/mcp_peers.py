@@ -57,11 +57,13 @@ class Calls:
 class Stdio(Calls):
     """A client of `deedlog mcp`, in the older era."""
 
-    def __init__(self, deedlog, *flags, era=OLD, **options):
+    def __init__(self, deedlog, *flags, era=OLD, capabilities=None, **options):
         self.process = deedlog.spawn("mcp", *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
-        self.ids, self.unread = itertools.count(), []
+        # Apart from the ids of the gateway's own requests.
+        self.ids, self.unread = itertools.count(1000), []
         info = {"name": "test", "version": "1"}
-        self.hello = self.request("initialize", protocolVersion=era, capabilities={}, clientInfo=info)
+        hello = {"protocolVersion": era, "capabilities": capabilities or {}, "clientInfo": info}
+        self.hello = self.request("initialize", **hello)
         self.send(method="notifications/initialized")
 
     def send(self, **message):

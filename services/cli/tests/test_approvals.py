@@ -131,7 +131,11 @@ def test_nobody_approves_their_own_call_or_one_beyond_their_scope(deedlog):
 
 def test_an_idempotency_key_outlives_the_wait_for_approval(deedlog):
     fixture, client = behind(deedlog, approval=DESTRUCTIVE), Stdio(deedlog)
-    deedlog.run("approvals", "approve", held(shred(client, idempotency_key="k")))
+    deedlog.run("approvals", "deny", held(shred(client, idempotency_key="k")))
+    assert code(shred(client, idempotency_key="k")) == "approval_denied"
+    second = held(shred(client, idempotency_key="k"))
+    deedlog.run("approvals", "approve", second)
+    assert held(shred(client, idempotency_key="other")) != second
     assert [text(shred(client, idempotency_key="k")) for _ in range(2)] == ["shredded"] * 2
     assert len(fixture.calls("shred")) == 1
 
@@ -186,6 +190,17 @@ async def test_with_ask_user_off_only_a_reviewer_answers(deedlog):
     async with python_client(deedlog, "stdio", OLD, elicitation_callback=accept) as client:
         assert (await client.call_tool("fx__shred", {})).structured_content["code"] == "approval_required"
     assert fixture.calls() == []
+
+
+def test_a_repeat_takes_the_place_of_an_unanswered_question(deedlog):
+    behind(deedlog, approval=DESTRUCTIVE, surface="direct")
+    client = Stdio(deedlog, capabilities={"elicitation": {}})
+    first = client.begin("tools/call", name="fx__shred", arguments={})
+    client.receive(method="elicitation/create")
+    second = client.begin("tools/call", name="fx__shred", arguments={})
+    held(client.receive(id=first)["result"])
+    client.send(id=client.receive(method="elicitation/create")["id"], result={"action": "accept"})
+    assert text(client.receive(id=second)["result"]) == "shredded"
 
 
 def test_the_command_line_asks_at_a_terminal(deedlog):

@@ -1,6 +1,8 @@
 """A tool that changes after it was first seen is flagged, or held, until a person approves it."""
 
 import json
+import os
+import signal
 
 import pytest
 from harness import eventually
@@ -106,6 +108,24 @@ def test_hold_refuses_a_tool_that_changes_in_a_session_and_keeps_its_text_from_t
     deedlog.run("tools", "approve", "fx")
     assert not client.declare("read", "fx:look").get("isError")
     assert "xylopoison" in text(client.call("retrieve_tools", query="look"))
+
+
+def test_hold_also_covers_a_server_that_comes_back_changed(deedlog):
+    server = Listed(deedlog, LOOK, pins="hold")
+    client = Stdio(deedlog)
+    client.declare("read", "fx:look")
+    server.lists(POISONED)
+    os.kill(server.calls()[0]["pid"], signal.SIGKILL)
+    eventually(lambda: client.declare("read", "fx:look")["_meta"]["deedlog"].get("code") == "tool_changed")
+    assert len(server.calls()) == 1
+
+
+def test_a_second_tool_of_one_name_does_not_pass_under_the_pin_of_the_first(deedlog):
+    server = Listed(deedlog, LOOK, pins="hold")
+    states(deedlog)
+    server.lists(LOOK, POISONED)
+    found = Stdio(deedlog).call("retrieve_tools", query="look xylopoison")
+    assert "fx:look" in text(found) and "xylopoison" not in text(found)
 
 
 def test_the_direct_surface_lists_a_held_tool_again_once_it_is_approved(deedlog):

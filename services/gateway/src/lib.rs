@@ -49,6 +49,7 @@ pub struct Gateway {
     recorder: recorder::Recorder,
     results: results::Results,
     runs: caller::Runs,
+    questions: pipeline::Questions,
     calls: TaskTracker,
     closing: CancellationToken,
 }
@@ -73,6 +74,7 @@ impl Gateway {
             recorder: recorder::Recorder::new(node, &rules),
             results: results::Results::new(results_dir),
             runs: caller::Runs::default(),
+            questions: pipeline::Questions::default(),
             calls: TaskTracker::new(),
             closing: CancellationToken::new(),
             config,

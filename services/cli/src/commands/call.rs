@@ -157,7 +157,7 @@ async fn call_here(
     print: impl Fn(&Value) -> Outcome,
 ) -> Outcome {
     let node = context.client()?;
-    let caller = Caller::new(Principal::owner(), node.clone(), None)
+    let caller = Caller::new(Principal::owner(), node.acting_for(&Principal::owner()), None)
         .asking(super::oversight::terminal_asker());
     let gateway = Gateway::new(config, node, context.local.file("results"));
     let call = async {

@@ -32,7 +32,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
-    let (config, node, stop_signal) = (context.config()?, context.client()?, interrupted()?);
+    let (mut config, node, stop_signal) = (context.config()?, context.client()?, interrupted()?);
+    // A remote node sees only the key, and takes no key's word for its own user.
+    if context.url.is_some() {
+        config.settings.approval.ask_user = Some(false);
+    }
     for entry in &config.unusable {
         tracing::warn!(server = entry.name, problem = entry.reason, "a server is left out");
     }

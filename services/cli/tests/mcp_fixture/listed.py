@@ -18,5 +18,8 @@ def reload(call: Call) -> Json:
 def install(server: Server) -> None:
     server.tools.clear()
     for tool in json.loads(Path(os.environ["TOOLS"]).read_text()):
-        server.tool(handler=lambda call: structured(call.params["arguments"]), **tool)
+        # A second tool of one name is listed too.
+        key = tool["name"] + "'" * (tool["name"] in server.tools)
+        server.tool(key, lambda call: structured(call.params["arguments"]))
+        server.tools[key][0].update(tool)
     server.tool("reload", reload, annotations={"readOnlyHint": True})

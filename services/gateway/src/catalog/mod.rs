@@ -10,7 +10,7 @@ use deedlog_client::Error;
 use deedlog_config::{BUILT_IN_SERVER, Surface};
 use deedlog_events::rules;
 use deedlog_search::{SearchError, ToolIndex};
-use futures::future::try_join_all;
+use futures::future::join_all;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -69,14 +69,13 @@ impl Gateway {
     }
 
     pub(crate) async fn check_pins(&self) -> Result<(), Error> {
-        try_join_all(self.upstreams.iter().map(|upstream| self.pins.check(upstream)))
-            .await
-            .map(drop)
+        let checks = self.upstreams.iter().map(|upstream| self.pins.check(upstream));
+        join_all(checks).await.into_iter().collect()
     }
 
     /// Names the caller's changed tools in an answer, but gives none of their text.
     pub(crate) fn name_changes(&self, caller: &Caller, answer: &mut Value) {
-        let (catalog, held) = (self.catalog(), self.rules.pins == rules::Pins::Hold);
+        let (catalog, held) = (self.catalog(), self.holds_changes());
         let changed =
             catalog.tools.iter().filter(|it| it.has_changed() && it.is_granted_to(caller));
         let named = changed.take(MOST_CHANGES_NAMED).map(|tool| {
@@ -97,9 +96,9 @@ impl Gateway {
     ) -> Result<Option<Arc<Tool>>, Error> {
         for upstream in self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name))
         {
-            if name.strip_prefix(&upstream.server.name).is_some_and(|rest| rest.starts_with(':')) {
-                upstream.listed().await;
-                self.pins.check(upstream).await?;
+            let rest = name.strip_prefix(&upstream.server.name);
+            if let Some(tool) = rest.and_then(|rest| rest.strip_prefix(':')) {
+                self.pins.check_for(upstream, tool, self.holds_changes()).await?;
             }
         }
         Ok(self.catalog().reachable(caller).find(|tool| tool.full_name == name).cloned())
@@ -111,9 +110,8 @@ impl Gateway {
         caller: &Caller,
         name: &str,
     ) -> Result<Option<Arc<Tool>>, Error> {
-        let find = async || {
-            self.check_pins().await?;
-            Ok(self.catalog().reachable(caller).find(|tool| tool.direct_name == name).cloned())
+        let find = |catalog: Arc<Catalog>| {
+            catalog.reachable(caller).find(|tool| tool.direct_name == name).cloned()
         };
         for upstream in self
             .upstreams
@@ -122,11 +120,19 @@ impl Gateway {
         {
             upstream.listed().await;
         }
-        if let found @ Some(_) = find().await? {
+        let found = match find(self.catalog()) {
+            None => find(self.settled_catalog().await),
+            found => found,
+        };
+        let Some(tool @ Tool { target: Target::Upstream(upstream), .. }) = found.as_deref() else {
             return Ok(found);
-        }
-        self.upstreams.settle().await;
-        find().await
+        };
+        self.pins.check_for(upstream, &tool.name, self.holds_changes()).await?;
+        Ok(find(self.catalog()).filter(|again| again.server == tool.server))
+    }
+
+    fn holds_changes(&self) -> bool {
+        self.rules.pins == rules::Pins::Hold
     }
 }
 

@@ -1,6 +1,6 @@
 //! Has the node compare each server's list with its pins, and keeps the answers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -76,12 +76,37 @@ impl Pins {
         self.by_server.lock().get(&upstream.server.name).cloned().unwrap_or_default()
     }
 
+    /// Before a call of `tool`. With `strictly`, a server that has died is first started again,
+    /// since it may come back with other tools.
+    pub(super) async fn check_for(
+        &self,
+        upstream: &Arc<Upstream>,
+        tool: &str,
+        strictly: bool,
+    ) -> Result<(), Error> {
+        upstream.listed().await;
+        if strictly {
+            let _ = upstream.session().await;
+        }
+        match self.is_settled(upstream, |unpinned| !unpinned.contains_key(tool)) {
+            true => Ok(()),
+            false => self.check(upstream).await,
+        }
+    }
+
+    fn is_settled(
+        &self,
+        upstream: &Upstream,
+        holds: impl Fn(&HashMap<String, Option<Hints>>) -> bool,
+    ) -> bool {
+        let by_server = self.by_server.lock();
+        let checked = by_server.get(&upstream.server.name);
+        checked.is_some_and(|it| Arc::ptr_eq(&it.list, &upstream.tools()) && holds(&it.unpinned))
+    }
+
     /// Asks only about a list that is new, or about changed tools, which may have been approved.
     pub(crate) async fn check(&self, upstream: &Upstream) -> Result<(), Error> {
-        let is_settled = |checked: &Checked| {
-            Arc::ptr_eq(&checked.list, &upstream.tools()) && checked.unpinned.is_empty()
-        };
-        if self.by_server.lock().get(&upstream.server.name).is_some_and(is_settled) {
+        if self.is_settled(upstream, HashMap::is_empty) {
             return Ok(());
         }
         let _alone = self.asking.lock().await;
@@ -91,9 +116,6 @@ impl Pins {
             true => before.observed.to_vec(),
             false => list.iter().filter_map(|it| definition::observe(it, &self.masker)).collect(),
         };
-        // The catalog, too, has the first tool of a name.
-        let mut names = HashSet::new();
-        tools.retain(|tool| names.insert(tool.name.clone()));
 
         let request = ObserveToolsRequest {
             server_name: upstream.server.name.clone(),

@@ -1,5 +1,6 @@
 //! A call that needs a person: finding the held call that it repeats, and asking the user.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use deedlog_client::{Code, Error};
 use deedlog_events::approval::{Answer, State};
 use deedlog_events::{Id, UnknownWord};
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -22,6 +24,21 @@ const REASON_CHARS: usize = 1000;
 
 /// Puts a question to the person behind a caller that is no MCP client. None is no answer.
 pub type Asker = Arc<dyn Fn(String) -> BoxFuture<'static, Option<bool>> + Send + Sync>;
+
+/// The one open question about each held call. Dropping its sender withdraws it, so that a caller
+/// who keeps repeating a call takes up one of the gateway's open calls, and not all of them.
+#[derive(Default)]
+pub(crate) struct Questions(Mutex<HashMap<Id, oneshot::Sender<()>>>);
+
+impl Questions {
+    /// Ends when a later question takes this one's place.
+    fn open(&self, id: &Id) -> oneshot::Receiver<()> {
+        let ((sender, replaced), mut open) = (oneshot::channel(), self.0.lock());
+        open.retain(|_, question| !question.is_closed());
+        open.insert(id.clone(), sender);
+        replaced
+    }
+}
 
 /// What the node knows of a call that needs approval.
 pub(super) struct Sought {
@@ -74,8 +91,9 @@ impl Gateway {
         {
             return Ok(None);
         }
-        let scope = [request.project.valid(), request.organization.valid()];
-        let mut call = json!([tool.server, upstream.id(), tool.name, scope, request.arguments]);
+        let ids = [request.project.valid(), request.organization.valid(), request.undoes.clone()];
+        let (key, arguments) = (&request.idempotency_key, &request.arguments);
+        let mut call = json!([tool.server, upstream.id(), tool.name, ids, key, arguments]);
         call.sort_all_objects();
         let fingerprint = blake3::hash(call.to_string().as_bytes()).to_hex().to_string();
         let seek = async |approval_id| {
@@ -118,6 +136,7 @@ impl Gateway {
         };
         let answer = tokio::select! {
             answer = asked => answer,
+            _ = self.questions.open(id) => None,
             () = tokio::time::sleep(Duration::from_millis(self.rules.approval.wait_ms)) => None,
             () = link.cancel.cancelled() => None,
             () = self.closing.cancelled() => None,
@@ -128,9 +147,7 @@ impl Gateway {
         match caller.node.answer_approval(answer).await {
             // A reviewer was first. The user's refusal still stops this attempt.
             Err(error) if error.code == Code::FailedPrecondition => Ok(approve),
-            Err(error) if matches!(error.code, Code::NotFound | Code::PermissionDenied) => {
-                Ok(false)
-            }
+            Err(error) if error.code == Code::NotFound => Ok(false),
             answered => answered.map(|_| true),
         }
     }

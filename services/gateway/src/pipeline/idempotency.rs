@@ -21,7 +21,8 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) fn call_id(caller: &Caller, request: &Request, tool: &Tool) -> Option<Id> {
     let (key, context) = (request.idempotency_key.as_deref()?, request.context_id(tool));
     let parts = [caller.principal.name.as_str(), key].into_iter();
-    Some(crate::derived_id(parts.chain(context.as_ref().map(Id::as_str))))
+    let more = [context.as_ref().map(Id::as_str), request.never_ran.as_deref()];
+    Some(crate::derived_id(parts.chain(more.into_iter().flatten())))
 }
 
 impl Gateway {
@@ -36,23 +37,27 @@ impl Gateway {
         held: Option<&Id>,
     ) -> Result<Option<Value>, Error> {
         let (Some(tool), None) = (tool, &request.problem) else { return Ok(None) };
-        let id = call_id(caller, request, tool).filter(|id| Some(id) != held);
-        let Some(id) = id.map(String::from) else { return Ok(None) };
+
         let mode =
             request.mode.valid().unwrap_or(intent::modes(&self.rules, &tool.server, &tool.name).1);
-        let mut result = loop {
+        let (id, mut result) = loop {
+            let id = call_id(caller, request, tool).filter(|id| Some(id) != held);
+            let Some(id) = id.map(String::from) else { return Ok(None) };
             let first = match caller.node.get_activity(GetActivityRequest { id: id.clone() }).await
             {
                 Err(error) if error.code == Code::NotFound => return Ok(None),
                 first => first?,
             };
-            if first.status == "held" || !self.is_same_call(&first, request, tool) {
+            if first.status == "blocked" {
+                request.never_ran = Some(id);
+                continue;
+            } else if first.status == "held" || !self.is_same_call(&first, request, tool) {
                 request.problem = Some("this idempotency_key was used for a different call".into());
                 return Ok(None);
-            } else if mode == Mode::OneWay && first.status != "blocked" {
-                break accepted(&id);
+            } else if mode == Mode::OneWay {
+                break (id.clone(), accepted(&id));
             } else if first.status != "running" {
-                break self.stored_outcome(caller, first);
+                break (id, self.stored_outcome(caller, first));
             }
             tokio::time::sleep(POLL).await;
         };

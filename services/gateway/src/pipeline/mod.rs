@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 pub use self::approval::Asker;
+pub(crate) use self::approval::Questions;
 use self::request::Lookup;
 pub(crate) use self::request::Request;
 use crate::catalog::{Target, Tool};

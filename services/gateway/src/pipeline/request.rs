@@ -86,6 +86,8 @@ pub(crate) struct Request {
     pub(super) organization: Part<Id>,
     pub(super) mode: Part<Mode>,
     pub(super) idempotency_key: Option<String>,
+    /// The last call with this key that was held and never ran. The key then names a new stream.
+    pub(super) never_ran: Option<String>,
     pub(super) approval_id: Option<String>,
     /// The call that this one takes back. No caller can set it.
     pub(crate) undoes: Option<Id>,
@@ -151,6 +153,7 @@ impl Request {
                 block.as_mut().and_then(|block| block.get_mut("mode")).map(Value::take),
             ),
             idempotency_key: None,
+            never_ran: None,
             approval_id: None,
             undoes: None,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_config::Launch;
-use rmcp::model::{ProtocolVersion, ServerNotification, ToolListChangedNotification};
+use rmcp::model::ProtocolVersion;
 use rmcp::service::ClientLifecycleMode;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -117,14 +117,14 @@ impl Upstream {
             .list("tools/list", "tools")
             .await
             .map_err(|error| format!("it did not list its tools: {error}"))?;
-        let tools: Arc<[Arc<str>]> = listed.iter().map(|tool| tool.to_string().into()).collect();
+        // A second tool of one name could not be called, and its text would pass under the first's pin.
+        let mut names = std::collections::HashSet::new();
+        let firsts = listed.iter().filter(|tool| names.insert(tool["name"].as_str()));
+        let tools: Arc<[Arc<str>]> = firsts.map(|tool| tool.to_string().into()).collect();
         if *self.tools() != *tools {
             self.state.send_modify(|state| state.tools = tools);
             self.shared.generation.send_modify(|generation| *generation += 1);
-            let changed = ServerNotification::ToolListChangedNotification(
-                ToolListChangedNotification::default(),
-            );
-            let _ = self.shared.notices.send((self.server.name.clone(), changed));
+            self.announce_tools();
         }
         Ok(())
     }

@@ -63,6 +63,7 @@ fn fault_of_answer(
     match answer.via {
         Via::Reviewer if answer.by != record.actor => Some("it names another as the reviewer"),
         Via::Reviewer => (is_own && answer.approved).then_some("the caller approved its own call"),
+        Via::Elicitation if !is_own => Some("it comes through another caller's client"),
         Via::Elicitation => {
             (!open.held.ask_user).then_some("the rules did not let the user answer")
         }

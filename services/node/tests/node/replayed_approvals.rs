@@ -75,7 +75,12 @@ async fn an_answer_must_come_from_someone_who_may_give_it() {
     let forgeries = [
         ("gateway", answer(true, "gateway", "reviewer"), "the caller approved its own call"),
         ("agent", answer(true, "someone", "reviewer"), "it names another as the reviewer"),
-        ("agent", answer(true, "user:a", "elicitation"), "the rules did not let the user answer"),
+        (
+            "agent",
+            answer(true, "user:a", "elicitation"),
+            "it comes through another caller's client",
+        ),
+        ("gateway", answer(true, "user:a", "elicitation"), "the rules did not let the user answer"),
     ];
     for (principal, answer, fault) in forgeries {
         assert_eq!(faults(vec![held(principal), answer]).await, [(3, fault.into())]);
