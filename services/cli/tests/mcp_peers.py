@@ -14,6 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 OLDEST, OLD, NEW = "2025-06-18", "2025-11-25", "2026-07-28"
 FIXTURE = Path(__file__).parent / "mcp_fixture"
+# Making a client is slow. This one keeps no connection, since servers come and go.
+HTTP = httpx2.Client(timeout=None, trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
 
 
 class Fixture:
@@ -102,7 +104,7 @@ class Http(Calls):
         if name := params.get("name", params.get("uri")):
             headers["Mcp-Name"] = name
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        body = httpx2.post(self.url, json=message, headers=headers, timeout=None, trust_env=False).text
+        body = HTTP.post(self.url, json=message, headers=headers).text
         return json.loads(body.strip().split("\n")[-1].removeprefix("data:"))
 
 

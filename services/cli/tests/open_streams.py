@@ -1,9 +1,8 @@
 """The kinds of stream that a port serves. Each function opens one, and gives one that waits for its end."""
 
 import grpc
-import httpx2
 import pytest
-from mcp_peers import NEW, OLD
+from mcp_peers import HTTP, NEW, OLD
 from rpc import Rpc
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -11,10 +10,9 @@ ACCEPT = {"Accept": "application/json, text/event-stream"}
 
 def send(method, url, secret, headers, message=None):
     """A response whose body is still to be read."""
-    client = httpx2.Client(timeout=60, trust_env=False)
     headers = {"Authorization": f"Bearer {secret}", **ACCEPT, **headers}
     body = message and {"jsonrpc": "2.0", **message}
-    return client.send(client.build_request(method, url, headers=headers, json=body), stream=True)
+    return HTTP.send(HTTP.build_request(method, url, headers=headers, json=body, timeout=60), stream=True)
 
 
 def opened(response):

@@ -16,15 +16,17 @@ class Rpc:
         self.pool = DescriptorPool(self.reflection)
 
     def method(self, name):
-        """A method such as `Ledger/Read`, as a function of its request's fields, `key` and `metadata`."""
+        """A method such as `Ledger/Read`, as a function of its request's fields, `key` and `metadata`.
+
+        A request that has a field named `key` is given as a dict."""
         name = name if "." in name else f"deedlog.v1.{name}"
         service, short_name = name.split("/")
         described = self.pool.FindServiceByName(service).methods_by_name[short_name]
         request, response = GetMessageClass(described.input_type), GetMessageClass(described.output_type)
         shape = self.channel.unary_stream if described.server_streaming else self.channel.unary_unary
         send = shape(f"/{name}", request.SerializeToString, response.FromString)
-        return lambda key=self.key, metadata=(), **fields: send(
-            request(**fields), metadata=[("x-api-key", key), *metadata] if key else metadata
+        return lambda message=(), /, key=self.key, metadata=(), **fields: send(
+            request(**dict(message), **fields), metadata=[("x-api-key", key), *metadata] if key else metadata
         )
 
     def __call__(self, name, /, **fields):

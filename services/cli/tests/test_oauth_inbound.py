@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 from mcp_peers import Fixture, Http, behind, code
 from memory_tools import Memory
-from open_streams import MCP_STREAMS, begin_session, ping
+from open_streams import MCP_STREAMS, begin_session, ping, send
 from rpc import Rpc
 
 RESOURCE, READ = "https://mcp.example/mcp", "deedlog:read"
@@ -40,12 +40,8 @@ def serve(deedlog, issuer, transport="stdio", **settings):
 
 def knock(url, token):
     """The status of an empty request, its challenge and its error. 415 means that the door let it in."""
-    answer = httpx2.post(
-        f"{url}/mcp",
-        headers={"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"},
-        timeout=None,
-        trust_env=False,
-    )
+    answer = send("POST", f"{url}/mcp", token, {})
+    answer.read()
     return answer.status_code, answer.headers.get("WWW-Authenticate"), answer.text
 
 
