@@ -31,3 +31,13 @@ def broker(tmp_path):
     yield broker
     broker.process.kill()
     broker.process.wait()
+
+
+@pytest.fixture
+def files(deedlog):
+    """The folder of the real filesystem server, with its recipes on. It holds plan.txt and notes.txt."""
+    folder, server = deedlog.filesystem()
+    (folder / "plan.txt").write_text("Friday")
+    (folder / "notes.txt").write_text("notes")
+    deedlog.configure({"fs": server | {"recipes": "filesystem"}})
+    return folder

@@ -32,3 +32,7 @@ def test_getting_started(run_page):
 def test_api(deedlog, run_page):
     shown = run_page("api.md", deedlog.serve()[1])
     assert shown.startswith("appended 3\n") and '"tool_name":"drop"' in shown
+
+
+def test_undo(run_page):
+    assert run_page("undo.md").endswith("Ship on Friday.\nNotes\n")

@@ -9,6 +9,7 @@ mod file;
 pub mod init;
 mod nats;
 mod oauth;
+mod recipes;
 mod search;
 mod server;
 mod settings;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use deedlog_events::call::Class;
 use deedlog_events::rules::Context;
+use deedlog_events::undo::{Invocation, Recipe};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,7 @@ use serde_json::Value;
 use crate::contract::{self, Agents};
 use crate::expand::{base, expand};
 use crate::oauth::{self, OAuthClient};
+use crate::recipes::{Calls, Parts, Recipes};
 use crate::source::Source;
 use crate::{ConfigError, Contract};
 
@@ -63,6 +65,7 @@ pub struct Tool {
     pub context_argument: Option<String>,
     pub context_header: Option<String>,
     pub contract: Option<Contract>,
+    pub recipe: Option<Recipe>,
 }
 
 #[derive(Debug, Clone)]
@@ -111,6 +114,8 @@ struct ClientKeys {
 
 #[derive(Deserialize, JsonSchema)]
 struct OurKeys {
+    /// Switches on the built-in undo recipes for a well-known server.
+    recipes: Option<Recipes>,
     /// False shows its tools under their own names in the direct surface.
     prefix: Option<bool>,
     /// The id that each call must name.
@@ -132,6 +137,12 @@ struct ToolEntry {
     agents: Option<Agents>,
     /// A pptb.config.json that holds the tool's contract.
     manifest: Option<PathBuf>,
+    /// A read that is recorded before each call, for its undo.
+    snapshot: Option<Invocation>,
+    /// The reads that tell whether things have changed since the call. Default: the snapshot.
+    check: Option<Calls>,
+    /// The calls that take a call back.
+    undo: Option<Calls>,
 }
 
 /// People write `"PORT": 3000` where a string is meant.
@@ -174,7 +185,10 @@ pub(crate) fn load(
         return Ok(Loaded::Off);
     }
     let ours: OurKeys = source.decode(at, entry)?;
-    let tools = tools(source, at, entry)?;
+    let mut tools = tools(source, at, entry)?;
+    for (name, recipe) in ours.recipes.into_iter().flat_map(Recipes::load) {
+        tools.entry(name).or_default().recipe.get_or_insert(recipe);
+    }
     let reached = check_supported(name, entry).and_then(|()| {
         let oauth = client.oauth.clone().map(|oauth| oauth.expanded(source.dir())).transpose()?;
         Ok((launch(client, source.dir())?, oauth))
@@ -207,10 +221,25 @@ fn tools(
     let entries = entry["tools"].as_object().into_iter().flatten();
     let load = |(name, value): (&String, &Value)| {
         let at = [at, &["tools", name]].concat();
-        let ToolEntry { class, context, context_argument, context_header, agents, manifest } =
-            source.decode(&at, value)?;
+        let ToolEntry {
+            class,
+            context,
+            context_argument,
+            context_header,
+            agents,
+            manifest,
+            snapshot,
+            check,
+            undo,
+        } = source.decode(&at, value)?;
         let contract = contract::load(source, &at, agents, manifest)?;
-        Ok((name.clone(), Tool { class, context, context_argument, context_header, contract }))
+        let recipe = Parts { snapshot, check, undo }
+            .recipe()
+            .map_err(|(key, problem)| source.error(&[&at[..], &[key]].concat(), problem))?;
+        Ok((
+            name.clone(),
+            Tool { class, context, context_argument, context_header, contract, recipe },
+        ))
     };
     entries.map(load).collect()
 }

@@ -100,7 +100,8 @@ impl Facts for ToolSnapshot {
     const KIND: &'static str = "tool.snapshot";
 }
 
-/// How a call that succeeded is undone. It is appended with the outcome.
+/// How a call that succeeded is undone. It is appended with the outcome. After a compensating call
+/// that is not its step's last, it holds only the states that the next one must find.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolInverse {
     /// How many calls undo it.
@@ -137,6 +138,8 @@ pub struct States {
 pub struct Inverse {
     pub project_id: Option<Id>,
     pub organization_id: Option<Id>,
+    /// The tool whose result the calls draw on, if they do.
+    pub snapshot_tool: Option<String>,
     pub calls: Vec<Invocation>,
     /// How many of the calls an earlier undo has made.
     pub made: usize,

@@ -1,6 +1,7 @@
 //! `doctor`: starts each configured server, and says which fails and why.
 
-use deedlog_gateway::Gateway;
+use deedlog_events::identity::Principal;
+use deedlog_gateway::{Caller, Gateway};
 use serde_json::json;
 
 use crate::context::Context;
@@ -11,15 +12,15 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     let config = context.config()?;
     let path = config.path.clone();
     // It calls no tool, so it needs no node.
-    let gateway = Gateway::new(
-        config,
-        deedlog_client::Client::unix(context.local.socket(), None),
-        context.local.file("results"),
-    );
+    let node = deedlog_client::Client::unix(context.local.socket(), None);
+    let gateway = Gateway::new(config, node.clone(), context.local.file("results"));
     let servers = gateway.examine().await;
+    let without_undo = gateway.tools_without_undo(&Caller::new(Principal::owner(), node, None));
     gateway.shut_down().await;
     let ok = servers.iter().all(|server| server.problem.is_none());
-    context.format.print(&json!({ "ok": ok, "config": path, "servers": servers }), |_| {
+    let report =
+        json!({ "ok": ok, "config": path, "servers": servers, "without_undo": without_undo });
+    context.format.print(&report, |_| {
         if servers.is_empty() {
             return output::line(format!(
                 "No servers are configured in {}. `deedlog init` takes them from a client's file.",
@@ -34,7 +35,14 @@ pub(crate) async fn run(context: &Context) -> Outcome {
                 server.problem.clone().unwrap_or_default(),
             ]
         });
-        output::table(&["SERVER", "STATUS", "TOOLS", "PROBLEM"], rows)
+        output::table(&["SERVER", "STATUS", "TOOLS", "PROBLEM"], rows)?;
+        if without_undo.is_empty() {
+            return Ok(());
+        }
+        output::line("\nThese tools change things, and have no undo recipe:")?;
+        without_undo
+            .iter()
+            .try_for_each(|tool| output::line(format!("  {}", output::cell(tool, 400))))
     })?;
     if ok { Ok(()) } else { Err(Exit::FOUND_WRONG) }
 }

@@ -78,8 +78,8 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
             false => node.plan_undo(request).await?,
         });
     }
-    let caller =
-        Caller::new(Principal::owner(), node, None).asking(super::oversight::terminal_asker());
+    let caller = Caller::new(Principal::owner(), node.acting_for(&Principal::owner()), None)
+        .asking(super::oversight::terminal_asker());
     let work = async {
         match args.apply {
             true => gateway.apply_undo(&caller, request).await,
@@ -114,13 +114,14 @@ fn show(plan: &UndoPlan) -> Outcome {
         [
             step.id.clone(),
             short_time(&step.timestamp),
+            step.agent.clone(),
             format!("{}:{}", step.server_name(), step.tool_name()),
             cell(step.subject(), 60),
             step.status.clone(),
             step.message.clone(),
         ]
     });
-    output::table(&["ID", "TIME", "TOOL", "ON", "STATUS", "UNDO"], rows)?;
+    output::table(&["ID", "TIME", "AGENT", "TOOL", "ON", "STATUS", "UNDO"], rows)?;
     let counts = StepStatus::ALL.iter().filter_map(|status| {
         let count = plan.steps.iter().filter(|step| is(step, *status)).count();
         (count > 0).then(|| format!("{count} {status}"))

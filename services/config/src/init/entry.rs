@@ -3,17 +3,18 @@
 use std::path::Path;
 
 use jsonc_parser::cst::{CstNode, CstObject};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::document::parse;
 use crate::expand::{base, expand, pin_workspace};
+use crate::recipes::Recipes;
 use crate::server::resolve;
 
 /// Commands whose bare arguments name a package or an image, and not a file.
 const FETCHERS: [&str; 5] = ["npx", "bunx", "uvx", "pipx", "docker"];
 
-/// The entry with its paths made absolute, as text and as a value. Variables of the environment
-/// stay as they are, so that no credential is written down.
+/// The entry with its paths made absolute and any built-in undo recipes on, as text and as a value.
+/// Variables of the environment stay as they are, so that no credential is written down.
 pub(super) fn portable(text: &str, dir: &Path) -> (String, Value) {
     let root = parse(text).expect("it was parsed before");
     let entry = root.object_value_or_set();
@@ -34,6 +35,9 @@ pub(super) fn portable(text: &str, dir: &Path) -> (String, Value) {
             Some(member) => member.set_value(cwd),
             None => drop(entry.append(key, cwd)),
         }
+    }
+    if let Some(recipes) = Recipes::suiting(&given).filter(|_| given.get("recipes").is_none()) {
+        entry.append("recipes", super::document::raw(&json!(recipes).to_string()));
     }
     let tools = entry.object_value("tools").map(|tools| tools.properties()).unwrap_or_default();
     for tool in tools.iter().filter_map(|tool| tool.object_value()) {

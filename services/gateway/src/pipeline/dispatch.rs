@@ -64,11 +64,18 @@ impl Gateway {
         decided: &Decided,
         link: Link,
     ) -> Reply {
+        let capture = self.capture(caller, tool, &request, decided.call_id.as_str()).await;
         let (began, call_id, direct) =
             (Instant::now(), decided.call_id.as_str(), request.variant == Variant::Direct);
         let two_way = decided.mode == Some(Mode::TwoWay);
         let keep = !two_way || request.idempotency_key.is_some();
         let (reply, ending) = self.perform(upstream, tool, request.arguments, link, two_way).await;
+        let status = ending.status;
+        let mut events = vec![self.outcome_event(&decided.call_id, ending, began)];
+        if let (Some(capture), Outcome::Success | Outcome::Error) = (&capture, status) {
+            let result = reply.as_ref().ok().filter(|_| status == Outcome::Success).cloned();
+            events.extend(self.inverse_event(capture, result).await);
+        }
         let mut reply = match reply {
             Err(error) if request.lookup != Lookup::DirectName || !two_way => {
                 Ok(Failure::new("upstream_error", error.message).result())
@@ -95,9 +102,7 @@ impl Gateway {
                 }
             }
         }
-        if let Err(error) =
-            record(caller, vec![self.outcome_event(&decided.call_id, ending, began)]).await
-        {
+        if let Err(error) = record(caller, events).await {
             let warning =
                 format!("deedlog: the tool ran, but its outcome could not be recorded: {error}");
             tracing::error!(call_id, "{warning}");

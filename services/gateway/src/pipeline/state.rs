@@ -8,7 +8,8 @@ use std::time::Duration;
 use deedlog_events::Id;
 use deedlog_events::call::{Class, Variant};
 use deedlog_events::rules::Pins;
-use deedlog_events::undo::Invocation;
+use deedlog_events::undo::{Invocation, States};
+use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
@@ -79,6 +80,19 @@ pub(super) async fn take_turn(resources: BTreeSet<Resource>) -> Result<Turn, Str
 }
 
 impl Gateway {
+    /// Makes each read, and pairs its digest with the one from before the call.
+    pub(super) async fn states_now(
+        &self,
+        site: &Site<'_>,
+        checks: Vec<(&Invocation, Option<String>)>,
+    ) -> Result<Vec<States>, String> {
+        let answers = join_all(checks.iter().map(|(read, _)| self.read_state(site, read))).await;
+        let mut states = Vec::new();
+        for ((read, before), answer) in checks.into_iter().zip(answers) {
+            states.push(States { before, after: digest(read, &answer?) });
+        }
+        Ok(states)
+    }
     /// The server's answer, which may be an error such as "no such file", or else why there is none.
     pub(super) async fn read_state(
         &self,

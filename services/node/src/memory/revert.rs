@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use deedlog_chain::Seq;
 use deedlog_events::Id;
+use deedlog_events::call::Class;
 use deedlog_events::identity::Principal;
 use deedlog_events::memory::*;
 use deedlog_events::undo::{self, Obstacle};
@@ -39,7 +40,8 @@ impl Node {
     ) -> Result<Vec<Reversal>, Error> {
         // One who may only read the record is shown what the owner could do.
         let (acts, owner) = (allows(caller.grant.role, Action::UseMemory), Principal::owner());
-        let asker = Asker::new(if acts { caller } else { &owner }, Identity::default());
+        let planner = if acts { caller } else { &owner };
+        let asker = Asker::for_class(planner, Identity::default(), Class::Read);
         let asker = Arc::new(asker?);
         self.at_desk(&asker, move |desk| Ok(Reverter::new(desk, Seq(0)).revert_all(&changes)?.0))
             .await

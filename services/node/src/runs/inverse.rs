@@ -9,7 +9,7 @@ use deedlog_views::activity::{Row, Status};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Step, Verdict};
+use super::{Sight, Step, Verdict};
 
 const BRIEF_CHARS: usize = 200;
 const BRIEF_ITEMS: usize = 10;
@@ -21,8 +21,9 @@ pub(super) struct Recorded {
     arguments: Option<Value>,
     result: Option<Value>,
     snapshot: Option<Value>,
+    snapshot_tool: Option<String>,
     inverse: Option<(ToolInverse, Option<InverseContent>)>,
-    pub(super) finding: Option<Finding>,
+    finding: Option<Finding>,
     erased: bool,
 }
 
@@ -49,8 +50,8 @@ impl Recorded {
                 let arguments = || parse(content_of::<DecisionContent>(&entry)?.arguments);
                 (found.decided, found.arguments) =
                     (Some(decided), found.arguments.or_else(arguments));
-            } else if entry.record.kind == ToolSnapshot::KIND {
-                found.snapshot = response(&entry);
+            } else if let Some(snapshot) = ToolSnapshot::of(&entry.record) {
+                (found.snapshot, found.snapshot_tool) = (response(&entry), Some(snapshot.tool));
             } else if let Some(inverse) = ToolInverse::of(&entry.record) {
                 found.inverse = Some((inverse, content_of(&entry)));
             }
@@ -65,10 +66,16 @@ impl Recorded {
         Ok(found)
     }
 
+    /// Of a compensating call: the states that it left for the next.
+    pub(super) fn interim(self) -> Option<Vec<States>> {
+        Some(self.inverse?.1?.states)
+    }
+
     /// What is left to do, given the compensating calls so far, or else why nothing can be done.
     pub(super) fn inverse(self, row: &Row, attempts: &[&Row]) -> Result<Inverse, Verdict> {
         match row.status {
             Status::Success => {}
+            Status::Error if self.inverse.is_some() => {}
             Status::Error => return Err(Verdict::skipped("the call failed")),
             Status::Running => {
                 return Err(Verdict::blocked(Obstacle::OutcomeUnknown, "it is still running"));
@@ -102,11 +109,15 @@ impl Recorded {
         }
         let (project_id, organization_id) =
             self.decided.map(|call| (call.project_id, call.organization_id)).unwrap_or_default();
+        let snapshot_tool = self.snapshot_tool.filter(|_| content.recipe.uses("snapshot"));
         let checks = checks.into_iter().zip(content.states).collect();
-        Ok(Inverse { project_id, organization_id, calls, made, unsure, checks })
+        Ok(Inverse { project_id, organization_id, snapshot_tool, calls, made, unsure, checks })
     }
 
-    pub(super) fn step(mut self, row: &Row, attempts: &[&Row], reads_content: bool) -> Step {
+    pub(super) fn step(mut self, row: &Row, attempts: &[&Row], sight: &Sight) -> Step {
+        // An agent reads its own calls, but a snapshot may hold what it could not have read itself.
+        let (reads_content, reads_snapshots) =
+            (sight.reads_content, sight.reads_content && sight.only.is_none());
         if let Some((_, Some(content))) = self.inverse.as_mut().filter(|_| !reads_content) {
             content.problem = None;
         }
@@ -128,7 +139,7 @@ impl Recorded {
             Err(verdict) => return Step { verdict, ..step },
         };
         for call in inverse.calls.into_iter().skip(inverse.made) {
-            step.calls.push((call.tool, reads_content.then(|| brief(call.arguments.into()))));
+            step.calls.push((call.tool, reads_snapshots.then(|| brief(call.arguments.into()))));
         }
         let tools: Vec<&str> = step.calls.iter().map(|(tool, _)| tool.as_str()).collect();
         step.verdict = match attempts.last() {

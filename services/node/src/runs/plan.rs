@@ -149,7 +149,7 @@ impl Gathered {
         for row in rows.iter().rev().filter(is_asked).filter(|row| may_have_changed(row)) {
             if row.row_type == RowType::ToolCall {
                 let recorded = Recorded::read(ledger, row)?;
-                gathered.calls.push(recorded.step(row, attempts(&row.id), sight.reads_content));
+                gathered.calls.push(recorded.step(row, attempts(&row.id), sight));
             } else {
                 for (id, seq, event) in memory_events(ledger, row.seq)?.into_iter().rev() {
                     let undone_by: Vec<_> =

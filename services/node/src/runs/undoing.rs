@@ -124,7 +124,17 @@ impl Node {
         self.blocking(move |node| {
             let recorded = Recorded::read(node.reader(), &row)?;
             let inverse = recorded.inverse(&row, &attempts.iter().collect::<Vec<_>>());
-            inverse.map_err(|verdict| Error::Stale(verdict.message))
+            let mut inverse = inverse.map_err(|verdict| Error::Stale(verdict.message))?;
+            if let Some(last) = attempts.iter().rfind(|attempt| attempt.status == Status::Success) {
+                match Recorded::read(node.reader(), last)?.interim() {
+                    Some(states) => {
+                        let reads = inverse.checks.into_iter().map(|(read, _)| read);
+                        inverse.checks = reads.zip(states).collect();
+                    }
+                    None => inverse.unsure |= !inverse.checks.is_empty(),
+                }
+            }
+            Ok(inverse)
         })
         .await
     }

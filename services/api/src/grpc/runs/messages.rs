@@ -53,6 +53,7 @@ fn step(step: Step) -> UndoStep {
         calls: step.calls.into_iter().map(call).collect(),
         approval_id: step.held,
         undone_by: step.undone_by,
+        agent: step.agent,
     }
 }
 

@@ -1,64 +1,94 @@
 //! The compensating calls of one step. They pass the pipeline like any others.
 
+use deedlog_client::Error;
 use deedlog_client::proto::UndoStep;
 use deedlog_events::call::{Class, Code, Mode};
-use deedlog_events::undo::{Inverse, Invocation, StepStatus};
-use serde_json::{Value, json};
+use deedlog_events::undo::{Inverse, InverseContent, Invocation, StepStatus, ToolInverse};
+use deedlog_policy::access::{Action, allows};
+use deedlog_policy::approval;
+use serde_json::json;
 
+use super::capture::on_stream;
 use super::walk::Ruling;
-use crate::pipeline::Request;
 use crate::pipeline::state::Site;
+use crate::pipeline::{Request, record};
+use crate::upstream::Link;
 use crate::{Gateway, reply};
 
-const MESSAGE_CHARS: usize = 500;
-
 impl Gateway {
+    /// Makes the next call of an inverse. None where the step goes on.
     pub(super) async fn compensate(
         &self,
         site: &Site<'_>,
         run: &str,
         step: &mut UndoStep,
         inverse: &Inverse,
-    ) -> Ruling {
-        for call in &inverse.calls[inverse.made..] {
-            let result = self.call_to_undo(site, run, &step.id, call).await;
-            let ours = &result["_meta"]["deedlog"];
-            let call_id = ours["call_id"].as_str().map(str::to_owned);
-            if result["isError"] != true {
-                step.undone_by.extend(call_id);
-            } else if ours["code"] == Code::ApprovalRequired.as_str() {
-                step.approval_id =
-                    result["structuredContent"]["approval_id"].as_str().map(Into::into);
-                let id = step.approval_id();
-                let how = format!("it needs `deedlog approvals approve {id}`; then undo again");
-                return Ruling::new(StepStatus::Held, how);
-            } else {
-                let text = self.masker.text(reply::texts(&result).next().unwrap_or_default());
-                let text: String = text.chars().take(MESSAGE_CHARS).collect();
-                return Ruling::new(StepStatus::Failed, format!("{} failed: {text}", call.tool));
+    ) -> Result<Option<Ruling>, Error> {
+        let call = &inverse.calls[inverse.made];
+        let name = format!("{}:{}", site.server, call.tool);
+        let (tool, undone) = (self.find_tool(site.caller, &name).await?, step.id.clone());
+        let class = tool.as_ref().map_or(Class::Destructive, |tool| tool.class);
+        let request = || request(site, run, &undone, call, class);
+        // Things may change while a person thinks, so the call does not follow straight on an answer.
+        let result = self.call_within(&site.caller.clone().asking(None), request()).await;
+        let ours = &result["_meta"]["deedlog"];
+        if result["isError"] != true {
+            let call_id = ours["call_id"].as_str().unwrap_or_default();
+            step.undone_by.push(call_id.to_owned());
+            if step.undone_by.len() == inverse.calls.len() {
+                return Ok(Some(Ruling::new(StepStatus::Undone, "it was taken back")));
             }
+            self.record_interim(site, call_id, inverse).await.map(|()| None)
+        } else if ours["code"] == Code::ApprovalRequired.as_str() {
+            let id = result["structuredContent"]["approval_id"].as_str().unwrap_or_default();
+            if let (Some(tool), Ok(id)) = (&tool, id.parse())
+                && self.ask_user(site.caller, &request(), tool, &id, &Link::default()).await?
+            {
+                return Ok(None);
+            }
+            step.approval_id = Some(id.to_owned());
+            let how = format!("it needs `deedlog approvals approve {id}`; then undo again");
+            Ok(Some(Ruling::new(StepStatus::Held, how)))
+        } else {
+            let text = self.problem(reply::texts(&result).next().unwrap_or_default());
+            Ok(Some(Ruling::new(StepStatus::Failed, format!("{} failed: {text}", call.tool))))
         }
-        Ruling::new(StepStatus::Undone, "it was taken back")
     }
 
-    async fn call_to_undo(
+    /// Records the state that a call leaves for the next one of its inverse to find.
+    async fn record_interim(
         &self,
         site: &Site<'_>,
-        run: &str,
-        undone: &str,
-        call: &Invocation,
-    ) -> Value {
-        let tool = self.find_tool(site.caller, &format!("{}:{}", site.server, call.tool)).await;
-        let class = tool.ok().flatten().map_or(Class::Destructive, |tool| tool.class);
-        let mut fields = site.fields(call);
-        let intent =
-            json!({ "operation_type": class, "reason": format!("Undo the call {undone}") });
-        fields.insert("intent".into(), intent);
-        fields.insert("agent_run_id".into(), run.into());
-        // The next step may go only once this one is known to have ended.
-        fields.insert("mode".into(), Mode::TwoWay.as_str().into());
-        let mut request = Request::wrapped(class.variant(), fields);
-        request.undoes = undone.parse().ok();
-        self.call_within(site.caller, request).await
+        call_id: &str,
+        inverse: &Inverse,
+    ) -> Result<(), Error> {
+        let checks = inverse.checks.iter().map(|(read, states)| (read, states.before.clone()));
+        let Ok(states) = self.states_now(site, checks.collect()).await else { return Ok(()) };
+        let facts = ToolInverse { calls: 0, obstacle: None };
+        let event = on_stream(call_id, &facts, &InverseContent { states, ..Default::default() });
+        record(site.caller, vec![event]).await.map(drop)
     }
+
+    /// A caller reads its own calls, so an undo would show it the snapshot that `read` took.
+    pub(super) async fn may_see_snapshot(&self, site: &Site<'_>, read: &str) -> bool {
+        let (caller, name) = (site.caller, format!("{}:{read}", site.server));
+        if allows(caller.principal.grant.role, Action::ReadContent) {
+            return true;
+        }
+        let _ = self.find_tool(caller, &name).await;
+        !approval::is_required(&self.rules, site.server, read, Class::Read)
+            && self.catalog().usable(caller).any(|tool| tool.full_name == name)
+    }
+}
+
+fn request(site: &Site<'_>, run: &str, undone: &str, call: &Invocation, class: Class) -> Request {
+    let mut fields = site.fields(call);
+    let intent = json!({ "operation_type": class, "reason": format!("Undo the call {undone}") });
+    fields.insert("intent".into(), intent);
+    fields.insert("agent_run_id".into(), run.into());
+    // The next step may go only once this one is known to have ended.
+    fields.insert("mode".into(), Mode::TwoWay.as_str().into());
+    let mut request = Request::wrapped(class.variant(), fields);
+    request.undoes = undone.parse().ok();
+    request
 }

@@ -1,6 +1,7 @@
-//! The gateway's part of an undo: it asks the servers what has changed since, and makes the
-//! compensating calls. The node plans, and reverts memory.
+//! The gateway's part of an undo: it records what makes a call reversible, asks the servers what has
+//! changed since, and makes the compensating calls. The node plans, and reverts memory.
 
+mod capture;
 mod compensate;
 mod walk;
 
@@ -8,11 +9,14 @@ use std::sync::Arc;
 
 use deedlog_client::Error;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
+use deedlog_events::call::Class;
 use deedlog_events::undo::Obstacle;
 use deedlog_policy::access::{Action, allows};
 use futures::TryStreamExt;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::walk::Walk;
+use crate::catalog::Target;
 use crate::{Caller, Gateway};
 
 /// Whether a step is a call that a gateway may yet undo. What had changed may have changed back.
@@ -53,7 +57,14 @@ impl Gateway {
     ) -> Result<UndoPlan, Error> {
         let mut claim = caller.node.begin_undo(request).await?;
         let mut plan = claim.try_next().await?.unwrap_or_default();
-        Walk::new(self, caller, true).through(&mut plan).await?;
+        let walk = Walk::new(self, caller, true);
+        // Once the claim is lost another undo may begin, so this one takes no further step.
+        let stop = walk.stopper();
+        let _watch = AbortOnDropHandle::new(tokio::spawn(async move {
+            let _ = claim.try_next().await;
+            stop.cancel();
+        }));
+        walk.through(&mut plan).await?;
         let run_id = plan.run_id.clone();
         caller.node.end_undo(UndoRequest { run_id, ..UndoRequest::default() }).await?;
         Ok(plan)
@@ -69,5 +80,16 @@ impl Gateway {
         self.upstreams.iter().any(|upstream| {
             upstream.server.name == step.server_name() && upstream.id().as_str() == step.server_id()
         })
+    }
+
+    /// The upstream tools that change things and have no undo, as `server:tool`.
+    pub fn tools_without_undo(&self, caller: &Caller) -> Vec<String> {
+        let catalog = self.catalog();
+        let lacking = catalog.usable(caller).filter(|tool| {
+            matches!(tool.target, Target::Upstream(_))
+                && tool.class != Class::Read
+                && tool.config.recipe.as_ref().is_none_or(|recipe| recipe.undo.is_empty())
+        });
+        lacking.map(|tool| tool.full_name.clone()).collect()
     }
 }

@@ -6,6 +6,7 @@ use deedlog_client::proto::{GetInverseRequest, NoteUndoRequest, UndoPlan, UndoSt
 use deedlog_client::{Code, Error};
 use deedlog_events::undo::{Finding, Inverse, Invocation, Obstacle, StepStatus};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::is_open;
 use crate::pipeline::state::{Resource, Site, digest, take_turn};
@@ -18,6 +19,8 @@ pub(super) struct Walk<'a> {
     gateway: &'a Gateway,
     caller: &'a Caller,
     applies: bool,
+    /// Ends the walk before its next step.
+    stop: CancellationToken,
     /// What a newer step could not take back, and why. No older step touches it.
     stopped: HashMap<Resource, StepStatus>,
     /// The servers on which a newer step is held.
@@ -59,12 +62,18 @@ impl Ruling {
 impl<'a> Walk<'a> {
     pub(super) fn new(gateway: &'a Gateway, caller: &'a Caller, applies: bool) -> Self {
         let (stopped, held, ahead, mentioned) = Default::default();
-        Self { gateway, caller, applies, stopped, held, ahead, mentioned }
+        let stop = gateway.closing.child_token();
+        Self { gateway, caller, applies, stop, stopped, held, ahead, mentioned }
+    }
+
+    pub(super) fn stopper(&self) -> CancellationToken {
+        self.stop.clone()
     }
 
     pub(super) async fn through(mut self, plan: &mut UndoPlan) -> Result<(), Error> {
         let open = plan.steps.iter_mut().filter(|step| is_open(step));
-        for step in open.take_while(|_| !self.gateway.closing.is_cancelled()) {
+        let stop = self.stopper();
+        for step in open.take_while(|_| !stop.is_cancelled()) {
             let ruling = self.step(&plan.run_id, step).await?;
             step.undoable = ruling.status != StepStatus::Blocked;
             step.status = ruling.status.to_string();
@@ -75,6 +84,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// Each compensating call, and each repeat of one after its user's answer, is ruled on afresh.
     async fn step(&mut self, run: &str, step: &mut UndoStep) -> Result<Ruling, Error> {
         let (caller, server) = (self.caller, step.server_name().to_owned());
         if !self.gateway.has_server_of(step) {
@@ -82,41 +92,49 @@ impl<'a> Walk<'a> {
         } else if !caller.sees(&server) {
             return Ok(Ruling::blocked(Obstacle::NotPermitted));
         }
-        let inverse =
-            match caller.node.get_inverse(GetInverseRequest { call_id: step.id.clone() }).await {
-                // It was erased, or undone, since the plan was made.
+        loop {
+            let request = GetInverseRequest { call_id: step.id.clone() };
+            let inverse = match caller.node.get_inverse(request).await {
+                // It was erased since the plan was made.
                 Err(error) if error.code == Code::FailedPrecondition => {
                     return Ok(Ruling::new(StepStatus::Failed, error.message));
                 }
-                answer => serde_json::from_str::<Inverse>(&answer?.inverse_json),
+                answer => serde_json::from_str::<Inverse>(&answer?.inverse_json).ok(),
             };
-        let Ok(inverse) = inverse else {
-            return Ok(Ruling::new(StepStatus::Failed, "the node is of another version"));
-        };
-        let (project, organization) = (inverse.project_id.clone(), inverse.organization_id.clone());
-        let site = Site { caller, server: &server, project, organization };
-        let resources: BTreeSet<Resource> =
-            inverse.checks.iter().map(|(read, _)| site.resource(read)).collect();
+            let Some(inverse) = inverse.filter(|inverse| inverse.made == step.undone_by.len())
+            else {
+                let problem = "the node's record of its undo does not fit";
+                return Ok(Ruling::new(StepStatus::Failed, problem));
+            };
+            let (project, organization) =
+                (inverse.project_id.clone(), inverse.organization_id.clone());
+            let site = Site { caller, server: &server, project, organization };
+            let resources: BTreeSet<Resource> =
+                inverse.checks.iter().map(|(read, _)| site.resource(read)).collect();
 
-        let turn = take_turn(resources.clone()).await;
-        let mut ruling = match &turn {
-            Ok(_) => self.rule(&site, &inverse, &resources).await,
-            Err(problem) => Ruling::new(StepStatus::Failed, problem),
-        };
-        if self.applies && ruling.status == StepStatus::Ready {
-            ruling = self.gateway.compensate(&site, run, step, &inverse).await;
-        } else if self.applies {
-            self.note(step, &ruling).await?;
+            let turn = take_turn(resources.clone()).await;
+            let mut ruling = match &turn {
+                Ok(_) => self.rule(&site, &inverse, &resources).await,
+                Err(problem) => Ruling::new(StepStatus::Failed, problem),
+            };
+            if self.applies && ruling.status == StepStatus::Ready {
+                match self.gateway.compensate(&site, run, step, &inverse).await? {
+                    Some(last) => ruling = last,
+                    None => continue,
+                }
+            } else if self.applies {
+                self.note(step, &ruling).await?;
+            }
+            match ruling.status {
+                StepStatus::Ready => self.foresee(&site, &inverse),
+                StepStatus::Undone => {}
+                status => self.stopped.extend(resources.into_iter().map(|it| (it, status))),
+            }
+            if ruling.status == StepStatus::Held {
+                self.held.insert(server);
+            }
+            return Ok(ruling);
         }
-        match ruling.status {
-            StepStatus::Ready => self.foresee(&site, &inverse),
-            StepStatus::Undone => {}
-            status => self.stopped.extend(resources.into_iter().map(|resource| (resource, status))),
-        }
-        if ruling.status == StepStatus::Held {
-            self.held.insert(server);
-        }
-        Ok(ruling)
     }
 
     /// Ready, where the compensating calls may be made.
@@ -135,9 +153,12 @@ impl<'a> Walk<'a> {
             inverse.calls[inverse.made..].iter().map(|call| &*call.tool).collect();
         let ready =
             |more| Ruling::new(StepStatus::Ready, format!("call {}{more}", tools.join(", then ")));
-        let is_under_way = inverse.made > 0;
-        if is_under_way && !inverse.unsure {
-            return ready("");
+        if let Some(read) = &inverse.snapshot_tool
+            && !self.gateway.may_see_snapshot(site, read).await
+        {
+            let message =
+                format!("its undo holds what {read} gave, which this caller may not call");
+            return Ruling { message, ..Ruling::blocked(Obstacle::NotPermitted) };
         }
         let standing = match self.compare(site, inverse).await {
             Ok(standing) => standing,
@@ -154,7 +175,7 @@ impl<'a> Walk<'a> {
             Ruling::new(StepStatus::Undone, "an undo that was interrupted had taken it back")
         } else if self.held.contains(site.server) && !is_clear {
             Ruling::waiting()
-        } else if standing.as_left && !is_under_way {
+        } else if standing.as_left {
             ready("")
         } else if inverse.unsure && inverse.calls.len() > 1 {
             let message = "an undo that was interrupted may have taken back a part of it".into();

@@ -1,0 +1,183 @@
+//! What is recorded round a call that has a recipe, so that it can be undone later.
+
+use deedlog_client::proto::NewEvent;
+use deedlog_events::call::{self, Class, OutcomeContent};
+use deedlog_events::undo::*;
+use deedlog_events::{Facts, encode_content};
+use futures::future::join_all;
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use crate::catalog::Tool;
+use crate::pipeline::state::{Site, Turn, digest, error_of, take_turn};
+use crate::pipeline::{Request, record};
+use crate::{Caller, Gateway, recorder};
+
+const PROBLEM_CHARS: usize = 500;
+
+type Hindrance = (Obstacle, Option<String>);
+
+/// What was read before a call. Other calls on the same state wait until it is dropped.
+pub(in crate::pipeline) struct Capture<'a> {
+    site: Site<'a>,
+    call_id: &'a str,
+    recipe: &'a Recipe,
+    arguments: Value,
+    /// Unmasked, where the recipe has one.
+    snapshot: Option<Result<Value, String>>,
+    /// For each check, where it could be read.
+    before: Vec<Option<String>>,
+    turn: Result<Turn, String>,
+}
+
+impl Gateway {
+    /// Takes and records the snapshot. Nothing that goes wrong here stops the call.
+    pub(in crate::pipeline) async fn capture<'a>(
+        &self,
+        caller: &'a Caller,
+        tool: &'a Tool,
+        request: &Request,
+        call_id: &'a str,
+    ) -> Option<Capture<'a>> {
+        let is_wanted = tool.class != Class::Read && request.undoes.is_none();
+        let recipe = tool.config.recipe.as_ref().filter(|_| is_wanted)?;
+        let (project, organization) = (request.project.valid(), request.organization.valid());
+        let site = Site { caller, server: &tool.server, project, organization };
+        let known = document(request.arguments.clone(), None, None);
+        // A check that draws on the result can be read only afterwards.
+        let checks: Vec<_> = recipe.checks.iter().map(|read| read.fill(&known).ok()).collect();
+        let resources = checks.iter().flatten().map(|read| site.resource(read)).collect();
+        let turn = take_turn(resources).await;
+
+        let snapshot_read = recipe.snapshot.as_ref().map(|read| read.fill(&known));
+        let mut reads: Vec<&Invocation> =
+            snapshot_read.iter().flatten().chain(checks.iter().flatten()).collect();
+        reads.dedup();
+        let answers = join_all(reads.iter().map(|read| self.read_state(&site, read))).await;
+        let answer_to = |read| reads.iter().position(|asked| *asked == read).map(|at| &answers[at]);
+        let before = checks.iter().map(|read| {
+            let read = read.as_ref()?;
+            Some(digest(read, answer_to(read)?.as_ref().ok()?))
+        });
+        let before = before.collect();
+        let mut snapshot = snapshot_read.as_ref().map(|read| {
+            read.as_ref().map_err(ToString::to_string)?;
+            let answer = answers[0].clone()?;
+            error_of(&answer).map(str::to_owned).map_or(Ok(answer), Err)
+        });
+        if let (Some(read), Some(answer)) = (&recipe.snapshot, &mut snapshot)
+            && let Err(error) =
+                record(caller, vec![self.snapshot_event(call_id, read, answer)]).await
+        {
+            *answer = Err(format!("it could not be recorded: {error}"));
+        }
+        let arguments = request.arguments.clone();
+        Some(Capture { site, call_id, recipe, arguments, snapshot, before, turn })
+    }
+
+    fn snapshot_event(
+        &self,
+        call_id: &str,
+        read: &Invocation,
+        answer: &Result<Value, String>,
+    ) -> NewEvent {
+        let mut response = answer.as_ref().ok().cloned();
+        let has_secret = response.as_mut().is_some_and(|response| self.masker.json(response));
+        let content = OutcomeContent {
+            response: response.and_then(|response| to_raw_value(&response).ok()),
+            error: answer.as_ref().err().map(|problem| self.problem(problem)),
+        };
+        let facts = ToolSnapshot { tool: read.tool.clone(), taken: answer.is_ok(), has_secret };
+        on_stream(call_id, &facts, &content)
+    }
+
+    /// The event that says how a call is undone, once its state has been read again. `result` is that
+    /// of a call that succeeded. One that failed gets an event only if it has changed something.
+    pub(in crate::pipeline) async fn inverse_event(
+        &self,
+        capture: &Capture<'_>,
+        result: Option<Value>,
+    ) -> Option<NewEvent> {
+        let calls = capture.recipe.undo.len();
+        let inverted = match result {
+            _ if calls == 0 => return None,
+            Some(result) if result["resultType"] == "input_required" => return None,
+            Some(result) => self.invert(capture, result).await,
+            None if self.has_changed(capture).await => {
+                Err((Obstacle::OutcomeUnknown, Some("it failed, yet its state changed".into())))
+            }
+            None => return None,
+        };
+        let (obstacle, content) = match inverted {
+            Ok(content) => (None, content),
+            Err((obstacle, problem)) => {
+                let problem = problem.map(|problem| self.problem(&problem));
+                (Some(obstacle), InverseContent { problem, ..InverseContent::default() })
+            }
+        };
+        Some(on_stream(capture.call_id, &ToolInverse { calls, obstacle }, &content))
+    }
+
+    async fn has_changed(&self, capture: &Capture<'_>) -> bool {
+        let known = document(capture.arguments.clone(), None, None);
+        let reads: Vec<_> = capture.recipe.checks.iter().map(|read| read.fill(&known)).collect();
+        let checks = reads.iter().zip(&capture.before);
+        let checks =
+            checks.filter_map(|(read, before)| Some((read.as_ref().ok()?, Some(before.clone()?))));
+        let states = self.states_now(&capture.site, checks.collect()).await.unwrap_or_default();
+        states.iter().any(|states| states.before.as_ref() != Some(&states.after))
+    }
+
+    async fn invert(
+        &self,
+        capture: &Capture<'_>,
+        result: Value,
+    ) -> Result<InverseContent, Hindrance> {
+        let Capture { site, recipe, .. } = capture;
+        let needed = capture.snapshot.clone().filter(|_| recipe.uses("snapshot")).transpose();
+        let snapshot = needed.map_err(|problem| (Obstacle::NoSnapshot, Some(problem)))?;
+        let whole = document(capture.arguments.clone(), Some(result), snapshot);
+        let fill = |calls: &[Invocation], document: &Value| {
+            calls.iter().map(|call| call.fill(document)).collect::<Result<Vec<_>, _>>()
+        };
+        let fill_all =
+            |document: &Value| Ok((fill(&recipe.undo, document)?, fill(&recipe.checks, document)?));
+        let (undo, checks) = fill_all(&whole)
+            .map_err(|missing: Unresolved| (Obstacle::NoInverse, Some(missing.to_string())))?;
+
+        // The undo is built from the record, so the record must give the very same calls.
+        let mut recorded = whole;
+        self.masker.json(&mut recorded);
+        let holds_secret = self.masker.json(&mut json!(recipe));
+        if holds_secret || !fill_all(&recorded).is_ok_and(|same| same.0 == undo && same.1 == checks)
+        {
+            return Err((Obstacle::Masked, None));
+        }
+        // A server that reads bytes as text puts this in place of those that are not.
+        let is_lossy = |part: &Value| part.to_string().contains(char::REPLACEMENT_CHARACTER);
+        if is_lossy(&recorded["snapshot"]) && is_lossy(&json!(undo)) {
+            return Err((Obstacle::NotText, None));
+        }
+
+        let unknown = |problem: String| (Obstacle::StateUnknown, Some(problem));
+        capture.turn.as_ref().map_err(|problem| unknown(problem.clone()))?;
+        let checks = checks.iter().zip(capture.before.clone()).collect();
+        let states = self.states_now(site, checks).await.map_err(unknown)?;
+        let recipe = Recipe { snapshot: None, ..Recipe::clone(recipe) };
+        Ok(InverseContent { recipe, states, problem: None })
+    }
+
+    /// Cut only after masking, since half a secret would not be recognised.
+    pub(super) fn problem(&self, text: &str) -> String {
+        self.masker.text(text).chars().take(PROBLEM_CHARS).collect()
+    }
+}
+
+pub(super) fn on_stream(
+    call_id: &str,
+    facts: &impl Facts,
+    content: &impl serde::Serialize,
+) -> NewEvent {
+    let (stream, content) = (call::stream(call_id), encode_content(content));
+    NewEvent { stream, content, ..recorder::event(facts) }
+}
