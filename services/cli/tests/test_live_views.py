@@ -27,7 +27,7 @@ def remember_correct_and_forget(deedlog):
     async def act():
         async with agent(deedlog) as memory:
             memory_id = await memory.stored(f"The project is called {CANARY}")
-            await memory.call("correct_memory", memory_id=memory_id, new_canonical_text=f"It was {CANARY}")
+            await memory.call("correct_memory", memory_id=memory_id, canonical_text=f"It was {CANARY}")
             await memory.call("forget_memory", memory_id=memory_id)
             return memory_id
 

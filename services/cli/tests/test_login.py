@@ -175,7 +175,7 @@ def test_servers_that_take_no_login_are_refused_by_name(deedlog):
             ("nope", 2, "has no server"),
             ("fs", 2, "only a server with a url"),
             ("keyed", 2, "Authorization header"),
-            ("odd", 2, "must be https"),
+            ("odd", 2, "must be an https"),
             ("down", 3, "cannot be reached"),
         ]:
             assert why in deedlog.run("login", name, "--no-browser", status=status).stderr

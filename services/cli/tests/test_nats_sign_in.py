@@ -3,8 +3,12 @@
 import base64
 import binascii
 import json
+import os
+import socket
 import subprocess
 import time
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -127,7 +131,11 @@ def test_a_credentials_file(deedlog, guarded):
     assert relays(deedlog)
 
 
-def test_tls_checks_the_broker_and_shows_the_nodes_certificate(deedlog, guarded):
+@pytest.fixture
+def files(deedlog):
+    """The `tls` setting, for a peer on loopback. Beside its files lies another authority's stranger.pem."""
+    deedlog.config.parent.mkdir(parents=True, exist_ok=True)
+
     def certify(name, *flags):
         command = [
             "openssl",
@@ -146,13 +154,37 @@ def test_tls_checks_the_broker_and_shows_the_nodes_certificate(deedlog, guarded)
     certify("stranger")
     leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
     certify("peer", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
-    files = {"ca_file": "ca.pem", "cert_file": "peer.pem", "key_file": "peer.key"}
+    return {"ca_file": "ca.pem", "cert_file": "peer.pem", "key_file": "peer.key"}
+
+
+def test_tls_checks_the_broker_and_shows_the_nodes_certificate(deedlog, guarded, files):
     whole_paths = {key: str(deedlog.config.parent / name) for key, name in files.items()}
     url = guarded(json.dumps({"tls": {**whole_paths, "verify": True}}, indent=1))
     serve(deedlog, url=url, tls=files | {"ca_file": "stranger.pem"})
     assert "certificate" in problem(deedlog)
     serve(deedlog, url=url, tls=files)
     assert relays(deedlog)
+
+
+def test_three_brokers_of_the_shipped_tls_config_keep_a_copy_each(deedlog, files):
+    with ExitStack() as held:
+        ports = [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)
+        ]
+    shared = {key.upper(): str(deedlog.config.parent / name) for key, name in files.items()}
+    shared |= {f"{user}_PASSWORD": "secret" for user in ("ROUTE", "MEMBER", "DASHBOARD", "EXAMPLE")}
+    shared["ROUTES"] = [f"nats://route:secret@127.0.0.1:{port}" for port in ports[3:]]
+    for n in range(3):
+        own = {"NAME": f"n{n}", "STORE_DIR": str(deedlog.root / f"n{n}")}
+        own |= {"LISTEN": f"127.0.0.1:{ports[n]}", "ROUTE_LISTEN": f"127.0.0.1:{ports[n + 3]}"}
+        env = {f"NATS_{name}": json.dumps(value) for name, value in (shared | own).items()}
+        command = ["nats-server", "--config", Path(__file__).parents[3] / "deploy/nats/server-tls.conf"]
+        deedlog.processes.append(subprocess.Popen(command, env=os.environ | env))
+    url = ",".join(f"nats://127.0.0.1:{port}" for port in ports[:3])
+    password_file = write(deedlog, "password", "secret")
+    serve(deedlog, url=url, user="member", password_file=password_file, tls={"ca_file": "ca.pem"})
+    assert relays(deedlog)
+    eventually(lambda: len(list(deedlog.root.glob("n?/jetstream/DEEDLOG/streams/DEEDLOG_MAIN"))) == 3)
 
 
 def test_nothing_goes_in_the_clear_where_tls_was_asked_for(deedlog, broker):

@@ -21,7 +21,7 @@ impl Feeds {
             Config { max_messages: MAX_KEPT, ..self.stream_config("checkpoints", &subject) };
         let mut stream = self.broker.stream(context, config).await?;
         loop {
-            let mut published = last_message(&stream).await?.map(|last| last.payload);
+            let mut published = last_message(&stream, &subject).await?.map(|last| last.payload);
             let asked = Instant::now();
             while asked.elapsed() < CHECK_EVERY {
                 let note = self.node.last_checkpoint().await?.to_string().into();

@@ -24,8 +24,9 @@ use crate::broker::Fault;
 
 /// How many messages are in hand at once.
 const WINDOW: usize = 128;
-/// Beyond this the broker takes no more, and publishers get no reply.
-const MAX_WAITING: i64 = 1_000_000;
+/// Beyond either of these the broker takes no more, and publishers get no reply.
+const MAX_WAITING_EACH: i64 = 100_000;
+const MAX_WAITING_BYTES: i64 = 256 * 1024 * 1024;
 /// The shortest that brokers take. A retry that the broker dropped as a double would get no reply.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 /// A stream that holds messages, and delivers none for so many checks, has lost its consumer.
@@ -38,7 +39,7 @@ impl Feeds {
     pub(super) async fn ingest(&self) -> Result<Infallible, Fault> {
         let (context, subject) = (self.connect().await?, self.subject("ingest.*"));
         let rejections = Config {
-            max_messages: MAX_WAITING,
+            max_messages: 10 * MAX_REJECTIONS_EACH,
             max_messages_per_subject: MAX_REJECTIONS_EACH,
             max_age: REJECTIONS_KEPT,
             ..self.stream_config("rejected", &self.subject("rejected.*"))
@@ -47,8 +48,10 @@ impl Feeds {
         let waiting = Config {
             // The reply is the ledger's to give: the broker's own would come before any sync.
             no_ack: true,
-            max_messages: MAX_WAITING,
+            max_bytes: MAX_WAITING_BYTES,
+            max_messages_per_subject: MAX_WAITING_EACH,
             discard: DiscardPolicy::New,
+            discard_new_per_subject: true,
             duplicate_window: DUPLICATE_WINDOW,
             ..self.stream_config("ingest", &subject)
         };
@@ -140,7 +143,7 @@ impl Feeds {
     }
 }
 
-/// All that a rejection repeats of a message. Its content would be out of erasure's reach there.
+/// A rejection names its message and does not repeat it: content would be out of erasure's reach there.
 fn first_id(message: &[u8]) -> Option<deedlog_events::Id> {
     #[derive(Deserialize)]
     struct Named {

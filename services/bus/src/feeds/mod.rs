@@ -9,21 +9,24 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::message::StreamMessage;
-use async_nats::jetstream::stream::{Config, LastRawMessageErrorKind, Stream};
+use async_nats::jetstream::stream::{Config, Stream};
 use async_nats::jetstream::{Context, ErrorCode};
 use deedlog_chain::{Hash, Seq};
 use deedlog_client::proto::{ActivityRow, MemoryItem, Revision};
 use deedlog_node::Node;
 use deedlog_node::activity::Shown;
 use deedlog_node::memory::{Item, Step};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Broker;
 use crate::broker::Fault;
 use crate::subjects::{HASH_HEADER, SEQ_HEADER};
 
 const RETRY: Duration = Duration::from_millis(500);
+/// A session that lasted this long had recovered, so its fault is news.
+const STEADY_AFTER: Duration = Duration::from_secs(60);
 /// While nothing happens, a stream is checked this often for having been lost.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
@@ -82,10 +85,12 @@ impl Feeds {
     /// The subjects under a ledger's name belong to whoever wrote the last entry there.
     async fn check_name_is_ours(&self, context: &Context) -> Result<(), Fault> {
         let subjects = self.broker.subjects();
-        let events = context.get_stream_no_info(subjects.stream()).await?;
-        let last = match events.get_last_raw_message_by_subject(&subjects.all_events()).await {
+        let events = match context.get_stream(subjects.stream()).await {
             Err(error) if is_absent(error.kind()) => return Ok(()),
-            last => last?,
+            events => events?,
+        };
+        let Some(last) = last_message(&events, &subjects.all_events()).await? else {
+            return Ok(());
         };
         // A replicated entry is in the stream a moment before it is committed.
         let committed = self.node.reader().wait_for(entry_of(&last).map_or(Seq(0), |(seq, _)| seq));
@@ -116,13 +121,8 @@ impl Feeds {
     }
 }
 
-fn is_absent(error: LastRawMessageErrorKind) -> bool {
-    match error {
-        LastRawMessageErrorKind::JetStream(error) => {
-            error.error_code() == ErrorCode::STREAM_NOT_FOUND
-        }
-        other => other == LastRawMessageErrorKind::NoMessageFound,
-    }
+fn is_absent(error: GetStreamErrorKind) -> bool {
+    matches!(error, GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND)
 }
 
 fn entry_of(message: &StreamMessage) -> Option<(Seq, Hash)> {
@@ -130,13 +130,13 @@ fn entry_of(message: &StreamMessage) -> Option<(Seq, Hash)> {
     Some((Seq(header(SEQ_HEADER)?.parse().ok()?), header(HASH_HEADER)?.parse().ok()?))
 }
 
-/// The last message, as of when the stream was last asked about.
-async fn last_message(stream: &Stream) -> Result<Option<StreamMessage>, Fault> {
-    let state = &stream.cached_info().state;
-    if state.messages == 0 {
+/// The last message, unless the stream was empty when it was last asked about.
+async fn last_message(stream: &Stream, subject: &str) -> Result<Option<StreamMessage>, Fault> {
+    // nats-server 2.9 crashes when it is asked for a message of a stream that it is still creating.
+    if stream.cached_info().state.messages == 0 {
         return Ok(None);
     }
-    Ok(Some(stream.get_raw_message(state.last_sequence).await?))
+    Ok(Some(stream.get_last_raw_message_by_subject(subject).await?))
 }
 
 /// Starts a session again after each fault, and warns of each new kind of fault.
@@ -146,8 +146,9 @@ where
 {
     let mut last = String::new();
     loop {
+        let began = Instant::now();
         let Err(fault) = session().await.map_err(|fault| fault.to_string());
-        if fault != last {
+        if fault != last || began.elapsed() > STEADY_AFTER {
             tracing::warn!(%fault, "{warning}");
         }
         last = fault;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_nats::HeaderMap;
 use async_nats::header::NATS_EXPECTED_LAST_SEQUENCE;
 use async_nats::jetstream::Context;
-use async_nats::jetstream::stream::Stream;
+use async_nats::jetstream::stream::{Config, Stream};
 use deedlog_chain::Seq;
 use deedlog_node::Error;
 use deedlog_node::feeds::{Change, Changes};
@@ -19,6 +19,9 @@ use crate::subjects::{HASH_HEADER, SEQ_HEADER};
 
 /// Entries gather for this long, so that views stay off the path of appends.
 const GATHER: Duration = Duration::from_millis(20);
+
+/// A limit of age would empty a quiet stream, which is then taken for wiped.
+const MAX_KEPT: i64 = 1_000_000;
 
 #[derive(Serialize)]
 struct Message<R> {
@@ -47,13 +50,14 @@ impl Feeds {
         F: Future<Output = Result<Changes<T>, Error>>,
     {
         let (subject, ledger) = (self.subject(&format!("views.{view}")), self.node.reader());
-        let mut stream = self.broker.stream(context, self.stream_config(view, &subject)).await?;
-        let mut tail = self.find_tail(context, &stream).await?;
+        let config = Config { max_messages: MAX_KEPT, ..self.stream_config(view, &subject) };
+        let mut stream = self.broker.stream(context, config).await?;
+        let mut tail = self.find_tail(context, &stream, &subject).await?;
         let (mut read_to, mut heard) = (tail.seq, Instant::now());
         loop {
             if heard.elapsed() >= CHECK_EVERY {
                 stream.info().await?;
-                let found = self.find_tail(context, &stream).await?;
+                let found = self.find_tail(context, &stream, &subject).await?;
                 if found != tail {
                     (tail, read_to) = (found, found.seq);
                 }
@@ -85,9 +89,14 @@ impl Feeds {
     }
 
     /// A stream that shows entries which this ledger lacks is emptied, and so filled afresh.
-    async fn find_tail(&self, context: &Context, stream: &Stream) -> Result<Tail, Fault> {
+    async fn find_tail(
+        &self,
+        context: &Context,
+        stream: &Stream,
+        subject: &str,
+    ) -> Result<Tail, Fault> {
         let stream_sequence = stream.cached_info().state.last_sequence;
-        let Some(last) = last_message(stream).await? else {
+        let Some(last) = last_message(stream, subject).await? else {
             return Ok(Tail { seq: Seq(0), stream_sequence });
         };
         if let Some(seq) = self.our_entry(&last) {

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use deedlog_config::Server;
+use deedlog_config::{SecureUrl, Server};
 use deedlog_policy::secrets::Masker;
 use rmcp::transport::auth::{
     AuthError, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession, CredentialStore,
     InMemoryCredentialStore,
 };
-use url::{Host, Url};
+use url::Url;
 
 use super::store::{Saved, Store};
 use super::{FOLDER, manager, url_of};
@@ -49,6 +49,9 @@ impl PendingLogin {
         let metadata = found.metadata;
         secure("its issuer's sign-in page", &metadata.authorization_endpoint)?;
         secure("its issuer's token endpoint", &metadata.token_endpoint)?;
+        if let Some(endpoint) = &metadata.registration_endpoint {
+            secure("its issuer's registration endpoint", endpoint)?;
+        }
         let granted = InMemoryCredentialStore::new();
         manager.set_metadata(metadata.clone());
         manager.set_credential_store(granted.clone());
@@ -135,16 +138,8 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
 
 /// Tokens and passwords cross no network in the clear, and a browser is sent to nothing but a page.
 fn secure(what: &str, url: &str) -> Result<Url, LoginError> {
-    let is_loopback = |url: &Url| match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    Url::parse(url)
-        .ok()
-        .filter(|url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
-        .ok_or_else(|| LoginError::Unsuitable(format!("{what} must be https, or on loopback")))
+    let url = SecureUrl::try_from(url.to_owned());
+    url.map(|secure| secure.url).map_err(|rule| LoginError::Unsuitable(format!("{what} {rule}")))
 }
 
 fn failure(masker: &Arc<Masker>) -> impl Fn(AuthError) -> LoginError + use<> {
