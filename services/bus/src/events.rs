@@ -121,9 +121,26 @@ impl Events {
         if state.messages == 0 {
             return Ok(End { sequence, last: None });
         }
-        let last = self.stream.get_last_raw_message_by_subject(&self.subjects.all_events()).await;
-        let last = found(last)?.map(|last| Label::of(last.sequence, &last.headers));
-        Ok(End { sequence: last.map_or(sequence, |last| last.sequence.max(sequence)), last })
+        // Nor does it find the last message by subject once a later one has been deleted.
+        let mut last = found(self.stream.get_raw_message(sequence).await)?;
+        if last.is_none() {
+            last = self.last_among(state.first_sequence, sequence).await?;
+        }
+        Ok(End { sequence, last: last.map(|last| Label::of(last.sequence, &last.headers)) })
+    }
+
+    /// The last message from sequence `from` up to, and not including, `to`.
+    async fn last_among(&self, mut from: u64, mut to: u64) -> Result<Option<StreamMessage>, Fault> {
+        let mut last = None;
+        while from < to {
+            let middle = from.midpoint(to);
+            let next = self.next(self.subjects.all_events(), middle).await?;
+            match next.filter(|next| next.sequence < to) {
+                Some(next) => (from, last) = (next.sequence + 1, Some(next)),
+                None => to = middle,
+            }
+        }
+        Ok(last)
     }
 
     /// The first message on `subject` at or after `sequence`.

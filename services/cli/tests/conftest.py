@@ -1,5 +1,6 @@
 import pytest
 from harness import Deedlog
+from members import Cluster, kill, start_brokers
 from nats_broker import Broker
 
 
@@ -41,3 +42,20 @@ def files(deedlog):
     (folder / "notes.txt").write_text("notes")
     deedlog.configure({"fs": server | {"recipes": "filesystem"}})
     return folder
+
+
+@pytest.fixture
+def clusters(tmp_path):
+    """Starts the first member of a ledger. The ledgers of one test share their brokers."""
+    running, started = [], []
+
+    def start(ack, brokers=1, ledger="main"):
+        if not running:
+            running.extend(start_brokers(tmp_path, brokers))
+        started.append(Cluster(tmp_path, running, ack, ledger))
+        return started[-1].start()
+
+    yield start
+    for cluster in started:
+        cluster.close()
+    kill(*running)

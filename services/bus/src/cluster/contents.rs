@@ -86,10 +86,14 @@ impl Contents {
         })
     }
 
+    pub(super) fn chunk_bytes(&self) -> usize {
+        let limit = self.context.client().server_info().max_payload;
+        limit.saturating_sub(HEADER_BYTES).clamp(HEADER_BYTES, MAX_CHUNK_BYTES)
+    }
+
     /// Stores the content of each entry, and gives the headers for the entry's own message.
     pub(super) async fn store(&self, epoch: u64, page: &[Stored]) -> Result<Vec<HeaderMap>, Fault> {
-        let limit = self.context.client().server_info().max_payload;
-        let chunk_bytes = limit.saturating_sub(HEADER_BYTES).clamp(HEADER_BYTES, MAX_CHUNK_BYTES);
+        let chunk_bytes = self.chunk_bytes();
         let mut sent = Vec::with_capacity(page.len());
         for stored in page {
             let (headers, mut acks) = (Label::headers(stored), Vec::new());

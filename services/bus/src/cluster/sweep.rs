@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use bytes::Bytes;
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{SeqSet, facts};
 use deedlog_store::Detail;
@@ -17,6 +18,9 @@ use crate::events::Label;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
+/// nats-server compacts a stream's Raft log when it passes 8 MiB, and drops whole files of 4 MiB.
+const FILLER_BYTES: usize = 16 * 1024 * 1024;
+const FILLER: &str = "filler";
 
 impl Member {
     /// A leader takes up the erasures that the last one left unfinished.
@@ -66,10 +70,27 @@ impl Member {
             )
             .await?;
         }
+        if contents.stream.cached_info().config.num_replicas > 1 {
+            crowd_out_of_raft_log(&contents).await?;
+        }
         self.roster.lock().memory.swept = through;
         self.node.copies_erased_through(Some(through));
         Ok(())
     }
+}
+
+/// A replicated stream keeps deleted messages in its Raft log, and no request compacts that. So
+/// random bytes, which do not compress, are put through it.
+async fn crowd_out_of_raft_log(contents: &Contents) -> Result<(), Fault> {
+    let (subject, mut filler) =
+        (contents.subjects.content(FILLER), vec![0_u8; contents.chunk_bytes()]);
+    rand::fill(&mut filler[..]);
+    let filler = Bytes::from(filler);
+    for _ in 0..FILLER_BYTES.div_ceil(filler.len()) {
+        let stored = contents.context.publish(subject.clone(), filler.clone()).await?.await?;
+        delete(&contents.stream, vec![stored.sequence]).await?;
+    }
+    Ok(())
 }
 
 /// At least the first `count` chunks on a subject.
