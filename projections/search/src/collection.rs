@@ -84,10 +84,9 @@ impl Collection {
                     by_hash.get(hash).map(|hit| Hit { seq, ..*hit })
                 };
                 let hits: Vec<Hit> = (0..).zip(&self.meanings).filter_map(place).collect();
-                let (waiting, all) = (self.meanings.len() - hits.len(), self.meanings.len());
-                warning = (waiting > 0).then(|| {
-                    format!("{waiting} of {all} are not embedded yet, and count by words alone")
-                });
+                // It gives no count, since the caller may not see them all.
+                warning = (hits.len() < self.meanings.len())
+                    .then(|| "some are not embedded yet, and count by their words alone".into());
                 likenesses = Some(hits);
             }
         }

@@ -34,6 +34,7 @@ pub(crate) fn load(source: &Source) -> Result<Config, ConfigError> {
     settings.signing_key = settings.signing_key.map(|path| source.dir().join(path));
     settings.tls = settings.tls.map(|tls| tls.under(source.dir()));
     settings.nats.resolve(source.dir());
+    settings.search.resolve(source.dir());
     let schema = schema();
     let sections = [keys_of(&schema), SERVER_LISTS.map(|list| list[0]).into()].concat();
     let entry_keys = keys_of(&schema["$defs"]["Entry"]);

@@ -17,7 +17,7 @@ const SWEEP_EVERY: Duration = Duration::from_secs(60 * 60);
 const PREVIEW_CHARS: usize = 2000;
 
 pub(crate) struct Results {
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
     swept: Mutex<Option<Instant>>,
 }
 

@@ -70,7 +70,7 @@ impl Gateway {
         if let Some(variant) = variants(surface).find(|variant| variant.as_str() == name) {
             return Ok(Request::wrapped(variant, arguments));
         }
-        match built_ins(surface).find(|built_in| self.answers_to(*built_in, name)) {
+        match self.listed_built_ins(surface).find(|built_in| self.answers_to(*built_in, name)) {
             Some(built_in) => Ok(Request::built_in(built_in, arguments)),
             None => Err(arguments),
         }
@@ -87,11 +87,22 @@ impl Gateway {
                 .map(|tool| as_itself(tool))
                 .collect();
         }
-        let mut tools: Vec<Value> =
-            built_ins(surface).map(|built_in| self.built_in_tool(built_in).definition()).collect();
+        let mut tools: Vec<Value> = self
+            .listed_built_ins(surface)
+            .map(|built_in| self.built_in_tool(built_in).definition())
+            .collect();
         let required = self.rules.intent_declaration.required;
         tools.splice(1..1, variants(surface).map(|variant| wrapper(variant, required)));
         tools
+    }
+
+    fn listed_built_ins(&self, surface: Surface) -> impl Iterator<Item = BuiltIn> {
+        BuiltIn::all().filter(move |built_in| match (surface, built_in) {
+            (Surface::Direct, _) => false,
+            (_, BuiltIn::SearchDocs) => !self.config.settings.search.docs.is_empty(),
+            (Surface::Intent, _) => *built_in != BuiltIn::SearchTools,
+            (Surface::Compact, _) => matches!(built_in, BuiltIn::SearchTools | BuiltIn::GetContext),
+        })
     }
 }
 
@@ -99,14 +110,6 @@ fn variants(surface: Surface) -> impl Iterator<Item = Variant> {
     Variant::ALL.iter().copied().filter(move |variant| match surface {
         Surface::Intent => variant.operation().is_some(),
         Surface::Compact => *variant == Variant::CallTool,
-        Surface::Direct => false,
-    })
-}
-
-fn built_ins(surface: Surface) -> impl Iterator<Item = BuiltIn> {
-    BuiltIn::all().filter(move |built_in| match surface {
-        Surface::Intent => *built_in != BuiltIn::SearchTools,
-        Surface::Compact => matches!(built_in, BuiltIn::SearchTools | BuiltIn::GetContext),
         Surface::Direct => false,
     })
 }

@@ -109,13 +109,15 @@ fn read_file(folder: &Path, path: &Path, format: Format) -> Result<Vec<Arc<Secti
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes, true);
     let text = detector.guess(None, Utf8Detection::Allow).decode(&bytes).0;
-    ensure!(!text.contains('\0'), "it is not text, or is UTF-16 without a byte-order mark");
+    // An export may leave a stray NUL in a text.
+    let is_text = text.matches('\0').count() <= text.len() / 10;
+    ensure!(is_text, "it is not text, or is UTF-16 without a byte-order mark");
     let file = Section {
         path: path.strip_prefix(folder)?.display().to_string(),
         folder: folder.display().to_string(),
         line: 1,
         title: path.file_stem().unwrap_or_default().display().to_string(),
-        content: text.replace("\r\n", "\n").replace('\r', "\n"),
+        content: text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n"),
         trail: Vec::new(),
     };
     Ok(sections::split(&file, format).into_iter().map(Arc::new).collect())

@@ -44,7 +44,8 @@ async fn markdown_is_cut_at_its_headings_and_not_in_code_or_front_matter() {
 #[tokio::test]
 async fn a_file_reads_the_same_however_it_was_saved() {
     let windows = GUIDE.replace('\n', "\r\n");
-    let saved: [Vec<u8>; 4] = [
+    let saved: [Vec<u8>; 5] = [
+        GUIDE.replace("it.", "it.\0").into(),
         format!("\u{feff}{windows}").into(),
         GUIDE.replace('\n', "\r").into(),
         format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect(),

@@ -94,8 +94,11 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             "warning: `call tool` is deprecated; use tool-read, tool-write or tool-destructive",
         );
     }
-    // With no servers of its own to start, it uses those of the node's gateway.
-    if context.url.is_some() || config.servers.is_empty() && config.unusable.is_empty() {
+    // With no servers of its own to start, nor docs to search, it uses those of the node's gateway.
+    let searches_docs = tool == "search_docs" && !config.settings.search.docs.is_empty();
+    if context.url.is_some()
+        || config.servers.is_empty() && config.unusable.is_empty() && !searches_docs
+    {
         let answer = context
             .client()?
             .call_tool(CallToolRequest {

@@ -2,14 +2,16 @@
 
 mod activity;
 mod context;
+mod docs;
 mod memory;
 mod memory_schemas;
+mod rankers;
 mod read_result;
 mod runs;
 mod search;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use deedlog_events::call::Class;
 use deedlog_events::memory::Command;
@@ -26,6 +28,7 @@ use crate::{Caller, Gateway};
 pub(crate) enum BuiltIn {
     RetrieveTools,
     SearchTools,
+    SearchDocs,
     GetContext,
     ReadResult,
     ListActivity,
@@ -47,11 +50,14 @@ impl From<Value> for Answer {
 
 /// Each is made at first use, and keeps its compiled schema.
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<HashMap<BuiltIn, Arc<Tool>>>);
+pub(crate) struct Cache {
+    tools: Mutex<HashMap<BuiltIn, Arc<Tool>>>,
+    rankers: OnceLock<rankers::Rankers>,
+}
 
 impl BuiltIn {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        [Self::RetrieveTools, Self::SearchTools, Self::GetContext]
+        [Self::RetrieveTools, Self::SearchTools, Self::GetContext, Self::SearchDocs]
             .into_iter()
             .chain(Self::in_compact_catalog())
     }
@@ -68,6 +74,7 @@ impl BuiltIn {
         match self {
             Self::RetrieveTools => "retrieve_tools",
             Self::SearchTools => "search_tools",
+            Self::SearchDocs => "search_docs",
             Self::GetContext => "get_context",
             Self::ReadResult => "read_result",
             Self::ListActivity => "list_activity",
@@ -82,6 +89,7 @@ impl Gateway {
         let make = || {
             let (description, schema) = match built_in {
                 BuiltIn::RetrieveTools | BuiltIn::SearchTools => search::describe(),
+                BuiltIn::SearchDocs => docs::describe(),
                 BuiltIn::GetContext => context::describe(),
                 BuiltIn::ReadResult => read_result::describe(),
                 BuiltIn::ListActivity => activity::describe(),
@@ -97,7 +105,7 @@ impl Gateway {
             let definition = json!({ "name": self.listed_name(built_in), "description": description, "inputSchema": schema, "annotations": annotations });
             Arc::new(Tool::built_in(&self.rules, built_in, &definition))
         };
-        Arc::clone(self.built_ins.0.lock().entry(built_in).or_insert_with(make))
+        Arc::clone(self.built_ins.tools.lock().entry(built_in).or_insert_with(make))
     }
 
     pub(crate) fn listed_name(&self, built_in: BuiltIn) -> String {
@@ -128,6 +136,7 @@ impl Gateway {
         match built_in {
             BuiltIn::RetrieveTools => self.search_tools(caller, arguments, false).await,
             BuiltIn::SearchTools => self.search_tools(caller, arguments, true).await,
+            BuiltIn::SearchDocs => self.search_docs(arguments).await,
             BuiltIn::GetContext => Ok(self.context(caller).await.into()),
             BuiltIn::ReadResult => self.read_result(caller, arguments).await,
             BuiltIn::ListActivity => activity::list(caller, arguments).await,

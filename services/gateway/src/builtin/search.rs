@@ -37,10 +37,13 @@ impl Gateway {
             count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
         );
         let catalog = self.settled_catalog().await;
-        let hits = match query.trim() {
-            "" | "*" => catalog.usable(caller).take(limit).map(|tool| (&**tool, 0.0)).collect(),
+        let (hits, warning) = match query.trim() {
+            "" | "*" => {
+                (catalog.usable(caller).take(limit).map(|tool| (&**tool, 0.0)).collect(), None)
+            }
             query => catalog
-                .search(caller, query, limit)
+                .search(&self.rankers().tools, caller, query, limit)
+                .await
                 .map_err(|error| Failure::new("search_failed", error.to_string()))?,
         };
         let tools: Vec<Value> =
@@ -50,6 +53,9 @@ impl Gateway {
         absent.retain(|health| health.status != "ready");
         if !absent.is_empty() {
             answer["unavailable_servers"] = json!(absent);
+        }
+        if let Some(warning) = warning {
+            answer["warnings"] = json!([warning]);
         }
         self.name_changes(caller, &mut answer);
         Ok(answer.into())

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use deedlog_client::Error;
 use deedlog_config::{BUILT_IN_SERVER, Surface};
 use deedlog_events::rules;
-use deedlog_search::{SearchError, ToolIndex};
+use deedlog_search::{Collection, Ranker, SearchError};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ pub(crate) struct Catalog {
     /// The count of changes, to the upstreams' lists and to their pins, that this reflects.
     generation: u64,
     tools: Vec<Arc<Tool>>,
-    index: OnceLock<Result<ToolIndex, SearchError>>,
+    index: OnceLock<Result<Arc<Collection>, SearchError>>,
 }
 
 #[derive(Default)]
@@ -155,19 +155,22 @@ impl Catalog {
         self.tools.iter().filter(|tool| tool.is_usable_by(caller))
     }
 
-    pub(crate) fn search(
+    /// The best tools with their scores, and why words alone ranked them, if so.
+    pub(crate) async fn search(
         &self,
+        ranker: &Ranker,
         caller: &Caller,
         query: &str,
         limit: usize,
-    ) -> Result<Vec<(&Tool, f32)>, SearchError> {
+    ) -> Result<(Vec<(&Tool, f32)>, Option<String>), SearchError> {
         let index =
-            self.index.get_or_init(|| ToolIndex::new(self.tools.iter().map(|tool| tool.text())));
-        let hits = index
-            .as_ref()
-            .map_err(Clone::clone)?
-            .search(query, limit, |at| self.tools[at].is_usable_by(caller))?;
-        Ok(hits.into_iter().map(|(at, score)| (&*self.tools[at], score)).collect())
+            self.index.get_or_init(|| Collection::new(self.tools.iter().map(|tool| tool.entry())));
+        let ranked = ranker.search(index.as_ref().map_err(Clone::clone)?, query).await?;
+        let hits = ranked.hits.into_iter().map(|(at, score)| (&*self.tools[at], score));
+        Ok((
+            hits.filter(|(tool, _)| tool.is_usable_by(caller)).take(limit).collect(),
+            ranked.warning,
+        ))
     }
 
     /// Up to three names that `name` may be a slip for.

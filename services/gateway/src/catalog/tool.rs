@@ -7,7 +7,7 @@ use deedlog_config::{self as config, BUILT_IN_SERVER};
 use deedlog_events::call::{Class, Hints};
 use deedlog_events::rules::{Context, Pins, Rules};
 use deedlog_policy::{class, intent};
-use deedlog_search::ToolText;
+use deedlog_search::{Entry, ToolText};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
@@ -151,22 +151,19 @@ impl Tool {
         definition
     }
 
-    pub(super) fn text(&self) -> ToolText {
+    pub(super) fn entry(&self) -> Entry {
         let definition = self.definition();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let properties = definition["inputSchema"]["properties"].as_object().into_iter().flatten();
-        ToolText {
+        let purpose = [text(&definition["title"]), text(&definition["description"])].join(" ");
+        let words = ToolText {
             name: self.name.clone(),
-            description: [
-                self.server.clone(),
-                text(&definition["title"]),
-                text(&definition["description"]),
-            ]
-            .join(" "),
+            description: format!("{} {purpose}", self.server),
             parameters: properties
                 .map(|(name, schema)| format!("{name} {} ", text(&schema["description"])))
                 .collect(),
-        }
+        };
+        Entry::of_tool(words, purpose.trim())
     }
 
     pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
