@@ -37,7 +37,9 @@ def test_two_writes_a_move_and_a_correction_are_all_taken_back(deedlog, files):
     assert steps[2]["calls"] == [
         {"tool_name": "write_file", "arguments": {"path": "plan.txt", "content": "Monday"}}
     ]
-    assert (contents(files), deedlog.json("status")["size"]) == (damaged, size)
+    assert undo(deedlog, "--record-only") == ["ready"] * 4 and contents(files) == damaged
+    assert [entry["kind"] for entry in deedlog.entries()[size:]] == ["undo.checked"]
+    assert undo_state(deedlog) == "none"
 
     assert undo(deedlog, "--apply") == ["undone"] * 4
     assert contents(files) == before and earlier.recall("launch") == ["The launch is on Friday"]
@@ -52,9 +54,7 @@ def test_two_writes_a_move_and_a_correction_are_all_taken_back(deedlog, files):
     deedlog.run("stop")
     replayed = deedlog.json("replay")
     assert replayed["ok"] and not replayed["changed"] and not replayed["unknown"]
-    assert {"name": "runs", "status": "same"}.items() <= next(
-        view for view in replayed["projections"] if view["name"] == "runs"
-    ).items()
+    assert {view["name"]: view["served"] for view in replayed["projections"]}["runs"] == "same"
 
 
 def test_what_a_person_edited_in_between_is_left_alone_and_reported(deedlog, files):

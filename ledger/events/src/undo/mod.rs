@@ -14,7 +14,7 @@ use crate::{Facts, Id};
 
 const REVERSAL_PREFIX: &str = "undo.";
 
-/// Holds the beginning and the end of each undo of a run.
+/// Holds the beginning and the end of each undo of a run, and each plan that asked a server.
 pub fn stream(run: &Id) -> String {
     format!("undo/{run}")
 }
@@ -154,6 +154,15 @@ pub fn document(arguments: Value, result: Option<Value>, snapshot: Option<Value>
     Value::Object(
         parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?))).collect(),
     )
+}
+
+/// A plan is about to read from servers the state of the steps that such an undo would take.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct UndoChecked(pub UndoStarted);
+
+impl Facts for UndoChecked {
+    const KIND: &'static str = "undo.checked";
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -41,7 +41,7 @@ impl Recipe {
     /// Whether the undo draws on `arguments`, `result` or `snapshot`.
     pub fn uses(&self, part: &str) -> bool {
         let mut calls = self.checks.iter().chain(&self.undo);
-        calls.any(|call| call.arguments.values().any(|template| uses(template, part)))
+        calls.any(|call| object_uses(&call.arguments, part))
     }
 }
 
@@ -74,13 +74,14 @@ fn pointer_of(members: &Map<String, Value>) -> Option<&Value> {
 fn uses(template: &Value, part: &str) -> bool {
     match template {
         Value::Array(items) => items.iter().any(|item| uses(item, part)),
-        Value::Object(members) => {
-            let root = pointer_of(members).and_then(Value::as_str).and_then(split);
-            root.is_some_and(|(root, _)| root == part)
-                || members.values().any(|member| uses(member, part))
-        }
+        Value::Object(members) => object_uses(members, part),
         _ => false,
     }
+}
+
+fn object_uses(members: &Map<String, Value>, part: &str) -> bool {
+    let root = pointer_of(members).and_then(Value::as_str).and_then(split);
+    root.is_some_and(|(root, _)| root == part) || members.values().any(|member| uses(member, part))
 }
 
 fn fill(template: &Value, document: &Value, item: Option<&Value>) -> Result<Value, Unresolved> {

@@ -21,6 +21,8 @@ requests! {
 
     /// For a gateway: reverts a run's memory, and keeps other undos out while the stream is held.
     streamed begin_undo(UndoRequest) -> Stream<UndoPlan> = UndoingClient::begin;
+    /// For a gateway: records that a plan is about to ask servers.
+    retried check_undo(UndoRequest) -> NoteUndoResponse = UndoingClient::check;
     /// For a gateway: the calls that undo a call.
     retried get_inverse(GetInverseRequest) -> GetInverseResponse = UndoingClient::get_inverse;
     /// For a gateway: records what it found of a call's state.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use deedlog_events::undo::{Invocation, Recipe};
 use schemars::JsonSchema;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -64,11 +66,25 @@ pub(crate) enum Calls {
 /// By hand, since an untagged enum would not say which key is wrong.
 impl<'de> Deserialize<'de> for Calls {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let calls = match Value::deserialize(deserializer)? {
-            several @ Value::Array(_) => serde_json::from_value(several).map(Self::Several),
-            one => serde_json::from_value(one).map(Self::One),
-        };
-        calls.map_err(serde::de::Error::custom)
+        deserializer.deserialize_any(CallsVisitor)
+    }
+}
+
+struct CallsVisitor;
+
+impl<'de> Visitor<'de> for CallsVisitor {
+    type Value = Calls;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object with tool and arguments, or a list of those")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, call: A) -> Result<Calls, A::Error> {
+        Invocation::deserialize(MapAccessDeserializer::new(call)).map(Calls::One)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, calls: A) -> Result<Calls, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(calls)).map(Calls::Several)
     }
 }
 

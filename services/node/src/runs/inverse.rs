@@ -88,9 +88,13 @@ impl Recorded {
             return Err(Verdict::undone());
         }
         if let Some(obstacle) = facts.obstacle {
-            let problem = content.and_then(|content| content.problem);
-            let detail = problem.map(|problem| format!(": {problem}")).unwrap_or_default();
-            return Err(Verdict::blocked(obstacle, format!("{}{detail}", obstacle.describe())));
+            return Err(match (obstacle, content.and_then(|content| content.problem)) {
+                (_, None) => obstacle.into(),
+                (Obstacle::NoInverse, Some(problem)) => Verdict::blocked(obstacle, problem),
+                (_, Some(problem)) => {
+                    Verdict::blocked(obstacle, format!("{}: {problem}", obstacle.describe()))
+                }
+            });
         }
         let missing = if self.erased { Obstacle::Erased } else { Obstacle::NoSnapshot };
         let (content, arguments) = content.zip(self.arguments).ok_or(missing)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use deedlog_events::call::{self, Class};
 use deedlog_events::identity::Principal;
 use deedlog_events::undo::{
-    self, Finding, Inverse, StepStatus, UndoFinished, UndoNoted, UndoStarted,
+    self, Finding, Inverse, StepStatus, UndoChecked, UndoFinished, UndoNoted, UndoStarted,
 };
 use deedlog_events::{Facts, Id};
 use deedlog_policy::access::Action;
@@ -54,7 +54,18 @@ fn require_undoer(caller: &Principal) -> Result<(), Error> {
     }
 }
 
+impl Extent {
+    fn facts(&self) -> UndoStarted {
+        UndoStarted { run_id: self.run.clone(), call_id: self.call.clone(), since: self.since_us }
+    }
+}
+
 impl Node {
+    /// Records that a plan is about to read from servers, so that none is asked unrecorded.
+    pub async fn check_undo(&self, caller: &Principal, extent: &Extent) -> Result<(), Error> {
+        require(caller, Action::CallTools)?;
+        self.record_undo(caller, undo::stream(&extent.run), &UndoChecked(extent.facts())).await
+    }
     /// Reverts the memory steps, in one batch, and gives the plan as it then stands.
     pub async fn begin_undo(
         self: &Arc<Self>,
@@ -64,12 +75,7 @@ impl Node {
         require_undoer(caller)?;
         let (claim, run) = (self.claim_run(&extent.run).await?, &extent.run);
         let changes = self.gather(caller, extent, MAX_STEPS).await?.changes;
-        let started = UndoStarted {
-            run_id: run.clone(),
-            call_id: extent.call.clone(),
-            since: extent.since_us,
-        };
-        self.record_undo(caller, undo::stream(run), &started).await?;
+        self.record_undo(caller, undo::stream(run), &extent.facts()).await?;
         let undone_before: HashSet<String> = changes
             .iter()
             .filter(|change| change.is_undone)

@@ -143,6 +143,14 @@ impl Undoing for Services {
         self.feed(&access, held, std::convert::identity)
     }
 
+    async fn check(&self, request: Request<UndoRequest>) -> Answer<NoteUndoResponse> {
+        let (access, request) = open(request)?;
+        require_gateway(&access)?;
+        let extent = self.extent(&access, &request).await?;
+        self.0.node.check_undo(&access.principal, &extent).await.map_err(status)?;
+        Ok(Response::new(NoteUndoResponse {}))
+    }
+
     async fn get_inverse(&self, request: Request<GetInverseRequest>) -> Answer<GetInverseResponse> {
         let (access, request) = open(request)?;
         require_gateway(&access)?;

@@ -32,9 +32,10 @@ impl Gateway {
         request: UndoRequest,
     ) -> Result<UndoPlan, Error> {
         let asks = !request.record_only && allows(caller.principal.grant.role, Action::CallTools);
-        let mut plan = caller.node.plan_undo(UndoRequest { record_only: true, ..request }).await?;
+        let request = UndoRequest { record_only: true, ..request };
+        let mut plan = caller.node.plan_undo(request.clone()).await?;
         if asks {
-            Walk::new(self, caller, false).through(&mut plan).await?;
+            Walk::new(self, caller, Some(request)).through(&mut plan).await?;
         }
         Ok(plan)
     }
@@ -57,7 +58,7 @@ impl Gateway {
     ) -> Result<UndoPlan, Error> {
         let mut claim = caller.node.begin_undo(request).await?;
         let mut plan = claim.try_next().await?.unwrap_or_default();
-        let walk = Walk::new(self, caller, true);
+        let walk = Walk::new(self, caller, None);
         // Once the claim is lost another undo may begin, so this one takes no further step.
         let stop = walk.stopper();
         let _watch = AbortOnDropHandle::new(tokio::spawn(async move {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use deedlog_client::proto::{GetInverseRequest, NoteUndoRequest, UndoPlan, UndoStep};
+use deedlog_client::proto::{GetInverseRequest, NoteUndoRequest, UndoPlan, UndoRequest, UndoStep};
 use deedlog_client::{Code, Error};
 use deedlog_events::undo::{Finding, Inverse, Invocation, Obstacle, StepStatus};
 use serde_json::Value;
@@ -19,6 +19,8 @@ pub(super) struct Walk<'a> {
     gateway: &'a Gateway,
     caller: &'a Caller,
     applies: bool,
+    /// In a plan, until its first read: what the record must first be told of.
+    unrecorded: Option<UndoRequest>,
     /// Ends the walk before its next step.
     stop: CancellationToken,
     /// What a newer step could not take back, and why. No older step touches it.
@@ -60,10 +62,12 @@ impl Ruling {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(gateway: &'a Gateway, caller: &'a Caller, applies: bool) -> Self {
+    /// With the request of a plan it only compares. With none it is part of an undo that has begun.
+    pub(super) fn new(gateway: &'a Gateway, caller: &'a Caller, plan: Option<UndoRequest>) -> Self {
+        let (applies, unrecorded) = (plan.is_none(), plan);
         let (stopped, held, ahead, mentioned) = Default::default();
         let stop = gateway.closing.child_token();
-        Self { gateway, caller, applies, stop, stopped, held, ahead, mentioned }
+        Self { gateway, caller, applies, unrecorded, stop, stopped, held, ahead, mentioned }
     }
 
     pub(super) fn stopper(&self) -> CancellationToken {
@@ -112,6 +116,9 @@ impl<'a> Walk<'a> {
             let resources: BTreeSet<Resource> =
                 inverse.checks.iter().map(|(read, _)| site.resource(read)).collect();
 
+            if let Some(plan) = self.unrecorded.take_if(|_| !resources.is_empty()) {
+                caller.node.check_undo(plan).await?;
+            }
             let turn = take_turn(resources.clone()).await;
             let mut ruling = match &turn {
                 Ok(_) => self.rule(&site, &inverse, &resources).await,
