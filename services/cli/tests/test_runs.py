@@ -3,10 +3,11 @@
 import json
 import shutil
 
+from gateway_node import GatewayNode
 from harness import published_call
 from mcp_peers import Http, code
 from rpc import Rpc
-from undoing import RUN, Run, undo
+from undoing import RUN, Run, undo, verdicts
 
 
 def test_runs_are_listed_with_their_counts_and_come_back_the_same(deedlog):
@@ -111,3 +112,13 @@ def test_a_source_is_traced_through_the_memories_drawn_from_it(deedlog):
     assert Run(deedlog, run="reads").recall("backups")
     [handed] = deedlog.json("trace", "--source", ingested["source_id"])["runs"]
     assert (handed["run_id"], handed["memory_ids"]) == ("reads", [drawn["memory_id"]])
+
+
+def test_an_agent_undoes_its_run_through_a_gateway_node(deedlog, files):
+    node = GatewayNode(deedlog, [deedlog.serve()[1]], deedlog.key("edge", "gateway"))
+    agent = Http(node.url, deedlog.key("web", "agent"))
+    agent.declare("destructive", "fs:write_file", {"path": "plan.txt", "content": ""})
+    agent.call("commit_memory", canonical_text="The plan is empty")
+    assert verdicts(agent.call("plan_undo")["structuredContent"]) == ["ready"] * 2
+    assert verdicts(agent.call("apply_undo")["structuredContent"]) == ["undone"] * 2
+    assert (files / "plan.txt").read_text() == "Friday"
