@@ -1,10 +1,11 @@
 //! `search_docs`: the sections of the configured docs that bear on a query.
 
+use deedlog_policy::access::{Action, allows};
 use serde_json::{Value, json};
 
 use super::{Answer, count};
-use crate::Gateway;
 use crate::reply::Failure;
+use crate::{Caller, Gateway};
 
 const DEFAULT_LIMIT: usize = 5;
 
@@ -20,7 +21,18 @@ pub(super) fn describe() -> (&'static str, Value) {
 }
 
 impl Gateway {
-    pub(super) async fn search_docs(&self, arguments: &Value) -> Result<Answer, Failure> {
+    pub(super) async fn search_docs(
+        &self,
+        caller: &Caller,
+        arguments: &Value,
+    ) -> Result<Answer, Failure> {
+        let role = caller.principal.grant.role;
+        if !allows(role, Action::CallTools) {
+            return Err(Failure::new(
+                "not_permitted",
+                format!("the role {role} may not search the docs"),
+            ));
+        }
         let query = arguments["query"].as_str().unwrap_or_default().trim();
         if query.is_empty() {
             return Err(Failure::new("invalid_arguments", "/query: must not be empty"));

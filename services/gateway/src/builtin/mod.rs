@@ -136,7 +136,7 @@ impl Gateway {
         match built_in {
             BuiltIn::RetrieveTools => self.search_tools(caller, arguments, false).await,
             BuiltIn::SearchTools => self.search_tools(caller, arguments, true).await,
-            BuiltIn::SearchDocs => self.search_docs(arguments).await,
+            BuiltIn::SearchDocs => self.search_docs(caller, arguments).await,
             BuiltIn::GetContext => Ok(self.context(caller).await.into()),
             BuiltIn::ReadResult => self.read_result(caller, arguments).await,
             BuiltIn::ListActivity => activity::list(caller, arguments).await,

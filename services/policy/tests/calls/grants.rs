@@ -19,7 +19,7 @@ fn deeds() -> impl Iterator<Item = Deed> {
 
 fn permits(grant: &Grant, (class, server, project): Deed) -> bool {
     sees_server(grant, server)
-        && within(&grant.projects, &project.parse().unwrap())
+        && within(&grant.projects, &project.parse().expect("an id"))
         && grant.max_class.is_none_or(|limit| class <= limit)
 }
 
@@ -32,7 +32,7 @@ fn grants(role: Role) -> Vec<Grant> {
             lists.into_iter().flat_map(|servers| lists.map(|it| (servers, it)))
         {
             let servers = servers.iter().map(ToString::to_string).collect();
-            let projects = projects.iter().map(|name| name.parse().unwrap()).collect();
+            let projects = projects.iter().map(|name| name.parse().expect("an id")).collect();
             all.push(Grant { max_class, servers, projects, ..Grant::of(role) });
         }
     }
