@@ -1,5 +1,6 @@
 //! The stores and the proxy that deedlog is compared with. Each runs on a scratch directory.
 
+pub(crate) mod brokers;
 mod jetstream;
 pub(crate) mod mcp_proxy;
 mod postgres;

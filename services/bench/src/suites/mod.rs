@@ -2,7 +2,9 @@
 
 mod appends;
 mod calls;
+mod cluster;
 mod detectors;
+mod feeds;
 mod large_ledger;
 mod locomo;
 mod meaning;
@@ -10,6 +12,7 @@ mod memory;
 mod overload;
 mod sustained;
 mod tools;
+mod undo;
 
 use std::fmt;
 
@@ -42,6 +45,12 @@ pub(crate) enum Suite {
     Sustained,
     /// Refusals and memory when far more is offered than the node can take
     Overload,
+    /// Delivery to NATS subscribers, the relay's and ingest's rates, and slow subscribers
+    Feeds,
+    /// The replicated rate beside bare JetStream, and a follower's catch-up and takeover
+    Cluster,
+    /// The plan of a 1,000-step run in a ledger of a million entries
+    Undo,
 }
 
 impl Suite {
@@ -56,6 +65,9 @@ impl Suite {
             (Self::LargeLedger, _) => large_ledger::run(options).await,
             (Self::Sustained, _) => sustained::run(options).await,
             (Self::Overload, _) => overload::run(options).await,
+            (Self::Feeds, _) => feeds::run(options).await,
+            (Self::Cluster, _) => cluster::run(options).await,
+            (Self::Undo, _) => undo::run(options).await,
             (Self::ToolRecall, Some(sets)) => {
                 tools::recall(&sets.join("tool-search"), &options.model).await
             }

@@ -1,0 +1,86 @@
+//! A leader and a follower on JetStream: the replicated rate beside the broker's own, how fast a
+//! follower catches up, and how soon it takes over.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use deedlog_client::proto::{
+    CreateKeyRequest, GetCheckpointRequest, Key, NewEvent, StatusResponse,
+};
+use tokio::time::sleep;
+
+use crate::load::{KIND, Load, notes};
+use crate::measure::per_second;
+use crate::peers::brokers::Brokers;
+use crate::scratch::{Node, Scratch};
+use crate::{Options, report};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) async fn run(options: &Options) -> Result<()> {
+    for (servers, ack) in [(3, "replicated"), (1, "replicated"), (1, "local")] {
+        let (brokers, replicated) = (Brokers::start(servers).await?, ack == "replicated");
+        let leader = brokers.member(ack)?.serve().await?;
+        until(&leader, |status| status.role == "leader").await?;
+        report::row(format!("ack {ack}"), format!("nats-servers: {servers}"));
+        for load in Load::usual(options, [1_000, 200, 25]) {
+            let (writers, contents) = (leader.publishers(load.writers).await?, load.contents());
+            let appending = load.drive(&writers, &contents, async |writer, contents| {
+                Ok(writer.append(notes(contents)).await.map(drop)?)
+            });
+            report::row(format!("  {load}"), appending.await?);
+            if replicated {
+                report::row("    bare JetStream", brokers.publish(load).await?);
+            }
+        }
+        let follower = catch_up(&leader, brokers.member(ack)?).await?;
+        if replicated {
+            take_over(leader, &follower).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn until(node: &Node, holds: impl Fn(&StatusResponse) -> bool) -> Result<()> {
+    let began = Instant::now();
+    while !holds(&node.status().await?) {
+        ensure!(began.elapsed() < PATIENCE, "a node is stuck: {}", node.scratch.log());
+        sleep(Duration::from_millis(10)).await;
+    }
+    Ok(())
+}
+
+/// Timed from the start of the process, on an empty directory.
+async fn catch_up(leader: &Node, scratch: Scratch) -> Result<Node> {
+    let key = Some(Key { name: "follower".into(), role: "auditor".into(), ..Key::default() });
+    let secret = leader.client.create_key(CreateKeyRequest { key }).await?.secret;
+    let signed = leader.client.checkpoint(GetCheckpointRequest {}).await?;
+    until(leader, |status| status.nats.as_ref().is_some_and(|nats| nats.seq >= signed.size))
+        .await?;
+    leader.settle().await?;
+
+    let mut command = scratch.deedlog(&["serve", "--listen", "127.0.0.1:0"])?;
+    command.args(["--follow", &leader.url().await?, "--verifier-key", &signed.verifier_key]);
+    command.arg("--signing-key").arg(leader.scratch.file("data/signing.key"));
+    command.env("DEEDLOG_KEY", secret);
+    let began = Instant::now();
+    let follower = scratch.serve_by(command).await?;
+    until(&follower, |status| status.size >= signed.size).await?;
+    let rate = per_second(signed.size as usize, began.elapsed());
+    let what = format!("  a new follower copies {} entries", signed.size);
+    report::row(what, format!("{rate:.0} entries/s"));
+
+    until(&follower, |status| status.signed >= signed.size).await?;
+    let copied = follower.client.checkpoint(GetCheckpointRequest {}).await?;
+    ensure!(copied.note == signed.note, "the follower has another checkpoint");
+    Ok(follower)
+}
+
+async fn take_over(leader: Node, follower: &Node) -> Result<()> {
+    let (_kept_for_its_key, began) = (leader.kill().await?, Instant::now());
+    until(follower, |status| status.role == "leader").await?;
+    follower.client.append(vec![NewEvent { kind: KIND.into(), ..NewEvent::default() }]).await?;
+    let seconds = format!("{:.1} s", began.elapsed().as_secs_f64());
+    report::row("  from kill -9 of the leader to the follower's first append", seconds);
+    Ok(())
+}
