@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{Config, Stream};
 use async_nats::jetstream::{self, Context};
 use async_nats::{ConnectOptions, Event, ServerAddr, ServerError};
+use bytes::Bytes;
 use deedlog_config::{Nats, NatsTls};
 use percent_encoding::percent_decode_str;
 
@@ -18,6 +19,9 @@ pub(crate) const INBOX_PREFIX: &str = "_INBOX.deedlog";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many servers keep a stream on a clustered broker, unless the config says.
 const CLUSTER_REPLICAS: u8 = 3;
+
+/// nats-server compacts a stream's Raft log when it passes 8 MiB, and drops whole files of 4 MiB.
+const FILLER_BYTES: usize = 16 * 1024 * 1024;
 
 pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
 
@@ -115,6 +119,14 @@ impl Broker {
             (None, None) => Ok(options),
         }
     }
+}
+
+/// A replicated stream keeps deleted messages in its Raft log, and no request compacts that. These
+/// messages do, once they have gone through the stream. They are random, so they do not compress.
+pub(crate) fn raft_log_filler(chunk_bytes: usize) -> std::iter::RepeatN<Bytes> {
+    let mut chunk = vec![0_u8; chunk_bytes];
+    rand::fill(&mut chunk[..]);
+    std::iter::repeat_n(chunk.into(), FILLER_BYTES.div_ceil(chunk_bytes))
 }
 
 fn with_tls(mut options: ConnectOptions, tls: &NatsTls) -> io::Result<ConnectOptions> {

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from canary import CANARY, erase
+from canary import CANARY, erase, holders
 from harness import BINARY, Deedlog, eventually
 from mcp_peers import Http, text
 from nats.js.api import ConsumerConfig
@@ -105,6 +105,17 @@ def test_a_publisher_has_only_its_own_name(cluster):
     assert refused == {*publish, *subscribe}
 
 
+def test_an_erasure_reaches_every_brokers_copy_of_an_ingested_event(cluster):
+    def brokers_hold_it():
+        return any(holders(store) for store in cluster.scratch.glob("*/nats-?"))
+
+    event = {"id": "secret", "kind": "custom.note", "content": {"text": CANARY}}
+    reply = cluster.talk("example", lambda connection: request(connection, event, "example"))
+    eventually(brokers_hold_it)
+    erase(cluster.member("leader"), "--seq", reply["seq"])
+    eventually(lambda: not brokers_hold_it())
+
+
 def test_every_role_does_its_work_though_the_leader_and_a_broker_are_killed(cluster):
     def work(gateway):
         eventually(lambda: text(cluster.call(gateway)) == "Ship on Friday.\n", 120)
@@ -138,8 +149,7 @@ def test_every_role_does_its_work_though_the_leader_and_a_broker_are_killed(clus
 
     leader, follower = cluster.member("leader"), cluster.member("follower")
     work("gateway-1")
-    leader.append([{"kind": "custom.note", "content": {"text": CANARY}}])
-    erase(leader, "--seq", next(entry["seq"] for entry in leader.entries() if entry["kind"] == "custom.note"))
+
     assert cluster.talk("example", reject) == "bad"
     eventually(lambda: follower.entries() == leader.entries())
     assert follower.json("status")["role"] == "follower"

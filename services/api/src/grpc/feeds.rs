@@ -8,14 +8,13 @@ use super::{activity, memory_messages};
 use crate::Api;
 
 impl Api {
-    /// Publishes live views and checkpoints, and takes other gateways' events, whenever the node
-    /// leads and until it is dropped.
-    pub fn feeds(&self, broker: Broker) -> impl Future<Output = ()> + Send + use<> {
+    /// The node's live views, checkpoints and ingest, ready to be run.
+    pub fn feeds(&self, broker: Broker) -> Feeds {
         let shapes = Shapes {
             activity: activity::row,
             memory: memory_messages::item,
             revision: memory_messages::revision,
         };
-        Feeds::new(broker, Arc::clone(&self.shared.node), shapes).run()
+        Feeds::new(broker, Arc::clone(&self.shared.node), shapes)
     }
 }

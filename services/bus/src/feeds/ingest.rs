@@ -11,6 +11,8 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use async_nats::jetstream::{Context, Message};
+use deedlog_chain::Seq;
+use deedlog_chain::kinds::Erased;
 use deedlog_node::feeds::{Publisher, Verdict};
 use futures::StreamExt;
 use futures::future::try_join_all;
@@ -20,7 +22,7 @@ use tokio::time::timeout;
 
 use super::replies::Replies;
 use super::{CHECK_EVERY, Feeds};
-use crate::broker::Fault;
+use crate::broker::{Fault, raft_log_filler};
 
 /// How many messages are in hand at once.
 const WINDOW: usize = 128;
@@ -34,10 +36,13 @@ const STALLED_AFTER_CHECKS: u32 = 3;
 const MAX_REJECTIONS_EACH: i64 = 10_000;
 const REJECTIONS_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_REASON_CHARS: usize = 1000;
+const FILLER: &str = "filler";
 
 impl Feeds {
     pub(super) async fn ingest(&self) -> Result<Infallible, Fault> {
         let (context, subject) = (self.connect().await?, self.subject("ingest.*"));
+        // First, so that no request is stored unseen.
+        let requests = context.client().subscribe(subject.clone()).await?;
         let rejections = Config {
             max_messages: 10 * MAX_REJECTIONS_EACH,
             max_messages_per_subject: MAX_REJECTIONS_EACH,
@@ -53,10 +58,13 @@ impl Feeds {
             discard: DiscardPolicy::New,
             discard_new_per_subject: true,
             duplicate_window: DUPLICATE_WINDOW,
+            subjects: vec![subject.clone(), self.subject(FILLER)],
             ..self.stream_config("ingest", &subject)
         };
         let stream = self.broker.stream(&context, waiting).await?;
-        let (requests, replies) = (context.client().subscribe(subject).await?, Replies::default());
+
+        let replies = Replies::default();
+        self.ingest_tried.send_replace(true);
         tokio::select! {
             biased;
             () = replies.note(requests) => Err("the connection closed".into()),
@@ -80,7 +88,14 @@ impl Feeds {
         let consumer = stream.create_consumer(config).await?;
         let messages = consumer.stream().max_messages_per_batch(WINDOW).messages().await?;
         let (mut pages, mut delivered, mut stalls) = (messages.ready_chunks(WINDOW), 0, 0);
+        let (filler, mut last_erasure) = (self.subject(FILLER), Seq(0));
         while stalls < STALLED_AFTER_CHECKS {
+            let erasures =
+                self.node.reader().stream(Erased::STREAM, last_erasure.next(), usize::MAX)?;
+            if let Some(erasure) = erasures.last() {
+                crowd_out_of_raft_log(context, &mut stream, &filler).await?;
+                last_erasure = *erasure;
+            }
             let Ok(page) = timeout(CHECK_EVERY, pages.next()).await else {
                 stalls = if stream.info().await?.state.messages > 0 { stalls + 1 } else { 0 };
                 continue;
@@ -91,6 +106,10 @@ impl Feeds {
                 (delivered, stalls) = (delivered + 1, 0);
                 if message.info()?.consumer_sequence != delivered {
                     return Err("a message was lost on its way from the broker".into());
+                }
+                if *message.subject == *filler {
+                    stream.delete_message(stream_sequence(&message)?).await?;
+                    continue;
                 }
                 let publisher = message.subject.rsplit('.').next().unwrap_or_default();
                 by_publisher.entry(publisher.to_owned()).or_default().push(message);
@@ -135,12 +154,30 @@ impl Feeds {
             for subject in replies.take(message) {
                 context.client().publish(subject, reply.to_string().into()).await?;
             }
-            let stream_sequence = message.info()?.stream_sequence;
-            stream.delete_message(stream_sequence).await?;
+            stream.delete_message(stream_sequence(message)?).await?;
             Ok(())
         };
         try_join_all(messages.iter().zip(verdicts).map(settle)).await.map(drop)
     }
+}
+
+fn stream_sequence(message: &Message) -> Result<u64, Fault> {
+    Ok(message.info()?.stream_sequence)
+}
+
+/// What an erasure names may have come this way. The filler is deleted as it is delivered.
+async fn crowd_out_of_raft_log(
+    context: &Context,
+    stream: &mut Stream,
+    subject: &str,
+) -> Result<(), Fault> {
+    let (info, client) = (stream.info().await?, context.client());
+    if info.config.num_replicas > 1 && info.state.last_sequence > 0 {
+        for chunk in raft_log_filler(client.server_info().max_payload / 2) {
+            client.publish(subject.to_owned(), chunk).await?;
+        }
+    }
+    Ok(())
 }
 
 /// A rejection names its message and does not repeat it: content would be out of erasure's reach there.

@@ -18,6 +18,7 @@ use deedlog_client::proto::{ActivityRow, MemoryItem, Revision};
 use deedlog_node::Node;
 use deedlog_node::activity::Shown;
 use deedlog_node::memory::{Item, Step};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Broker;
@@ -25,6 +26,7 @@ use crate::broker::Fault;
 use crate::subjects::{HASH_HEADER, SEQ_HEADER};
 
 const RETRY: Duration = Duration::from_millis(500);
+const START_WAIT: Duration = Duration::from_secs(2);
 /// A session that lasted this long had recovered, so its fault is news.
 const STEADY_AFTER: Duration = Duration::from_secs(60);
 /// While nothing happens, a stream is checked this often for having been lost.
@@ -41,11 +43,20 @@ pub struct Feeds {
     broker: Broker,
     node: Arc<Node>,
     shapes: Shapes,
+    /// Whether ingest has started, or has failed to.
+    ingest_tried: watch::Sender<bool>,
 }
 
 impl Feeds {
     pub fn new(broker: Broker, node: Arc<Node>, shapes: Shapes) -> Self {
-        Self { broker, node, shapes }
+        Self { broker, node, shapes, ingest_tried: watch::Sender::new(false) }
+    }
+
+    /// Waits a moment for ingest to start, so that a node which says that it is up answers publishers.
+    pub fn settled(&self) -> impl Future<Output = ()> + use<> {
+        let is_due = self.broker.settings().ingest && self.node.leads();
+        let mut tried = self.ingest_tried.subscribe();
+        async move { drop(timeout(START_WAIT, tried.wait_for(|tried| *tried || !is_due)).await) }
     }
 
     /// Works whenever the node leads, until it is dropped, which is safe at any point.
@@ -56,7 +67,12 @@ impl Feeds {
     async fn lead(&self) {
         let ingest = async {
             if self.broker.settings().ingest {
-                keep_up("not taking events from NATS; they wait there", || self.ingest()).await;
+                keep_up("not taking events from NATS; they wait there", || async {
+                    let fault = self.ingest().await;
+                    self.ingest_tried.send_replace(true);
+                    fault
+                })
+                .await;
             }
         };
         let publish =

@@ -105,8 +105,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         on_nats.spawn(Arc::clone(member).run());
         member.settle().await;
     }
-    if let Some(broker) = broker {
-        on_nats.spawn(api.feeds(broker));
+    if let Some(feeds) = broker.map(|broker| api.feeds(broker)) {
+        let settled = feeds.settled();
+        on_nats.spawn(feeds.run());
+        settled.await;
     }
     if !background {
         let (path, json) = (
