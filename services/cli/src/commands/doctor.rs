@@ -17,10 +17,11 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     let servers = gateway.examine().await;
     let without_undo = gateway.tools_without_undo(&Caller::new(Principal::owner(), node, None));
     gateway.shut_down().await;
-    let ok = servers.iter().all(|server| server.problem.is_none());
-    let report =
-        json!({ "ok": ok, "config": path, "servers": servers, "without_undo": without_undo });
+    let search = gateway.examine_search().await;
+    let ok = search.is_empty() && servers.iter().all(|server| server.problem.is_none());
+    let report = json!({ "ok": ok, "config": path, "servers": servers, "search_problems": search, "without_undo": without_undo });
     context.format.print(&report, |_| {
+        search.iter().try_for_each(|problem| output::line(format!("search: {problem}")))?;
         if servers.is_empty() {
             return output::line(format!(
                 "No servers are configured in {}. `deedlog init` takes them from a client's file.",
