@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use bytes::Bytes;
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{SeqSet, facts};
 use deedlog_store::Detail;
@@ -13,13 +12,11 @@ use tokio::time::sleep;
 use super::Member;
 use super::contents::{Contents, Shelf};
 use super::cursor::{Cursor, delete};
-use crate::broker::Fault;
+use crate::broker::{Fault, raft_log_filler};
 use crate::events::Label;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
-/// nats-server compacts a stream's Raft log when it passes 8 MiB, and drops whole files of 4 MiB.
-const FILLER_BYTES: usize = 16 * 1024 * 1024;
 const FILLER: &str = "filler";
 
 impl Member {
@@ -79,15 +76,10 @@ impl Member {
     }
 }
 
-/// A replicated stream keeps deleted messages in its Raft log, and no request compacts that. So
-/// random bytes, which do not compress, are put through it.
 async fn crowd_out_of_raft_log(contents: &Contents) -> Result<(), Fault> {
-    let (subject, mut filler) =
-        (contents.subjects.content(FILLER), vec![0_u8; contents.chunk_bytes()]);
-    rand::fill(&mut filler[..]);
-    let filler = Bytes::from(filler);
-    for _ in 0..FILLER_BYTES.div_ceil(filler.len()) {
-        let stored = contents.context.publish(subject.clone(), filler.clone()).await?.await?;
+    let subject = contents.subjects.content(FILLER);
+    for filler in raft_log_filler(contents.chunk_bytes()) {
+        let stored = contents.context.publish(subject.clone(), filler).await?.await?;
         delete(&contents.stream, vec![stored.sequence]).await?;
     }
     Ok(())
