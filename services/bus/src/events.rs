@@ -169,8 +169,8 @@ impl Events {
 
     /// Publishes entries without their content, each with its headers, and returns once all are stored.
     ///
-    /// Each message expects the one before, so none can land out of order, twice, or behind another
-    /// node's. The sequence alone would not do: a second message could fit behind a rival's first.
+    /// Each message expects the sequence of the one before, so none can land out of order or twice.
+    /// A second message could still fit behind a rival's first; see [`Events::fenced_window`].
     pub(crate) async fn publish(
         &self,
         page: impl IntoIterator<Item = (HeaderMap, Stored)>,
@@ -183,7 +183,7 @@ impl Events {
             }
             headers.insert(NATS_MESSAGE_ID, entry.hash.to_string());
             headers.insert(NATS_EXPECTED_LAST_SEQUENCE, tail.sequence.to_string());
-            if let Some(id) = tail.message_id {
+            if let Some(id) = tail.message_id.filter(|_| self.expects_ids()) {
                 headers.insert(NATS_EXPECTED_LAST_MESSAGE_ID, id.to_string());
             }
             *tail = Tail {
@@ -204,6 +204,17 @@ impl Events {
             }
         }
         Ok(())
+    }
+
+    /// A replica that restarts or catches up forgets the last message's id. From the first message
+    /// that expects it, that replica stores nothing more, and goes on saying that it is current.
+    fn expects_ids(&self) -> bool {
+        self.stream.cached_info().config.num_replicas <= 1
+    }
+
+    /// How many messages can be published at once with none landing behind another node's.
+    pub(crate) fn fenced_window(&self) -> usize {
+        if self.expects_ids() { WINDOW } else { 1 }
     }
 
     pub(crate) fn foreign(&self) -> String {

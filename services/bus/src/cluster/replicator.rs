@@ -10,6 +10,9 @@ use crate::broker::Fault;
 use crate::events::{Events, Tail, WINDOW};
 use crate::subjects::{EPOCH_HEADER, REFILL_HEADER};
 
+/// So that a page takes well under a lease.
+const WINDOWS_PER_PAGE: usize = 128;
+
 pub(super) struct Replicator<'a> {
     member: &'a Member,
     events: &'a Events,
@@ -35,8 +38,10 @@ impl<'a> Replicator<'a> {
     /// Publishes the next synced entries, and commits the batches that they complete.
     pub(super) async fn publish_page(&mut self) -> Result<(), Fault> {
         let (node, next) = (Arc::clone(&self.member.node), self.tail.seq.next());
+        let window = self.events.fenced_window();
+        let limit = WINDOW.min(window * WINDOWS_PER_PAGE);
         let page =
-            tokio::task::spawn_blocking(move || node.page_to_replicate(next, WINDOW)).await??;
+            tokio::task::spawn_blocking(move || node.page_to_replicate(next, limit)).await??;
         if page.is_empty() {
             return Err(format!("there is no entry {next} to publish").into());
         }
@@ -47,10 +52,16 @@ impl<'a> Replicator<'a> {
                 headers.insert(REFILL_HEADER, self.refill_to.to_string());
             }
         }
-        let completed =
-            page.iter().rfind(|stored| stored.ends_batch).map(|stored| stored.record.seq);
-        self.events.publish(headers.into_iter().zip(page), &mut self.tail).await?;
-        self.member.node.ledger().commit_to(completed.unwrap_or_default());
+        let mut messages: Vec<_> = headers.into_iter().zip(page).collect();
+        while !messages.is_empty() {
+            let sent: Vec<_> = messages.drain(..window.min(messages.len())).collect();
+            let completed = sent.iter().rfind(|(_, stored)| stored.ends_batch);
+            let completed = completed.map(|(_, stored)| stored.record.seq);
+            self.events.publish(sent, &mut self.tail).await?;
+            if let Some(seq) = completed {
+                self.member.node.ledger().commit_to(seq);
+            }
+        }
         Ok(())
     }
 }
