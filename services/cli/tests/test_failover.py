@@ -146,6 +146,7 @@ def test_a_broker_that_restarts_under_load_holds_every_entry_again(clusters):
     info = cluster.broker.ask(lambda jetstream: jetstream.stream_info(STREAM))
     replica = cluster.brokers[int(info.cluster.replicas[0].name)]
     with cluster.under_load() as load:
+        assert not any("Nats-Expected-Last-Msg-Id" in each.headers for each in cluster.broker.messages(1))
         kill(replica)
         # For longer than the stream remembers ids.
         for _ in range(6):
@@ -154,4 +155,3 @@ def test_a_broker_that_restarts_under_load_holds_every_entry_again(clusters):
     # A replica that has stopped storing still says that it is current, so its files are asked.
     last = cluster.first.entries()[-1]["hash"]
     eventually(lambda: STREAM in holders(replica.store / "jetstream/$G/streams", last))
-    assert not any("Nats-Expected-Last-Msg-Id" in message.headers for message in cluster.broker.messages(1))
