@@ -10,6 +10,17 @@ use prost::Message;
 /// Beside the requests, the messages that a caller writes, and may leave fields out of.
 const WRITTEN: &[&str] = &["Identity", "Key", "ActivityFilter"];
 
+/// Messages that REST reads from a query string.
+const QUERIES: &[&str] = &[
+    "ActivityFilter",
+    "DiffToolsRequest",
+    "ListApprovalsRequest",
+    "ListRunsRequest",
+    "ListToolsRequest",
+    "TraceRequest",
+    "UndoRequest",
+];
+
 /// Fields that are left out of JSON while they are empty, to spare a model's context.
 const SPARSE: &[(&str, &str, &[&str])] = &[
     (
@@ -36,16 +47,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let services: Vec<&str> = services.map(|service| service.name()).collect();
     println!("cargo:rustc-env=DEEDLOG_SERVICES={}", services.join(","));
 
-    let filter = ".deedlog.v1.ActivityFilter";
     let mut builder = tonic_prost_build::configure()
         .bytes(".")
         .build_transport(false)
         .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]")
-        .message_attribute(
-            filter,
-            "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]",
-        )
-        .field_attribute(format!("{filter}.run_id"), r#"#[serde(alias = "run")]"#);
+        .field_attribute(".deedlog.v1.ActivityFilter.run_id", r#"#[serde(alias = "run")]"#);
     for (message, is_empty, fields) in SPARSE {
         for field in *fields {
             builder = builder.field_attribute(
@@ -58,6 +64,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let path = format!(".deedlog.v1.{}", message.name());
         if message.name().ends_with("Request") || WRITTEN.contains(&message.name()) {
             builder = builder.message_attribute(&path, "#[serde(default)]");
+        }
+        if QUERIES.contains(&message.name()) {
+            let parameters = "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]";
+            builder = builder.message_attribute(&path, parameters);
         }
         for field in &message.field {
             let json = field.name().strip_suffix("_json").filter(|_| field.proto3_optional());

@@ -2,6 +2,7 @@
 //! gateway are clients of those services, in process.
 
 mod auth;
+mod dashboard;
 mod gateway_node;
 mod grpc;
 mod keys;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 pub use self::gateway_node::GatewayNode;
+pub use self::rest::{DecodedEntry, openapi};
 
 /// What the process says of itself in `status`.
 pub struct About {
@@ -41,6 +43,7 @@ struct Shared {
     node: Arc<Node>,
     about: About,
     usage: usage::Usage,
+    dashboard: dashboard::Dashboard,
     witnesses: Arc<witnesses::Witnesses>,
     /// Set where the port speaks TLS.
     tls: OnceLock<()>,
@@ -89,6 +92,7 @@ impl Api {
             about,
             witnesses,
             usage: usage::Usage::new(),
+            dashboard: dashboard::Dashboard::default(),
             tls: OnceLock::new(),
             member: OnceLock::new(),
             gateway: OnceLock::new(),
@@ -104,7 +108,9 @@ impl Api {
         let door = auth::Door::new(keys, client.acting_for(&itself), &config.settings);
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
         shared.gateway.get_or_init(|| (Gateway::new(config, client.clone(), results_dir), client));
-        Self { shared, services, door, port_rules }
+        let api = Self { shared, services, door, port_rules };
+        api.shared.dashboard.port.prepare(api.port_router(api.shared.node.stopping().clone()));
+        api
     }
 
     pub fn gateway(&self) -> &Arc<Gateway> {
@@ -134,10 +140,12 @@ impl Api {
             .with_state(())
     }
 
-    /// For the TCP port, where all but the health checks need a key. `stop` ends the MCP sessions.
+    /// For the TCP port, where all but the health checks and the page need a key. `stop` ends the MCP sessions.
     pub fn port_router(&self, stop: CancellationToken) -> Router {
         let mcp = auth::mcp_routes(self.gateway(), self.shared.gateway().1.clone(), stop);
-        let keyed = self.services.clone().merge(mcp).merge(rest::routes(&self.shared));
+        let rest =
+            rest::Context { shared: Arc::clone(&self.shared), services: self.services.clone() };
+        let keyed = self.services.clone().merge(mcp).merge(rest::routes(&rest));
         let open = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
@@ -146,7 +154,9 @@ impl Api {
             .fallback(rest::no_route)
             .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_use))
             .layer(from_fn_with_state(Arc::clone(&self.door), auth::by_key))
+            .layer(from_fn_with_state(rest.clone(), rest::carry_tokens))
             .merge(open)
+            .merge(rest::open_routes(&rest))
             .merge(auth::oauth::routes(&self.door))
             .layer(from_fn_with_state(Arc::clone(&self.port_rules), auth::check_site))
             .with_state(())

@@ -4,4 +4,4 @@ mod export;
 mod import;
 
 pub use export::Format;
-pub use import::{Activity, BadLine, MAX_ROW_BYTES, read_mcpproxy};
+pub use import::{Activity, BadLine, MAX_ROW_BYTES, import_batches, read_mcpproxy};

@@ -1,5 +1,7 @@
 //! An auditor's work on files: it needs no node, trusts none, and changes no evidence.
 
+mod by_node;
+
 use std::io::{self, BufRead, Write};
 
 use deedlog_chain::kinds::SignerChanged;
@@ -7,6 +9,8 @@ use deedlog_chain::{
     Claim, Entry, Failure, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
 };
 use deedlog_store::{DataDir, Detail, OpenError, ReadError, Snapshot};
+
+pub use self::by_node::Progress;
 
 /// A history to check: what it claims, and its entries.
 pub struct History {

@@ -20,5 +20,5 @@ mod row;
 
 pub use filter::{Field, Filter};
 pub(crate) use fold::FOLD;
-pub use query::{Place, Selection, get};
+pub use query::{Bucket, Histogram, Place, Selection, get};
 pub use row::{Row, RowType, Status};

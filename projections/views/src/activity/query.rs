@@ -1,5 +1,7 @@
 //! Selects, counts and pages rows.
 
+mod histogram;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
@@ -8,6 +10,7 @@ use std::str::FromStr;
 
 use roaring::RoaringBitmap;
 
+pub use self::histogram::{Bucket, Histogram};
 use super::layout::*;
 use super::{Field, Filter, Row};
 use crate::table::after;
@@ -64,12 +67,7 @@ impl<'a> Selection<'a> {
         let mut selection = Self { rows, numbers: RoaringBitmap::new(), bounds };
         selection.select_times(&filter.occurred_us)?;
         for (field, value) in &filter.terms {
-            let (chunks, mut having) = (selection.chunks(), RoaringBitmap::new());
-            let (from, until) =
-                (bitmap_key(*field, value, chunks.start), bitmap_key(*field, value, chunks.end));
-            rows.scan(&from, &until, |_, bitmap| {
-                decode_bitmap(bitmap).map(|bitmap| having |= bitmap).map(|()| true)
-            })?;
+            let having = selection.having(*field, value)?;
             selection.numbers &= having;
         }
         Ok(selection)
@@ -166,6 +164,17 @@ impl<'a> Selection<'a> {
         })?;
         counts.sort_by_key(|(_, count)| Reverse(*count));
         Ok(counts)
+    }
+
+    /// The rows with this value, in the chunks that hold the selected rows.
+    fn having(&self, field: Field, value: &str) -> Result<RoaringBitmap, ViewError> {
+        let (chunks, mut having) = (self.chunks(), RoaringBitmap::new());
+        let (from, until) =
+            (bitmap_key(field, value, chunks.start), bitmap_key(field, value, chunks.end));
+        self.rows.scan(&from, &until, |_, bitmap| {
+            decode_bitmap(bitmap).map(|bitmap| having |= bitmap).map(|()| true)
+        })?;
+        Ok(having)
     }
 
     fn select_times(&mut self, times: &Range<i64>) -> Result<(), ViewError> {

@@ -19,7 +19,7 @@ use http::{HeaderMap, header};
 use tonic::Status;
 
 pub(crate) use self::mcp::routes as mcp_routes;
-pub(crate) use self::port::{Door, Keys, by_key};
+pub(crate) use self::port::{Door, Keys, by_key, secret};
 pub(crate) use self::site::{PortRules, check_site};
 use crate::{Shared, rest};
 

@@ -151,7 +151,7 @@ fn imported(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent),
     ))
 }
 
-fn criteria(filter: Option<ActivityFilter>) -> Criteria {
+pub(super) fn criteria(filter: Option<ActivityFilter>) -> Criteria {
     let ActivityFilter {
         r#type,
         intent_type,

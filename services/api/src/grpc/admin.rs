@@ -43,7 +43,10 @@ impl Admin for Services {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             background: about.background,
-            listen: about.listen.map(|address| address.to_string()),
+            listen: about
+                .listen
+                .or(self.0.dashboard.port.address())
+                .map(|address| address.to_string()),
             tls: self.0.tls.get().is_some(),
             failure: standing.marks.failure.or_else(|| member?.alarm()),
             projections: standing

@@ -1,87 +1,89 @@
 //! Checkpoints, proofs and receipts.
 
-use std::sync::Arc;
-
-use axum::Extension;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
 use axum::response::IntoResponse;
 use base64::prelude::*;
 use deedlog_proto::*;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 
-use super::{Answer, data};
-use crate::Shared;
-use crate::auth::Access;
+use super::extract::{Node, Path, Query};
+use super::{Answer, Routes, data};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Inclusion {
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(get_checkpoint))
+        .routes(routes!(prove_inclusion))
+        .routes(routes!(prove_consistency))
+        .routes(routes!(get_receipt))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Checkpoint {
+    /// A C2SP tlog-checkpoint in a signed note.
+    checkpoint: String,
+    size: u64,
+    verifier_key: String,
+}
+
+/// A fresh checkpoint, and the key that checks it
+#[utoipa::path(get, path = "/checkpoint", tag = "evidence",
+    responses((status = OK, body = Checkpoint)))]
+async fn get_checkpoint(Node(node): Node) -> Answer {
+    let GetCheckpointResponse { note, size, verifier_key } =
+        node.checkpoint(GetCheckpointRequest {}).await?;
+    data(Checkpoint { checkpoint: note, size, verifier_key })
+}
+
+/// As in RFC 6962.
+#[derive(Serialize, ToSchema)]
+struct TreeProof {
+    size: u64,
+    /// In base64.
+    hashes: Vec<String>,
+}
+
+impl From<Proof> for TreeProof {
+    fn from(Proof { size, hashes }: Proof) -> Self {
+        Self { size, hashes: hashes.iter().map(|hash| BASE64_STANDARD.encode(hash)).collect() }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Inclusion {
     seq: u64,
+    /// Default: that of the latest checkpoint.
     size: Option<u64>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Consistency {
+/// That an entry is in the tree of a size
+#[utoipa::path(get, path = "/proofs/inclusion", tag = "evidence", params(Inclusion),
+    responses((status = OK, body = TreeProof)))]
+async fn prove_inclusion(Node(node): Node, Query(asked): Query<Inclusion>) -> Answer {
+    let request = GetInclusionProofRequest { seq: asked.seq, size: asked.size };
+    data(TreeProof::from(node.inclusion_proof(request).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Consistency {
     old_size: u64,
+    /// Default: that of the latest checkpoint.
     size: Option<u64>,
 }
 
-pub(super) async fn checkpoint(
-    State(shared): State<Arc<Shared>>,
-    Extension(access): Extension<Access>,
-) -> Answer {
-    let signed = shared.client_for(&access.principal).checkpoint(GetCheckpointRequest {}).await?;
-    data(
-        json!({ "checkpoint": signed.note, "size": signed.size, "verifier_key": signed.verifier_key }),
-    )
+/// That the tree of a size extends that of an older one
+#[utoipa::path(get, path = "/proofs/consistency", tag = "evidence", params(Consistency),
+    responses((status = OK, body = TreeProof)))]
+async fn prove_consistency(Node(node): Node, Query(asked): Query<Consistency>) -> Answer {
+    let request = GetConsistencyProofRequest { old_size: asked.old_size, size: asked.size };
+    data(TreeProof::from(node.consistency_proof(request).await?))
 }
 
-pub(super) async fn inclusion(
-    State(shared): State<Arc<Shared>>,
-    Extension(access): Extension<Access>,
-    query: Result<Query<Inclusion>, QueryRejection>,
-) -> Answer {
-    let Query(Inclusion { seq, size }) = query?;
-    proof(
-        &shared
-            .client_for(&access.principal)
-            .inclusion_proof(GetInclusionProofRequest { seq, size })
-            .await?,
-    )
-}
-
-pub(super) async fn consistency(
-    State(shared): State<Arc<Shared>>,
-    Extension(access): Extension<Access>,
-    query: Result<Query<Consistency>, QueryRejection>,
-) -> Answer {
-    let Query(Consistency { old_size, size }) = query?;
-    proof(
-        &shared
-            .client_for(&access.principal)
-            .consistency_proof(GetConsistencyProofRequest { old_size, size })
-            .await?,
-    )
-}
-
-pub(super) async fn receipt(
-    State(shared): State<Arc<Shared>>,
-    Extension(access): Extension<Access>,
-    Path(seq): Path<u64>,
-) -> Answer {
-    Ok(shared
-        .client_for(&access.principal)
-        .receipt(GetReceiptRequest { seq })
-        .await?
-        .receipt
-        .into_response())
-}
-
-fn proof(proof: &Proof) -> Answer {
-    data(
-        json!({ "size": proof.size, "hashes": proof.hashes.iter().map(|hash| BASE64_STANDARD.encode(hash)).collect::<Vec<_>>() }),
-    )
+/// An entry's receipt, as a C2SP tlog-proof
+#[utoipa::path(get, path = "/receipts/{seq}", tag = "evidence", params(("seq" = u64, Path)),
+    responses((status = OK, body = String, content_type = "text/plain")))]
+async fn get_receipt(Node(node): Node, Path(seq): Path<u64>) -> Answer {
+    Ok(node.receipt(GetReceiptRequest { seq }).await?.receipt.into_response())
 }

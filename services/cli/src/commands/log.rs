@@ -1,10 +1,7 @@
 //! `log`: the entries, decoded.
 
-use base64::prelude::*;
-use deedlog_client::proto::{Entry, ReadRequest};
-use deedlog_events::time;
-use serde::Serialize;
-use serde_json::Value;
+use deedlog_api::DecodedEntry;
+use deedlog_client::proto::ReadRequest;
 
 use crate::context::Context;
 use crate::exit::Outcome;
@@ -25,25 +22,6 @@ pub(crate) struct Args {
     stream: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Shown<'a> {
-    seq: u64,
-    time: String,
-    id: &'a str,
-    kind: &'a str,
-    stream: &'a str,
-    actor: &'a str,
-    facts: Value,
-    hash: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    content: Option<Value>,
-    /// For content that is not JSON.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    content_base64: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    erased_by: Option<u64>,
-}
-
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let (client, stream) = (context.client()?, args.stream.unwrap_or_default());
     let (mut from_seq, mut left, mut end) = (args.from, args.limit.unwrap_or(u64::MAX), None);
@@ -60,27 +38,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         let Some(last) = page.entries.last() else { break };
         (from_seq, left, end) =
             (last.seq + 1, left - page.entries.len() as u64, end.or(Some(page.size)));
-        page.entries.iter().try_for_each(|entry| print(entry, context.format))?;
+        page.entries.into_iter().try_for_each(|entry| print(entry.into(), context.format))?;
     }
     Ok(())
 }
 
-fn print(entry: &Entry, format: Format) -> Outcome {
-    let content: Option<Value> = serde_json::from_slice(&entry.content).ok();
-    let shown = Shown {
-        seq: entry.seq,
-        time: time::format(entry.time_us),
-        id: &entry.id,
-        kind: &entry.kind,
-        stream: &entry.stream,
-        actor: &entry.actor,
-        facts: serde_json::from_str(&entry.facts_json).unwrap_or_default(),
-        hash: hex::encode(&entry.hash),
-        content_base64: (content.is_none() && !entry.content.is_empty())
-            .then(|| BASE64_STANDARD.encode(&entry.content)),
-        content,
-        erased_by: entry.erased_by,
-    };
+fn print(shown: DecodedEntry, format: Format) -> Outcome {
     if format == Format::Json {
         return output::json_line(&shown);
     }

@@ -1,6 +1,7 @@
 //! Reads MCPProxy's activity exports, JSON Lines or CSV, a row at a time.
 
 mod activity;
+mod batches;
 mod lines;
 mod table;
 
@@ -9,6 +10,7 @@ use std::io::{BufRead, BufReader, Read};
 use serde_json::{Map, Value};
 
 pub use activity::Activity;
+pub use batches::import_batches;
 use lines::Lines;
 use table::Table;
 

@@ -113,6 +113,19 @@ impl Node {
         Ok(summary.await?)
     }
 
+    /// The matching rows, counted over time.
+    pub async fn activity_histogram(
+        &self,
+        caller: &Principal,
+        criteria: &Criteria,
+    ) -> Result<activity::Histogram, Error> {
+        let scope = self.scope(caller, criteria).await?;
+        Ok(self
+            .views
+            .query(&self.views.activity, move |rows| scope.select(rows)?.histogram())
+            .await?)
+    }
+
     /// Each matching row as an entry left it, from entry `from` on, or from now.
     pub async fn watch_activity(
         self: &Arc<Self>,

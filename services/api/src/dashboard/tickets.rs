@@ -1,0 +1,77 @@
+//! Short-lived random words that stand for a key in a URL. They live in memory only. The key is
+//! checked whenever it is used, so revoking it ends its tickets too.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use deedlog_node::Error;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const MAX_PER_CALLER: usize = 1000;
+/// Room for an OAuth token.
+const MAX_KEY_BYTES: usize = 16 * 1024;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    #[default]
+    Stream,
+    Download,
+    #[serde(skip)]
+    SignIn,
+}
+
+impl Purpose {
+    pub(crate) fn lifetime(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Download => 60,
+            Self::Stream => 5 * 60,
+            Self::SignIn => 10 * 60,
+        })
+    }
+}
+
+struct Ticket {
+    purpose: Purpose,
+    caller: String,
+    key: String,
+    expires: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Tickets(Mutex<HashMap<String, Ticket>>);
+
+impl Tickets {
+    pub(crate) fn issue(
+        &self,
+        purpose: Purpose,
+        caller: &str,
+        key: String,
+    ) -> Result<String, Error> {
+        if key.len() > MAX_KEY_BYTES {
+            return Err(Error::Invalid(format!("key must be at most {MAX_KEY_BYTES} bytes")));
+        }
+        let (mut live, now) = (self.0.lock(), Instant::now());
+        live.retain(|_, ticket| ticket.expires > now);
+        if live.values().filter(|ticket| ticket.caller == caller).count() >= MAX_PER_CALLER {
+            let full = format!("this key has {MAX_PER_CALLER} live tokens; wait for one to expire");
+            return Err(Error::Busy(full));
+        }
+        let (word, expires) = (hex::encode(rand::random::<[u8; 20]>()), now + purpose.lifetime());
+        live.insert(word.clone(), Ticket { purpose, caller: caller.to_owned(), key, expires });
+        Ok(word)
+    }
+
+    /// The key that `word` stands for. Only a stream's may be used again, for `EventSource` reconnects.
+    pub(crate) fn redeem(&self, purpose: Purpose, word: &str) -> Option<String> {
+        let mut live = self.0.lock();
+        let fits = |ticket: &&Ticket| ticket.purpose == purpose && ticket.expires > Instant::now();
+        let key = live.get(word).filter(fits)?.key.clone();
+        if purpose != Purpose::Stream {
+            live.remove(word);
+        }
+        Some(key)
+    }
+}

@@ -1,0 +1,104 @@
+//! Activity: rows, counts, and the way in and out.
+
+use deedlog_exchange::{Format, import_batches};
+use deedlog_proto::*;
+use futures::{StreamExt, stream};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::extract::{Filtered, Node, Path, Upload};
+use super::{Answer, Problem, Routes, data, streams};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_activity))
+        .routes(routes!(summarize_activity))
+        .routes(routes!(chart_activity))
+        .routes(routes!(export_activity))
+        .routes(routes!(import_activity))
+        .routes(routes!(show_activity))
+}
+
+/// Every route here takes these, so that one query string serves them all.
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+struct Page {
+    /// Default 50.
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<u32>,
+    #[param(maximum = 100000)]
+    offset: u32,
+    /// The next_cursor of the page before.
+    cursor: String,
+    #[param(ignore)]
+    format: Format,
+}
+
+/// One page of rows, newest first
+#[utoipa::path(get, path = "/activity", tag = "activity", params(ActivityFilter, Page),
+    responses((status = OK, body = ListActivityResponse)))]
+async fn list_activity(Node(node): Node, Filtered(filter, page): Filtered<Page>) -> Answer {
+    let Page { limit, offset, cursor, .. } = page;
+    data(node.list_activity(ListActivityRequest { filter, limit, offset, cursor }).await?)
+}
+
+/// Counts by status, type, class, server, tool and agent
+#[utoipa::path(get, path = "/activity/summary", tag = "activity", params(ActivityFilter),
+    responses((status = OK, body = SummarizeActivityResponse)))]
+async fn summarize_activity(Node(node): Node, Filtered(filter, _): Filtered<Page>) -> Answer {
+    data(node.summarize_activity(SummarizeActivityRequest { filter }).await?)
+}
+
+/// Counts over time, by status and by intent
+#[utoipa::path(get, path = "/activity/histogram", tag = "activity", params(ActivityFilter),
+    responses((status = OK, body = HistogramResponse)))]
+async fn chart_activity(Node(node): Node, Filtered(filter, _): Filtered<Page>) -> Answer {
+    data(node.histogram(HistogramRequest { filter }).await?)
+}
+
+/// Every matching row, with its arguments and response
+#[utoipa::path(get, path = "/activity/export", tag = "activity",
+    params(ActivityFilter, ("format" = Option<String>, Query, pattern = "^(json|csv|ocsf)$")),
+    responses((status = OK, content((String = "application/x-ndjson"), (String = "text/csv")))))]
+async fn export_activity(
+    Node(node): Node,
+    Filtered(filter, Page { format, .. }): Filtered<Page>,
+) -> Answer {
+    let rows = node.export_activity(ExportActivityRequest { filter }).await?;
+    let chunks = stream::iter([None]).chain(rows.map(Some)).map(move |row| {
+        let mut bytes = Vec::new();
+        match row {
+            None => format.write_header(&mut bytes),
+            Some(row) => format.write_row(&mut bytes, &row.map_err(std::io::Error::other)?),
+        }
+        .map(|()| bytes.into())
+    });
+    Ok(streams::download(format.media_type(), chunks))
+}
+
+/// Adds an MCPProxy export. All of it is checked before any of it is added
+#[utoipa::path(post, path = "/import", tag = "activity",
+    request_body(content((String = "application/x-ndjson"), (String = "text/csv"))),
+    responses((status = OK, body = ImportActivityResponse)))]
+async fn import_activity(Node(node): Node, Upload(file): Upload) -> Answer {
+    // An empty batch first: a caller who may not import is refused before the file is parsed.
+    let mut sum = node.import_activity(ImportActivityRequest::default()).await?;
+    let read = move || import_batches(&file[..]).collect::<Result<Vec<_>, _>>();
+    let batches =
+        tokio::task::spawn_blocking(read).await.expect("reading an export does not panic");
+    for batch in batches.map_err(|bad| Problem::invalid(format!("{bad}. Nothing was imported")))? {
+        let added = node.import_activity(batch).await?;
+        sum.imported += added.imported;
+        sum.duplicates += added.duplicates;
+    }
+    data(sum)
+}
+
+/// One row, with its arguments and response
+#[utoipa::path(get, path = "/activity/{id}", tag = "activity", params(("id" = String, Path)),
+    responses((status = OK, body = ActivityRow)))]
+async fn show_activity(Node(node): Node, Path(id): Path<String>) -> Answer {
+    data(node.get_activity(GetActivityRequest { id }).await?)
+}

@@ -1,0 +1,88 @@
+//! Erasure, and the holds that stop it.
+
+use deedlog_proto::target::Of;
+use deedlog_proto::*;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::extract::{Body, Node, Path};
+use super::{Answer, Reason, Routes, data};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(erase))
+        .routes(routes!(list_holds, add_hold))
+        .routes(routes!(release_hold))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum ErasureTarget {
+    /// Or a source's id.
+    MemoryId(String),
+    CallId(String),
+    RunId(String),
+    Seq(u64),
+    /// For a hold only.
+    All(bool),
+}
+
+impl From<ErasureTarget> for Option<Target> {
+    fn from(target: ErasureTarget) -> Self {
+        let of = match target {
+            ErasureTarget::MemoryId(id) => Of::MemoryId(id),
+            ErasureTarget::CallId(id) => Of::CallId(id),
+            ErasureTarget::RunId(id) => Of::RunId(id),
+            ErasureTarget::Seq(seq) => Of::Seq(seq),
+            ErasureTarget::All(all) => Of::All(all),
+        };
+        Some(Target { of: Some(of) })
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Erasure {
+    target: ErasureTarget,
+    reason: String,
+    /// Only says what would be erased.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Removes content for good. The chain still verifies
+#[utoipa::path(post, path = "/erase", tag = "erasure", request_body = Erasure,
+    responses((status = OK, body = EraseResponse)))]
+async fn erase(
+    Node(node): Node,
+    Body(Erasure { target, reason, dry_run }): Body<Erasure>,
+) -> Answer {
+    data(node.erase(EraseRequest { target: target.into(), reason, dry_run }).await?)
+}
+
+/// The holds that stand
+#[utoipa::path(get, path = "/holds", tag = "erasure",
+    responses((status = OK, body = ListHoldsResponse)))]
+async fn list_holds(Node(node): Node) -> Answer {
+    data(node.list_holds(ListHoldsRequest {}).await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewHold {
+    target: ErasureTarget,
+    reason: String,
+}
+
+/// Stops erasure and retention
+#[utoipa::path(post, path = "/holds", tag = "erasure", request_body = NewHold,
+    responses((status = OK, body = Hold)))]
+async fn add_hold(Node(node): Node, Body(NewHold { target, reason }): Body<NewHold>) -> Answer {
+    data(node.add_hold(AddHoldRequest { target: target.into(), reason }).await?)
+}
+
+/// Lifts a hold
+#[utoipa::path(post, path = "/holds/{id}/release", tag = "erasure", params(("id" = u64, Path)),
+    request_body = Reason, responses((status = OK, body = Hold)))]
+async fn release_hold(Node(node): Node, Path(id): Path<u64>, Body(why): Body<Reason>) -> Answer {
+    data(node.release_hold(ReleaseHoldRequest { id, reason: why.reason }).await?)
+}

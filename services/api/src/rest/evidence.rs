@@ -1,0 +1,55 @@
+//! Verifying, replaying and exporting the whole history.
+
+use std::io;
+
+use deedlog_proto::*;
+use futures::{StreamExt, TryStreamExt};
+use http::StatusCode;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::extract::{Body, Node, Query};
+use super::{Answer, Problem, Routes, data, streams};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(verify))
+        .routes(routes!(watch_verify))
+        .routes(routes!(export_bundle))
+}
+
+/// Verifies the node's files, or replays them
+///
+/// A history that is found wrong is an ordinary answer, with `ok` false.
+#[utoipa::path(post, path = "/verify", tag = "evidence", request_body = VerifyRequest,
+    responses((status = OK, body = Verdict)))]
+async fn verify(Node(node): Node, Body(request): Body<VerifyRequest>) -> Answer {
+    let last = node.verify(request).await?.try_fold(None, async |_, step| Ok(step.verdict)).await?;
+    let unfinished = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the check did not finish");
+    data(last.ok_or_else(unfinished)?)
+}
+
+/// The same, as events `{"checked":…,"total":…}`, of which the last has the `verdict`
+#[utoipa::path(post, path = "/verify/progress", tag = "evidence", request_body = VerifyRequest,
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn watch_verify(Node(node): Node, Body(request): Body<VerifyRequest>) -> Answer {
+    Ok(streams::events(node.verify(request).await?.map_ok(|step| streams::event(&step))))
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Leaves out what people and models wrote. The facts and the chain still verify.
+    omit_content: bool,
+}
+
+/// The history up to a fresh checkpoint, as a bundle that can be verified anywhere
+#[utoipa::path(get, path = "/bundle", tag = "evidence", params(Wanted),
+    responses((status = OK, body = String, content_type = "application/x-ndjson")))]
+async fn export_bundle(Node(node): Node, Query(Wanted { omit_content }): Query<Wanted>) -> Answer {
+    let pieces = node.export_bundle(ExportBundleRequest { omit_content }).await?;
+    let chunks = pieces.map(|piece| piece.map(|piece| piece.data).map_err(io::Error::other));
+    Ok(streams::download("application/x-ndjson", chunks))
+}

@@ -1,0 +1,155 @@
+//! Who the caller is, and the tickets that stand for its key.
+
+use axum::Extension;
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use deedlog_policy::access::{Action, allows};
+use http::{HeaderValue, StatusCode};
+use serde::{Deserialize, Serialize};
+use url::form_urlencoded;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::extract::Body;
+use super::{Answer, Context, PREFIX, Problem, Routes, data};
+use crate::auth::{self, Access};
+use crate::dashboard::Purpose;
+use crate::grpc;
+
+const MAX_SIGN_IN_BYTES: usize = 1024;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(get_caller)).routes(routes!(create_token))
+}
+
+/// Those that need no key.
+pub(super) fn open_routes() -> Routes {
+    Routes::new().routes(routes!(sign_in)).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Caller {
+    name: String,
+    role: String,
+    may: Abilities,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Abilities {
+    read_facts: bool,
+    read_content: bool,
+    use_memory: bool,
+    call_tools: bool,
+    /// Answer held calls and changed tools.
+    review: bool,
+    administer: bool,
+}
+
+/// Who the key belongs to, and what its role allows
+#[utoipa::path(get, path = "/me", tag = "session", responses((status = OK, body = Caller)))]
+async fn get_caller(Extension(Access { principal, .. }): Extension<Access>) -> Answer {
+    let may = |action| allows(principal.grant.role, action);
+    data(Caller {
+        name: principal.name.clone(),
+        role: principal.grant.role.to_string(),
+        may: Abilities {
+            read_facts: may(Action::ReadFacts),
+            read_content: may(Action::ReadContent),
+            use_memory: may(Action::UseMemory),
+            call_tools: may(Action::CallTools),
+            review: may(Action::Review),
+            administer: may(Action::Administer),
+        },
+    })
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default)]
+struct TokenWanted {
+    /// stream serves /stream. download serves /bundle or /activity/export, once.
+    #[schema(inline)]
+    purpose: Purpose,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Token {
+    token: String,
+    expires_in_seconds: u64,
+}
+
+/// A token to send as `?token=`, for `EventSource` and links, which cannot send a header
+#[utoipa::path(post, path = "/tokens", tag = "session", request_body = TokenWanted,
+    responses((status = OK, body = Token)))]
+async fn create_token(
+    State(Context { shared, .. }): State<Context>,
+    Extension(access): Extension<Access>,
+    Extension(Presented(key)): Extension<Presented>,
+    Body(TokenWanted { purpose }): Body<TokenWanted>,
+) -> Answer {
+    let token = shared.dashboard.tickets.issue(purpose, &access.principal.name, key);
+    let (token, lifetime) = (token.map_err(grpc::status)?, purpose.lifetime());
+    data(Token { token, expires_in_seconds: lifetime.as_secs() })
+}
+
+/// The key of a request for a token. The door takes it out of the headers.
+#[derive(Clone)]
+struct Presented(String);
+
+/// Stands before the door. It takes a token out of the query, and puts its key in the header.
+pub(crate) async fn carry_tokens(
+    State(Context { shared, .. }): State<Context>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let purpose = match request.uri().path().strip_prefix(PREFIX) {
+        Some("/stream") => Purpose::Stream,
+        Some("/bundle" | "/activity/export") => Purpose::Download,
+        Some("/tokens") => {
+            let key = auth::secret(request.headers()).unwrap_or_default().to_owned();
+            request.extensions_mut().insert(Presented(key));
+            return next.run(request).await;
+        }
+        _ => return next.run(request).await,
+    };
+    let pairs = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let (tokens, rest): (Vec<_>, Vec<_>) =
+        pairs.into_owned().partition(|(name, _)| name == "token");
+    let Some((_, token)) = tokens.first() else { return next.run(request).await };
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();
+    let Ok(uri) = format!("{}?{query}", request.uri().path()).parse() else {
+        return Problem::invalid("the query is too long").into_response();
+    };
+    let key = shared.dashboard.tickets.redeem(purpose, token);
+    let Some(key) = key.and_then(|key| HeaderValue::try_from(format!("Bearer {key}")).ok()) else {
+        let stale =
+            "this token is unknown, used, expired or for another route; POST /api/v1/tokens";
+        return Problem::new(StatusCode::UNAUTHORIZED, stale).into_response();
+    };
+    *request.uri_mut() = uri;
+    request.headers_mut().insert(http::header::AUTHORIZATION, key);
+    next.run(request).await
+}
+
+#[derive(Deserialize, ToSchema)]
+struct SignIn {
+    /// From the link that `deedlog dashboard` printed.
+    code: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SignedIn {
+    key: String,
+}
+
+/// Exchanges a sign-in link's code for its key, once
+#[utoipa::path(post, path = "/sign-in", tag = "session", request_body = SignIn, security(()),
+    responses((status = OK, body = SignedIn)))]
+async fn sign_in(
+    State(Context { shared, .. }): State<Context>,
+    Body(SignIn { code }): Body<SignIn>,
+) -> Answer {
+    let stale = "this link was used already, or has expired; `deedlog dashboard` prints a new one";
+    let key = shared.dashboard.tickets.redeem(Purpose::SignIn, &code);
+    data(SignedIn { key: key.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, stale))? })
+}

@@ -1,0 +1,89 @@
+import type { ComponentChildren } from "preact";
+
+type Titled = { title: ComponentChildren; aside?: ComponentChildren; children?: ComponentChildren };
+
+export function Heading({ title, aside, children }: Titled) {
+  return (
+    <header class="heading">
+      <div>
+        <h1>{title}</h1>
+        <p class="muted">{children}</p>
+      </div>
+      <div class="buttons">{aside}</div>
+    </header>
+  );
+}
+
+export function Card({ title, aside, children }: Titled) {
+  return (
+    <section class="card">
+      <header>
+        <h2>{title}</h2>
+        {aside}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Section({ title, aside, children }: Titled) {
+  return (
+    <section class="section">
+      <header>
+        <h3>{title}</h3>
+        {aside}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+/** Names and their values. Those with no value are left out. */
+export function Facts({ of }: { of: Record<string, ComponentChildren> }) {
+  return (
+    <dl class="facts">
+      {Object.entries(of)
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+type TileProps = { label: string; value: string; tone?: string; href?: string; hint?: string };
+
+export function Tile({ label, value, tone, href, hint }: TileProps) {
+  const Tag = href ? "a" : "div";
+  return (
+    <Tag class="tile" href={href}>
+      <span class={tone && "dotted"} data-tone={tone}>
+        {label}
+      </span>
+      <strong>{value}</strong>
+      {hint && <small>{hint}</small>}
+    </Tag>
+  );
+}
+
+/** Goes to the next page of a list, and back to its first. */
+export function Pager({ first, next }: { first?: string | false; next?: string | false }) {
+  if (!first && !next) return null;
+  return (
+    <nav class="buttons pager" aria-label="Pages">
+      {first && (
+        <a class="button" href={first}>
+          Newest
+        </a>
+      )}
+      {next && (
+        <a class="button" href={next}>
+          Older
+        </a>
+      )}
+    </nav>
+  );
+}

@@ -1,0 +1,34 @@
+import { Check } from "lucide-preact";
+import { api } from "../../api/client";
+import type { ToolChange } from "../../api/types";
+import { Badge } from "../../ui/badge";
+import { ActionButton } from "../../ui/controls";
+import { Time, ToolName, UnifiedDiff } from "../../ui/text";
+import { Item } from "./item";
+
+export function ChangedTool({ change: { tool, diff } }: { change: ToolChange }) {
+  if (!tool) return null;
+  // With the digest, what is approved is what was on the screen.
+  const approve = async () => {
+    await api.post("/tools/approve", { body: { name: tool.name, digest: tool.digest } });
+    return `${tool.name} is pinned as it now is.`;
+  };
+  const about = (
+    <>
+      first seen <Time at={tool.seen_at} />
+    </>
+  );
+  return (
+    <Item title={<ToolName of={tool} />} badges={<Badge code={tool.state} />} about={about}>
+      <UnifiedDiff text={diff} />
+      <div class="buttons">
+        <span class="muted grows">
+          A model reads this text as instructions. Approve only what you would tell it.
+        </span>
+        <ActionButton icon={Check} kind="primary" work={approve}>
+          Approve change
+        </ActionButton>
+      </div>
+    </Item>
+  );
+}
