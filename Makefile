@@ -2,10 +2,11 @@
 SHELL := /bin/bash
 ENV := source deploy/dev/env.sh &&
 E2E := services/cli/tests
+PAGE := npm --prefix services/dashboard/web run --silent
 # A folder of public data sets, for the checks and benchmarks that use them.
 DATA ?=
 
-.PHONY: run cluster test lint bench build
+.PHONY: run cluster test lint bench bench-page build page
 
 run:
 	@deploy/dev/setup.sh build demo
@@ -19,6 +20,12 @@ build:
 	deploy/dev/setup.sh build
 	$(ENV) cargo build --locked --release --package deedlog
 
+# Writes the OpenAPI document and the dashboard's built files, which are both committed.
+page:
+	deploy/dev/setup.sh build page
+	$(ENV) cargo build --locked --workspace --bin deedlog && "$$CARGO_TARGET_DIR/debug/deedlog" openapi >docs/openapi.json
+	$(ENV) $(PAGE) types && $(PAGE) build
+
 test:
 	deploy/dev/setup.sh build demo node22 test
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
@@ -26,15 +33,20 @@ test:
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)
 
 lint:
-	deploy/dev/setup.sh deploy build test
+	deploy/dev/setup.sh deploy build test page
 	$(ENV) cargo fmt --all --check
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
-	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples
+	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples services/bench/page.py
 	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh
 	deploy/dev/lint.sh
+	$(ENV) $(PAGE) lint
 
 bench:
 	deploy/dev/setup.sh build bench
 	$(ENV) cargo build --locked --release --workspace
 	$(ENV) "$$CARGO_TARGET_DIR/release/deedlog-bench" $(if $(DATA),--data-sets "$(abspath $(DATA))") $(ARGS)
+
+bench-page: build
+	deploy/dev/setup.sh test
+	$(ENV) "$$DEEDLOG_CACHE/py/bin/python" services/bench/page.py "$$CARGO_TARGET_DIR/release/deedlog" $(ARGS)

@@ -75,6 +75,10 @@ heading 'The proof that the record is whole'
 "$binary" checkpoint >/dev/null
 deedlog verify
 
+heading 'The dashboard'
+"$binary" dashboard --no-open 2>&1
+echo "For another link: $(quoted "$binary" --data "$DEEDLOG_DATA" dashboard)"
+
 heading 'From another terminal'
 quoted curl -sS -H "X-API-Key: $key" "$url/api/v1/activity?intent_type=destructive"
 quoted "$binary" --data "$DEEDLOG_DATA" activity watch

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, bench.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -77,12 +77,17 @@ for job; do
         once dockerfile dockerfile-utils@0.16.3 npm_packages
         ;;
     test)
-        debian python3-venv git shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
+        debian python3-venv chromium git shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
         # Debian 12 has no witness, and that of Debian 13 cannot cosign.
         once witness torchwood forky
         once py "$(xargs <deploy/dev/python-packages.txt)" pip
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
+        ;;
+    page)
+        command -v npm >/dev/null || debian nodejs npm
+        web=services/dashboard/web
+        [[ $web/node_modules/.package-lock.json -nt $web/package-lock.json ]] || npm ci --prefix $web --loglevel error --no-audit --no-fund
         ;;
     bench)
         debian python3-venv postgresql nats-server debian-archive-keyring
@@ -91,7 +96,7 @@ for job; do
         once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|deploy|test|bench..." >&2
+        echo "usage: $0 build|demo|node22|deploy|test|page|bench..." >&2
         exit 2
         ;;
     esac

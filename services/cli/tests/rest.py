@@ -18,7 +18,7 @@ class Rest:
         assert (response.status_code, answer["success"]) == (status, status == 200), answer
         return answer["data" if status == 200 else "error"]
 
-    def get(self, route, status=200, **query):
+    def get(self, route, status=200, /, **query):
         return self.ask("GET", route, status, params=query)
 
     def post(self, route, status=200, /, **body):

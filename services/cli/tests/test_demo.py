@@ -12,7 +12,7 @@ from pathlib import Path
 
 import nats
 import pytest
-from harness import BINARY, intent_call
+from harness import BINARY, fetch, intent_call
 from mcp import Client, StdioServerParameters
 
 DEMO = Path(__file__).parents[3] / "deploy/dev/demo.sh"
@@ -56,6 +56,10 @@ async def test_the_demo_shows_three_calls_serves_what_it_prints_and_cleans_up(de
         "Move the date",
         "Just looking",
     ]
+
+    site, code = re.search(r"^(http://\S+)/#/sign-in\?code=(\w+)$", shown, re.M).groups()
+    key = fetch(f"{site}/api/v1/sign-in", body=json.dumps({"code": code}).encode())[1]["data"]["key"]
+    assert fetch(f"{site}/api/v1/me", key)[1]["data"]["role"] == "admin"
 
     snippet = json.loads(shown[shown.index('{\n  "mcpServers"') :])["mcpServers"]["deedlog"]
     async with Client(StdioServerParameters(**snippet, env={"PATH": "/usr/bin:/bin"})) as editor:

@@ -135,8 +135,8 @@ def test_schemathesis_finds_no_answer_that_breaks_the_document(deedlog, tmp_path
     command = [CACHE / "py/bin/schemathesis", "run", DOCUMENT, "--url", url, "--header", f"X-API-Key: {key}"]
     command += ["--seed", "1", "--max-examples", "5", "--phases", "examples,fuzzing", "--no-color"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60", "--generation-database", "none"]
-    # One ends the node, and the other never ends.
-    command += ["--exclude-operation-id", "stop_node", "--exclude-operation-id", "stream_changes"]
+    # These would end the node, end this key, and never end.
+    command += [f"--exclude-operation-id={name}" for name in ("stop_node", "revoke_key", "stream_changes")]
     # A schema cannot say which texts are times, cursors or ids, so well-formed input may be refused.
     command += ["--checks", "all", "--exclude-checks", "positive_data_acceptance"]
     env = {**deedlog.env, "no_proxy": "*"}

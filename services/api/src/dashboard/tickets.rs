@@ -6,17 +6,16 @@ use std::time::{Duration, Instant};
 
 use deedlog_node::Error;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::ToSchema;
 
 const MAX_PER_CALLER: usize = 1000;
 /// Room for an OAuth token.
 const MAX_KEY_BYTES: usize = 16 * 1024;
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Purpose {
-    #[default]
     Stream,
     Download,
     #[serde(skip)]

@@ -3,7 +3,7 @@
 
 use axum::Extension;
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
 use deedlog_client::Client;
 use deedlog_proto::{ActivityFilter, MAX_MESSAGE_BYTES};
 use http::StatusCode;
@@ -16,6 +16,8 @@ use tower::{Layer, ServiceExt};
 
 use super::{Context, Problem};
 use crate::auth::Access;
+
+const MAX_KEYLESS_BYTES: usize = 64 * 1024;
 
 /// The gRPC services, with just the access that the door gave: REST is no gateway, and is not
 /// trusted as one.
@@ -73,11 +75,14 @@ pub(super) struct Upload(pub(super) Bytes);
 impl<S: Send + Sync> FromRequest<S> for Upload {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+    async fn from_request(mut request: Request, state: &S) -> Result<Self, Problem> {
+        let has_key = request.extensions().get::<Access>().is_some();
+        let limit = if has_key { MAX_MESSAGE_BYTES } else { MAX_KEYLESS_BYTES };
+        DefaultBodyLimit::max(limit).apply(&mut request);
         let bytes = Bytes::from_request(request, state).await;
         bytes.map(Self).map_err(|rejection| match rejection.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Problem::new(status, format!("a body has a limit of {MAX_MESSAGE_BYTES} bytes"))
+                Problem::new(status, format!("a body has a limit of {limit} bytes"))
             }
             status => Problem::new(status, rejection.body_text()),
         })

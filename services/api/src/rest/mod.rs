@@ -18,12 +18,11 @@ mod streams;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, Request};
+use axum::extract::Request;
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
-use deedlog_proto::MAX_MESSAGE_BYTES;
 use http::{HeaderValue, StatusCode, header};
 use serde::Deserialize;
 use tonic::Status;
@@ -81,7 +80,7 @@ pub fn openapi() -> serde_json::Value {
 /// The routes that need a key.
 pub(crate) fn routes(context: &Context) -> Router {
     let routes = keyed().route("/openapi.json", get(async || Json(openapi())));
-    router(routes.layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES)), context)
+    router(routes, context)
 }
 
 /// The routes that need none: the page's files, and the exchange of a sign-in link.

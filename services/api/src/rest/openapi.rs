@@ -38,6 +38,11 @@ pub(super) fn document(routes: OpenApi) -> Value {
         if let Some(schema) = responses.pointer_mut("/200/content/application~1json/schema") {
             *schema = envelope(true, "data", schema.take());
         }
+        if let Some(schema) = responses.pointer_mut("/200/content/text~1event-stream/schema") {
+            let text = json!({ "type": "string" });
+            let fields = json!({ "id": text, "event": text, "data": text });
+            *schema = json!({ "type": "object", "description": "One event", "properties": fields });
+        }
         for (status, _) in ERRORS {
             responses[status] = json!({ "$ref": format!("#/components/responses/{status}") });
         }

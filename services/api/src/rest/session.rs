@@ -1,10 +1,10 @@
 //! Who the caller is, and the tickets that stand for its key.
 
 use axum::Extension;
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use deedlog_policy::access::{Action, allows};
+use deedlog_policy::access::Action;
 use http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::form_urlencoded;
@@ -17,15 +17,13 @@ use crate::auth::{self, Access};
 use crate::dashboard::Purpose;
 use crate::grpc;
 
-const MAX_SIGN_IN_BYTES: usize = 1024;
-
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_caller)).routes(routes!(create_token))
 }
 
 /// Those that need no key.
 pub(super) fn open_routes() -> Routes {
-    Routes::new().routes(routes!(sign_in)).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES))
+    Routes::new().routes(routes!(sign_in))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -46,10 +44,10 @@ struct Abilities {
     administer: bool,
 }
 
-/// Who the key belongs to, and what its role allows
+/// Who the key belongs to, and what its role and scopes allow
 #[utoipa::path(get, path = "/me", tag = "session", responses((status = OK, body = Caller)))]
 async fn get_caller(Extension(Access { principal, .. }): Extension<Access>) -> Answer {
-    let may = |action| allows(principal.grant.role, action);
+    let may = |action| deedlog_node::require(&principal, action).is_ok();
     data(Caller {
         name: principal.name.clone(),
         role: principal.grant.role.to_string(),
@@ -64,12 +62,10 @@ async fn get_caller(Extension(Access { principal, .. }): Extension<Access>) -> A
     })
 }
 
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(default)]
+#[derive(Deserialize, ToSchema)]
 struct TokenWanted {
-    /// stream serves /stream. download serves /bundle or /activity/export, once.
-    #[schema(inline)]
-    purpose: Purpose,
+    /// stream, the default, serves /stream. download serves /bundle or /activity/export, once.
+    purpose: Option<Purpose>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,6 +83,7 @@ async fn create_token(
     Extension(Presented(key)): Extension<Presented>,
     Body(TokenWanted { purpose }): Body<TokenWanted>,
 ) -> Answer {
+    let purpose = purpose.unwrap_or(Purpose::Stream);
     let token = shared.dashboard.tickets.issue(purpose, &access.principal.name, key);
     let (token, lifetime) = (token.map_err(grpc::status)?, purpose.lifetime());
     data(Token { token, expires_in_seconds: lifetime.as_secs() })

@@ -56,8 +56,9 @@ function Detail({ row }: { row: Row }) {
           When: <Time at={row.timestamp} full />,
           Took: row.duration_ms != null && duration(row.duration_ms),
           Agent: like("agent", row.agent),
-          Key: row.principal !== row.agent && row.principal,
+          Principal: row.principal !== row.agent && row.principal,
           "Approved by": row.approved_by,
+          Undoes: row.undoes && <a href={linkHere({ row: row.undoes })}>{row.undoes}</a>,
           Run: row.run_id && (
             <a
               href={

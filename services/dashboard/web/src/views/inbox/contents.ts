@@ -6,10 +6,10 @@ import { type Loaded, useLoad } from "../../state/use-load";
 
 const MAX_MEMORIES = 50;
 
-async function load(signal: AbortSignal) {
+async function load({ may }: Caller, signal: AbortSignal) {
   const [calls, tools, memories] = await Promise.all([
     api.get("/approvals", { signal }),
-    api.get("/tools/diff", { signal }),
+    may.read_content ? api.get("/tools/diff", { signal }) : { changes: [], total: 0 },
     api.get("/memory", { query: { status: "pending", limit: MAX_MEMORIES }, signal }),
   ]);
   return { calls, tools, memories };
@@ -19,8 +19,8 @@ export type Contents = Awaited<ReturnType<typeof load>>;
 
 export const InboxContext = createContext<Loaded<Contents | undefined>>({});
 
-export const useInbox = ({ may }: Caller) =>
-  useLoad(may.review, async (signal) => (may.review ? load(signal) : undefined));
+export const useInbox = (caller: Caller) =>
+  useLoad(caller, async (signal) => (caller.may.review ? load(caller, signal) : undefined));
 
 export const waitingIn = ({ calls, tools, memories }: Contents) =>
   calls.total + tools.total + memories.memories.length;

@@ -105,6 +105,7 @@ function About({ node }: { node: Status }) {
           Version: node.version,
           Process: `${node.pid}${node.background ? ", in the background" : ""}`,
           "Erasures owed": node.erasures_owed > 0 && count(node.erasures_owed),
+          "Search model": node.search_problem ?? node.search_model,
           "To embed": !!node.embedding_backlog && counted(node.embedding_backlog, "text"),
         }}
       />

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Audit, Memory, Revision } from "../../api/types";
 import { count, words } from "../../format";
+import { useCaller } from "../../state/caller";
 import { go, link, linkHere } from "../../state/route";
 import { useLoad } from "../../state/use-load";
 import { Badge } from "../../ui/badge";
@@ -28,6 +29,7 @@ export function MemoryDrawer({ id, as_of }: { id: string; as_of?: string }) {
 }
 
 function Detail({ audit, memory, isPast }: { audit: Audit; memory: Memory; isPast: boolean }) {
+  const { may } = useCaller();
   const other = (id?: string | null) => id && <a href={link("memory", { id })}>{id}</a>;
   return (
     <>
@@ -66,9 +68,11 @@ function Detail({ audit, memory, isPast }: { audit: Audit; memory: Memory; isPas
           />
         ))}
       </Section>
-      <Section title="What followed it">
-        <Trace of={{ memory_id: memory.id }} />
-      </Section>
+      {may.read_facts && (
+        <Section title="What followed it">
+          <Trace of={{ memory_id: memory.id }} />
+        </Section>
+      )}
     </>
   );
 }

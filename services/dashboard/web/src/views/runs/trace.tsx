@@ -38,7 +38,7 @@ export function Trace({ of }: { of: Traced }) {
             <p class="muted">
               {total_runs === 0
                 ? "No run was handed this in a context pack."
-                : `Handed to ${counted(total_runs, "run")}. What follows came after that, which does not mean because of it.`}
+                : `Handed to ${counted(total_runs, "run")}. These calls came after that, not necessarily because of it.`}
             </p>
             <ol class="timeline">
               {runs.slice(0, MAX_SHOWN).map((run) => (

@@ -58,7 +58,7 @@ export function UndoPlan({ run }: { run: Run }) {
       )}
       <Await loaded={plan}>
         {() => (
-          <ol class="timeline">
+          <ol class="timeline plan">
             {steps.length === 0 && (
               <p class="muted">This run changed nothing, so there is nothing to undo.</p>
             )}
