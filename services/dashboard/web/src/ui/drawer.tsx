@@ -22,7 +22,6 @@ export function Drawer({ title, onClose, children }: Props) {
         <h2 id="drawer-title">{title}</h2>
         <Button icon={X} kind="quiet" label="Close" onClick={() => dialog.current?.close()} />
       </header>
-      {/* biome-ignore lint/a11y/noAutofocus: the arrow keys then scroll it */}
       <div class="drawer-body" tabIndex={-1} autofocus>
         {children}
       </div>
