@@ -70,6 +70,7 @@ def grpc_feed(method, **request):
 MCP_STREAMS = [mcp_session, mcp_listener]
 NODE_STREAMS = [
     *MCP_STREAMS,
+    rest_events,
     grpc_feed("Ledger/Subscribe"),
     grpc_feed("Activity/Watch"),
     grpc_feed("Memory/Watch"),
