@@ -43,6 +43,7 @@ cat >"$DEEDLOG_CONFIG" <<END
 {
   "mcpServers": {
     "fs": {
+      "recipes": "filesystem",
       "command": $(json "$(command -v node)"),
       "args": [$(json "$(realpath "$(command -v mcp-server-filesystem)")"), $(json "$work")]
     }
@@ -68,7 +69,7 @@ if deedlog call tool-read fs:write_file --json_args "$overwrite" --reason 'Just 
     fail 'that call should have been refused'
 fi
 heading 'A destructive call, declared as one'
-deedlog call tool-destructive fs:write_file --json_args "$overwrite" --reason 'Move the date'
+deedlog call tool-destructive fs:write_file --json_args "$overwrite" --reason 'Move the date' --run demo
 heading 'What was recorded'
 deedlog activity list
 heading 'The proof that the record is whole'
@@ -82,6 +83,7 @@ echo "For another link: $(quoted "$binary" --data "$DEEDLOG_DATA" dashboard)"
 heading 'From another terminal'
 quoted curl -sS -H "X-API-Key: $key" "$url/api/v1/activity?intent_type=destructive"
 quoted "$binary" --data "$DEEDLOG_DATA" activity watch
+quoted "$binary" --data "$DEEDLOG_DATA" undo --run demo --apply
 heading "In your editor's MCP settings"
 cat <<END
 {

@@ -70,6 +70,9 @@ async def test_the_demo_shows_three_calls_serves_what_it_prints_and_cleans_up(de
         decisions = await broker.jetstream().subscribe("deedlog.main.events.intent.decided")
         assert [b"editor" in (await decisions.next_msg(60)).data for _ in range(4)] == [False] * 3 + [True]
 
+    subprocess.run(re.search(r"^.* undo --run .*", shown, re.M)[0], shell=True, check=True)
+    assert next(scratch.glob("*/work/plan.txt")).read_text() == "Ship on Friday.\n"
+
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait() == 0
     assert not list(scratch.iterdir())
