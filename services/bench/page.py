@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -146,20 +147,27 @@ def under_load(browser: Browser, node: Node, calls: int, seconds: int) -> None:
         heap, nodes = devtools.send("Runtime.getHeapUsage"), devtools.send("Memory.getDOMCounters")
         return f"{heap['usedSize'] / 1e6:.1f} MB of heap, {nodes['nodes']} DOM nodes"
 
+    def busy_seconds() -> float:
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return float(next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration"))
+
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
     rates: list[float] = []
     load = threading.Thread(target=lambda: rates.append(publish(node, numbers)), daemon=True)
     load.start()
     time.sleep(seconds / 6)
     early = size()
     page.evaluate("gaps.length = 0")
+    began, busy_before = time.monotonic(), busy_seconds()
     load.join()
-    ended = time.monotonic()
+    ended, busy = time.monotonic(), busy_seconds() - busy_before
     page.get_by_text(f"call {numbers[-1]}", exact=True).wait_for()
     behind, gaps = time.monotonic() - ended, page.evaluate("gaps.splice(0)")
     report(f"published for {seconds} s", f"{rates[0]:.0f} events/s")
     tail = statistics.quantiles(gaps, n=100)[-1]
     figure = f"{statistics.median(gaps):.0f} ms median, {tail:.0f} ms p99, {max(gaps):.0f} ms worst"
     report("between frames meanwhile", figure)
+    report("the page's main thread", f"{100 * busy / (ended - began):.0f}% of a core")
     report("the last call is on the page after", f"{1000 * behind:.0f} ms")
     report(f"the page after {seconds // 6} s", early)
     report(f"the page after {seconds} s", size())
@@ -171,6 +179,8 @@ def main() -> None:
     parser.add_argument("--entries", type=int, default=1_000_000)
     parser.add_argument("--seconds", type=int, default=30, help="how long the load lasts")
     options = parser.parse_args()
+    # So that the node is stopped, and its directory removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     with scratch_node(options.binary) as node, sync_playwright() as playwright:
         print("page")
