@@ -143,14 +143,14 @@ def test_an_erasure_that_cannot_finish_says_so_and_finishes_after_a_crash(deedlo
 
 
 def test_what_must_not_be_erased_is_refused_with_the_cause(deedlog):
-    call(deedlog, CANARY)
+    seq = deedlog.json("activity", "show", call(deedlog, CANARY))["seq"]
     deedlog.append(published_call("busy", "running", {"reason": "words"}))
     before = deedlog.entries()
     assert "never erased" in refusal(deedlog, "--seq", 1)
     assert "still running" in refusal(deedlog, "--call", "busy")
     assert "there is no run typo" in refusal(deedlog, "--run", "typo")
-    assert "--yes" in deedlog.run("erase", "--seq", 2, "--reason", "asked", status=2).stderr
-    assert "reason" in deedlog.run("erase", "--seq", 2, "--reason", " ", "--yes", status=2).stderr
+    assert "--yes" in deedlog.run("erase", "--seq", seq, "--reason", "asked", status=2).stderr
+    assert "reason" in deedlog.run("erase", "--seq", seq, "--reason", " ", "--yes", status=2).stderr
     assert deedlog.entries() == before
 
 

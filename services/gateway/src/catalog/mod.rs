@@ -131,7 +131,7 @@ impl Gateway {
         Ok(find(self.catalog()).filter(|again| again.server == tool.server))
     }
 
-    fn holds_changes(&self) -> bool {
+    pub(crate) fn holds_changes(&self) -> bool {
         self.rules.pins == rules::Pins::Hold
     }
 }

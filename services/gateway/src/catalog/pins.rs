@@ -88,6 +88,16 @@ impl Pins {
         if strictly {
             let _ = upstream.session().await;
         }
+        self.check_one(upstream, tool).await
+    }
+
+    /// Whether `tool` is known to be as pinned, in the list that its server gives now.
+    pub(crate) async fn still_holds(&self, upstream: &Upstream, tool: &str) -> bool {
+        self.check_one(upstream, tool).await.is_ok()
+            && self.checked(upstream).pin(tool) == Pin::Holds
+    }
+
+    async fn check_one(&self, upstream: &Upstream, tool: &str) -> Result<(), Error> {
         match self.is_settled(upstream, |unpinned| !unpinned.contains_key(tool)) {
             true => Ok(()),
             false => self.check(upstream).await,

@@ -54,6 +54,11 @@ impl Gateway {
                 );
             }
         };
+        // Its server may have died after the decision, and come back with other tools.
+        if self.holds_changes() && !self.pins.still_holds(upstream, &tool.name).await {
+            let message = format!("'{name}' was not called: it is no longer as it was pinned.");
+            return failed(Outcome::Error, "tool_changed", message);
+        }
         if link.cancel.is_cancelled() {
             let message = format!("The call of '{name}' was cancelled before it was sent.");
             return failed(Outcome::Cancelled, "cancelled", message);
