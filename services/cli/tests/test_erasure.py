@@ -156,6 +156,8 @@ def test_what_must_not_be_erased_is_refused_with_the_cause(deedlog):
 
 def test_only_an_admin_erases_or_holds(deedlog):
     deedlog.append(notes(1))
+    # With a server, the node would pin its tools at a time of its own.
+    deedlog.configure()
     _, url = deedlog.serve()
     reviewer = {"env": {"DEEDLOG_KEY": deedlog.key("reviewer", "reviewer")}, "status": 1}
     deedlog.run("erase", "--seq", 1, "--reason", "asked", "--yes", "--url", url, **reviewer)

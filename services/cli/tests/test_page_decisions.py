@@ -83,6 +83,24 @@ def test_a_memory_is_confirmed_found_corrected_undone_and_forgotten(deedlog, pag
     assert recalled() == []
 
 
+def test_enter_straight_after_clearing_a_box_does_not_bring_its_text_back(deedlog, page):
+    sign_in(page, deedlog, "Memory")
+    box, notice = page.get_by_label("As of"), page.get_by_text("as it stood at 2h")
+    box.fill("2h")
+    box.press("Enter")
+    expect(notice).to_be_visible()
+    # All in one task, so the page is drawn between the two but hears no `hashchange`.
+    clear_and_submit = """async (box) => {
+        box.value = "";
+        box.dispatchEvent(new Event("input"));
+        await Promise.resolve();
+        box.form.requestSubmit();
+        return location.hash;
+    }"""
+    assert box.evaluate(clear_and_submit) == "#/memory"
+    expect(notice).to_have_count(0)
+
+
 def test_a_run_is_undone_from_its_plan(deedlog, page):
     work, server = deedlog.filesystem()
     plan = work / "plan.txt"

@@ -19,8 +19,10 @@ export const link = (view: string, params?: Params) => `#/${view}${queryString(p
 /** This view, with some of its parameters changed. An empty one is removed. */
 export const linkHere = (changes: Params) => link(route.value.view, { ...route.value.params, ...changes });
 
+/** The route changes at once: `hashchange` comes later, and a key may be pressed before it. */
 export function go(href: string) {
   location.hash = href;
+  route.value = read();
 }
 
 /** Leaves no trace of the present URL in the tab's history. */
