@@ -219,6 +219,16 @@ pub struct IntentDecided {
     pub answer: Option<approval::Answer>,
 }
 
+impl IntentDecided {
+    /// Decodes a decision that is held, or that acts on an answer. Few are, and the rest cost only a search.
+    pub fn held_or_answered(facts: &[u8]) -> Option<Self> {
+        let mentions = |key: &[u8]| facts.windows(key.len()).any(|bytes| bytes == key);
+        let decided: Self = (mentions(b"held") || mentions(b"answer"))
+            .then(|| deedlog_chain::facts::decode(facts).ok())??;
+        (decided.held.is_some() || decided.answer.is_some()).then_some(decided)
+    }
+}
+
 impl Facts for IntentDecided {
     const KIND: &'static str = "intent.decided";
 }

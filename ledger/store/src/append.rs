@@ -121,6 +121,12 @@ pub(crate) fn batch_bytes(events: &[NewEvent]) -> Result<usize, AppendError> {
     Ok(bytes)
 }
 
+/// Counts a refusal.
+pub(crate) fn overloaded() -> AppendError {
+    metrics::counter!("deedlog_overloaded_total").increment(1);
+    AppendError::Overloaded
+}
+
 pub(crate) fn prepare(actor: &str, events: Vec<NewEvent>) -> Result<Vec<Prepared>, AppendError> {
     let mut ulids = ulid::Generator::new();
     let prepare = |(index, mut event): (usize, NewEvent)| {

@@ -82,7 +82,7 @@ pub(crate) fn write(
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(1024);
+    let mut bytes = Vec::with_capacity(MAX_BYTES);
     rmp_serde::encode::write(&mut bytes, value).expect("a block encodes into memory");
     bytes
 }

@@ -54,6 +54,9 @@ impl Family {
         } else {
             DBCompressionType::None
         });
+        // A small first level keeps what each compaction of the indexes rewrites small.
+        options.set_max_bytes_for_level_base(32 * MIB as u64);
+        options.set_target_file_size_base(16 * MIB as u64);
         match self {
             Self::Records | Self::Contents => table.set_block_size(16 * 1024),
             Self::Ids => {

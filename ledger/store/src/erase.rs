@@ -57,7 +57,7 @@ impl Db {
                 continue;
             }
             let block = self.block(seq)?;
-            let mut contents = self.contents(&block, seq)?;
+            let mut contents = self.contents(&block, seq, &Default::default())?;
             for (content, seq) in contents.iter_mut().zip(block.first.0..) {
                 if content.bytes().is_some() && seqs.contains(Seq(seq)) {
                     *content = Content::Erased { by };

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use deedlog_chain::kinds::SignerChanged;
 use deedlog_chain::{Checkpoint, Hash, Seq, VerifierKey, facts};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot, watch};
 
-use crate::append::{batch_bytes, prepare};
+use crate::append::{batch_bytes, overloaded, prepare};
 use crate::db::{Db, Note};
 use crate::signer::Signer;
 use crate::writer::{Job, Placed, Tip, Writer};
@@ -192,13 +192,13 @@ impl Ledger {
 
     /// Queues an append. Batches enter the ledger in the order in which this returned for them.
     pub async fn submit(&self, actor: &str, events: Vec<NewEvent>) -> Result<Pending, AppendError> {
+        let began = Instant::now();
         let room = Arc::clone(&self.room).acquire_many_owned(batch_bytes(&events)? as u32);
-        let room =
-            tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| AppendError::Overloaded)?;
+        let room = tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| overloaded())?;
         let (room, events) = (room.map_err(|_| AppendError::Closed)?, prepare(actor, events)?);
         let (reply, placed) = oneshot::channel();
         self.send(Job::Append { events, reply, room: Some(room) })?;
-        Ok(Pending { placed, reader: self.reader.clone() })
+        Ok(Pending { placed, reader: self.reader.clone(), began })
     }
 
     /// Raises the committed mark, at most to the synced one.
@@ -326,6 +326,7 @@ fn keep_signing(signer: &Mutex<Signer>, reader: &Reader, stop: &mpsc::Receiver<(
 pub struct Pending {
     placed: oneshot::Receiver<Placed>,
     reader: Reader,
+    began: Instant,
 }
 
 impl Pending {
@@ -339,6 +340,7 @@ impl Pending {
             |marks: &Marks| marks.committed >= last.seq || marks.cuts != cuts || marks.closed;
         let marks =
             self.reader.marks.wait_for(settled).await.map_err(|_| AppendError::Closed)?.clone();
+        metrics::histogram!("deedlog_append_seconds").record(self.began.elapsed());
         if marks.cuts == cuts {
             return if marks.committed >= last.seq {
                 Ok(positions)

@@ -14,6 +14,8 @@ use crate::{Marks, ReadError};
 
 /// A page ends at the entry that takes it past this many bytes.
 const PAGE_BYTES: usize = 2 * 1024 * 1024;
+/// In entries.
+const LONG_READ: u64 = 200;
 
 /// How much of each entry to read and check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -169,12 +171,17 @@ impl Db {
         current_block(&blocks, seq)
     }
 
-    pub(crate) fn contents(&self, block: &Block, wanted: Seq) -> Result<Vec<Content>, ReadError> {
-        let stored = self.rocks.get_cf(self.family(Family::Contents), seq_key(block.last));
+    pub(crate) fn contents(
+        &self,
+        block: &Block,
+        wanted: Seq,
+        options: &ReadOptions,
+    ) -> Result<Vec<Content>, ReadError> {
+        let family = self.family(Family::Contents);
+        let stored = self.rocks.get_pinned_cf_opt(family, seq_key(block.last), options);
         match stored.map_err(|error| ReadError::damaged(wanted, error))? {
-            Some(bytes) => {
-                decode_contents(&bytes.into()).map_err(|error| ReadError::damaged(wanted, error))
-            }
+            Some(bytes) => decode_contents(&Bytes::copy_from_slice(&bytes))
+                .map_err(|error| ReadError::damaged(wanted, error)),
             None => Ok(Vec::new()),
         }
     }
@@ -207,13 +214,21 @@ impl Db {
         if from > last {
             return Ok(());
         }
-        let mut blocks = self.rocks.raw_iterator_cf(self.family(Family::Records));
+        // A long read is not soon repeated, and would drive indexes and filters out of the cache.
+        let options = || {
+            let mut options = ReadOptions::default();
+            options.fill_cache(last.0 - from.0 < LONG_READ);
+            options
+        };
+        let mut blocks = self.rocks.raw_iterator_cf_opt(self.family(Family::Records), options());
         blocks.seek(seq_key(from));
-        let (mut seq, mut bytes) = (from, 0);
+        let (mut seq, mut bytes, options) = (from, 0, options());
         loop {
             let block = current_block(&blocks, seq)?;
-            let contents =
-                if detail == Detail::Facts { Vec::new() } else { self.contents(&block, seq)? };
+            let contents = match detail {
+                Detail::Facts => Vec::new(),
+                _ => self.contents(&block, seq, &options)?,
+            };
             let mut contents = contents.into_iter().skip((seq.0 - block.first.0) as usize);
             while seq <= block.last {
                 let stored = block.entry(seq, contents.next().unwrap_or_default())?;
@@ -260,11 +275,29 @@ impl Db {
         Ok(seqs)
     }
 
-    pub(crate) fn stream_head(&self, stream: &str) -> Result<Seq, ReadError> {
-        let mut keys = self.stream_keys(stream, Seq(0), Seq(u64::MAX));
-        keys.seek_to_last();
+    /// The last entry of each of `streams` that has any. Neighbours that have none share one seek.
+    pub(crate) fn stream_heads<'s>(
+        &self,
+        mut streams: Vec<&'s str>,
+    ) -> Result<foldhash::HashMap<&'s str, Seq>, ReadError> {
+        streams.sort_unstable();
+        streams.dedup();
+        let mut keys = self.rocks.raw_iterator_cf(self.family(Family::Streams));
+        let mut heads = foldhash::HashMap::default();
+        for stream in streams {
+            let first = stream_key(stream, Seq(0));
+            if keys.key().is_none_or(|key| *key < *first) {
+                keys.seek(&first);
+            }
+            let (prefix, Some(key)) = (&first[..=stream.len()], keys.key()) else { break };
+            if key.starts_with(prefix) {
+                keys.seek_for_prev(stream_key(stream, Seq(u64::MAX)));
+                let Some(last) = keys.key() else { break };
+                heads.extend(decode_seq(&last[prefix.len()..]).map(|head| (stream, head)));
+            }
+        }
         keys.status()?;
-        Ok(keys.key().and_then(|key| decode_seq(&key[stream.len() + 1..])).unwrap_or_default())
+        Ok(heads)
     }
 
     fn stream_keys(&self, stream: &str, from: Seq, last: Seq) -> rocksdb::DBRawIterator<'_> {

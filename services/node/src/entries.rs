@@ -1,5 +1,6 @@
 //! Appending and reading entries, for callers outside the node.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use deedlog_chain::Seq;
@@ -26,6 +27,8 @@ impl Node {
         if !by_gateway {
             require(caller, Action::Publish)?;
         }
+        // The calls that this very batch opens, and which are therefore the caller's.
+        let mut opened = HashSet::new();
         for (index, event) in events.iter_mut().enumerate() {
             let about = |problem: &str| format!("event {}: {problem}", index + 1);
             let author = deedlog_events::check(
@@ -45,15 +48,22 @@ impl Node {
             }
             let mut follows = event.kind == ToolCompleted::KIND;
             if event.kind == IntentDecided::KIND {
-                match deedlog_chain::facts::decode::<IntentDecided>(&event.facts) {
-                    Ok(second) if second.answer.is_some() => {
-                        follows = self.check_use(event, &second).map(|()| true)?
+                follows = match IntentDecided::held_or_answered(&event.facts) {
+                    Some(second) if second.answer.is_some() => {
+                        self.check_use(event, &second).map(|()| true)?
                     }
                     // Unless it was held, a call has one decision.
-                    _ => follows = *event.expected_seq.get_or_insert(Seq(0)) != Seq(0),
+                    _ => *event.expected_seq.get_or_insert(Seq(0)) != Seq(0),
+                };
+                if !follows {
+                    opened.insert(&*event.stream);
                 }
             }
-            if follows && !by_gateway && self.is_anothers(&event.stream, caller)? {
+            if follows
+                && !by_gateway
+                && !opened.contains(&*event.stream)
+                && self.is_anothers(&event.stream, caller)?
+            {
                 return Err(Error::Denied(about("this call is another publisher's")));
             }
         }

@@ -1,8 +1,7 @@
 //! The appends that share one sync: finds repeats, checks `expected_seq`, and chains what is new.
 
-use std::collections::HashMap;
-
 use deedlog_chain::{Entry, Hash, Record, Seq};
+use foldhash::{HashMap, HashMapExt};
 use rocksdb::WriteBatch;
 
 use super::Tip;
@@ -49,6 +48,7 @@ impl<'a> Group<'a> {
         let findings = self.find_repeats(&events)?;
         self.check_expected_seqs(&events, &findings)?;
         let mut positions: Vec<Position> = Vec::with_capacity(events.len());
+        self.links.reserve(events.len());
         for (event, finding) in events.into_iter().zip(findings) {
             positions.push(match finding {
                 Finding::New => self.chain(event),
@@ -114,20 +114,21 @@ impl<'a> Group<'a> {
         events: &[Prepared],
         findings: &[Finding],
     ) -> Result<(), AppendError> {
-        if events.iter().all(|prepared| prepared.event.expected_seq.is_none()) {
+        let expecting = events.iter().filter(|prepared| prepared.event.expected_seq.is_some());
+        let streams: Vec<&str> = expecting.map(|prepared| &*prepared.event.stream).collect();
+        if streams.is_empty() {
             return Ok(());
         }
+        let stored = self.db.stream_heads(streams)?;
         let new =
             events.iter().enumerate().filter(|(index, _)| matches!(findings[*index], Finding::New));
-        let (mut heads, mut seq) = (HashMap::new(), self.tip.seq);
+        let (mut heads, mut seq) = (HashMap::with_capacity(events.len()), self.tip.seq);
         for (index, Prepared { event, .. }) in new {
             seq = seq.next();
             let in_batch = heads.insert(&event.stream, seq);
             let Some(expected) = event.expected_seq else { continue };
-            let actual = match in_batch.or_else(|| self.stream_heads.get(&event.stream).copied()) {
-                Some(head) => head,
-                None => self.db.stream_head(&event.stream)?,
-            };
+            let earlier = || self.stream_heads.get(&event.stream).or(stored.get(&*event.stream));
+            let actual = in_batch.or_else(|| earlier().copied()).unwrap_or_default();
             if actual != expected {
                 return Err(AppendError::UnexpectedSeq {
                     index,

@@ -6,13 +6,14 @@ mod group;
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::time::Instant;
 
 use deedlog_chain::tree::Frontier;
 use deedlog_chain::{Hash, Seq};
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use self::group::Group;
-use crate::append::Prepared;
+use crate::append::{Prepared, overloaded};
 use crate::db::{Db, Note};
 use crate::{AppendError, Commit, Marks, Options, Position, ReadError, Stored};
 
@@ -84,7 +85,7 @@ impl Writer {
         let admitted = if marks.following {
             Err(AppendError::Follower)
         } else if marks.synced.0 - marks.committed.0 >= MAX_UNCOMMITTED {
-            Err(AppendError::Overloaded)
+            Err(overloaded())
         } else {
             Ok(())
         };
@@ -125,7 +126,10 @@ impl Writer {
                 committed
             }
         };
-        if let Err(error) = self.db.write_synced(batch) {
+        let began = Instant::now();
+        let written = self.db.write_synced(batch);
+        metrics::histogram!("deedlog_sync_seconds").record(began.elapsed());
+        if let Err(error) = written {
             tracing::error!(%error, "a write to the ledger failed; it takes no more until it is reopened");
             self.marks.send_modify(|marks| marks.failure = Some(error.to_string()));
             return Err(AppendError::Failed(error.into_string()));
