@@ -1,6 +1,7 @@
 //! An auditor's work on files: it needs no node, trusts none, and changes no evidence.
 
 mod by_node;
+mod read_ahead;
 
 use std::io::{self, BufRead, Write};
 
@@ -57,11 +58,10 @@ impl History {
         mut each: impl FnMut(&Entry) -> Result<(), Error>,
     ) -> Result<Verified, Error> {
         let mut verifier = Verifier::new(self.claim, trust)?;
-        for entry in self.entries {
-            let entry = entry?;
-            verifier.push(&entry)?;
-            each(&entry)?;
-        }
+        read_ahead::for_each(self.entries, |entry| {
+            verifier.push(entry)?;
+            each(entry)
+        })?;
         Ok(verifier.finish()?)
     }
 
