@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_chain::Seq;
-use deedlog_store::{Detail, Reader};
+use deedlog_store::{Detail, Reader, Stored};
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use crate::{Rows, View, ViewError, activity, keys, memory, oversight, runs};
 
-const PAGE_ENTRIES: usize = 4096;
+const PAGE_ENTRIES: usize = 8192;
 /// While no query waits, entries gather for this long, so that folds stay off the path of appends.
 const GATHER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
@@ -76,11 +76,12 @@ impl Views {
         for view in self.all().filter(|view| view.seq() < head) {
             let mut advance = || {
                 let from = view.seq().next();
-                if page.first().is_none_or(|first: &deedlog_store::Stored| first.record.seq != from)
-                {
+                // Views that are less than a page apart share one, and from then on keep in step.
+                let place = page.binary_search_by_key(&from, |entry: &Stored| entry.record.seq);
+                if place.is_err() {
                     page = self.ledger.page(from, PAGE_ENTRIES, Detail::Facts)?;
                 }
-                view.apply(&page)
+                view.apply(&page[place.unwrap_or(0)..])
             };
             let was_stuck = view.progress.borrow().stuck.is_some();
             let failure = match advance() {

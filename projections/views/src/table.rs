@@ -1,10 +1,11 @@
 //! One view's rows in RocksDB, read at a snapshot and written a batch at a time.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
+use foldhash::HashMap;
 use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, LogLevel, Options, ReadOptions, WriteBatch,
+    BlockBasedOptions, Cache, DB, DBCompressionType, FlushOptions, LogLevel, Options, ReadOptions,
+    WriteBatch,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,6 +28,11 @@ impl Table {
         options.set_block_based_table_factory(&blocks);
         options.create_if_missing(true);
         options.set_write_buffer_size(16 * MIB);
+        options.set_max_bytes_for_level_base(32 * MIB as u64);
+        options.set_target_file_size_base(16 * MIB as u64);
+        options.set_memtable_prefix_bloom_ratio(0.02);
+        options.set_memtable_whole_key_filtering(true);
+        options.set_allow_concurrent_memtable_write(false);
         options.set_compression_type(DBCompressionType::Lz4);
         options.set_max_open_files(128);
         options.set_log_level(LogLevel::Warn);
@@ -42,23 +48,32 @@ impl Table {
         Ok(self.0.flush()?)
     }
 
+    pub(crate) fn begin_flush(&self) -> Result<(), ViewError> {
+        let mut options = FlushOptions::default();
+        options.set_wait(false);
+        Ok(self.0.flush_opt(&options)?)
+    }
+
     pub(crate) fn rows(&self) -> Rows<'_> {
-        Rows { db: &self.0, snapshot: self.0.snapshot(), staged: BTreeMap::new() }
+        let (snapshot, mut at_snapshot) = (self.0.snapshot(), ReadOptions::default());
+        at_snapshot.set_snapshot(&snapshot);
+        Rows { db: &self.0, at_snapshot, snapshot, staged: HashMap::default() }
     }
 }
 
 /// A view as it stood at one entry. A fold also stages its changes here, and `get` sees them.
 pub struct Rows<'a> {
     db: &'a DB,
+    at_snapshot: ReadOptions,
     snapshot: rocksdb::Snapshot<'a>,
-    staged: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+    staged: HashMap<Vec<u8>, Option<Vec<u8>>>,
 }
 
 impl Rows<'_> {
     pub(crate) fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>, ViewError> {
         match self.staged.get(key) {
             Some(staged) => Ok(staged.clone()),
-            None => Ok(self.snapshot.get(key)?),
+            None => Ok(self.db.get_pinned_opt(key, &self.at_snapshot)?.map(|row| row.to_vec())),
         }
     }
 
@@ -115,7 +130,10 @@ impl Rows<'_> {
     /// Writes what is staged, atomically. There is no log: a crash takes rows and cursor back together.
     pub(crate) fn commit(self) -> Result<(), ViewError> {
         let mut batch = WriteBatch::default();
-        for (key, value) in &self.staged {
+        // RocksDB inserts keys fastest in order.
+        let mut staged = Vec::from_iter(&self.staged);
+        staged.sort_unstable_by_key(|(key, _)| *key);
+        for (key, value) in staged {
             match value {
                 Some(value) => batch.put(key, value),
                 None => batch.delete(key),

@@ -12,6 +12,8 @@ use tokio::sync::watch;
 use crate::table::{Rows, Table};
 
 pub(crate) const CURSOR_KEY: &[u8] = b"\0cursor";
+/// About the most entries that a start after a crash must fold again.
+const FLUSH_EVERY: u64 = 50_000;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ViewError {
@@ -129,11 +131,12 @@ impl View {
     /// Folds the entries that follow the cursor, and stores the new cursor with the rows.
     pub(crate) fn apply(&self, entries: &[Stored]) -> Result<(), ViewError> {
         let table = self.table.read();
-        let Some(last) = entries.last().filter(|_| entries[0].record.seq == self.seq().next())
-        else {
+        let before = self.seq();
+        let Some(last) = entries.last().filter(|_| entries[0].record.seq == before.next()) else {
             return Ok(());
         };
-        let mut rows = table.as_ref().ok_or_else(closed)?.rows();
+        let table = table.as_ref().ok_or_else(closed)?;
+        let mut rows = table.rows();
         (self.fold.apply)(&mut rows, entries)?;
         rows.put(
             CURSOR_KEY.to_vec(),
@@ -141,6 +144,9 @@ impl View {
         );
         rows.commit()?;
         self.progress.send_replace(Progress { seq: last.record.seq, stuck: None });
+        if last.record.seq.0 / FLUSH_EVERY > before.0 / FLUSH_EVERY {
+            table.begin_flush()?;
+        }
         Ok(())
     }
 

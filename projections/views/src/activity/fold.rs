@@ -1,8 +1,9 @@
 //! Folds a page of entries into the index, touching each key once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use deedlog_store::Stored;
+use foldhash::{HashMap, HashMapExt};
 use roaring::RoaringBitmap;
 
 use super::layout::*;
@@ -10,7 +11,7 @@ use super::{Field, Row, query};
 use crate::view::Fold;
 use crate::{Rows, ViewError};
 
-pub(crate) const FOLD: Fold = Fold { name: "activity", version: 2, apply };
+pub(crate) const FOLD: Fold = Fold { name: "activity", version: 3, apply };
 
 struct Change {
     number: u32,

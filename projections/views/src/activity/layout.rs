@@ -31,26 +31,14 @@ pub(super) fn bounds_key(chunk: u32) -> Vec<u8> {
     numbered(b"z", chunk)
 }
 
-pub(super) fn field_prefix(field: Field) -> [u8; 2] {
-    [b'b', field as u8]
-}
-
-/// The value ends at a byte that UTF-8 never holds.
+/// With no value, the start of a field's keys in that chunk.
 pub(super) fn bitmap_key(field: Field, value: &str, chunk: u32) -> Vec<u8> {
-    [&field_prefix(field)[..], value.as_bytes(), &[0xfe], &chunk.to_be_bytes()].concat()
+    [b"b", &chunk.to_be_bytes()[..], &[field as u8], value.as_bytes()].concat()
 }
 
-/// The value and the chunk in a bitmap's key.
-pub(super) fn split_bitmap_key(key: &[u8]) -> Result<(&str, u32), ViewError> {
-    let parts = key
-        .split_last_chunk()
-        .and_then(|(head, chunk)| Some((head.get(2..head.len().checked_sub(1)?)?, chunk)));
-    let (value, chunk) = parts.ok_or_else(|| ViewError::damaged("a key is too short"))?;
-    Ok((str::from_utf8(value).map_err(ViewError::damaged)?, u32::from_be_bytes(*chunk)))
-}
-
+/// RocksDB's checksums have vouched for the bytes.
 pub(super) fn decode_bitmap(bytes: &[u8]) -> Result<RoaringBitmap, ViewError> {
-    RoaringBitmap::deserialize_from(bytes).map_err(ViewError::damaged)
+    RoaringBitmap::deserialize_unchecked_from(bytes).map_err(ViewError::damaged)
 }
 
 pub(super) fn encode_bitmap(bitmap: &RoaringBitmap) -> Vec<u8> {

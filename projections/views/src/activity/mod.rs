@@ -5,7 +5,7 @@
 //! | `n` | how many rows there are |
 //! | `r` number | the row |
 //! | `i` id | its number |
-//! | `b` field, value, 0xfe, number >> 16 | a bitmap of the rows that have that value |
+//! | `b` number >> 16, field, value | a bitmap of the rows that have that value |
 //! | `t` number >> 10 | when each of those rows occurred |
 //! | `z` number >> 16 | the earliest and latest time under each of those `t` keys |
 //!

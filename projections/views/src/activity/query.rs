@@ -3,7 +3,7 @@
 mod histogram;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -146,51 +146,52 @@ impl<'a> Selection<'a> {
 
     /// How many selected rows have each value of `field`, the most frequent first.
     pub fn counts(&self, field: Field) -> Result<Vec<(String, u64)>, ViewError> {
-        let (chunks, prefix) = (self.chunks(), field_prefix(field));
-        let mut counts: Vec<(String, u64)> = Vec::new();
-        self.rows.scan(&prefix, &after(&prefix), |key, bitmap| {
-            let (value, chunk) = split_bitmap_key(key)?;
-            let count = if chunks.contains(&chunk) {
-                decode_bitmap(bitmap)?.intersection_len(&self.numbers)
-            } else {
-                0
-            };
-            match counts.last_mut() {
-                Some((last, total)) if last == value => *total += count,
-                _ if count > 0 => counts.push((value.to_owned(), count)),
-                _ => {}
-            }
-            Ok(true)
-        })?;
+        let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+        for chunk in self.chunks() {
+            let prefix = bitmap_key(field, "", chunk);
+            self.rows.scan(&prefix, &after(&prefix), |key, bitmap| {
+                let value = str::from_utf8(&key[prefix.len()..]).map_err(ViewError::damaged)?;
+                let count = decode_bitmap(bitmap)?.intersection_len(&self.numbers);
+                if count > 0 {
+                    *counts.entry(value.to_owned()).or_default() += count;
+                }
+                Ok(true)
+            })?;
+        }
+        let mut counts = Vec::from_iter(counts);
         counts.sort_by_key(|(_, count)| Reverse(*count));
         Ok(counts)
     }
 
     /// The rows with this value, in the chunks that hold the selected rows.
     fn having(&self, field: Field, value: &str) -> Result<RoaringBitmap, ViewError> {
-        let (chunks, mut having) = (self.chunks(), RoaringBitmap::new());
-        let (from, until) =
-            (bitmap_key(field, value, chunks.start), bitmap_key(field, value, chunks.end));
-        self.rows.scan(&from, &until, |_, bitmap| {
-            decode_bitmap(bitmap).map(|bitmap| having |= bitmap).map(|()| true)
-        })?;
+        let mut having = RoaringBitmap::new();
+        for chunk in self.chunks() {
+            if let Some(bitmap) = self.rows.get_bytes(&bitmap_key(field, value, chunk))? {
+                having |= &decode_bitmap(&bitmap)?;
+            }
+        }
         Ok(having)
     }
 
     fn select_times(&mut self, times: &Range<i64>) -> Result<(), ViewError> {
         let count: u32 = self.rows.get(COUNT_KEY)?.unwrap_or(0);
-        self.numbers.insert_range(0..count);
-        for (zone, (earliest, latest)) in (0..).zip(&self.bounds) {
-            if *latest < times.start || *earliest >= times.end {
-                self.numbers.remove_range(zone_rows(zone));
-            } else if !times.contains(earliest) || !times.contains(latest) {
-                for outside in
-                    self.places(zone)?.iter().filter(|place| !times.contains(&place.occurred_us))
-                {
-                    self.numbers.remove(outside.number);
-                }
+        let within =
+            |(earliest, latest): &(i64, i64)| times.contains(earliest) && times.contains(latest);
+        let mut next = 0;
+        for alike in self.bounds.chunk_by(|a, b| within(a) && within(b)) {
+            let (zone, (earliest, latest)) = (next, alike[0]);
+            next += alike.len() as u32;
+            if within(&alike[0]) {
+                self.numbers.insert_range(zone << ZONE_BITS..count.min(next << ZONE_BITS));
+            } else if latest >= times.start && earliest < times.end {
+                let places = self.places(zone)?.into_iter();
+                let places = places.filter(|place| times.contains(&place.occurred_us));
+                self.numbers.extend(places.map(|place| place.number));
             }
         }
+        // Bits are quicker to intersect than runs are.
+        self.numbers.remove_run_compression();
         Ok(())
     }
 
@@ -206,9 +207,12 @@ impl<'a> Selection<'a> {
     }
 
     /// The chunks that hold the selected rows.
-    fn chunks(&self) -> Range<u32> {
-        let span = self.numbers.min().zip(self.numbers.max());
-        span.map_or(0..0, |(first, last)| first >> CHUNK_BITS..(last >> CHUNK_BITS) + 1)
+    fn chunks(&self) -> impl Iterator<Item = u32> {
+        let next_from = |chunk: u32| {
+            let first = self.numbers.range(chunk.checked_mul(1 << CHUNK_BITS)?..).next()?;
+            Some(first >> CHUNK_BITS)
+        };
+        std::iter::successors(next_from(0), move |chunk| next_from(chunk + 1))
     }
 }
 

@@ -90,9 +90,9 @@ pub fn open(rows: &Rows<'_>, principal: Option<&str>) -> Result<Vec<Approval>, V
 }
 
 pub(super) fn apply(rows: &mut Rows<'_>, record: &Record) -> Result<(), ViewError> {
-    let decided = IntentDecided::of(record);
     let matters = record.kind.starts_with("approval.")
-        || decided.is_some_and(|call| call.held.is_some() || call.answer.is_some());
+        || record.kind == IntentDecided::KIND
+            && IntentDecided::held_or_answered(&record.facts).is_some();
     let Some(id) = call::id_of(&record.stream).filter(|_| matters) else { return Ok(()) };
     let by_id = format!("{BY_ID}{id}").into_bytes();
     let Some(key) = rows.get_bytes(&by_id)? else {
