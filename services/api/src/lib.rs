@@ -1,6 +1,7 @@
 //! The node's doors. Each request is carried out once, by a gRPC service; REST and the node's own
 //! gateway are clients of those services, in process.
 
+mod admission;
 mod auth;
 mod dashboard;
 mod gateway_node;
@@ -29,6 +30,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
+use self::admission::{Admission, admit};
 pub use self::gateway_node::GatewayNode;
 pub use self::rest::{DecodedEntry, openapi};
 
@@ -136,6 +138,7 @@ impl Api {
     pub fn socket_router(&self) -> Router {
         self.services
             .clone()
+            .layer(from_fn_with_state(Admission::for_socket(), admit))
             .layer(from_fn_with_state(Arc::clone(&self.shared), auth::on_socket))
             .with_state(())
     }
@@ -152,6 +155,7 @@ impl Api {
             .with_state(Arc::clone(&self.shared));
         keyed
             .fallback(rest::no_route)
+            .layer(from_fn_with_state(Admission::for_port(), admit))
             .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_use))
             .layer(from_fn_with_state(Arc::clone(&self.door), auth::by_key))
             .layer(from_fn_with_state(rest.clone(), rest::carry_tokens))

@@ -17,6 +17,10 @@ use crate::commands::*;
 use crate::context::{Context, Globals};
 use crate::exit::Outcome;
 
+/// RocksDB uses it too. It reuses freed pages, where glibc returns them and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The record of what AI agents did, which an auditor can check without trusting us.
 #[derive(Parser)]
 #[command(

@@ -18,6 +18,8 @@ use crate::context::read_pem;
 use crate::exit::{Exit, Outcome};
 
 const DEFAULT_PORT: u16 = 8080;
+/// A batch then arrives in a few reads, not in dozens.
+const FRAME_BYTES: u32 = 128 * 1024;
 const RENEWAL_CHECK: Duration = Duration::from_secs(2);
 /// An HTTP/2 peer that answers no ping is dropped, so that a gateway whose machine died is noticed.
 const PING_EVERY: Duration = Duration::from_secs(20);
@@ -124,6 +126,7 @@ impl Port {
         server
             .http_builder()
             .http2()
+            .max_frame_size(FRAME_BYTES)
             .keep_alive_interval(PING_EVERY)
             .keep_alive_timeout(PING_TIMEOUT);
         let routes = routes.into_make_service_with_connect_info::<SocketAddr>();

@@ -1,0 +1,115 @@
+//! Turns an append away before it is read, when those under way already fill the memory set aside for them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::{StreamExt, stream};
+use http::Method;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout, timeout_at};
+use tonic::Status;
+
+use crate::auth::{Access, refuse};
+
+const LARGE_ROOM: usize = 48 << 20;
+/// Small appends have room of their own, so that batches cannot crowd them out.
+const SMALL_ROOM: usize = 16 << 20;
+const SMALL: usize = 64 << 10;
+/// What a request takes beyond its bytes.
+const OVERHEAD: usize = 4 << 10;
+/// So that a stalled sender does not keep its room.
+const ARRIVAL: Duration = Duration::from_secs(120);
+/// A flag, and the length of the message.
+const GRPC_PREFIX: usize = 5;
+
+pub(crate) struct Admission {
+    large: Semaphore,
+    small: Semaphore,
+    patience: Duration,
+}
+
+impl Admission {
+    /// An unread request holds up the others on its HTTP/2 connection, so none waits here.
+    pub(crate) fn for_port() -> Arc<Self> {
+        Self::new(Duration::ZERO)
+    }
+
+    /// Each command has a connection to itself, and would rather wait than fail.
+    pub(crate) fn for_socket() -> Arc<Self> {
+        Self::new(Duration::from_secs(30))
+    }
+
+    fn new(patience: Duration) -> Arc<Self> {
+        let [large, small] = [LARGE_ROOM, SMALL_ROOM].map(Semaphore::new);
+        Arc::new(Self { large, small, patience })
+    }
+
+    async fn room_for(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        let room = if bytes <= SMALL { &self.small } else { &self.large };
+        let bytes = bytes.saturating_add(OVERHEAD).min(LARGE_ROOM) as u32;
+        match room.try_acquire_many(bytes) {
+            Err(_) if !self.patience.is_zero() => {
+                timeout(self.patience, room.acquire_many(bytes)).await.ok()?.ok()
+            }
+            at_once => at_once.ok(),
+        }
+    }
+}
+
+/// A gateway's appends always pass: they record calls that have been made.
+pub(crate) async fn admit(
+    State(admission): State<Arc<Admission>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_grpc = request.uri().path() == "/deedlog.v1.Ledger/Append";
+    let is_rest = request.method() == Method::POST && request.uri().path() == "/api/v1/entries";
+    let by_gateway = request.extensions().get::<Access>().is_some_and(|access| access.by_gateway);
+    if by_gateway || !(is_grpc || is_rest) {
+        return next.run(request).await;
+    }
+    let (parts, body) = request.into_parts();
+    let mut bytes = body.size_hint().upper().map_or(usize::MAX, |bytes| bytes as usize);
+    let mut body = by_deadline(body, Instant::now() + admission.patience + ARRIVAL).boxed();
+    let (mut read, mut prefix) = (Vec::new(), Vec::new());
+    while is_grpc
+        && prefix.len() < GRPC_PREFIX
+        && let Some(chunk) = body.next().await
+    {
+        prefix.extend(chunk.iter().flatten().take(GRPC_PREFIX - prefix.len()));
+        read.extend(Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|data| data.is_empty())));
+    }
+    if is_grpc {
+        // One that is cut short is the service's to refuse.
+        let length = prefix.get(1..).and_then(|length| length.try_into().ok());
+        bytes = length.map_or(0, u32::from_be_bytes) as usize;
+    }
+    let request = Request::from_parts(parts, Body::from_stream(stream::iter(read).chain(body)));
+    let Some(_room) = admission.room_for(bytes).await else {
+        metrics::counter!("deedlog_overloaded_total").increment(1);
+        let advice =
+            "the node has too many appends under way, and took none of this one; try again";
+        return refuse(&request, Status::resource_exhausted(advice));
+    };
+    next.run(request).await
+}
+
+/// The body's bytes. They end after an error.
+fn by_deadline(
+    body: Body,
+    deadline: Instant,
+) -> impl futures::Stream<Item = Result<axum::body::Bytes, axum::BoxError>> {
+    let late = |_| {
+        Status::deadline_exceeded(format!("an append must arrive within {} s", ARRIVAL.as_secs()))
+    };
+    let mut chunks = body.into_data_stream();
+    async_stream::try_stream! {
+        while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(late)? {
+            yield chunk.map_err(axum::Error::into_inner)?;
+        }
+    }
+}
