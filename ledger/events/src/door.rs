@@ -9,7 +9,7 @@ use crate::undo::{InverseContent, ToolInverse, ToolSnapshot};
 use crate::{Facts, Id};
 
 /// Known names are indexed and shown in tables, so they are short.
-const MAX_NAME_BYTES: usize = 256;
+pub const MAX_NAME_BYTES: usize = 256;
 
 /// Who may write a kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use deedlog_chain::{MAX_ID_BYTES, is_name};
 use serde::{Deserialize, Serialize};
 
-const MAX_BYTES: usize = 128;
-
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("must be 1 to {MAX_BYTES} bytes of A-Z a-z 0-9 . _ : / -")]
+#[error("must be 1 to {MAX_ID_BYTES} bytes of A-Z a-z 0-9 . _ : / -")]
 pub struct InvalidId;
 
 #[derive(
@@ -28,9 +27,7 @@ impl TryFrom<String> for Id {
     type Error = InvalidId;
 
     fn try_from(text: String) -> Result<Self, InvalidId> {
-        let plain =
-            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:/-".contains(&byte));
-        if plain && (1..=MAX_BYTES).contains(&text.len()) { Ok(Self(text)) } else { Err(InvalidId) }
+        if is_name(&text, MAX_ID_BYTES) { Ok(Self(text)) } else { Err(InvalidId) }
     }
 }
 

@@ -25,7 +25,7 @@ use deedlog_chain::{Entry, Record, facts};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use door::{Author, check};
+pub use door::{Author, MAX_NAME_BYTES, check};
 pub use id::{Id, InvalidId};
 pub use word::UnknownWord;
 

@@ -1,14 +1,15 @@
 //! Events as callers hand them in, and the work done on them before the writer: checks, salt, encoding.
 
 use bytes::Bytes;
-use deedlog_chain::{Body, Content, Entry, Fields, Hash, MAX_CONTENT_BYTES, Seq, facts};
+use deedlog_chain::{
+    Body, Content, Entry, Fields, Hash, MAX_CONTENT_BYTES, MAX_ID_BYTES, Seq, facts, is_name,
+};
 
 use crate::AppendError;
 use crate::db::id_key;
 
 pub const MAX_BATCH_EVENTS: usize = 10_000;
 pub const MAX_BATCH_BYTES: usize = 32 * 1024 * 1024;
-const MAX_ID_BYTES: usize = 128;
 /// Room for an id behind a prefix such as `call/`.
 const MAX_STREAM_BYTES: usize = MAX_ID_BYTES + 32;
 
@@ -69,8 +70,7 @@ impl NewEvent {
 }
 
 fn check_name(what: &str, name: &str, max_bytes: usize) -> Result<(), String> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:/-".contains(&byte));
-    if plain && (1..=max_bytes).contains(&name.len()) {
+    if is_name(name, max_bytes) {
         return Ok(());
     }
     Err(format!("{what} must be 1 to {max_bytes} bytes of A-Z a-z 0-9 . _ : / -"))

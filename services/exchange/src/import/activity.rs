@@ -1,7 +1,7 @@
 //! What one row of an export means.
 
-use deedlog_events::Id;
 use deedlog_events::call::{Class, DataSensitivity, Variant};
+use deedlog_events::{Id, MAX_NAME_BYTES};
 use deedlog_views::activity::Status;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -9,7 +9,6 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::Fields;
 
 pub(super) const REQUIRED: [&str; 4] = ["id", "type", "status", "timestamp"];
-const MAX_NAME_BYTES: usize = 256;
 const MAX_WORD_BYTES: usize = 64;
 
 /// A row of another gateway's export. Up to `has_secret`, its fields are fit to be facts.

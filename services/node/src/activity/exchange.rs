@@ -6,7 +6,7 @@ use std::sync::Arc;
 use deedlog_chain::Seq;
 use deedlog_events::identity::Principal;
 use deedlog_events::import::{ActivityImported, ImportedContent};
-use deedlog_events::{Facts, Id, call, encode_content};
+use deedlog_events::{Facts, Id, MAX_NAME_BYTES, call, encode_content};
 use deedlog_policy::access::Action;
 use deedlog_policy::secrets::Masker;
 use deedlog_store::NewEvent;
@@ -19,7 +19,6 @@ use crate::{Error, Node, require};
 const PAGE_ROWS: usize = 4096;
 /// Rows are read with their texts until they come to this many bytes.
 const CHUNK_BYTES: usize = 1024 * 1024;
-const MAX_NAME_BYTES: usize = 256;
 
 impl Node {
     /// Every matching row with its arguments and response, newest first.
