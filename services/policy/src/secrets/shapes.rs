@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 
 /// Each starts at the edge of a word.
 const TOKENS: &[&str] = &[
@@ -54,7 +54,7 @@ const IN_CONTEXT: &[&str] = &[
     r"(?i:\bbearer) +([\w.~+/-]*[0-9][\w.~+/-]{7,}=*|[\w.~+/-]{7,}[0-9][\w.~+/-]*=*|[\w.~+/-]{20,}=*)",
     r#"(?i:authorization)["']? *[:=] *["']?(?i:basic|token) +([\w+/-]{8,}=*)"#,
     r"[?&](?:sig|X-Amz-Signature|key)=([\w%+/-]{20,})",
-    r#"\bcurl\b[^\n]* (?:-u|--user) +["']?[^\s:]+:([^\s$"'][^\s"']{2,})"#,
+    r#"\bcurl\b[^\n]*? (?:-u|--user) +["']?[^\s:]+:([^\s$"'][^\s"']{2,})"#,
     r#"["']auth["']: *["']([A-Za-z0-9+/]{12,}=*)"#,
     r#"\b(?:sshpass|docker login|az login|redis-cli|sqlcmd|mongo\w*)\b[^\n]*? -[paP] *["']?([^\s$"'-][^\s"']{3,})"#,
     r#"(?i:identified by|with password) +["']([^"'\n]{3,})"#,
@@ -67,16 +67,26 @@ const IN_CONTEXT: &[&str] = &[
     r"\bmysql\w* [^\n]*?-p([^\s$-]\S{3,})",
 ];
 
-static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        format!(r"(?-u)\b(?:{})|{PRIVATE_KEY}|{}", TOKENS.join("|"), IN_CONTEXT.join("|"));
-    Regex::new(&pattern).expect("the patterns are valid")
-});
+static ANY: LazyLock<Regex> = LazyLock::new(|| compile(&patterns().collect::<Vec<_>>().join("|")));
+
+/// Each is searched for by itself. In one pattern a long match would hide the secrets inside it, and
+/// a long near miss would be read again for each of them.
+static EACH: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| patterns().map(|pattern| compile(&pattern)).collect());
+
+fn patterns() -> impl Iterator<Item = String> {
+    let tokens = TOKENS.iter().map(|token| format!(r"\b(?:{token})"));
+    tokens.chain([PRIVATE_KEY].iter().chain(IN_CONTEXT).map(ToString::to_string))
+}
+
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are valid")
+}
 
 pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let secrets =
-        SHAPES.captures_iter(text.as_bytes()).filter_map(|found| found.iter().flatten().last());
-    secrets.map(|secret| {
+    let shapes = if ANY.is_match(text.as_bytes()) { &EACH[..] } else { &[] };
+    let found = shapes.iter().flat_map(|shape| shape.captures_iter(text.as_bytes()));
+    found.filter_map(|found| found.iter().flatten().last()).map(|secret| {
         text.floor_char_boundary(secret.start())..text.ceil_char_boundary(secret.end())
     })
 }

@@ -84,3 +84,13 @@ fn only_the_secret_is_masked() {
         json!({ "note": "né: my password is [masked], really", "nested": [{ "api_key": "[masked]" }], "max_tokens": 5, "echo": "x [masked]" })
     );
 }
+
+#[test]
+fn a_secret_inside_the_context_of_another_is_masked_too() {
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    let command = format!("curl -d {token} -u ana:first-pw host; curl -u bea:other-pw host");
+    assert_eq!(
+        Masker::default().text(&command),
+        "curl -d [masked] -u ana:[masked] host; curl -u bea:[masked] host"
+    );
+}
