@@ -61,6 +61,11 @@ impl Label {
         }
     }
 
+    /// NATS checks no permission for the subject of a reply, so any user can have one land here.
+    pub(crate) fn is_stray(&self) -> bool {
+        self.seq == Seq(0)
+    }
+
     pub(crate) fn is_in(&self, ledger: &Reader) -> bool {
         ledger.hash(self.seq).is_ok_and(|hash| hash == self.hash)
     }
@@ -114,7 +119,20 @@ impl Events {
         Ok(Self { stream: broker.stream(&context, config).await?, context, subjects })
     }
 
+    /// Deletes the strays that it finds there, so that they stop no relay and depose no leader.
     pub(crate) async fn end(&self) -> Result<End, Fault> {
+        loop {
+            let end = self.end_with_strays().await?;
+            let Some(stray) = end.last.filter(Label::is_stray) else { return Ok(end) };
+            tracing::warn!(
+                sequence = stray.sequence,
+                "deleting a message that is no entry from the stream"
+            );
+            self.stream.delete_message(stray.sequence).await?;
+        }
+    }
+
+    async fn end_with_strays(&self) -> Result<End, Fault> {
         let state = self.stream.get_info().await?.state;
         let sequence = state.last_sequence;
         // Asked for a message of a stream that it is still creating, nats-server 2.9 crashes.

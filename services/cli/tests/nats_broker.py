@@ -37,6 +37,11 @@ class Broker:
 
         return asyncio.run(connected())
 
+    def add_strays(self):
+        """Messages that are no entries, as a reply that names an entry's subject would leave."""
+        for _ in range(3):
+            self.ask(lambda jetstream: jetstream.publish("deedlog.main.events.stray", b'{"total": 0}'))
+
     def messages(self, count):
         """All that the stream holds, once that is at least `count` messages."""
 

@@ -155,3 +155,11 @@ def test_a_broker_that_restarts_under_load_holds_every_entry_again(clusters):
     # A replica that has stopped storing still says that it is current, so its files are asked.
     last = cluster.first.entries()[-1]["hash"]
     eventually(lambda: STREAM in holders(replica.store / "jetstream/$G/streams", last))
+
+
+def test_stray_messages_depose_no_leader_and_alarm_no_follower(clusters):
+    cluster = clusters("replicated")
+    follower = cluster.join()
+    with cluster.under_load():
+        cluster.broker.add_strays()
+    assert cluster.first.leads() and len(follower.terms()) == 1

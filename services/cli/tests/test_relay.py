@@ -5,6 +5,7 @@ import signal
 
 from harness import Deedlog, eventually, notes
 from nats_broker import STREAM
+from outsider import stored
 
 
 def assert_mirrors(broker, deedlog):
@@ -105,3 +106,19 @@ def test_another_ledgers_stream_is_left_alone(deedlog, broker):
         assert_mirrors(broker, deedlog)
     finally:
         other.close()
+
+
+def test_a_stray_message_stops_neither_the_relay_nor_the_views(deedlog, broker):
+    deedlog.serve("--nats", broker.url)
+    deedlog.append(notes(3))
+    assert_mirrors(broker, deedlog)
+    broker.add_strays()
+    deedlog.append(notes(3, start=3))
+    assert_mirrors(broker, deedlog)
+
+    deedlog.run("stop")
+    broker.add_strays()
+    broker.ask(lambda jetstream: jetstream.purge_stream("DEEDLOG-CHECKPOINTS_MAIN"))
+    deedlog.serve("--nats", broker.url)
+    eventually(lambda: stored(broker.url, "deedlog.main.checkpoints"))
+    assert_mirrors(broker, deedlog)

@@ -90,7 +90,9 @@ impl<'a> Follower<'a> {
     async fn apply(&mut self, page: Vec<Delivered>) -> Result<(), Fault> {
         let read_ahead = page.len() > READ_AHEAD_FROM;
         for message in page {
-            if message.headers.get(crate::subjects::REFILL_HEADER).is_some() {
+            if Label::of(message.sequence, &message.headers).is_stray() {
+                continue;
+            } else if message.headers.get(crate::subjects::REFILL_HEADER).is_some() {
                 self.member.roster.lock().renew_lease();
             }
             let next = published(&message)?;

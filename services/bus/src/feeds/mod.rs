@@ -13,7 +13,7 @@ use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{Config, Stream};
 use async_nats::jetstream::{Context, ErrorCode};
-use deedlog_chain::{Hash, Seq};
+use deedlog_chain::Seq;
 use deedlog_client::proto::{ActivityRow, MemoryItem, Revision};
 use deedlog_node::Node;
 use deedlog_node::activity::Shown;
@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::Broker;
 use crate::broker::Fault;
-use crate::subjects::{HASH_HEADER, SEQ_HEADER};
+use crate::events::{Events, Label};
 
 const RETRY: Duration = Duration::from_millis(500);
 const START_WAIT: Duration = Duration::from_secs(2);
@@ -84,7 +84,6 @@ impl Feeds {
         let (context, node) = (&self.connect().await?, &self.node);
         let Shapes { activity, memory, revision } = self.shapes;
         tokio::select! {
-
             fault = self.view(context, "activity", |after| node.activity_changes(after), activity) => fault,
             fault = self.view(context, "memory", |after| node.memory_changes(after), memory) => fault,
             fault = self.view(context, "revisions", |after| node.revision_changes(after), revision) => fault,
@@ -101,26 +100,24 @@ impl Feeds {
     /// The subjects under a ledger's name belong to whoever wrote the last entry there.
     async fn check_name_is_ours(&self, context: &Context) -> Result<(), Fault> {
         let subjects = self.broker.subjects();
-        let events = match context.get_stream(subjects.stream()).await {
+        let stream = match context.get_stream(subjects.stream()).await {
             Err(error) if is_absent(error.kind()) => return Ok(()),
-            events => events?,
+            stream => stream?,
         };
-        let Some(last) = last_message(&events, &subjects.all_events()).await? else {
-            return Ok(());
-        };
+        let events = Events { context: context.clone(), stream, subjects };
+        let Some(last) = events.end().await?.last else { return Ok(()) };
         // A replicated entry is in the stream a moment before it is committed.
-        let committed = self.node.reader().wait_for(entry_of(&last).map_or(Seq(0), |(seq, _)| seq));
-        let _ = timeout(CHECK_EVERY, committed).await;
-        match self.our_entry(&last) {
-            Some(_) => Ok(()),
-            None => Err(format!("the stream {} is not this node's", subjects.stream()).into()),
+        let _ = timeout(CHECK_EVERY, self.node.reader().wait_for(last.seq)).await;
+        if last.is_in(self.node.reader()) {
+            return Ok(());
         }
+        Err(format!("the stream {} is not this node's", events.subjects.stream()).into())
     }
 
     /// The entry that a message is about, if this ledger has that very entry.
     fn our_entry(&self, message: &StreamMessage) -> Option<Seq> {
-        let (seq, hash) = entry_of(message)?;
-        (self.node.reader().hash(seq).ok()? == hash).then_some(seq)
+        let label = Label::of(message.sequence, &message.headers);
+        (!label.is_stray() && label.is_in(self.node.reader())).then_some(label.seq)
     }
 
     fn subject(&self, rest: &str) -> String {
@@ -139,11 +136,6 @@ impl Feeds {
 
 fn is_absent(error: GetStreamErrorKind) -> bool {
     matches!(error, GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND)
-}
-
-fn entry_of(message: &StreamMessage) -> Option<(Seq, Hash)> {
-    let header = |name| message.headers.get(name).map(|value| value.as_str());
-    Some((Seq(header(SEQ_HEADER)?.parse().ok()?), header(HASH_HEADER)?.parse().ok()?))
 }
 
 /// The last message, unless the stream was empty when it was last asked about.
