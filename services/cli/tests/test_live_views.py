@@ -140,3 +140,27 @@ def test_each_checkpoint_is_published_once_and_again_after_a_wipe(deedlog, broke
     shutil.rmtree(broker.store)
     broker.start()
     eventually(lambda: ends_with(note))
+
+
+def test_an_answer_ends_the_wait_of_a_memorys_rows_in_the_index_and_on_nats(deedlog, broker):
+    deedlog.serve("--nats", broker.url)
+
+    async def act():
+        async with agent(deedlog) as memory:
+            texts = ["I like tea", "I like tea", "I own a cat", "I row on Sundays", "I sing"]
+            ids = [(await memory.commit(text, confidence=0.7))["confirmation_id"] for text in texts]
+            await memory.call("confirm_memory", confirmation_id=ids[0])
+            await memory.call("confirm_memory", confirmation_id=ids[2], action="reject")
+            await memory.call("forget_memory", memory_id=ids[3])
+            await memory.call("forget_memory", memory_id=ids[0])
+
+    asyncio.run(act())
+    rows = deedlog.rows("--tool", "commit_memory")[::-1]
+    assert [row["status"] for row in rows] == ["success", "success", "blocked", "blocked", "held"]
+    assert [row["code"] for row in rows[:4]] == [None, None, "declined", "forgotten"]
+    assert [row["id"] for row in deedlog.rows("--status", "held")] == [rows[4]["id"]]
+
+    eventually(lambda: len(view(broker, "activity")) == 9)
+    followed = {row["id"]: row for change in view(broker, "activity") for row in change["rows"]}
+    states = [(row["status"], row["updated_seq"]) for row in rows]
+    assert [(followed[row["id"]]["status"], followed[row["id"]]["updated_seq"]) for row in rows] == states

@@ -50,7 +50,7 @@ async def test_a_client_commits_confirms_corrects_undoes_forgets_and_audits(deed
         assert await memory.recall("cocoa") == ["I take cocoa"]
 
     rows = deedlog.rows("--type", "memory", "--tool", "commit_memory")
-    assert [(row["agent"], row["status"]) for row in rows] == [("editor", "held")]
+    assert [(row["agent"], row["status"]) for row in rows] == [("editor", "success")]
     assert deedlog.json("verify")["ok"]
 
 

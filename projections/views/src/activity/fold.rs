@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashMapExt};
 use roaring::RoaringBitmap;
 
 use super::layout::*;
-use super::{Field, Row, query};
+use super::{Field, Row, query, waits};
 use crate::view::Fold;
 use crate::{Rows, ViewError};
 
-pub(crate) const FOLD: Fold = Fold { name: "activity", version: 3, apply };
+pub(crate) const FOLD: Fold = Fold { name: "activity", version: 4, apply };
 
 struct Change {
     number: u32,
@@ -23,8 +23,11 @@ fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
     let mut count: u32 = rows.get(COUNT_KEY)?.unwrap_or(0);
     let mut changes: Vec<Change> = Vec::new();
     let mut by_id: HashMap<&str, usize> = HashMap::new();
+    let mut answers = Vec::new();
     for record in entries.iter().map(|entry| &entry.record) {
         let Some(id) = Row::id_of(record) else { continue };
+        let ended = waits::fold(rows, record)?;
+        answers.extend(ended.into_iter().map(|(id, status)| (id, record.seq, status)));
         if let Some(change) = by_id.get(id).map(|index| &mut changes[*index]) {
             if let Some(row) = Row::after(Some(&change.row), record) {
                 change.row = row;
@@ -36,6 +39,15 @@ fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
             by_id.insert(id, changes.len());
             changes.push(Change { number: number.unwrap_or(count), stored, row });
             count += u32::from(number.is_none());
+        }
+    }
+    for (id, seq, status) in answers {
+        if let Some(index) = by_id.get(id.as_str()) {
+            changes[*index].row.answer(seq, status);
+        } else if let Some((number, mut row)) = query::find(rows, &id)? {
+            let stored = Some(row.clone());
+            row.answer(seq, status);
+            changes.push(Change { number, stored, row });
         }
     }
     if changes.is_empty() {

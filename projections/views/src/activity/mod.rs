@@ -8,6 +8,8 @@
 //! | `b` number >> 16, field, value | a bitmap of the rows that have that value |
 //! | `t` number >> 10 | when each of those rows occurred |
 //! | `z` number >> 16 | the earliest and latest time under each of those `t` keys |
+//! | `w` memory, `e` id | the last row that waits for that memory's answer, and the one before that row |
+//! | `a` seq, 0, id | a row whose wait that entry ended |
 //!
 //! So a filter is an intersection of bitmaps, its total is their size, and a page reads the times
 //! of only the few zones that can hold its rows.
@@ -17,8 +19,10 @@ mod fold;
 mod layout;
 mod query;
 mod row;
+mod waits;
 
 pub use filter::{Field, Filter};
 pub(crate) use fold::FOLD;
 pub use query::{Bucket, Histogram, Place, Selection, get};
 pub use row::{Row, RowType, Status};
+pub use waits::answered_by;

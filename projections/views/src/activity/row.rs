@@ -7,7 +7,7 @@ use deedlog_events::call::{
     ToolCompleted,
 };
 use deedlog_events::import::ActivityImported;
-use deedlog_events::memory::{self, Command, MemoryEvent};
+use deedlog_events::memory::{self, Command, MemoryEvent, Reason};
 use deedlog_events::{Facts, undo, words};
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +100,16 @@ impl Row {
             return None;
         }
         Some(row)
+    }
+
+    /// Ends the wait of a memory command: entry `seq` left its memory with this status.
+    pub(super) fn answer(&mut self, seq: Seq, memory: memory::Status) {
+        self.updated_seq = seq;
+        (self.status, self.code) = match memory {
+            memory::Status::Active | memory::Status::Applied => (Status::Success, None),
+            memory::Status::Rejected => (Status::Blocked, Some(Reason::Declined.to_string())),
+            withdrawn => (Status::Blocked, Some(withdrawn.to_string())),
+        };
     }
 
     /// A held call stays held once approved, until its caller repeats it, through any gateway.

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use deedlog_chain::Seq;
 use deedlog_events::identity::Principal;
-use deedlog_store::{Detail, ReadError};
+use deedlog_events::memory::MemoryEvent;
+use deedlog_store::{Detail, ReadError, Stored};
 use deedlog_views::activity::{self, Field, Filter, Row, RowType, Selection};
+use deedlog_views::{Rows, ViewError};
 use futures::{Stream, TryStreamExt};
 
 pub use self::criteria::Criteria;
@@ -138,17 +140,15 @@ impl Node {
         Ok(pages.and_then(move |page| {
             let (node, scope) = (Arc::clone(&node), Arc::clone(&scope));
             async move {
-                node.blocking(move |node| {
-                    let mut changed = Vec::new();
-                    for record in page.iter().map(|entry| &entry.record) {
-                        match node.row_changed_by(record)? {
-                            Some(row) if scope.matches(&row)? => {
-                                changed.push(scope.show(row, Depth::Brief)?)
-                            }
-                            _ => {}
+                let rows = node.rows_changed_by(page).await?.into_iter().flat_map(|(_, rows)| rows);
+                node.blocking(move |_| {
+                    let mut shown = Vec::new();
+                    for row in rows {
+                        if scope.matches(&row)? {
+                            shown.push(scope.show(row, Depth::Brief)?);
                         }
                     }
-                    Ok(changed)
+                    Ok(shown)
                 })
                 .await
             }
@@ -177,13 +177,42 @@ impl Node {
         Ok(scope)
     }
 
-    /// The row as `record` left it, if that changed one.
-    pub(crate) fn row_changed_by(
-        &self,
-        record: &deedlog_chain::Record,
-    ) -> Result<Option<Row>, ReadError> {
-        let Some(id) = Row::id_of(record) else { return Ok(None) };
-        Ok(Row::after(self.row_at(id, record.seq.previous())?.as_ref(), record))
+    /// Each entry, with the rows that it changed, as it left them.
+    pub(crate) async fn rows_changed_by(
+        self: &Arc<Self>,
+        page: Vec<Stored>,
+    ) -> Result<Vec<(Stored, Vec<Row>)>, Error> {
+        let fold = move |node: &Self| {
+            let own_row = |entry: Stored| -> Result<_, Error> {
+                let (record, mut rows) = (&entry.record, Vec::new());
+                if let Some(id) = Row::id_of(record) {
+                    let before = node.row_at(id, record.seq.previous())?;
+                    rows.extend(Row::after(before.as_ref(), record));
+                }
+                Ok((entry, rows))
+            };
+            page.into_iter().map(own_row).collect::<Result<Vec<_>, _>>()
+        };
+        let mut changed = self.blocking(fold).await?;
+        let mut answers: Vec<(usize, Seq)> = Vec::new();
+        for (index, (entry, _)) in changed.iter().enumerate() {
+            if MemoryEvent::of(&entry.record).is_some_and(|event| !event.changes.is_empty()) {
+                answers.push((index, entry.record.seq));
+            }
+        }
+        // A query would hurry the view's fold, for nothing.
+        if !answers.is_empty() {
+            let look_up = move |rows: &Rows<'_>| -> Result<Vec<_>, ViewError> {
+                answers
+                    .iter()
+                    .map(|&(at, seq)| Ok((at, activity::answered_by(rows, seq)?)))
+                    .collect()
+            };
+            for (index, answered) in self.views.query(&self.views.activity, look_up).await? {
+                changed[index].1.extend(answered);
+            }
+        }
+        Ok(changed)
     }
 
     /// A call's row as it stood at entry `seq`, folded from its own stream.

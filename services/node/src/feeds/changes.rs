@@ -31,13 +31,15 @@ pub struct Changes<T> {
 /// These show every user's and project's facts, and ask no caller: they are for the node's own feeds.
 impl Node {
     pub async fn activity_changes(self: &Arc<Self>, after: Seq) -> Result<Changes<Shown>, Error> {
-        self.blocking(move |node| {
-            let page = node.reader().page(after.next(), PAGE_ENTRIES, Detail::Facts)?;
-            changes(after, &page, |entry| {
-                Ok(node.row_changed_by(&entry.record)?.into_iter().map(Shown::facts).collect())
-            })
-        })
-        .await
+        let read =
+            move |node: &Self| Ok(node.reader().page(after.next(), PAGE_ENTRIES, Detail::Facts)?);
+        let page = self.blocking(read).await?;
+        let through = page.last().map_or(after, |last| last.record.seq);
+        let changed = self.rows_changed_by(page).await?.into_iter();
+        let changes = changed.filter_map(|(entry, rows)| {
+            Change::of(&entry, rows.into_iter().map(Shown::facts).collect())
+        });
+        Ok(Changes { through, changes: changes.collect() })
     }
 
     pub async fn memory_changes(self: &Arc<Self>, after: Seq) -> Result<Changes<Item>, Error> {
@@ -83,29 +85,23 @@ impl Node {
             return Ok(Changes { through, changes: Vec::new() });
         }
         let look_up = move |rows: &Rows<'_>| {
-            changes::<_, ViewError>(after, &page, |entry| {
-                let Some(event) = MemoryEvent::of(&entry.record) else { return Ok(Vec::new()) };
+            let mut changes = Vec::new();
+            for entry in &page {
+                let Some(event) = MemoryEvent::of(&entry.record) else { continue };
                 let revisions = event.changes.iter().filter_map(|state| {
                     memory::revision(rows, &state.id, state.revision).transpose()
                 });
-                revisions.map(|revision| Ok(show(revision?, &event))).collect()
-            })
+                let shown = revisions.map(|revision| Ok(show(revision?, &event)));
+                changes.extend(Change::of(entry, shown.collect::<Result<_, ViewError>>()?));
+            }
+            Ok(changes)
         };
-        Ok(Changes { through, ..self.views.query(&self.views.memory, look_up).await? })
+        Ok(Changes { through, changes: self.views.query(&self.views.memory, look_up).await? })
     }
 }
 
-fn changes<T, E>(
-    after: Seq,
-    page: &[Stored],
-    rows_of: impl Fn(&Stored) -> Result<Vec<T>, E>,
-) -> Result<Changes<T>, E> {
-    let mut changes = Vec::new();
-    for entry in page {
-        let rows = rows_of(entry)?;
-        if !rows.is_empty() {
-            changes.push(Change { seq: entry.record.seq, hash: entry.hash, rows });
-        }
+impl<T> Change<T> {
+    fn of(entry: &Stored, rows: Vec<T>) -> Option<Self> {
+        (!rows.is_empty()).then_some(Self { seq: entry.record.seq, hash: entry.hash, rows })
     }
-    Ok(Changes { through: page.last().map_or(after, |last| last.record.seq), changes })
 }

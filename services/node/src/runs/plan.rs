@@ -39,7 +39,8 @@ pub(super) struct Gathered {
 
 fn may_have_changed(row: &Row) -> bool {
     let was_let_through = match row.row_type {
-        RowType::Memory => row.status != Status::Blocked,
+        // One that waited, and was then turned down, had been let through.
+        RowType::Memory => row.status != Status::Blocked || row.updated_seq > row.seq,
         RowType::ToolCall => !matches!(row.status, Status::Blocked | Status::Held),
         RowType::InternalToolCall => false,
     };
