@@ -8,7 +8,7 @@ use deedlog_events::call::{IntentDecided, ToolCompleted};
 use deedlog_events::identity::Principal;
 use deedlog_events::{Author, Facts};
 use deedlog_policy::access::{Action, allows};
-use deedlog_store::{Detail, NewEvent, Position, Stored};
+use deedlog_store::{AppendError, Detail, NewEvent, Pending, Position, Stored};
 use futures::Stream;
 
 use crate::{Error, Node, require};
@@ -135,4 +135,15 @@ fn detail(caller: &Principal, with_content: bool) -> Result<Detail, Error> {
     } else {
         Detail::Facts
     })
+}
+
+/// Waits for the node's own appends. One that another entry has overtaken is no longer needed.
+pub(crate) async fn unless_overtaken(appends: Vec<Pending>) -> Result<(), Error> {
+    for append in appends {
+        match append.committed().await {
+            Ok(_) | Err(AppendError::UnexpectedSeq { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
 }

@@ -8,11 +8,12 @@ use deedlog_events::call::{self, AbandonCause, CallAbandoned};
 use deedlog_events::identity::Principal;
 use deedlog_events::{Facts, Id, time};
 use deedlog_policy::access::Action;
-use deedlog_store::{AppendError, NewEvent};
+use deedlog_store::NewEvent;
 use deedlog_views::activity::{Field, Filter, Row, Selection, Status};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::entries::unless_overtaken;
 use crate::{Error, Node, require};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -97,13 +98,7 @@ impl Node {
                 pending.push(self.ledger.submit(Principal::NODE, vec![event]).await?);
             }
         }
-        for append in pending {
-            match append.committed().await {
-                Ok(_) | Err(AppendError::UnexpectedSeq { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
+        unless_overtaken(pending).await
     }
 
     fn cause_to_abandon(&self, row: &Row, now_us: i64) -> Option<AbandonCause> {

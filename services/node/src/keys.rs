@@ -34,34 +34,19 @@ impl Cache {
 }
 
 impl Node {
-    /// Whose key this is, if it is live.
-    pub async fn authenticate(&self, secret: &str) -> Result<Option<Principal>, Error> {
-        let live = self.recognise(secret).await?.filter(|pass| pass.lapse().is_none());
-        Ok(live.map(|pass| Principal::clone(&pass.principal)))
-    }
-
     /// Whose key this is or was. A known one costs no I/O.
     pub async fn recognise(&self, secret: &str) -> Result<Option<Pass>, Error> {
         self.find_key(|keys| keys.by_secret(secret)).await
     }
 
     /// The pass of a caller who came in with a key.
-    pub fn pass_of(&self, name: &str) -> Option<Pass> {
+    pub(crate) fn pass_of(&self, name: &str) -> Option<Pass> {
         self.keys.ring.by_name(name)
     }
 
     /// Makes a key, and returns it with its secret. A lapsed key's name may be used again.
+    /// It opens nothing from `expires_us` on.
     pub async fn create_key(
-        &self,
-        caller: &Principal,
-        name: Id,
-        grant: Grant,
-    ) -> Result<(Key, String), Error> {
-        self.create_key_until(caller, name, grant, None).await
-    }
-
-    /// As [`Node::create_key`], for a key that opens nothing from `expires_us` on.
-    pub async fn create_key_until(
         &self,
         caller: &Principal,
         name: Id,

@@ -31,7 +31,7 @@ pub struct Version {
 }
 
 impl Pin {
-    pub fn is_pinned_as(&self, digest: &str) -> bool {
+    fn is_pinned_as(&self, digest: &str) -> bool {
         self.pinned.as_ref().is_some_and(|pinned| pinned.tool.digest == digest)
     }
 

@@ -152,29 +152,18 @@ fn imported(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent),
 }
 
 pub(super) fn criteria(filter: Option<ActivityFilter>) -> Criteria {
-    let ActivityFilter {
-        r#type,
-        intent_type,
-        status,
-        server,
-        tool,
-        agent,
-        run_id,
-        grep,
-        start_time,
-        end_time,
-    } = filter.unwrap_or_default();
+    let filter = filter.unwrap_or_default();
     Criteria {
-        row_type: r#type,
-        intent_type,
-        status,
-        server,
-        tool,
-        agent,
-        run_id,
-        grep,
-        start_time,
-        end_time,
+        row_type: filter.r#type,
+        intent_type: filter.intent_type,
+        status: filter.status,
+        server: filter.server,
+        tool: filter.tool,
+        agent: filter.agent,
+        run_id: filter.run_id,
+        grep: filter.grep,
+        start_time: filter.start_time,
+        end_time: filter.end_time,
     }
 }
 

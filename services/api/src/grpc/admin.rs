@@ -80,12 +80,8 @@ impl Admin for Services {
         let (access, request) = open(request)?;
         let wanted =
             keys::created(request.key.unwrap_or_default(), String::new()).map_err(status)?;
-        let created = self.0.node.create_key_until(
-            &access.principal,
-            wanted.name,
-            wanted.grant,
-            wanted.expires_at,
-        );
+        let created =
+            self.0.node.create_key(&access.principal, wanted.name, wanted.grant, wanted.expires_at);
         let (created, secret) = created.await.map_err(status)?;
         Ok(Response::new(CreateKeyResponse { key: Some(key(created)), secret }))
     }

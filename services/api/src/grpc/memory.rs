@@ -36,114 +36,72 @@ impl Memory for Services {
     }
 
     async fn confirm(&self, request: Request<ConfirmMemoryRequest>) -> Answer<MemoryDecision> {
-        let (
-            access,
-            ConfirmMemoryRequest {
-                identity: who,
-                idempotency_key,
-                confirmation_id,
-                action,
-                keep_both,
-                title,
-                canonical_text,
-                reason,
-            },
-        ) = open(request)?;
+        let (access, request) = open(request)?;
         let confirm = node::Confirm {
-            idempotency_key,
-            confirmation_id,
-            action,
-            keep_both,
-            title,
-            canonical_text,
-            reason,
+            idempotency_key: request.idempotency_key,
+            confirmation_id: request.confirmation_id,
+            action: request.action,
+            keep_both: request.keep_both,
+            title: request.title,
+            canonical_text: request.canonical_text,
+            reason: request.reason,
         };
-        self.decided(self.0.node.confirm_memory(&access.principal, identity(who), confirm).await)
+        self.decided(
+            self.0
+                .node
+                .confirm_memory(&access.principal, identity(request.identity), confirm)
+                .await,
+        )
     }
 
     async fn correct(&self, request: Request<CorrectMemoryRequest>) -> Answer<MemoryDecision> {
-        let (
-            access,
-            CorrectMemoryRequest {
-                identity: who,
-                idempotency_key,
-                memory_id,
-                title,
-                canonical_text,
-                reason,
-                expected_revision,
-            },
-        ) = open(request)?;
+        let (access, request) = open(request)?;
         let correct = node::Correct {
-            idempotency_key,
-            memory_id,
-            title,
-            canonical_text,
-            reason,
-            expected_revision,
+            idempotency_key: request.idempotency_key,
+            memory_id: request.memory_id,
+            title: request.title,
+            canonical_text: request.canonical_text,
+            reason: request.reason,
+            expected_revision: request.expected_revision,
         };
-        self.decided(self.0.node.correct_memory(&access.principal, identity(who), correct).await)
+        self.decided(
+            self.0
+                .node
+                .correct_memory(&access.principal, identity(request.identity), correct)
+                .await,
+        )
     }
 
     async fn undo(&self, request: Request<UndoMemoryRequest>) -> Answer<MemoryDecision> {
-        let (
-            access,
-            UndoMemoryRequest { identity: who, idempotency_key, memory_id, reason, to_revision },
-        ) = open(request)?;
-        self.decided(
-            self.0
-                .node
-                .undo_memory(
-                    &access.principal,
-                    identity(who),
-                    node::Undo { idempotency_key, memory_id, reason, to_revision },
-                )
-                .await,
-        )
+        let (access, request) = open(request)?;
+        let UndoMemoryRequest { identity: who, idempotency_key, memory_id, reason, to_revision } =
+            request;
+        let undo = node::Undo { idempotency_key, memory_id, reason, to_revision };
+        self.decided(self.0.node.undo_memory(&access.principal, identity(who), undo).await)
     }
 
     async fn forget(&self, request: Request<ForgetMemoryRequest>) -> Answer<MemoryDecision> {
-        let (access, ForgetMemoryRequest { identity: who, idempotency_key, memory_id, reason }) =
-            open(request)?;
-        self.decided(
-            self.0
-                .node
-                .forget_memory(
-                    &access.principal,
-                    identity(who),
-                    node::Forget { idempotency_key, memory_id, reason },
-                )
-                .await,
-        )
+        let (access, request) = open(request)?;
+        let ForgetMemoryRequest { identity: who, idempotency_key, memory_id, reason } = request;
+        let forget = node::Forget { idempotency_key, memory_id, reason };
+        self.decided(self.0.node.forget_memory(&access.principal, identity(who), forget).await)
     }
 
     async fn ingest(&self, request: Request<IngestRequest>) -> Answer<IngestResponse> {
-        let (
-            access,
-            IngestRequest {
-                identity: who,
-                idempotency_key,
-                title,
-                content,
-                output_type,
-                domain,
-                sensitivity,
-                propose_memory,
-            },
-        ) = open(request)?;
+        let (access, request) = open(request)?;
         let ingest = node::Ingest {
-            idempotency_key,
-            title,
-            content,
-            output_type,
-            domain,
-            sensitivity,
-            propose_memory,
+            idempotency_key: request.idempotency_key,
+            title: request.title,
+            content: request.content,
+            output_type: request.output_type,
+            domain: request.domain,
+            sensitivity: request.sensitivity,
+            propose_memory: request.propose_memory,
         };
         let answer = self
             .0
             .node
-            .ingest_agent_output(&access.principal, identity(who), ingest)
+            .ingest_agent_output(&access.principal, identity(request.identity), ingest)
             .await
             .map_err(status)?;
         let hash = self.hash(answer.seq)?;
@@ -154,32 +112,20 @@ impl Memory for Services {
         &self,
         request: Request<ContextPackRequest>,
     ) -> Answer<ContextPackResponse> {
-        let (
-            access,
-            ContextPackRequest {
-                identity: who,
-                query,
-                domains,
-                projects,
-                sensitivity_allowed,
-                max_items,
-                max_tokens,
-                as_of,
-            },
-        ) = open(request)?;
-        let request = node::PackRequest {
-            query,
-            domains,
-            projects,
-            sensitivity_allowed,
-            max_items,
-            max_tokens,
-            as_of,
+        let (access, request) = open(request)?;
+        let wanted = node::PackRequest {
+            query: request.query,
+            domains: request.domains,
+            projects: request.projects,
+            sensitivity_allowed: request.sensitivity_allowed,
+            max_items: request.max_items,
+            max_tokens: request.max_tokens,
+            as_of: request.as_of,
         };
         let pack = self
             .0
             .node
-            .context_pack(&access.principal, identity(who), request)
+            .context_pack(&access.principal, identity(request.identity), wanted)
             .await
             .map_err(status)?;
         let relevant_memories: Vec<MemoryItem> = pack.items.into_iter().map(item).collect();

@@ -2,6 +2,7 @@
 
 use deedlog_client::proto::{ActivityFilter, ListActivityRequest};
 use deedlog_events::call::Class;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, count};
@@ -32,19 +33,8 @@ pub(super) fn describe() -> (&'static str, Value) {
 }
 
 pub(super) async fn list(caller: &Caller, arguments: &Value) -> Result<Answer, Failure> {
-    let text = |name: &str| arguments[name].as_str().unwrap_or_default().to_owned();
-    let filter = ActivityFilter {
-        r#type: text("type"),
-        intent_type: text("intent_type"),
-        status: text("status"),
-        server: text("server"),
-        tool: text("tool"),
-        agent: text("agent"),
-        run_id: text("run_id"),
-        grep: text("grep"),
-        start_time: text("start_time"),
-        end_time: text("end_time"),
-    };
+    let filter = ActivityFilter::deserialize(arguments)
+        .map_err(|error| Failure::new("invalid_arguments", error.to_string()))?;
     let (limit, offset) = (
         count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
         count(&arguments["offset"]).unwrap_or(0),
@@ -53,7 +43,7 @@ pub(super) async fn list(caller: &Caller, arguments: &Value) -> Result<Answer, F
         filter: Some(filter),
         limit: Some(limit as u32),
         offset: offset as u32,
-        cursor: text("cursor"),
+        cursor: arguments["cursor"].as_str().unwrap_or_default().to_owned(),
     };
     let page = caller.node.list_activity(request).await?;
     Ok(Answer { seqs: page.activities.iter().map(|row| row.seq).collect(), value: json!(page) })

@@ -17,6 +17,7 @@ use deedlog_views::oversight::approvals::{self, Approval};
 use serde_json::value::RawValue;
 
 use super::MOST_SHOWN;
+use crate::entries::unless_overtaken;
 use crate::{Error, Node, require, require_role};
 
 const MAX_OPEN_PER_CALLER: usize = 1000;
@@ -172,13 +173,7 @@ impl Node {
             let event = following(approval, &ApprovalExpired {});
             pending.push(self.ledger.submit(Principal::NODE, vec![event]).await?);
         }
-        for append in pending {
-            match append.committed().await {
-                Ok(_) | Err(AppendError::UnexpectedSeq { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
+        unless_overtaken(pending).await
     }
 
     async fn open_approvals(&self, principal: Option<String>) -> Result<Vec<Approval>, Error> {
