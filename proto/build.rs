@@ -50,6 +50,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut builder = tonic_prost_build::configure()
         .bytes(".")
         .build_transport(false)
+        .codec_path("crate::codec::Bounded")
         .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]")
         .field_attribute(".deedlog.v1.ActivityFilter.run_id", r#"#[serde(alias = "run")]"#);
     for (message, is_empty, fields) in SPARSE {

@@ -3,6 +3,8 @@
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+mod codec;
+
 #[allow(clippy::all, reason = "generated")]
 mod generated {
     tonic::include_proto!("deedlog.v1");

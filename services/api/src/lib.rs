@@ -3,6 +3,7 @@
 
 mod admission;
 mod auth;
+mod call_size;
 mod dashboard;
 mod gateway_node;
 mod grpc;

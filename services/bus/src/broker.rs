@@ -1,6 +1,6 @@
 //! The one way in to NATS: its servers, credentials and TLS.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +19,8 @@ pub(crate) const INBOX_PREFIX: &str = "_INBOX.deedlog";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many servers keep a stream on a clustered broker, unless the config says.
 const CLUSTER_REPLICAS: u8 = 3;
+
+const MAX_SECRET_BYTES: u64 = 1024 * 1024;
 
 /// nats-server compacts a stream's Raft log when it passes 8 MiB, and drops whole files of 4 MiB.
 const FILLER_BYTES: usize = 16 * 1024 * 1024;
@@ -94,9 +96,9 @@ impl Broker {
     fn signed_in(&self, mut options: ConnectOptions) -> io::Result<ConnectOptions> {
         let Nats { user, password_file, credentials_file, nkey_file, .. } = &*self.settings;
         if let Some(path) = credentials_file {
-            options = options.credentials(&read("credentials_file", path)?).map_err(|error| {
-                invalid(format!("nats.credentials_file {}: {error}", path.display()))
-            })?;
+            options = options
+                .credentials(&read("credentials_file", path)?)
+                .map_err(|error| of_file("credentials_file", path, error))?;
         }
         if let Some(path) = nkey_file {
             options = options.nkey(read("nkey_file", path)?.trim().to_owned());
@@ -130,7 +132,9 @@ pub(crate) fn raft_log_filler(chunk_bytes: usize) -> std::iter::RepeatN<Bytes> {
 }
 
 fn with_tls(mut options: ConnectOptions, tls: &NatsTls) -> io::Result<ConnectOptions> {
-    let readable = |key, path: &Path| read(key, path).map(|_| path.to_owned());
+    let readable = |key, path: &Path| {
+        check_pem(path).map(|()| path.to_owned()).map_err(|error| of_file(key, path, error))
+    };
     if let Some(path) = &tls.ca_file {
         options = options.add_root_certificates(readable("tls.ca_file", path)?);
     }
@@ -145,12 +149,20 @@ fn with_tls(mut options: ConnectOptions, tls: &NatsTls) -> io::Result<ConnectOpt
     Ok(options.require_tls(true))
 }
 
+/// The NATS client reads the file itself, and would find no certificate behind a byte-order mark.
+fn check_pem(path: &Path) -> io::Result<()> {
+    if deedlog_config::read_pem(path)? != std::fs::read(path)? {
+        return Err(io::Error::other("it has a byte-order mark; save it as ASCII or plain UTF-8"));
+    }
+    Ok(())
+}
+
 fn read(key: &str, path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    std::fs::File::open(path)
-        .and_then(|file| deedlog_config::open_text(file).read_to_string(&mut text))
-        .map_err(|error| invalid(format!("nats.{key} {}: {error}", path.display())))?;
-    Ok(text)
+    deedlog_config::read_text(path, MAX_SECRET_BYTES).map_err(|error| of_file(key, path, error))
+}
+
+fn of_file(key: &str, path: &Path, problem: impl std::fmt::Display) -> io::Error {
+    invalid(format!("nats.{key} {}: {problem}", path.display()))
 }
 
 fn invalid(problem: String) -> io::Error {

@@ -1,6 +1,6 @@
 //! The `oauth` and `tls` sections.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use deedlog_events::Id;
@@ -123,11 +123,7 @@ impl Tls {
 
 /// A file of certificates or keys, however it was saved.
 pub fn read_pem(path: &Path) -> io::Result<Vec<u8>> {
-    let mut pem = Vec::new();
-    crate::open_text(std::fs::File::open(path)?).take(MAX_PEM_BYTES + 1).read_to_end(&mut pem)?;
-    if pem.len() as u64 > MAX_PEM_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {MAX_PEM_BYTES} bytes")));
-    }
+    let pem = crate::small_file::read_bytes(path, MAX_PEM_BYTES)?;
     if !String::from_utf8_lossy(&pem).contains("-----BEGIN ") {
         return Err(io::Error::other(
             "it is not PEM, which has a line that starts with -----BEGIN",

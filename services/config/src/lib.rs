@@ -13,6 +13,7 @@ mod recipes;
 mod search;
 mod server;
 mod settings;
+mod small_file;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{
     Listen, MemorySettings, Results, Retention, Settings, Storage, Surface, WitnessEntry,
 };
+pub use small_file::read_text;
 pub use source::open_text;
 
 #[derive(Debug, Clone, Default)]

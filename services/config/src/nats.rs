@@ -1,6 +1,6 @@
 //! The `nats` section: where the broker is, and how to sign in to it.
 
-use std::num::NonZeroU8;
+use std::num::{NonZeroU8, NonZeroU16};
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -21,6 +21,9 @@ pub struct Nats {
     pub replicas: Option<NonZeroU8>,
     /// Whether other gateways may publish events to the ingest subject.
     pub ingest: bool,
+    /// The most KiB in a publisher's message. Given, it holds each publisher to a quarter of the
+    /// room in the ingest stream.
+    pub ingest_max_kib: Option<NonZeroU16>,
     /// The user to sign in as, with `password_file`.
     pub user: Option<String>,
     /// A file that holds the user's password or, where there is no `user`, a token.
@@ -64,6 +67,7 @@ impl Default for Nats {
             ack: Ack::Local,
             replicas: None,
             ingest: false,
+            ingest_max_kib: None,
             user: None,
             password_file: None,
             credentials_file: None,

@@ -15,7 +15,7 @@ use crate::contract::{self, Agents};
 use crate::expand::{base, expand};
 use crate::oauth::{self, OAuthClient};
 use crate::recipes::{Calls, Parts, Recipes};
-use crate::source::Source;
+use crate::source::{self, Source};
 use crate::{ConfigError, Contract};
 
 /// The server that deedlog's own tools appear under.
@@ -295,11 +295,12 @@ fn launch(client: ClientKeys, dir: &Path) -> Result<Launch, String> {
     }
     let mut env = BTreeMap::new();
     if let Some(file) = given(client.env_file)? {
+        let text = crate::read_text(&resolve(dir, &file), source::MAX_BYTES)
+            .map_err(|error| format!("its envFile {file}: {error}"))?;
         // The parser's own error quotes the line, which may hold a credential.
-        let unreadable = |_| format!("its envFile {file} is missing, or is not NAME=value lines");
-        env = dotenvy::from_path_iter(resolve(dir, &file))
-            .and_then(Iterator::collect)
-            .map_err(unreadable)?;
+        env = dotenvy::from_read_iter(text.as_bytes())
+            .collect::<Result<_, _>>()
+            .map_err(|_| format!("its envFile {file} is not NAME=value lines"))?;
     }
     for (name, value) in client.env.into_iter().flatten() {
         env.extend(value.map(|value| value.expand(dir)).transpose()?.map(|value| (name, value)));

@@ -15,12 +15,15 @@ use serde_path_to_error::Segment;
 use crate::ConfigError;
 use crate::error::nearest;
 
-const MAX_BYTES: u64 = 16 * 1024 * 1024;
+pub(crate) const MAX_BYTES: u64 = 16 * 1024 * 1024;
 
 /// Reads text as people save it: UTF-8, with or without a byte-order mark, or UTF-16 with one.
 pub fn open_text<R: Read>(bytes: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
+
+/// Finding the line of one takes a pass over the file.
+const MAX_REPEATS_NAMED: usize = 20;
 
 pub(crate) struct Source {
     pub(crate) path: PathBuf,
@@ -119,7 +122,7 @@ impl Source {
                 ast::Value::Object(object) => {
                     for member in object.properties {
                         let (name, start) = (member.name.as_str(), member.start());
-                        if !seen.insert(name.to_owned()) {
+                        if !seen.insert(name.to_owned()) && repeated.len() < MAX_REPEATS_NAMED {
                             let problem =
                                 format!("{name:?} is given twice, and only the last counts");
                             repeated.push(ConfigError {

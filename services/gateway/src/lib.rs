@@ -32,7 +32,7 @@ pub use surface::UNDECLARED_CALL;
 pub use upstream::Health;
 
 /// The most bytes in one MCP message: 16 MiB of arguments or result, and room for the envelope.
-const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024 + 64 * 1024;
+pub const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024 + 64 * 1024;
 /// How long a shutdown lets running calls finish, before it cancels them.
 const DRAIN: Duration = Duration::from_secs(5);
 

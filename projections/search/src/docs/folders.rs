@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Section;
-use super::sections::{self, Format};
+use super::sections::{self, Format, MAX_SECTIONS};
 
 const MAX_FILE_BYTES: u64 = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES: u64 = 64 * 1024 * 1024;
@@ -53,6 +53,7 @@ impl Folders {
                     Some((_, its)) => its,
                     None => read_file(&root, &path, format)?,
                 };
+                ensure!(sections.len() + its.len() <= MAX_SECTIONS, too_many_sections());
                 sections.extend(its.iter().cloned());
                 self.known.extend(is_settled.then(|| (path.clone(), (stamp, its))));
                 Ok(())
@@ -120,7 +121,12 @@ fn read_file(folder: &Path, path: &Path, format: Format) -> Result<Vec<Arc<Secti
         content: text.replace('\0', "").replace("\r\n", "\n").replace('\r', "\n"),
         trail: Vec::new(),
     };
-    Ok(sections::split(&file, format).into_iter().map(Arc::new).collect())
+    let sections = sections::split(&file, format).with_context(too_many_sections)?;
+    Ok(sections.into_iter().map(Arc::new).collect())
+}
+
+fn too_many_sections() -> String {
+    format!("the docs are over {MAX_SECTIONS} sections in all")
 }
 
 fn left_out(path: &Path, cause: impl std::fmt::Display) -> String {

@@ -7,6 +7,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::Section;
 
+/// In all the docs.
+pub(super) const MAX_SECTIONS: usize = 200_000;
 const MAX_SECTION_CHARS: usize = 3000;
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -33,12 +35,12 @@ struct Heading {
     span: Range<usize>,
 }
 
-/// `file` is the whole file as one section.
-pub(super) fn split(file: &Section, format: Format) -> Vec<Section> {
+/// `file` is the whole file as one section. None where it has more headings than all docs may.
+pub(super) fn split(file: &Section, format: Format) -> Option<Vec<Section>> {
     let text = &file.content;
     let mut headings = vec![Heading { level: 0, title: file.title.clone(), span: 0..0 }];
     if let Format::Markdown = format {
-        find_headings(text, &mut headings);
+        find_headings(text, &mut headings)?;
     }
     let (mut sections, mut above) = (Vec::new(), Vec::<&Heading>::new());
     let (mut line, mut counted) = (1, 0);
@@ -72,10 +74,10 @@ pub(super) fn split(file: &Section, format: Format) -> Vec<Section> {
         // The file's name is a poor title, so it heads only what has no other.
         above.extend((heading.level > 0 || heading.title != file.title).then_some(heading));
     }
-    sections
+    Some(sections)
 }
 
-fn find_headings(text: &str, headings: &mut Vec<Heading>) {
+fn find_headings(text: &str, headings: &mut Vec<Heading>) -> Option<()> {
     // The parser would also take any later text between two rules for front matter.
     let front_matter = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS
         | Options::ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS;
@@ -98,10 +100,12 @@ fn find_headings(text: &str, headings: &mut Vec<Heading>) {
             }
             (Event::Text(words) | Event::Code(words), Some(heading)) => heading.title += &words,
             (Event::SoftBreak, Some(heading)) => heading.title.push(' '),
+            (Event::End(TagEnd::Heading(_)), _) if headings.len() > MAX_SECTIONS => return None,
             (Event::End(TagEnd::Heading(_)), _) => headings.extend(open.take()),
             _ => {}
         }
     }
+    Some(())
 }
 
 /// The span without blank space at its ends, cut after paragraphs, or else lines, sentences or words.

@@ -60,6 +60,7 @@ async fn call_tool(
     request: Request<CallToolRequest>,
 ) -> Answer<CallToolResponse> {
     let (access, request) = open(request)?;
+    crate::call_size::check(request.arguments_json.as_bytes())?;
     let arguments = serde_json::from_str(given(&request.arguments_json).unwrap_or("{}"));
     let arguments = arguments.map_err(|error| {
         Status::invalid_argument(format!("arguments_json must be a JSON object: {error}"))

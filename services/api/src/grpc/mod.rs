@@ -34,6 +34,9 @@ use tonic_health::ServingStatus;
 use crate::Shared;
 use crate::auth::Access;
 
+/// A message may quote what the caller sent, and travels in a header, of which clients take 8 KiB.
+const MAX_STATUS_BYTES: usize = 2000;
+
 type Answer<T> = Result<Response<T>, Status>;
 type Feed<T> = BoxStream<'static, Result<T, Status>>;
 
@@ -92,7 +95,10 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
 }
 
 pub(crate) fn status(error: Error) -> Status {
-    let message = error.to_string();
+    let mut message = error.to_string();
+    if message.len() > MAX_STATUS_BYTES {
+        message.replace_range(message.floor_char_boundary(MAX_STATUS_BYTES).., "…");
+    }
     match error {
         Error::Invalid(_) => Status::invalid_argument(message),
         Error::Denied(_) => Status::permission_denied(message),

@@ -3,7 +3,9 @@
 use base64::prelude::*;
 use deedlog_events::time;
 use deedlog_proto::*;
-use serde::{Deserialize, Serialize};
+use deedlog_store::MAX_BATCH_EVENTS;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -88,7 +90,34 @@ async fn read_entries(Node(node): Node, Query(wanted): Query<Wanted>) -> Answer 
 
 #[derive(Deserialize, ToSchema)]
 struct Events {
+    #[serde(deserialize_with = "one_batch")]
     events: Vec<Event>,
+}
+
+/// Stops at the first event too many, since an event takes far more room than its shortest JSON.
+fn one_batch<'de, D: Deserializer<'de>>(events: D) -> Result<Vec<Event>, D::Error> {
+    struct Batch;
+
+    impl<'de> Visitor<'de> for Batch {
+        type Value = Vec<Event>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of events")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut events: A) -> Result<Vec<Event>, A::Error> {
+            let mut batch = Vec::new();
+            while let Some(event) = events.next_element()? {
+                if batch.len() == MAX_BATCH_EVENTS {
+                    let problem = format!("a batch holds at most {MAX_BATCH_EVENTS} events");
+                    return Err(serde::de::Error::custom(problem));
+                }
+                batch.push(event);
+            }
+            Ok(batch)
+        }
+    }
+    events.deserialize_seq(Batch)
 }
 
 #[derive(Deserialize, ToSchema)]

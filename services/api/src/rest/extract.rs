@@ -18,6 +18,8 @@ use super::{Context, Problem};
 use crate::auth::Access;
 
 const MAX_KEYLESS_BYTES: usize = 64 * 1024;
+/// More than any query has names that it knows.
+const MAX_UNKNOWN_NOTED: usize = 64;
 
 /// The gRPC services, with just the access that the door gave: REST is no gateway, and is not
 /// trusted as one.
@@ -119,7 +121,11 @@ fn read<'de, T: DeserializeOwned>(
     input: impl Deserializer<'de, Error: Display>,
 ) -> Result<(T, Vec<String>), Problem> {
     let mut unknown = Vec::new();
-    let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string());
+    let mut note = |path: serde_ignored::Path<'_>| {
+        if unknown.len() < MAX_UNKNOWN_NOTED {
+            unknown.push(path.to_string());
+        }
+    };
     let value =
         serde_path_to_error::deserialize(serde_ignored::Deserializer::new(input, &mut note));
     Ok((value.map_err(Problem::invalid)?, unknown))

@@ -11,16 +11,17 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use async_nats::jetstream::{Context, Message};
+use async_nats::{Client, Message as Request};
 use deedlog_chain::Seq;
 use deedlog_chain::kinds::Erased;
 use deedlog_node::feeds::{Publisher, Verdict};
 use futures::StreamExt;
 use futures::future::try_join_all;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::replies::Replies;
+use super::replies::{Replies, reply_subject};
 use super::{CHECK_EVERY, Feeds};
 use crate::broker::{Fault, raft_log_filler};
 
@@ -29,6 +30,10 @@ const WINDOW: usize = 128;
 /// Beyond either of these the broker takes no more, and publishers get no reply.
 const MAX_WAITING_EACH: i64 = 100_000;
 const MAX_WAITING_BYTES: i64 = 256 * 1024 * 1024;
+/// Where messages have a limit of size, one publisher's take at most this much.
+const MAX_BYTES_EACH: i64 = MAX_WAITING_BYTES / 4;
+/// More than the broker counts for a message besides its payload and headers.
+const MESSAGE_OVERHEAD_BYTES: i64 = 256;
 /// The shortest that brokers take. A retry that the broker dropped as a double would get no reply.
 const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
 /// A stream that holds messages, and delivers none for so many checks, has lost its consumer.
@@ -50,11 +55,17 @@ impl Feeds {
             ..self.stream_config("rejected", &self.subject("rejected.*"))
         };
         self.broker.stream(&context, rejections).await?;
+        let max_size = self.broker.settings().ingest_max_kib.map(|kib| i32::from(kib.get()) * 1024);
+        // JetStream counts a subject's messages, and not its bytes.
+        let max_each = max_size.map_or(MAX_WAITING_EACH, |size| {
+            (MAX_BYTES_EACH / (i64::from(size) + MESSAGE_OVERHEAD_BYTES)).max(1)
+        });
         let waiting = Config {
             // The reply is the ledger's to give: the broker's own would come before any sync.
             no_ack: true,
             max_bytes: MAX_WAITING_BYTES,
-            max_messages_per_subject: MAX_WAITING_EACH,
+            max_messages_per_subject: max_each,
+            max_message_size: max_size.unwrap_or(-1),
             discard: DiscardPolicy::New,
             discard_new_per_subject: true,
             duplicate_window: DUPLICATE_WINDOW,
@@ -62,6 +73,15 @@ impl Feeds {
             ..self.stream_config("ingest", &subject)
         };
         let stream = self.broker.stream(&context, waiting).await?;
+        let in_force = stream.cached_info().config.max_message_size;
+        if max_size.is_some_and(|size| size != in_force) {
+            tracing::warn!(
+                "nats.ingest_max_kib is not in force: delete the ingest stream while it is empty"
+            );
+        }
+        let requests = requests.filter_map(|request| {
+            refuse_if_over(context.client(), request, usize::try_from(in_force).ok())
+        });
 
         let replies = Replies::default();
         self.ingest_tried.send_replace(true);
@@ -148,7 +168,7 @@ impl Feeds {
                     let rejection = json!({ "id": first_id(&message.payload), "reason": reason });
                     let subject = self.subject(&format!("rejected.{publisher}"));
                     context.publish(subject, rejection.to_string().into()).await?.await?;
-                    json!({ "error": { "code": 400, "err_code": 10003, "description": reason } })
+                    refusal(&reason)
                 }
             };
             for subject in replies.take(message) {
@@ -159,6 +179,19 @@ impl Feeds {
         };
         try_join_all(messages.iter().zip(verdicts).map(settle)).await.map(drop)
     }
+}
+
+fn refusal(reason: &str) -> Value {
+    json!({ "error": { "code": 400, "err_code": 10003, "description": reason } })
+}
+
+/// The broker drops a message that is too long for the stream, and would leave it unanswered.
+async fn refuse_if_over(client: Client, request: Request, max: Option<usize>) -> Option<Request> {
+    let Some(max) = max.filter(|max| request.payload.len() > *max) else { return Some(request) };
+    let answer = refusal(&format!("the message is over the limit of {max} bytes"));
+    // Like any answer, it may be lost, and the publisher then asks again.
+    let _ = client.publish(reply_subject(&request)?, answer.to_string().into()).await;
+    None
 }
 
 fn stream_sequence(message: &Message) -> Result<u64, Fault> {
@@ -173,7 +206,8 @@ async fn crowd_out_of_raft_log(
 ) -> Result<(), Fault> {
     let (info, client) = (stream.info().await?, context.client());
     if info.config.num_replicas > 1 && info.state.last_sequence > 0 {
-        for chunk in raft_log_filler(client.server_info().max_payload / 2) {
+        let max_size = usize::try_from(info.config.max_message_size).unwrap_or(usize::MAX);
+        for chunk in raft_log_filler(max_size.min(client.server_info().max_payload / 2)) {
             client.publish(subject.to_owned(), chunk).await?;
         }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::mem;
+use std::pin::pin;
 
-use async_nats::{Message, Subject, Subscriber};
-use futures::StreamExt;
+use async_nats::{Message, Subject};
+use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 
 use crate::broker::INBOX_PREFIX;
@@ -25,15 +26,14 @@ pub(super) struct Replies {
 
 impl Replies {
     /// Returns when the subscription ends.
-    pub(super) async fn note(&self, requests: Subscriber) {
-        let allowed = |reply: &Subject| !FORBIDDEN.iter().any(|start| reply.starts_with(start));
-        let mut requests = requests.enumerate();
+    pub(super) async fn note(&self, requests: impl Stream<Item = Message>) {
+        let mut requests = pin!(requests.enumerate());
         while let Some((count, request)) = requests.next().await {
             let [older, newer] = &mut *self.waiting.lock();
             if count % GENERATION == 0 {
                 *older = mem::take(newer);
             }
-            if let Some(reply) = request.reply.clone().filter(allowed) {
+            if let Some(reply) = reply_subject(&request) {
                 newer.entry(digest(&request)).or_default().push(reply);
             }
         }
@@ -45,6 +45,10 @@ impl Replies {
         let mut waiting = self.waiting.lock();
         waiting.iter_mut().filter_map(|requests| requests.remove(&digest)).flatten().collect()
     }
+}
+
+pub(super) fn reply_subject(request: &Message) -> Option<Subject> {
+    request.reply.clone().filter(|reply| !FORBIDDEN.iter().any(|start| reply.starts_with(start)))
 }
 
 fn digest(message: &Message) -> blake3::Hash {
