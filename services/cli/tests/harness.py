@@ -76,7 +76,7 @@ class Deedlog:
             "DEEDLOG_DATA": str(self.data),
             "XDG_CONFIG_HOME": str(root / "config"),
         }
-        self.processes = []
+        self.command, self.processes = [BINARY], []
 
     def configure(self, servers=None, **settings):
         """Writes the default config."""
@@ -91,7 +91,7 @@ class Deedlog:
 
     def run(self, *args, status=0, stdin=None, env=None):
         """Runs a command to its end. `status=None` accepts any."""
-        command, env = [BINARY, *map(str, args)], {**self.env, **(env or {})}
+        command, env = [*self.command, *map(str, args)], {**self.env, **(env or {})}
         done = subprocess.run(
             command, input=stdin or "", env=env, capture_output=True, text=True, errors="surrogateescape"
         )
@@ -103,7 +103,7 @@ class Deedlog:
 
     def spawn(self, *args, **options):
         """Starts a command, which is killed when the test ends."""
-        process = subprocess.Popen([BINARY, *map(str, args)], env=self.env, text=True, **options)
+        process = subprocess.Popen([*self.command, *map(str, args)], env=self.env, text=True, **options)
         self.processes.append(process)
         return process
 

@@ -191,3 +191,16 @@ def test_another_ledger_of_the_same_name_takes_nothing(deedlog, broker, node):
         other.close()
     deedlog.serve()
     eventually(lambda: published(deedlog))
+
+
+def test_with_a_limit_of_size_a_flood_leaves_room_for_other_publishers(deedlog, broker):
+    deedlog.configure(nats={"url": broker.url, "ingest": True, "ingest_max_kib": 512})
+    deedlog.serve()
+    [refused] = ask(broker.url, encoded(READY).ljust(512 * 1024 + 1))
+    assert refused["error"]["description"] == "the message is over the limit of 524288 bytes"
+
+    deedlog.run("stop")
+    tell(broker.url, [b"x" * 512 * 1024] * 520, publisher="flood")
+    tell(broker.url, [encoded(READY).ljust(512 * 1024)])
+    deedlog.serve()
+    eventually(lambda: published(deedlog))
