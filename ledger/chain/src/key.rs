@@ -50,7 +50,7 @@ impl FromStr for VerifierKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let text = text.trim();
+        let text = bare(text);
         if text.contains(char::is_control) {
             return Err(KeyError::Verifier("it holds a control character".into()));
         }
@@ -90,6 +90,11 @@ impl fmt::Debug for VerifierKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// Without the blank space and the byte-order mark that an editor may have saved around a key.
+fn bare(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
 }
 
 /// The private half: `PRIVATE+KEY+name+hexid+base64`.
@@ -147,7 +152,7 @@ impl FromStr for SigningKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let text = text.trim();
+        let text = bare(text);
         let ["PRIVATE", "KEY", origin, _, encoded] = text.splitn(5, '+').collect::<Vec<_>>()[..]
         else {
             return Err(KeyError::Signing);

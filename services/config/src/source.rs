@@ -162,6 +162,7 @@ fn explain(key: &str, message: &str) -> String {
         Some((_, expected)) if expected.starts_with("struct") => {
             format!("{key:?} must be an object")
         }
+        Some((_, "string or map")) => format!("{key:?} must be a string"),
         Some((_, "u64" | "usize")) => format!("{key:?} must be a whole number"),
         Some((_, expected)) => format!("{key:?} must be {expected}"),
         None => format!("{key:?}: {}", message.replace("unknown variant", "unknown value")),
