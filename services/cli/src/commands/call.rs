@@ -27,7 +27,7 @@ pub(crate) enum Command {
     ToolWrite(Args),
     /// Call a tool that deletes or overwrites things
     ToolDestructive(Args),
-    /// Deprecated: call a built-in tool, or an upstream one with no declared intent
+    /// Call a built-in tool. Deprecated for a server's tools, since it declares no intent
     Tool(Args),
 }
 
@@ -89,9 +89,9 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         rustix::process::setsid().map_err(io::Error::from)?;
         return call_here(context, config, &tool, arguments, output::json_line).await;
     }
-    if class.is_none() {
+    if tool == UNDECLARED_CALL {
         output::note(
-            "warning: `call tool` is deprecated; use tool-read, tool-write or tool-destructive",
+            "warning: `call tool` is deprecated for a server's tools; use tool-read, tool-write or tool-destructive",
         );
     }
     // With no servers of its own to start, nor docs to search, it uses those of the node's gateway.
