@@ -9,6 +9,7 @@ use rocksdb::{
     DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
 };
 
+use crate::log_check::check_logs;
 use crate::{OpenError, ReadError};
 
 /// Subtrees below this level are recomputed from entry hashes rather than stored.
@@ -141,6 +142,12 @@ impl Db {
         self.rocks.write_opt(batch, &options)
     }
 
+    /// Moves all that is in the write-ahead log to table files.
+    pub(crate) fn flush(&self) -> Result<(), rocksdb::Error> {
+        self.rocks.flush()?;
+        Family::ALL.into_iter().try_for_each(|family| self.rocks.flush_cf(self.family(family)))
+    }
+
     /// The ledger's first key, or none where it was never initialised. Refuses a newer format.
     pub(crate) fn first_key(&self) -> Result<Option<VerifierKey>, OpenError> {
         let Some(format) = self.rocks.get(FORMAT_KEY)? else { return Ok(None) };
@@ -172,6 +179,7 @@ fn check_openable(path: &Path) -> Result<(), OpenError> {
         }
         return Ok(());
     }
+    check_logs(path)?;
     let (options, _) = options(true);
     let families = DB::list_cf(&options, path)?;
     let ours =

@@ -9,6 +9,8 @@ use deedlog_chain::Checkpoint;
 
 use crate::OpenError;
 
+const HALF_WRITTEN: &str = ".half-written-";
+
 /// A data directory, which need not exist yet.
 #[derive(Debug, Clone)]
 pub struct DataDir(PathBuf);
@@ -44,6 +46,50 @@ impl DataDir {
         self.0.join("checkpoint")
     }
 
+    /// The last checkpoint that a witness cosigned.
+    pub fn witnessed(&self) -> PathBuf {
+        self.0.join("witnessed")
+    }
+
+    /// In a backup alone. It holds the number of entries.
+    pub(crate) fn backup_mark(&self) -> PathBuf {
+        self.0.join("backup")
+    }
+
+    /// There while a backup or a restore is being written.
+    pub(crate) fn unfinished_mark(&self) -> PathBuf {
+        self.0.join("UNFINISHED")
+    }
+
+    pub(crate) fn check_finished(&self) -> Result<(), OpenError> {
+        let mark = self.unfinished_mark();
+        if mark.try_exists().map_err(OpenError::io(&mark))? {
+            return Err(OpenError::Unfinished(self.0.clone()));
+        }
+        Ok(())
+    }
+
+    /// A node on a backup would sign a second history under the origin of the first.
+    pub(crate) fn check_writable(&self) -> Result<(), OpenError> {
+        self.check_finished()?;
+        match fs::metadata(self.backup_mark()) {
+            Ok(mark) if mark.is_file() => Err(OpenError::Backup(self.0.clone())),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(OpenError::io(&self.0)(error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes what a crash left of [`write_atomically`]. Only the directory's writer may.
+    pub(crate) fn remove_half_written(&self) {
+        for file in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            if file.file_name().to_string_lossy().starts_with(HALF_WRITTEN) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+
     pub(crate) fn read_checkpoint(&self) -> Result<Option<Checkpoint>, OpenError> {
         let path = self.checkpoint();
         match fs::read_to_string(&path) {
@@ -63,7 +109,7 @@ impl DataDir {
 
 /// Replaces a file with one of mode 0600. After a crash it holds the old bytes or the new.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    let mut file = tempfile::NamedTempFile::with_prefix_in(HALF_WRITTEN, parent(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(path)?;

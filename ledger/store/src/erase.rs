@@ -80,15 +80,14 @@ impl Db {
     /// Drops the old versions of blocks from the write-ahead log and the table files.
     fn purge(&self, blocks: SeqSet) -> Result<(), WriteError> {
         // A log file goes only once every family with rows in it is flushed.
-        self.rocks.flush()?;
-        for family in Family::ALL {
-            self.rocks.flush_cf(self.family(family))?;
-        }
+        self.flush()?;
         let (Some((first, _)), Some((_, last))) = (blocks.ranges().first(), blocks.ranges().last())
         else {
             return Ok(());
         };
         let contents = self.family(Family::Contents);
+        let failures = || self.rocks.property_int_value("rocksdb.background-errors");
+        let failures_before = failures()?;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         self.rocks.compact_range_cf_opt(
@@ -97,11 +96,16 @@ impl Db {
             Some(seq_key(*last)),
             &options,
         );
-        // A failed compaction reports nothing itself, but leaves an error that fails the next write.
+        // A failed compaction reports nothing itself.
+        if failures()? != failures_before {
+            return Err(WriteError::NotRewritten);
+        }
         // Old files stay while a read that began before the compaction still holds them.
         while self.rocks.property_int_value_cf(contents, "rocksdb.num-live-versions")? > Some(1) {
             std::thread::sleep(Duration::from_millis(2));
         }
-        Ok(())
+        // Nor does a failed deletion. This has RocksDB look for every file that should be gone.
+        self.rocks.disable_file_deletions()?;
+        Ok(self.rocks.enable_file_deletions()?)
     }
 }

@@ -1,13 +1,38 @@
 //! What can go wrong, by operation.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use deedlog_chain::{FORMAT_VERSION, Seq};
+use deedlog_chain::{FORMAT_VERSION, Failure, Seq};
+
+const MEND_DISK: &str = ". Free or mend the disk, then try again";
+const CHECK_LEDGER: &str = "Run `deedlog verify`, and restore a backup if that fails too";
+const EIO: i32 = 5;
+
+/// What to do about `error`, to follow its message. Empty unless the disk is full or failing.
+pub fn disk_advice(error: &std::io::Error) -> &'static str {
+    let is_full = matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
+    );
+    // A temporary file's error keeps its kind, and loses its number.
+    let has_failed = error.kind() == std::io::Error::from_raw_os_error(EIO).kind()
+        || error.kind() == ErrorKind::ReadOnlyFilesystem;
+    if is_full || has_failed { MEND_DISK } else { "" }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("no ledger in {0}")]
     NoLedger(PathBuf),
+    #[error(
+        "{0} is a backup, on which no node runs; `deedlog restore --from` makes a data directory of it"
+    )]
+    Backup(PathBuf),
+    #[error(
+        "{0} holds a backup or a restore that has not finished. If none is running, delete it and try again"
+    )]
+    Unfinished(PathBuf),
     #[error("another process has the ledger in {0} open")]
     InUse(PathBuf),
     #[error(
@@ -26,9 +51,9 @@ pub enum OpenError {
     Checkpoint { path: PathBuf, problem: String },
     #[error("signing key {path}: {problem}")]
     SigningKey { path: PathBuf, problem: String },
-    #[error("{path}: {source}")]
+    #[error("{path}: {source}{}", disk_advice(source))]
     Io { path: PathBuf, source: std::io::Error },
-    #[error("the ledger's storage failed: {0}")]
+    #[error("the ledger's storage failed: {0}{MEND_DISK}. If a file is lost, restore a backup")]
     Storage(rocksdb::Error),
     #[error(transparent)]
     Read(#[from] ReadError),
@@ -53,15 +78,23 @@ impl From<rocksdb::Error> for OpenError {
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ReadError {
-    #[error("entry {seq} is damaged: {problem}")]
+    #[error("entry {seq} is damaged: {problem}. {CHECK_LEDGER}")]
     Damaged { seq: Seq, problem: String },
     #[error("there is no entry {seq}: the ledger holds {size}")]
     NotFound { seq: Seq, size: Seq },
-    #[error("the ledger's storage is damaged or unreadable: {0}")]
+    #[error("the ledger's storage is damaged or unreadable: {0}. {CHECK_LEDGER}")]
     Storage(#[from] rocksdb::Error),
 }
 
 impl ReadError {
+    /// As the verdict on a history that was being verified.
+    pub fn into_failure(self) -> Failure {
+        match self {
+            Self::Damaged { seq, problem } => Failure::at(seq, problem),
+            other => Failure::whole(other),
+        }
+    }
+
     pub(crate) fn damaged(seq: Seq, problem: impl ToString) -> Self {
         Self::Damaged { seq, problem: problem.to_string() }
     }
@@ -124,10 +157,14 @@ impl CopyError {
 /// A failure to sign, to change the key or to remove content.
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
-    #[error("cannot write {path}: {source}")]
+    #[error("cannot write {path}: {source}{}", disk_advice(source))]
     File { path: PathBuf, source: std::io::Error },
-    #[error("the ledger's storage failed: {0}")]
+    #[error("the ledger's storage failed: {0}; mend the cause, then restart the node")]
     Storage(#[from] rocksdb::Error),
+    #[error(
+        "a table file could not be written again, as ledger/LOG tells; mend the cause, then restart the node"
+    )]
+    NotRewritten,
     #[error(transparent)]
     Append(#[from] AppendError),
     #[error(transparent)]

@@ -99,6 +99,7 @@ struct Threads {
 impl Ledger {
     /// Opens the ledger, or starts one. Refuses one that is behind its own checkpoint.
     pub fn open(dir: &DataDir, options: Options) -> Result<Self, OpenError> {
+        dir.check_writable()?;
         Self::start(dir, options, Start::Alone)
     }
 
@@ -109,6 +110,7 @@ impl Ledger {
     ) -> Result<Self, OpenError> {
         dir.create()?;
         let db = Arc::new(Db::open(&dir.ledger(), options.compression)?);
+        dir.remove_half_written();
         let key_path = options.signing_key.clone().unwrap_or_else(|| dir.signing_key());
         let first_key = first_key(dir, &db, &key_path, start)?;
         let synced = db.last_seq()?;

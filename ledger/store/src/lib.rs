@@ -3,12 +3,14 @@
 //! [`Ledger`] is the one writer of a data directory. [`Snapshot`] reads one without changing it.
 
 mod append;
+mod backup;
 mod block;
 mod db;
 mod dir;
 mod erase;
 mod error;
 mod ledger;
+mod log_check;
 mod member;
 mod proofs;
 mod reader;
@@ -17,8 +19,9 @@ mod snapshot;
 mod writer;
 
 pub use append::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS, NewEvent, Position};
+pub use backup::{BackedUp, BackupError, Original, Restored};
 pub use dir::{DataDir, write_atomically};
-pub use error::{AppendError, CopyError, OpenError, ReadError, WriteError};
+pub use error::{AppendError, CopyError, OpenError, ReadError, WriteError, disk_advice};
 pub use ledger::{Commit, Ledger, Marks, Options, Pending};
 pub use reader::{Detail, Reader, Stored};
 pub use snapshot::Snapshot;

@@ -20,6 +20,7 @@ impl Ledger {
         options: Options,
         first_key: Option<&VerifierKey>,
     ) -> Result<Self, OpenError> {
+        dir.check_writable()?;
         Self::start(dir, options, first_key.map_or(Start::Member, Start::CopyOf))
     }
 
@@ -72,13 +73,25 @@ impl Ledger {
         event: NewEvent,
         new_origin: bool,
     ) -> Result<Seq, OpenError> {
+        self.check_signing_key()?;
+        let change = new_origin.then(|| self.new_origin()).transpose()?;
+        self.append_as_follower(actor, change.into_iter().chain([event]).collect()).await
+    }
+
+    /// The change of signer to the same key under another name.
+    pub(crate) fn new_origin(&self) -> Result<NewEvent, OpenError> {
         let key = self.signing_key()?;
-        let change = new_origin.then(|| {
-            let next = key.renamed(SigningKey::generate().verifier_key());
-            signer_changed(&SignerChanged::new(&key, next.verifier_key()))
-        });
+        let next = key.renamed(SigningKey::generate().verifier_key());
+        Ok(signer_changed(&SignerChanged::new(&key, next.verifier_key())))
+    }
+
+    pub(crate) async fn append_as_follower(
+        &self,
+        actor: &str,
+        events: Vec<NewEvent>,
+    ) -> Result<Seq, OpenError> {
         let claimed = async {
-            let events = prepare(actor, change.into_iter().chain([event]).collect())?;
+            let events = prepare(actor, events)?;
             let (reply, placed) = oneshot::channel();
             self.send(Job::Append { events, reply, room: None })?;
             let (positions, _) = placed.await.map_err(|_| AppendError::Closed)??;

@@ -37,7 +37,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn size_bytes(&self) -> usize {
+    pub(crate) fn size_bytes(&self) -> usize {
         self.record.bytes.len() + self.content.bytes().map_or(0, Bytes::len)
     }
 }

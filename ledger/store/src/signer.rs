@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use deedlog_chain::kinds::SignerChanged;
-use deedlog_chain::{Checkpoint, Seq, SigningKey, VerifierKey, facts};
+use deedlog_chain::{Checkpoint, KeyError, Seq, SigningKey, VerifierKey, facts};
 
 use parking_lot::Mutex;
 
@@ -187,7 +187,7 @@ pub(crate) fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, 
     let problem = match read_key(path)? {
         Some(key) if let Some(key) = as_wanted(&key, wanted) => return Ok(key),
         Some(key) => format!(
-            "it is for {}, but this ledger signs as {}",
+            "it is for {}, but this ledger signs as {}; put back the key of that",
             key.verifier_key().origin(),
             wanted.origin()
         ),
@@ -199,11 +199,14 @@ pub(crate) fn load_key(path: &Path, wanted: &VerifierKey) -> Result<SigningKey, 
 }
 
 fn read_key(path: &Path) -> Result<Option<SigningKey>, OpenError> {
-    let bad = |problem: String| OpenError::SigningKey { path: path.to_owned(), problem };
-    match fs::read_to_string(path) {
-        Ok(text) => text.parse::<SigningKey>().map(Some).map_err(|error| bad(error.to_string())),
+    let bad = |error: KeyError| OpenError::SigningKey {
+        path: path.to_owned(),
+        problem: format!("{error}; put back a copy of it"),
+    };
+    match fs::read(path) {
+        Ok(bytes) => String::from_utf8_lossy(&bytes).parse().map(Some).map_err(bad),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(bad(error.to_string())),
+        Err(source) => Err(OpenError::Io { path: path.to_owned(), source }),
     }
 }
 
@@ -216,11 +219,11 @@ fn promote_next(path: &Path) -> Result<(), WriteError> {
     renamed.map_err(|source| WriteError::File { path: path.to_owned(), source })
 }
 
-fn save_key(path: &Path, key: &SigningKey) -> Result<(), WriteError> {
+pub(crate) fn save_key(path: &Path, key: &SigningKey) -> Result<(), WriteError> {
     save(path, &format!("{}\n", key.secret()))
 }
 
-fn save(path: &Path, text: &str) -> Result<(), WriteError> {
+pub(crate) fn save(path: &Path, text: &str) -> Result<(), WriteError> {
     write_atomically(path, text.as_bytes())
         .map_err(|source| WriteError::File { path: path.to_owned(), source })
 }

@@ -20,6 +20,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn open(dir: &DataDir) -> Result<Self, OpenError> {
+        dir.check_finished()?;
         // A flush or a compaction between reading the manifest and the log would leave a gap.
         for _ in 0..ATTEMPTS {
             let before = manifests(dir);

@@ -151,7 +151,7 @@ impl View {
     }
 
     /// Deletes the view's files, so that the runner folds it again from the first entry.
-    pub(crate) fn reset(&self) -> Result<(), ViewError> {
+    pub fn reset(&self) -> Result<(), ViewError> {
         tracing::warn!(view = self.name(), "rebuilding a projection from the ledger");
         let mut table = self.table.write();
         *table = None;

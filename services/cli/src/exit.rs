@@ -5,6 +5,7 @@ use std::io;
 use std::process::ExitCode;
 
 use deedlog_client::Code;
+use deedlog_store::disk_advice;
 
 use crate::output;
 
@@ -34,7 +35,9 @@ impl Exit {
     }
 
     pub(crate) fn file(path: &std::path::Path) -> impl Fn(io::Error) -> Self {
-        move |error| Self::unreachable(format!("{}: {error}", path.display()))
+        move |error| {
+            Self::unreachable(format!("{}: {error}{}", path.display(), disk_advice(&error)))
+        }
     }
 }
 
@@ -59,7 +62,7 @@ impl From<io::Error> for Exit {
         match error.kind() {
             // The reader has what it wanted, as with `| head`.
             io::ErrorKind::BrokenPipe => Self { status: 0, message: None },
-            _ => Self::unreachable(error),
+            _ => Self::unreachable(format!("{error}{}", disk_advice(&error))),
         }
     }
 }

@@ -13,13 +13,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use deedlog_client::Client;
-use deedlog_store::DataDir;
-use futures::FutureExt;
+use deedlog_store::{DataDir, disk_advice};
+use futures::{FutureExt, TryFutureExt};
 use tokio::time::sleep;
 
 /// A socket's path must fit a fixed field of about this size.
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_LOG_BYTES: u64 = 1024 * 1024;
+/// A full disk leaves no room for the node to say that it is full.
+const UNEXPLAINED: &str = "Its log does not say why: run `deedlog serve` to see, and try again";
 const POLL: Duration = Duration::from_millis(5);
 /// How long a node may take to start, or to stop.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -61,7 +63,10 @@ impl Local {
         // The directory must exist before the socket's path is known. A failure shows at the launch.
         let _ = self.dir.create();
         let local = self.clone();
-        Client::unix(self.socket(), Some(Arc::new(move || local.clone().launch().boxed())))
+        Client::unix(
+            self.socket(),
+            Some(Arc::new(move || local.clone().launch().map_err(advised).boxed())),
+        )
     }
 
     fn answers(&self) -> bool {
@@ -127,14 +132,19 @@ impl Local {
             Some(status) => {
                 let log = fs::read(&log_path)?;
                 let said = String::from_utf8_lossy(log.get(logged_before..).unwrap_or_default());
-                let why = said
-                    .rsplit_once("error: ")
-                    .map_or_else(|| status.to_string(), |(_, error)| error.trim().to_owned());
+                let why = said.rsplit_once("error: ").map_or_else(
+                    || format!("{status}. {UNEXPLAINED}"),
+                    |(_, error)| error.trim().to_owned(),
+                );
                 Err(io::Error::other(format!("it did not start: {why}")))
             }
         })
         .await
     }
+}
+
+fn advised(error: io::Error) -> io::Error {
+    io::Error::other(format!("{error}{}", disk_advice(&error)))
 }
 
 async fn wait_until(otherwise: &str, mut done: impl FnMut() -> io::Result<bool>) -> io::Result<()> {

@@ -95,6 +95,8 @@ enum Command {
     Gateway(gateway::Command),
     #[command(flatten)]
     Promote(promote::Command),
+    #[command(flatten)]
+    Operations(operations::Command),
     /// Put deedlog in front of the servers in an MCP client's config file
     Init(init::Args),
     /// Start each configured server, and say which fails and why
@@ -155,6 +157,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Dashboard(command) => dashboard::run(command, context).await,
         Command::Gateway(command) => gateway::run(command, context).await,
         Command::Promote(command) => promote::run(command, context).await,
+        Command::Operations(command) => operations::run(command, context).await,
         Command::Login(command) => login::run(command, context).await,
         Command::Append => append::run(context).await,
         Command::Log(args) => log::run(args, context).await,

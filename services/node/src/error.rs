@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{0}")]
     Damaged(String),
     /// Folding the view afresh mends this.
-    #[error("a projection's files failed: {0}")]
+    #[error("a projection's files failed: {0}. Free or mend the disk, then try again")]
     Projection(String),
     #[error("{0}")]
     Failed(String),
@@ -72,7 +72,9 @@ impl From<WriteError> for Error {
         match error {
             WriteError::Append(error) => error.into(),
             WriteError::Read(error) => error.into(),
-            WriteError::File { .. } | WriteError::Storage(_) => Self::Failed(error.to_string()),
+            WriteError::File { .. } | WriteError::Storage(_) | WriteError::NotRewritten => {
+                Self::Failed(error.to_string())
+            }
         }
     }
 }

@@ -13,6 +13,7 @@ pub mod memory;
 pub mod offline;
 pub mod oversight;
 mod proofs;
+mod rebuild;
 pub mod replay;
 pub mod runs;
 pub mod sign_ins;

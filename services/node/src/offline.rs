@@ -34,7 +34,7 @@ impl History {
     pub fn in_directory(dir: &DataDir) -> Result<Self, Error> {
         let Snapshot { claim, reader } = Snapshot::open(dir).map_err(|error| match error {
             OpenError::RolledBack { size, .. } => Failure::at(size.next(), error).into(),
-            OpenError::Read(error) => damage(error).into(),
+            OpenError::Read(error) => error.into_failure().into(),
             OpenError::Damaged(_) | OpenError::Checkpoint { .. } | OpenError::Storage(_) => {
                 Failure::whole(error).into()
             }
@@ -42,7 +42,7 @@ impl History {
         })?;
         let entries = reader
             .scan(Seq(1), Detail::Unchecked)
-            .map(|stored| stored.map(|stored| stored.entry).map_err(damage));
+            .map(|stored| stored.map(|stored| stored.entry).map_err(ReadError::into_failure));
         Ok(Self { claim, entries: Box::new(entries) })
     }
 
@@ -92,11 +92,4 @@ pub fn signers(dir: &DataDir) -> Result<Vec<VerifierKey>, OpenError> {
         .iter()
         .filter_map(|change| facts::decode::<SignerChanged>(&change.record.facts).ok());
     Ok([claim.first_key].into_iter().chain(later.map(|change| change.verifier_key)).collect())
-}
-
-fn damage(error: ReadError) -> Failure {
-    match error {
-        ReadError::Damaged { seq, problem } => Failure::at(seq, problem),
-        other => Failure::whole(other),
-    }
 }

@@ -67,6 +67,11 @@ impl Admin for Services {
         Ok(Response::new(StopResponse {}))
     }
 
+    async fn rebuild(&self, request: Request<RebuildRequest>) -> Answer<RebuildResponse> {
+        let head = self.0.node.rebuild(&open(request)?.0.principal).await.map_err(status)?;
+        Ok(Response::new(RebuildResponse { entries: head.0 }))
+    }
+
     async fn rotate_signing_key(
         &self,
         request: Request<RotateSigningKeyRequest>,

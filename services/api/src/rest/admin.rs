@@ -13,6 +13,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_status))
         .routes(routes!(stop_node))
         .routes(routes!(promote_node))
+        .routes(routes!(rebuild_projections))
         .routes(routes!(rotate_signing_key))
         .routes(routes!(list_keys, create_key))
         .routes(routes!(revoke_key))
@@ -34,6 +35,12 @@ async fn stop_node(Node(node): Node) -> Answer {
 #[utoipa::path(post, path = "/promote", tag = "node", responses((status = OK, body = PromoteResponse)))]
 async fn promote_node(Node(node): Node) -> Answer {
     data(node.promote(PromoteRequest {}).await?)
+}
+
+/// Folds every view and the search index again, and answers when that is done
+#[utoipa::path(post, path = "/rebuild", tag = "node", responses((status = OK, body = RebuildResponse)))]
+async fn rebuild_projections(Node(node): Node) -> Answer {
+    data(node.rebuild(RebuildRequest {}).await?)
 }
 
 /// Signs from now on with a new key, which the old key vouches for

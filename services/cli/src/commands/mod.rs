@@ -18,6 +18,7 @@ pub(crate) mod mcp;
 mod member;
 pub(crate) mod memory;
 mod memory_output;
+pub(crate) mod operations;
 pub(crate) mod oversight;
 pub(crate) mod promote;
 pub(crate) mod proofs;

@@ -10,9 +10,6 @@ use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output;
 
-/// In the data directory: the last checkpoint that a witness cosigned.
-pub(super) const WITNESSED_FILE: &str = "witnessed";
-
 #[derive(clap::Subcommand)]
 pub(crate) enum SigningKey {
     /// Sign from now on with a new key, which the old one vouches for
@@ -21,7 +18,7 @@ pub(crate) enum SigningKey {
 
 impl crate::local::Local {
     pub(super) fn witnessed(&self) -> Option<Checkpoint> {
-        std::fs::read_to_string(self.file(WITNESSED_FILE)).ok()?.parse().ok()
+        std::fs::read_to_string(self.dir.witnessed()).ok()?.parse().ok()
     }
 }
 

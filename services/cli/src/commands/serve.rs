@@ -81,7 +81,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let broker = broker.transpose().map_err(Exit::usage)?;
 
     let launching = if background { None } else { Some(make_way(local).await?) };
-    let pid_file = local.become_node().await?;
+    let pid_file = local.become_node().await.map_err(Exit::file(local.dir.path()))?;
     let port = Port::open_for_node(&invocation.port, &config.settings, background).await?;
     let options = node_options(&config, invocation.signing_key.clone());
     let node = args.member.open_node(context, options, nats, broker.is_some()).await?;
@@ -92,7 +92,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let api = Api::new(
         Arc::clone(&node),
         config,
-        local.file(super::proofs::WITNESSED_FILE),
+        local.dir.witnessed(),
         About { background, listen, relay: member.as_ref().map(|member| member.progress()) },
     )
     .await;
@@ -174,7 +174,7 @@ fn node_options(config: &Config, signing_key: Option<PathBuf>) -> deedlog_node::
 
 /// Has a background node leave. No other starts while the returned lock is held.
 async fn make_way(local: &Local) -> Outcome<fs::File> {
-    let launching = local.lock_launch().await?;
+    let launching = local.lock_launch().await.map_err(Exit::file(local.dir.path()))?;
     if let Some(client) = local.running_client()
         && let Ok(running) = client.status(StatusRequest {}).await
     {

@@ -132,6 +132,8 @@ requests! {
     once status(StatusRequest) -> StatusResponse = AdminClient::status;
     /// Asks the node to shut down.
     once stop(StopRequest) -> StopResponse = AdminClient::stop;
+    /// Folds every view again from the ledger.
+    once rebuild(RebuildRequest) -> RebuildResponse = AdminClient::rebuild;
     /// Changes the key that signs checkpoints.
     once rotate_signing_key(RotateSigningKeyRequest) -> RotateSigningKeyResponse = AdminClient::rotate_signing_key;
     /// Makes a key.

@@ -37,6 +37,15 @@ struct Cursor {
     erased_through: Seq,
 }
 
+impl Cursor {
+    fn fresh(ledger: &Ledger) -> Result<Self, Error> {
+        // What an erasure that is still owed names will be indexed, and must then be dropped.
+        let erased_through =
+            ledger.owed_erasures()?.first().map_or(ledger.reader().head(), |owed| owed.previous());
+        Ok(Self { version: VERSION, erased_through, ..Self::default() })
+    }
+}
+
 pub(crate) struct Index {
     pub(super) texts: TextIndex,
     cursor: Mutex<Cursor>,
@@ -49,10 +58,7 @@ pub(crate) struct Index {
 impl Index {
     /// One that is damaged, outdated or of another history starts afresh.
     pub(super) fn open(dir: &Path, ledger: &Ledger) -> Result<Self, Error> {
-        // What an erasure that is still owed names will be indexed, and must then be dropped.
-        let erased_through =
-            ledger.owed_erasures()?.first().map_or(ledger.reader().head(), |owed| owed.previous());
-        let ledger = ledger.reader();
+        let (fresh, ledger) = (Cursor::fresh(ledger)?, ledger.reader());
         let fits = |cursor: &Cursor| {
             cursor.version == VERSION
                 && ledger.hash(cursor.seq).is_ok_and(|hash| hash.to_string() == cursor.hash)
@@ -64,10 +70,7 @@ impl Index {
             Some(stored) => stored,
             None => {
                 let _ = std::fs::remove_dir_all(dir);
-                (
-                    Cursor { version: VERSION, erased_through, ..Cursor::default() },
-                    TextIndex::open(dir).map_err(failed)?,
-                )
+                (fresh, TextIndex::open(dir).map_err(failed)?)
             }
         };
         Ok(Self {
@@ -77,6 +80,17 @@ impl Index {
             model: OnceLock::new(),
             embedding_failure: Mutex::default(),
         })
+    }
+
+    /// Drops every text, so that the next catch-up begins at the first.
+    pub(super) fn clear(&self, ledger: &Ledger) -> Result<(), Error> {
+        let mut cursor = self.cursor.lock();
+        // A fresh cursor fits no ledger, so a crash from here on starts the index afresh.
+        let fresh = Cursor::fresh(ledger)?;
+        self.texts.add(Vec::new(), encode(&fresh));
+        self.texts.save().and_then(|()| self.texts.drop_texts(|_| true)).map_err(failed)?;
+        *cursor = fresh;
+        Ok(())
     }
 
     /// The index, with every text that `rows` know of, and none that is erased.
@@ -134,7 +148,7 @@ fn encode(cursor: &Cursor) -> String {
 
 pub(super) fn failed(error: SearchError) -> Error {
     Error::Failed(format!(
-        "the memory index failed ({error}); stop the node and delete projections/memory-search to rebuild it"
+        "the memory index failed ({error}); mend the cause, then restart the node, which checks and rebuilds it"
     ))
 }
 

@@ -217,6 +217,13 @@ impl Node {
         }
     }
 
+    /// No command or erasure is decided against an index that is half filled.
+    pub(crate) async fn rebuild_memory_index(self: &Arc<Self>) -> Result<(), Error> {
+        let _alone = (self.erasing.lock().await, self.memory.turn.write().await);
+        self.blocking(|node| node.memory.index.clear(&node.ledger)).await?;
+        self.save_memory_index().await
+    }
+
     pub(crate) async fn save_memory_index(self: &Arc<Self>) -> Result<(), Error> {
         let owner = Arc::new(Asker::new(&Principal::owner(), Identity::default())?);
         self.at_desk(&owner, |desk| {
