@@ -6,7 +6,7 @@ PAGE := npm --prefix services/dashboard/web run --silent
 # A folder of public data sets, for the checks and benchmarks that use them.
 DATA ?=
 
-.PHONY: run cluster test lint bench bench-page build page
+.PHONY: run cluster test soak lint bench bench-page build page
 
 run:
 	@deploy/dev/setup.sh build demo
@@ -31,6 +31,12 @@ test:
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
 	$(ENV) cargo build --locked --workspace
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)
+
+# What `make test` samples, in full. BINARY names another binary than a fresh release build.
+soak: $(if $(BINARY),,build)
+	deploy/dev/setup.sh test
+	$(ENV) DEEDLOG_BINARY="$(or $(abspath $(BINARY)),$$CARGO_TARGET_DIR/release/deedlog)" "$$DEEDLOG_CACHE/py/bin/pytest" \
+		$(E2E)/test_soak.py $(E2E)/test_syscall_faults.py $(E2E)/test_damage.py -s --timeout 0 --kills 1000 --faults 0 $(ARGS)
 
 lint:
 	deploy/dev/setup.sh deploy build test page

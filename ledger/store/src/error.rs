@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use deedlog_chain::{FORMAT_VERSION, Failure, Seq};
 
 const MEND_DISK: &str = ". Free or mend the disk, then try again";
-const CHECK_LEDGER: &str = "Run `deedlog verify`, and restore a backup if that fails too";
+const CHECK_LEDGER: &str =
+    "Check the disk. Then restore a fresh `deedlog backup`, or if that fails an earlier one";
 const EIO: i32 = 5;
 
 /// What to do about `error`, to follow its message. Empty unless the disk is full or failing.

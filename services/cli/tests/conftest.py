@@ -4,6 +4,13 @@ from members import Cluster, kill, start_brokers
 from nats_broker import Broker
 
 
+def pytest_addoption(parser):
+    """`make soak` raises these."""
+    parser.addoption("--kills", type=int, default=12, help="how often the soak kills its node")
+    parser.addoption("--faults", type=int, default=4, help="how many faults each sweep draws; 0 for all")
+    parser.addoption("--seed", type=int, default=1, help="draws the faults, and the moments of the kills")
+
+
 @pytest.fixture
 def deedlog(tmp_path):
     """The binary, on a data directory and a home of its own."""

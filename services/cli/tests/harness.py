@@ -13,7 +13,7 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-BINARY = Path(os.environ["CARGO_TARGET_DIR"]) / "debug/deedlog"
+BINARY = Path(os.environ.get("DEEDLOG_BINARY") or f"{os.environ['CARGO_TARGET_DIR']}/debug/deedlog")
 CACHE = Path(os.environ["DEEDLOG_CACHE"])
 
 

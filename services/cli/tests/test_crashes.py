@@ -157,8 +157,9 @@ def test_summary_list_and_a_rebuild_agree_after_kill_9(deedlog):
 
 def test_after_a_failed_write_nothing_is_appended_or_called_until_a_restart(deedlog, work):
     node, url = deedlog.serve()
+    eventually(lambda: [entry for entry in deedlog.entries() if entry["kind"] == "catalog.pinned"])
     rpc = Rpc(url, deedlog.key("admin", "admin"))
-    deedlog.append(notes(3))
+    size = deedlog.append(notes(3))["last_seq"]
     usual = resource.prlimit(node.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(node.pid, resource.RLIMIT_FSIZE, (100_000, usual[1]))
     large = {"kind": "custom.note", "id": "large", "content": b"x" * 200_000}
@@ -171,8 +172,8 @@ def test_after_a_failed_write_nothing_is_appended_or_called_until_a_restart(deed
     assert deedlog.json("status")["failure"]
     assert (fetch(f"{url}/healthz")[0], fetch(f"{url}/readyz")[0]) == (200, 503)
     eventually(lambda: rpc("grpc.health.v1.Health/Check").status == 2)
-    assert len(deedlog.entries()) == 4
+    assert len(deedlog.entries()) == size
 
     deedlog.run("stop")
-    assert deedlog.append(notes(4)) == {"appended": 1, "duplicates": 3, "last_seq": 5}
-    assert deedlog.json("verify")["entries"] == 5
+    assert deedlog.append(notes(4)) == {"appended": 1, "duplicates": 3, "last_seq": size + 1}
+    assert deedlog.json("verify")["entries"] == size + 1

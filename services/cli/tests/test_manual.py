@@ -42,6 +42,11 @@ def test_undo(run_page):
     assert run_page("undo.md").endswith("Ship on Friday.\nNotes\n")
 
 
+def test_operations(run_page):
+    shown = run_page("operations.md")
+    assert "\nok: " in shown and shown.endswith("rebuilt the projections from 2 entries\n")
+
+
 def test_memory(run_page):
     shown = run_page("memory.md")
     assert shown.count("My name is Ana") >= 2 and "undone" in shown

@@ -185,7 +185,9 @@ impl TextIndex {
             writer.merge(&marked).wait()?;
         }
         self.publish(0)?;
-        writer.garbage_collect_files().wait()?;
+        if let Some(kept) = writer.garbage_collect_files().wait()?.failed_to_delete_files.first() {
+            return Err(std::io::Error::other(format!("cannot delete {}", kept.display())).into());
+        }
         writer.wait_merging_threads()
     }
 
