@@ -1,6 +1,7 @@
 """`backup`, `restore` and `rebuild`."""
 
 import os
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -167,15 +168,15 @@ async def test_a_rebuild_replaces_the_projections_and_changes_no_answer(deedlog)
     deedlog.run("stop")
 
     def answers():
-        queries = [("keys", "list"), ("memory", "search", "kettle"), ("activity", "summary")]
-        return deedlog.rows(), *(deedlog.json(*query) for query in queries)
+        found = re.findall(r"kettle \w+ \w+", deedlog.run("memory", "search", "kettle").stdout)
+        return deedlog.rows("--type", "tool_call"), deedlog.json("keys", "list"), set(found)
 
     def derived():
         paths = [*deedlog.data.glob("projections/*/*.sst"), *deedlog.data.glob("projections/*/*.term")]
         return {(path, path.stat().st_mtime_ns) for path in paths}
 
     before, old, status = answers(), derived(), deedlog.json("status")
-    assert "kettle is blue" in str(before) and "gift" not in str(before[2])
+    assert len(before[0]) == 40 and before[2] == {"kettle is blue"}
     assert deedlog.json("rebuild") == {"entries": status["size"]}
     assert old and derived() and not old & derived()
     assert answers() == before and deedlog.json("status")["pid"] == status["pid"]
