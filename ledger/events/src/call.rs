@@ -194,6 +194,9 @@ pub struct IntentDecided {
     pub project_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<Id>,
+    /// The caller's W3C `traceparent`. One that is malformed is not shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     /// The call that this one takes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]

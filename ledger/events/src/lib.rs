@@ -18,6 +18,7 @@ pub mod memory;
 pub mod rules;
 pub mod schema;
 pub mod time;
+pub mod trace;
 pub mod undo;
 
 use bytes::Bytes;

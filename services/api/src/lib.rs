@@ -8,6 +8,7 @@ mod dashboard;
 mod gateway_node;
 mod grpc;
 mod keys;
+mod monitoring;
 mod rest;
 mod usage;
 mod witnesses;
@@ -25,7 +26,7 @@ use axum::routing::get;
 use deedlog_client::Client;
 use deedlog_config::Config;
 use deedlog_events::identity::{Grant, Principal, Role};
-use deedlog_gateway::Gateway;
+use deedlog_gateway::{Gateway, LiveGateway};
 use deedlog_node::Node;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +34,7 @@ use tower::ServiceExt;
 
 use self::admission::{Admission, admit};
 pub use self::gateway_node::GatewayNode;
+pub use self::monitoring::gather_metrics;
 pub use self::rest::{DecodedEntry, openapi};
 
 /// What the process says of itself in `status`.
@@ -53,11 +55,11 @@ struct Shared {
     /// Set where the node is on NATS.
     member: OnceLock<Arc<deedlog_bus::Member>>,
     /// Set once the services that it is a client of exist.
-    gateway: OnceLock<(Arc<Gateway>, Client)>,
+    gateway: OnceLock<(Arc<LiveGateway>, Client)>,
 }
 
 impl Shared {
-    fn gateway(&self) -> &(Arc<Gateway>, Client) {
+    fn gateway(&self) -> &(Arc<LiveGateway>, Client) {
         self.gateway.get().expect("it is set before any request is served")
     }
 
@@ -110,13 +112,14 @@ impl Api {
         let keys = auth::Keys::Own(Arc::clone(&shared.node));
         let door = auth::Door::new(keys, client.acting_for(&itself), &config.settings);
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
-        shared.gateway.get_or_init(|| (Gateway::new(config, client.clone(), results_dir), client));
+        let gateway = LiveGateway::new(Gateway::new(config, client.clone(), results_dir));
+        shared.gateway.get_or_init(|| (gateway, client));
         let api = Self { shared, services, door, port_rules };
         api.shared.dashboard.port.prepare(api.port_router(api.shared.node.stopping().clone()));
         api
     }
 
-    pub fn gateway(&self) -> &Arc<Gateway> {
+    pub fn gateway(&self) -> &Arc<LiveGateway> {
         &self.shared.gateway().0
     }
 
@@ -150,6 +153,7 @@ impl Api {
         let rest =
             rest::Context { shared: Arc::clone(&self.shared), services: self.services.clone() };
         let keyed = self.services.clone().merge(mcp).merge(rest::routes(&rest));
+        let metrics = get(monitoring::of_node).with_state(Arc::clone(&self.shared));
         let open = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
@@ -158,6 +162,8 @@ impl Api {
             .fallback(rest::no_route)
             .layer(from_fn_with_state(Admission::for_port(), admit))
             .layer(from_fn_with_state(Arc::clone(&self.shared), auth::as_use))
+            // A scrape keeps no background node alive.
+            .route(monitoring::PATH, metrics)
             .layer(from_fn_with_state(Arc::clone(&self.door), auth::by_key))
             .layer(from_fn_with_state(rest.clone(), rest::carry_tokens))
             .merge(open)

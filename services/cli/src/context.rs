@@ -8,7 +8,8 @@ use etcetera::BaseStrategy;
 
 use crate::exit::{Exit, Outcome};
 use crate::local::Local;
-use crate::output::{self, Format};
+use crate::logs;
+use crate::output::Format;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -27,6 +28,16 @@ pub(crate) struct Globals {
     ca: Option<PathBuf>,
     #[arg(short, long, global = true, value_enum, default_value = "table", value_name = "FORMAT")]
     output: Format,
+    /// How the log on standard error is written
+    #[arg(
+        long,
+        global = true,
+        env = "DEEDLOG_LOG_FORMAT",
+        value_enum,
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
+    pub(crate) log_format: logs::Format,
 }
 
 #[derive(Clone)]
@@ -105,7 +116,7 @@ pub(crate) fn load_config(named: Option<&Path>) -> Outcome<Config> {
         Some(path) => Config::load(&path)?,
         None => Config::default(),
     };
-    config.warnings.iter().for_each(|warning| output::note(format!("warning: {warning}")));
+    config.warnings.iter().for_each(|warning| logs::warning(warning));
     Ok(config)
 }
 
@@ -114,7 +125,7 @@ pub(crate) fn read_pem(path: &Path) -> Outcome<Vec<u8>> {
         .map_err(|error| Exit::usage(format!("{}: {error}", path.display())))
 }
 
-fn default_config_path() -> Outcome<PathBuf> {
+pub(crate) fn default_config_path() -> Outcome<PathBuf> {
     Ok(home()?.config_dir().join("deedlog/deedlog.json"))
 }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use deedlog_client::Code;
 use deedlog_store::disk_advice;
 
-use crate::output;
+use crate::logs;
 
 pub(crate) type Outcome<T = ()> = Result<T, Exit>;
 
@@ -70,7 +70,7 @@ impl From<io::Error> for Exit {
 pub(crate) fn report(outcome: Outcome) -> ExitCode {
     let Err(Exit { status, message }) = outcome else { return ExitCode::SUCCESS };
     if let Some(message) = message {
-        output::note(format!("error: {message}"));
+        logs::error(&message);
     }
     status.into()
 }

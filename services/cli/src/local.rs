@@ -122,6 +122,7 @@ impl Local {
             .arg(self.dir.path())
             .env_remove("DEEDLOG_CONFIG")
             .env_remove("DEEDLOG_KEY")
+            .env_remove("DEEDLOG_LOG_FORMAT")
             .current_dir("/")
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -4,14 +4,14 @@ mod commands;
 mod context;
 mod exit;
 mod local;
+mod logs;
 mod output;
 mod port;
+mod reload;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 use crate::context::{Context, Globals};
@@ -101,6 +101,8 @@ enum Command {
     Init(init::Args),
     /// Start each configured server, and say which fails and why
     Doctor,
+    /// Print the script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of the config file
     ConfigSchema,
     /// Print the JSON Schema of an event that another gateway can publish
@@ -113,21 +115,13 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
     let serves = matches!(command, Command::Serve(_) | Command::Gateway(_));
-    // rmcp logs requests and errors whole, and those are content.
-    let filter = EnvFilter::try_from_env("DEEDLOG_LOG").unwrap_or_else(|_| {
-        EnvFilter::new(match command {
-            Command::Serve(_) | Command::Gateway(_) | Command::Mcp(_) => "off,deedlog=info",
-            _ => "off,deedlog=error",
-        })
-    });
-    let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(coloured)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    let level = if serves || matches!(command, Command::Mcp(_)) { "info" } else { "error" };
+    if let Err(exit) = logs::begin(globals.log_format, level) {
+        return exit::report(Err(exit));
+    }
+    if serves {
+        deedlog_api::gather_metrics();
+    }
 
     // One thread spares a gateway's calls the hand-overs between threads.
     let mut runtime = if serves {
@@ -174,6 +168,12 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Keys(command) => keys::run(command, context).await,
         Command::Init(args) => init::run(args, context),
         Command::Doctor => doctor::run(context).await,
+        Command::Completions { shell } => {
+            // Straight to a pipe that has closed, it would panic.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "deedlog", &mut script);
+            output::line(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::ConfigSchema => output::json(&deedlog_config::schema()),
         Command::EventSchema { kind } => output::json(&deedlog_events::schema::of(&kind)),
     }

@@ -21,6 +21,7 @@ UNDESCRIBED = {
     "GET /.well-known/oauth-protected-resource",
     "GET /api/v1/openapi.json",
     "GET /healthz",
+    "GET /metrics",
     "GET /readyz",
     "POST /mcp",
 }

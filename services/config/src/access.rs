@@ -14,7 +14,7 @@ use url::{Host, Url};
 /// Room for a system's whole bundle of authorities.
 const MAX_PEM_BYTES: u64 = 4 * 1024 * 1024;
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OAuth {
     /// The authorization server, exactly as its tokens' `iss` names it.
@@ -36,7 +36,7 @@ pub struct OAuth {
 }
 
 /// The limits that `keys create` can set on an agent. One that is left out is no limit.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
     pub servers: Vec<String>,
@@ -74,7 +74,7 @@ fn scopes<'de, D: serde::Deserializer<'de>>(
 }
 
 /// An `https` URL, or an `http` one on loopback. Its text is kept, since tokens are compared with it.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SecureUrl {
     pub text: String,
@@ -105,7 +105,7 @@ impl TryFrom<String> for SecureUrl {
     }
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
     /// The certificate chain, in PEM.

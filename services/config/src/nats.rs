@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nats {
     /// The broker that entries are relayed to, such as `nats://127.0.0.1:4222`. Separate the
@@ -38,7 +38,7 @@ pub struct Nats {
 }
 
 /// PEM files.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NatsTls {
     /// The authority that signed the broker's certificate. Default: the system's.
@@ -50,7 +50,7 @@ pub struct NatsTls {
 }
 
 /// When an append is acknowledged.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ack {
     /// Once this node has synced it. A follower leads only when it is promoted.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::expand;
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
     /// A Hugging Face model, or a folder that holds one. Without it, search goes by words alone.

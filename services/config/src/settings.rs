@@ -41,7 +41,29 @@ pub struct Settings {
     pub retention: Retention,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+impl Settings {
+    /// Puts back the settings that a `running` process cannot change, and names those that differed.
+    pub fn keep_fixed(&mut self, running: &Self) -> Vec<&'static str> {
+        let mut differing = Vec::new();
+        macro_rules! keep {
+            ($($fixed:ident),*) => {
+                // With no `..`, a new setting does not compile until it is put on one side.
+                let Self { intent_declaration: _, approval: _, pins: _, results: _, $($fixed),* } = self;
+                $(if *$fixed != running.$fixed {
+                    $fixed.clone_from(&running.$fixed);
+                    differing.push(stringify!($fixed));
+                })*
+            };
+        }
+        keep! {
+            surface, memory, search, listen, allowed_hosts, allowed_origins, tls, oauth, nats,
+            signing_key, storage, witnesses, retention
+        }
+        differing
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WitnessEntry {
     /// Its address, without `/add-checkpoint`.
@@ -51,7 +73,7 @@ pub struct WitnessEntry {
     pub key: deedlog_chain::WitnessKey,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     /// Content is erased once it is this old, such as `90d`. Default: never.
@@ -80,7 +102,7 @@ pub enum Surface {
     Direct,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Results {
     /// Longer text comes back as a preview and a link. 0 means never.
@@ -93,7 +115,7 @@ impl Default for Results {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
     /// Put in front of the names of the memory tools.
@@ -102,7 +124,7 @@ pub struct MemorySettings {
     pub confirm_by_person: bool,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
     /// Whether the ledger's files are compressed, with LZ4.

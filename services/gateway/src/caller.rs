@@ -9,6 +9,9 @@ use deedlog_events::identity::Principal;
 use deedlog_policy::access;
 use parking_lot::Mutex;
 
+use crate::Trace;
+use crate::upstream::Link;
+
 const RUN_ENDS_AFTER: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone)]
@@ -19,16 +22,31 @@ pub struct Caller {
     /// The run of calls that name none.
     run: Option<Id>,
     pub(crate) asker: Option<crate::Asker>,
+    pub(crate) trace: Option<Trace>,
 }
 
 impl Caller {
     pub fn new(principal: Principal, node: Client, run: Option<Id>) -> Self {
-        Self { principal, node, run, asker: None }
+        Self { principal, node, run, asker: None, trace: None }
     }
 
     /// The same caller, whose user is asked this way when a call needs approval.
     pub fn asking(self, asker: Option<crate::Asker>) -> Self {
         Self { asker, ..self }
+    }
+
+    /// The same caller, in a request that is part of this trace.
+    pub fn traced(self, trace: Option<Trace>) -> Self {
+        Self { trace, ..self }
+    }
+
+    /// For a request to a server on its behalf.
+    pub(crate) fn link(&self) -> Link {
+        Link {
+            principal: self.principal.name.clone(),
+            trace: self.trace.clone(),
+            ..Link::default()
+        }
     }
 
     pub(crate) fn sees(&self, server: &str) -> bool {

@@ -5,6 +5,7 @@ mod builtin;
 mod caller;
 mod catalog;
 mod credentials;
+mod live;
 pub mod login;
 pub mod mcp;
 mod pipeline;
@@ -12,6 +13,7 @@ mod recorder;
 mod reply;
 mod results;
 mod surface;
+mod trace;
 mod upstream;
 
 use std::path::PathBuf;
@@ -27,8 +29,10 @@ use tokio_util::task::TaskTracker;
 
 pub use caller::Caller;
 pub use catalog::approve_command;
-pub use pipeline::Asker;
+pub use live::{LiveGateway, ServerChanges};
+pub use pipeline::{Asker, describe_metrics};
 pub use surface::UNDECLARED_CALL;
+pub use trace::Trace;
 pub use upstream::Health;
 
 /// The most bytes in one MCP message: 16 MiB of arguments or result, and room for the envelope.
@@ -38,6 +42,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 type JsonObject = serde_json::Map<String, serde_json::Value>;
 
+/// The gateway under one config. See [`LiveGateway`] for one whose config changes.
 pub struct Gateway {
     config: Config,
     rules: Rules,
@@ -47,11 +52,13 @@ pub struct Gateway {
     pins: Arc<catalog::Pins>,
     built_ins: builtin::Cache,
     recorder: recorder::Recorder,
-    results: results::Results,
-    runs: caller::Runs,
-    questions: pipeline::Questions,
+    results: Arc<results::Results>,
+    runs: Arc<caller::Runs>,
+    questions: Arc<pipeline::Questions>,
     calls: TaskTracker,
     closing: CancellationToken,
+    /// Fires at the close too.
+    replaced: CancellationToken,
 }
 
 impl Gateway {
@@ -61,25 +68,48 @@ impl Gateway {
     pub fn new(config: Config, node: Client, results_dir: PathBuf) -> Arc<Self> {
         let masker =
             Arc::new(Masker::new(config.servers.iter().flat_map(credentials::known).collect()));
-        let rules = config.rules();
+        let (rules, closing) = (config.rules(), CancellationToken::new());
         Arc::new(Self {
             upstreams: upstream::Upstreams::new(
                 &config,
                 &masker,
-                &results_dir.with_file_name(login::FOLDER),
+                results_dir.with_file_name(login::FOLDER),
             ),
             catalog: catalog::Cache::default(),
             pins: catalog::Pins::new(node.clone(), &masker),
             built_ins: builtin::Cache::default(),
             recorder: recorder::Recorder::new(node, &rules),
-            results: results::Results::new(results_dir),
-            runs: caller::Runs::default(),
-            questions: pipeline::Questions::default(),
+            results: Arc::new(results::Results::new(results_dir)),
+            runs: Arc::default(),
+            questions: Arc::default(),
             calls: TaskTracker::new(),
-            closing: CancellationToken::new(),
+            replaced: closing.child_token(),
+            closing,
             config,
             rules,
             masker,
+        })
+    }
+
+    /// The gateway that takes the calls from now on. Those under way end under this one's rules.
+    fn successor(&self, config: Config) -> Arc<Self> {
+        self.masker.know(config.servers.iter().flat_map(credentials::known));
+        let (rules, node) = (config.rules(), &self.recorder.node);
+        Arc::new(Self {
+            masker: Arc::clone(&self.masker),
+            upstreams: self.upstreams.revised(&config),
+            catalog: catalog::Cache::default(),
+            pins: catalog::Pins::new(node.clone(), &self.masker),
+            built_ins: self.built_ins.for_new_rules(),
+            recorder: recorder::Recorder::new(node.clone(), &rules),
+            results: Arc::clone(&self.results),
+            runs: Arc::clone(&self.runs),
+            questions: Arc::clone(&self.questions),
+            calls: self.calls.clone(),
+            closing: self.closing.clone(),
+            replaced: self.closing.child_token(),
+            config,
+            rules,
         })
     }
 
@@ -88,7 +118,7 @@ impl Gateway {
         self.upstreams.start_all();
         for upstream in self.upstreams.iter() {
             let follow = Arc::clone(&self.pins).follow(Arc::clone(upstream));
-            tokio::spawn(self.closing.clone().run_until_cancelled_owned(follow));
+            tokio::spawn(self.replaced.clone().run_until_cancelled_owned(follow));
         }
     }
 
@@ -102,8 +132,8 @@ impl Gateway {
     pub async fn examine(&self) -> Vec<Health> {
         self.upstreams.settle_fully().await;
         let mut servers = self.health(|_| true);
-        for (health, upstream) in servers.iter_mut().zip(self.upstreams.iter()) {
-            health.problem = health.problem.take().or_else(|| self.idle_rule(&upstream.server));
+        for (health, server) in servers.iter_mut().zip(&self.config.servers) {
+            health.problem = health.problem.take().or_else(|| self.idle_rule(server));
         }
         servers
     }
@@ -132,6 +162,15 @@ impl Gateway {
         self.upstreams.stop().await;
     }
 
+    /// How many calls are under way.
+    pub fn open_calls(&self) -> usize {
+        self.calls.len()
+    }
+
+    fn servers(&self) -> impl Iterator<Item = (&deedlog_config::Server, &Arc<upstream::Upstream>)> {
+        self.config.servers.iter().zip(self.upstreams.iter())
+    }
+
     /// A slip in a tool's name would leave that tool without its class or its contract.
     fn idle_rule(&self, server: &deedlog_config::Server) -> Option<String> {
         let catalog = self.catalog();
@@ -146,7 +185,8 @@ impl Gateway {
         Some(format!("the config names the tool {name:?}, which the server does not list"))
     }
 
-    fn health(&self, visible: impl Fn(&str) -> bool) -> Vec<Health> {
+    /// How the servers of these names stand now.
+    pub fn health(&self, visible: impl Fn(&str) -> bool) -> Vec<Health> {
         let unusable = self
             .config
             .unusable

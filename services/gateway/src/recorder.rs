@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) struct Recorder {
     pub(crate) gateway_id: Id,
-    node: Client,
+    pub(crate) node: Client,
     declaration: NewEvent,
     standing: Arc<Mutex<Option<Standing>>>,
     /// When attaching last failed, and why. Calls that waited for that attempt share its error.

@@ -33,7 +33,7 @@ impl Gateway {
                 .or_else(|arguments| self.route(Surface::Compact, name, arguments))
                 .unwrap_or_else(|arguments| Request::direct(name.to_owned(), arguments.into())),
         };
-        let reply = self.call(caller, request, Link::default()).await;
+        let reply = self.call(caller, request, caller.link()).await;
         reply.unwrap_or_else(|error| Failure::new("upstream_error", error.message).result())
     }
 

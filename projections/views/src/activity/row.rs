@@ -54,6 +54,8 @@ pub struct Row {
     pub approved_by: Option<String>,
     /// The row that this one takes back.
     pub undoes: Option<String>,
+    #[serde(default)]
+    pub traceparent: Option<String>,
 }
 
 impl Row {
@@ -167,6 +169,7 @@ impl Row {
             answer_seq: None,
             approved_by: None,
             undoes: None,
+            traceparent: None,
         })
     }
 
@@ -245,6 +248,7 @@ impl Row {
             has_secret: decided.has_secret,
             deadline_us: decided.deadline,
             undoes: decided.undoes.map(String::from),
+            traceparent: decided.traceparent.as_deref().and_then(deedlog_events::trace::parent),
             gateway: decided.rules.and(decided.gateway).map(String::from),
             ..Self::new(record, row_type, status)?
         })

@@ -8,7 +8,7 @@ use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::Response;
 use deedlog_client::Client;
 use deedlog_events::identity::Principal;
-use deedlog_gateway::{Caller, Gateway};
+use deedlog_gateway::{Caller, LiveGateway};
 use http::HeaderValue;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -24,7 +24,7 @@ struct Callers {
 }
 
 /// `node` may act for the callers. `stop` ends the sessions.
-pub(crate) fn routes(gateway: &Arc<Gateway>, node: Client, stop: CancellationToken) -> Router {
+pub(crate) fn routes(gateway: &Arc<LiveGateway>, node: Client, stop: CancellationToken) -> Router {
     let callers = Arc::new(Callers { node, sealing_key: rand::random() });
     Router::new()
         .route_service(PATH, deedlog_gateway::mcp::http_service(Arc::clone(gateway), stop))

@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use deedlog_client::Client;
 use deedlog_config::Settings;
-use deedlog_events::identity::{Principal, Refusal};
+use deedlog_events::identity::{Principal, Refusal, Role};
 use deedlog_node::sign_ins::{Lapse, Pass};
 use deedlog_node::{Node, require};
 use deedlog_policy::access::Action;
@@ -21,7 +21,7 @@ use super::failures::Failures;
 use super::oauth::{Issuer, Rejected};
 use super::{Access, acting_for, cut, mcp, refuse_by};
 use crate::gateway_node::Link;
-use crate::grpc;
+use crate::{grpc, monitoring};
 
 const APPEND: &str = "/deedlog.v1.Ledger/Append";
 
@@ -65,7 +65,7 @@ impl Door {
                     "a token opens only /mcp; here a key is needed",
                 ));
             }
-            None => self.by_key(secret, from).await?,
+            None => self.by_key(secret, request.uri.path(), from).await?,
         };
         let relayed = self.relayed(&pass.principal, request).await?;
         let access = Access {
@@ -77,14 +77,16 @@ impl Door {
         Ok((pass, access))
     }
 
-    async fn by_key(&self, secret: &str, from: Option<IpAddr>) -> Result<Pass, Status> {
+    async fn by_key(&self, secret: &str, path: &str, from: Option<IpAddr>) -> Result<Pass, Status> {
         let (known, unknown) = match &self.keys {
             Keys::Own(node) => (
                 node.recognise(secret).await.map_err(grpc::status)?,
                 "this key is unknown, or was revoked",
             ),
             Keys::Fetched(link) => (
-                link.recognise(secret).await?,
+                link.recognise(secret).await?.filter(|pass| {
+                    pass.principal.grant.role == Role::Agent || path == monitoring::PATH
+                }),
                 "this key is unknown, or was revoked, or is not for this gateway node, which serves agents within its own scopes",
             ),
         };

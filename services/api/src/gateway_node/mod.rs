@@ -14,7 +14,7 @@ use axum::routing::get;
 
 use deedlog_client::{Client, Error};
 use deedlog_config::Config;
-use deedlog_gateway::Gateway;
+use deedlog_gateway::{Gateway, LiveGateway};
 use deedlog_proto::MAX_MESSAGE_BYTES;
 use deedlog_proto::gateway_server::GatewayServer;
 use tokio_util::sync::CancellationToken;
@@ -23,12 +23,14 @@ use tonic::service::Routes;
 
 pub(crate) use self::link::Link;
 use crate::auth::{self, Door, Keys, PortRules};
+use crate::monitoring;
+
 pub(crate) const ONLY_TOOLS: &str =
     "this is a gateway node, which serves /mcp and tool calls; ask the ledger's node";
 
 #[derive(Clone)]
 pub struct GatewayNode {
-    gateway: Arc<Gateway>,
+    gateway: Arc<LiveGateway>,
     pub(crate) ledger: Client,
     link: Arc<Link>,
     door: Arc<Door>,
@@ -42,12 +44,16 @@ impl GatewayNode {
         let link = Link::start(ledger.clone(), results_dir.clone()).await?;
         let door = Door::new(Keys::Fetched(Arc::clone(&link)), ledger.clone(), &config.settings);
         let port_rules = Arc::new(PortRules::new(&config.settings));
-        let gateway = Gateway::new(config, ledger.clone(), results_dir);
+        let gateway = LiveGateway::new(Gateway::new(config, ledger.clone(), results_dir));
         Ok(Self { gateway, ledger, link, door, port_rules })
     }
 
-    pub fn gateway(&self) -> &Arc<Gateway> {
+    pub fn gateway(&self) -> &Arc<LiveGateway> {
         &self.gateway
+    }
+
+    pub(crate) fn reaches_ledger(&self) -> bool {
+        self.link.is_up()
     }
 
     /// `stop` ends the MCP sessions.
@@ -62,6 +68,7 @@ impl GatewayNode {
         Routes::new(calls)
             .into_axum_router()
             .merge(mcp)
+            .route(monitoring::PATH, get(monitoring::of_gateway_node).with_state(self.clone()))
             .fallback(async |request: Request| {
                 auth::refuse(&request, Status::unimplemented(ONLY_TOOLS))
             })

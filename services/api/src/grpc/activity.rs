@@ -198,6 +198,7 @@ pub(crate) fn row(shown: Shown) -> ActivityRow {
         run_id: row.run_id,
         approved_by: row.approved_by,
         undoes: row.undoes,
+        traceparent: row.traceparent,
         code: row.code,
         warning: row.warning,
         message: shown.message,

@@ -1,10 +1,8 @@
 //! `deedlog.v1.Gateway`.
 
-use std::sync::Arc;
-
 use deedlog_client::Client;
 use deedlog_events::identity::Principal;
-use deedlog_gateway::Caller;
+use deedlog_gateway::{Caller, LiveGateway, Trace};
 use deedlog_node::Error;
 use deedlog_proto::gateway_server::Gateway;
 use deedlog_proto::*;
@@ -55,10 +53,12 @@ impl Gateway for GatewayNode {
 }
 
 async fn call_tool(
-    gateway: &Arc<deedlog_gateway::Gateway>,
+    gateway: &LiveGateway,
     node: &Client,
     request: Request<CallToolRequest>,
 ) -> Answer<CallToolResponse> {
+    let by_rest = request.extensions().get::<Option<Trace>>().cloned();
+    let trace = by_rest.unwrap_or_else(|| Trace::of_headers(request.metadata().as_ref()));
     let (access, request) = open(request)?;
     crate::call_size::check(request.arguments_json.as_bytes())?;
     let arguments = serde_json::from_str(given(&request.arguments_json).unwrap_or("{}"));
@@ -67,6 +67,6 @@ async fn call_tool(
     })?;
     let caller =
         Caller::new(Principal::clone(&access.principal), node.acting_for(&access.principal), None);
-    let result = gateway.call_tool(&caller, &request.name, arguments).await;
+    let result = gateway.current().call_tool(&caller.traced(trace), &request.name, arguments).await;
     Ok(Response::new(CallToolResponse { result_json: result.to_string() }))
 }

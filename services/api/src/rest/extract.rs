@@ -32,6 +32,8 @@ impl FromRequestParts<Context> for Node {
         let no_door = || Problem::new(StatusCode::UNAUTHORIZED, "the request came through no door");
         let access = parts.extensions.get::<Access>().ok_or_else(no_door)?.clone();
         let services = Extension(access).layer(context.services.clone().into_service::<GrpcBody>());
+        let services =
+            Extension(deedlog_gateway::Trace::of_headers(&parts.headers)).layer(services);
         Ok(Self(Client::in_process(services.map_response(|response| response.map(GrpcBody::new)))))
     }
 }

@@ -225,6 +225,12 @@ impl Member {
         (Some(cluster), others.map(follower).collect())
     }
 
+    /// How many entries this member is behind the leader, where another leads and is heard.
+    pub fn lag(&self) -> Option<u64> {
+        let own = self.beat().ok().filter(|own| own.role != Role::Leader)?;
+        self.roster.lock().leader(&own).map(|leader| leader.size.0.saturating_sub(own.size.0))
+    }
+
     fn is_in_cluster(&self) -> bool {
         !self.began_alone || !self.node.leads() || !self.roster.lock().peers.is_empty()
     }

@@ -201,6 +201,7 @@ fn show(row: &ActivityRow) -> Outcome {
         ("duration", row.duration_ms.map(|ms| format!("{ms} ms")).unwrap_or_default()),
         ("agent", row.agent.clone()),
         ("run", row.run_id().into()),
+        ("traceparent", row.traceparent().into()),
         ("origin", flag(row.imported, "imported")),
         ("secrets", flag(row.has_secret, "masked")),
         ("content", flag(row.erased, "erased")),

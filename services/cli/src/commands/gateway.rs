@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::local::interrupted;
 use crate::port::{self, Port};
+use crate::reload::{Reloader, name_unusable};
 
 /// How long a shutdown waits for open requests.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -27,10 +28,9 @@ pub(crate) async fn run(Command::Gateway(args): Command, context: &Context) -> O
             "a gateway node needs its ledger's --url, and in DEEDLOG_KEY a key from `deedlog keys create NAME --role gateway`",
         ));
     };
+    let reloader = Reloader::new(context.named_config.as_deref())?;
     let (config, ledger, stop_signal) = (context.config()?, context.connect(urls)?, interrupted()?);
-    for entry in &config.unusable {
-        tracing::warn!(server = entry.name, problem = entry.reason, "a server is left out");
-    }
+    name_unusable(&config);
     let port = Port::open(&args, &config.settings).await?;
     let node = GatewayNode::new(config, ledger, context.local.file("results")).await;
     let node =
@@ -42,15 +42,16 @@ pub(crate) async fn run(Command::Gateway(args): Command, context: &Context) -> O
     let serving = tokio::spawn(port.serve(node.port_router(closing.clone()), closing.clone()));
     let sweep = async {
         loop {
-            node.gateway().sweep_results();
+            node.gateway().current().sweep_results();
             tokio::time::sleep(SWEEP_EVERY).await;
         }
     };
     tokio::select! {
         () = stop_signal => {}
         () = sweep => {}
+        () = reloader.run(node.gateway(), |_| ()) => {}
     }
-    node.gateway().shut_down().await;
+    node.gateway().current().shut_down().await;
     closing.cancel();
     let _ = tokio::time::timeout(LAST_CALL, serving).await;
     tracing::info!("stopped");

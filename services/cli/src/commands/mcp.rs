@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use deedlog_config::Config;
 use deedlog_events::Id;
 use deedlog_events::identity::{Grant, Principal, Profile, Role};
-use deedlog_gateway::{Caller, Gateway};
+use deedlog_gateway::{Caller, Gateway, LiveGateway};
 use tokio_util::sync::CancellationToken;
 
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::local::interrupted;
+use crate::reload::{Reloader, name_unusable};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,14 +34,16 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    let reloader = Reloader::new(context.named_config.as_deref())?;
     let (mut config, node, stop_signal) = (context.config()?, context.client()?, interrupted()?);
     // A remote node sees only the key, and takes no key's word for its own user.
-    if context.url.is_some() {
-        config.settings.approval.ask_user = Some(false);
-    }
-    for entry in &config.unusable {
-        tracing::warn!(server = entry.name, problem = entry.reason, "a server is left out");
-    }
+    let adapt = |config: &mut Config| {
+        if context.url.is_some() {
+            config.settings.approval.ask_user = Some(false);
+        }
+    };
+    adapt(&mut config);
+    name_unusable(&config);
     let grant = Grant {
         profile: args.profile,
         user: args.user,
@@ -48,20 +52,22 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     };
     let principal = Principal::local_agent(&args.agent, grant);
     let caller = Caller::new(principal.clone(), node.acting_for(&principal), args.run);
-    let gateway = Gateway::new(config, node, context.local.file("results"));
+    let gateway = LiveGateway::new(Gateway::new(config, node, context.local.file("results")));
     gateway.start();
 
     let stop = CancellationToken::new();
     tokio::select! {
         () = deedlog_gateway::mcp::serve_stdio(Arc::clone(&gateway), caller, stop.clone()) => {
             // The client has gone, but a one-way call was promised to run to its end.
+            let gateway = gateway.current();
             tokio::select! {
                 () = gateway.finish_calls() => {}
                 () = interrupted()? => {}
             }
         }
         () = stop_signal => stop.cancel(),
+        () = reloader.run(&gateway, adapt) => {}
     }
-    gateway.shut_down().await;
+    gateway.current().shut_down().await;
     Ok(())
 }

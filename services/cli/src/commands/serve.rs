@@ -21,6 +21,7 @@ use crate::context::{Context, load_config};
 use crate::exit::{Exit, Outcome};
 use crate::local::{Local, interrupted};
 use crate::port::{self, Port};
+use crate::reload::{Reloader, name_unusable};
 
 const DEFAULT_IDLE: Duration = Duration::from_secs(10 * 60);
 /// How long a shutdown waits for open requests.
@@ -71,7 +72,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             signing_key,
         }
     };
+    let reloader = Reloader::new(invocation.config.as_deref())?;
     let config = load_config(invocation.config.as_deref())?;
+    name_unusable(&config);
     invocation.config = invocation.config.and(config.path.clone());
     let nats = &config.settings.nats;
     if background {
@@ -131,10 +134,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         () = stop_signal => {}
         () = node.stopping().cancelled() => {}
         () = keep_house(&api, local, background) => {}
+        () = reloader.run(api.gateway(), |_| ()) => {}
     }
 
     node.stopping().cancel();
-    api.gateway().shut_down().await;
+    api.gateway().current().shut_down().await;
     let _ = fs::remove_file(local.socket());
     closing.cancel();
     let _ = timeout(LAST_CALL, doors.join_all()).await;
@@ -217,7 +221,7 @@ async fn keep_house(api: &Api, local: &Local, background: bool) {
         std::env::var("DEEDLOG_IDLE_SECONDS").ok().and_then(|seconds| seconds.parse().ok());
     let idle_limit = idle_seconds.map_or(DEFAULT_IDLE, Duration::from_secs);
     loop {
-        api.gateway().sweep_results();
+        api.gateway().current().sweep_results();
         sleep(Duration::from_secs(1)).await;
         if background && (api.idle_for() >= idle_limit || !local.file("node.sock").exists()) {
             return;

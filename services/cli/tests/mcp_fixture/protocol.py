@@ -117,7 +117,8 @@ class Server:
         return {key: [listed for listed, _ in items.values()][start : start + PAGE], **more}
 
     def run(self, call: Call, items: dict[str, tuple[Json, Handler]]) -> Json:
-        self.note(name=call.params["name"], arguments=call.params.get("arguments"), headers=call.headers)
+        carried = {"headers": call.headers, "meta": call.params.get("_meta", {})}
+        self.note(name=call.params["name"], arguments=call.params.get("arguments"), **carried)
         if call.params["name"] not in items:
             raise Refusal(-32602, "no such name")
         return items[call.params["name"]][1](call)

@@ -52,7 +52,14 @@ impl From<Value> for Answer {
 #[derive(Default)]
 pub(crate) struct Cache {
     tools: Mutex<HashMap<BuiltIn, Arc<Tool>>>,
-    rankers: OnceLock<rankers::Rankers>,
+    rankers: Arc<OnceLock<rankers::Rankers>>,
+}
+
+impl Cache {
+    /// The tools go by the rules, which change. The rankers own their files, so they stay.
+    pub(crate) fn for_new_rules(&self) -> Self {
+        Self { tools: Mutex::default(), rankers: Arc::clone(&self.rankers) }
+    }
 }
 
 impl BuiltIn {
@@ -68,6 +75,12 @@ impl BuiltIn {
             .into_iter()
             .chain(RunTool::ALL.map(Self::Run))
             .chain(Command::ALL.iter().copied().map(Self::Memory))
+    }
+
+    /// Whether the node checks its arguments, forgiving more than their schema says, and records it,
+    /// as the one entry that holds its text.
+    pub(crate) fn is_left_to_node(self) -> bool {
+        matches!(self, Self::Memory(_))
     }
 
     pub(crate) fn name(self) -> &'static str {

@@ -28,6 +28,7 @@ impl Gateway {
         let make = || Rankers::new(&self.config, &self.results.dir.with_file_name("projections"));
         self.built_ins.rankers.get_or_init(make)
     }
+
     /// Loads the model, which may mean a download, and looks for the docs. Says what is wrong.
     pub async fn examine_search(&self) -> Vec<String> {
         let search = &self.config.settings.search;

@@ -44,13 +44,15 @@ impl Gateway {
             return Arc::clone(catalog);
         }
         let mut tools = Vec::new();
-        for upstream in self.upstreams.iter() {
+        for (server, upstream) in self.servers() {
             let checked = self.pins.checked(upstream);
             tools.extend(
                 checked
                     .tools(upstream)
                     .iter()
-                    .filter_map(|listed| Tool::upstream(&self.rules, upstream, listed, &checked))
+                    .filter_map(|listed| {
+                        Tool::upstream(&self.rules, server, upstream, listed, &checked)
+                    })
                     .map(Arc::new),
             );
         }
@@ -94,9 +96,8 @@ impl Gateway {
         caller: &Caller,
         name: &str,
     ) -> Result<Option<Arc<Tool>>, Error> {
-        for upstream in self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name))
-        {
-            let rest = name.strip_prefix(&upstream.server.name);
+        for upstream in self.upstreams.iter().filter(|upstream| caller.sees(upstream.name())) {
+            let rest = name.strip_prefix(upstream.name());
             if let Some(tool) = rest.and_then(|rest| rest.strip_prefix(':')) {
                 self.pins.check_for(upstream, tool, self.holds_changes()).await?;
             }
@@ -116,7 +117,7 @@ impl Gateway {
         for upstream in self
             .upstreams
             .iter()
-            .filter(|upstream| upstream.server.prefix && upstream.strip_prefix(name).is_some())
+            .filter(|upstream| upstream.has_prefix() && upstream.strip_prefix(name).is_some())
         {
             upstream.listed().await;
         }

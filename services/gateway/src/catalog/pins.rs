@@ -73,7 +73,7 @@ impl Pins {
     }
 
     pub(super) fn checked(&self, upstream: &Upstream) -> Checked {
-        self.by_server.lock().get(&upstream.server.name).cloned().unwrap_or_default()
+        self.by_server.lock().get(upstream.name()).cloned().unwrap_or_default()
     }
 
     /// Before a call of `tool`. With `strictly`, a server that has died is first started again,
@@ -110,7 +110,7 @@ impl Pins {
         holds: impl Fn(&HashMap<String, Option<Hints>>) -> bool,
     ) -> bool {
         let by_server = self.by_server.lock();
-        let checked = by_server.get(&upstream.server.name);
+        let checked = by_server.get(upstream.name());
         checked.is_some_and(|it| Arc::ptr_eq(&it.list, &upstream.tools()) && holds(&it.unpinned))
     }
 
@@ -128,7 +128,7 @@ impl Pins {
         };
 
         let request = ObserveToolsRequest {
-            server_name: upstream.server.name.clone(),
+            server_name: upstream.name().to_owned(),
             server_id: upstream.id().to_string(),
             tools: tools.clone(),
             again,
@@ -141,11 +141,11 @@ impl Pins {
         let differs = unpinned != before.unpinned;
         if differs || !again {
             for tool in unpinned.keys().filter(|tool| !before.unpinned.contains_key(*tool)) {
-                tracing::warn!(server = upstream.server.name, ?tool, "a tool is not as pinned");
+                tracing::warn!(server = upstream.name(), ?tool, "a tool is not as pinned");
             }
             tools.retain(|tool| unpinned.contains_key(&tool.name));
             let checked = Checked { list, unpinned, observed: tools.into() };
-            self.by_server.lock().insert(upstream.server.name.clone(), checked);
+            self.by_server.lock().insert(upstream.name().to_owned(), checked);
             self.generation.fetch_add(1, Ordering::Release);
             if differs {
                 upstream.announce_tools();

@@ -48,6 +48,7 @@ pub(crate) struct Tool {
 impl Tool {
     pub(super) fn upstream(
         rules: &Rules,
+        server: &config::Server,
         upstream: &Arc<Upstream>,
         listed: &Arc<str>,
         checked: &Checked,
@@ -55,7 +56,7 @@ impl Tool {
         let mut tool = Self::new(
             rules,
             Target::Upstream(Arc::clone(upstream)),
-            &upstream.server.name,
+            upstream.name(),
             Arc::clone(listed),
         )?;
         tool.pin = checked.pin(&tool.name);
@@ -64,11 +65,11 @@ impl Tool {
             class::while_changed(rules, &tool.server, &tool.name, tool.hints, tool.pinned_hints())
                 .0;
         tool.direct_name = upstream.prefixed(&tool.name);
-        tool.config = upstream.server.tools.get(&tool.name).cloned().unwrap_or_default();
+        tool.config = server.tools.get(&tool.name).cloned().unwrap_or_default();
         tool.config.context_argument =
-            tool.config.context_argument.or_else(|| upstream.server.context_argument.clone());
+            tool.config.context_argument.or_else(|| server.context_argument.clone());
         tool.config.context_header =
-            tool.config.context_header.or_else(|| upstream.server.context_header.clone());
+            tool.config.context_header.or_else(|| server.context_header.clone());
         Some(tool)
     }
 
@@ -97,6 +98,10 @@ impl Tool {
             input: OnceLock::new(),
             output: OnceLock::new(),
         })
+    }
+
+    pub(crate) fn is_left_to_node(&self) -> bool {
+        matches!(self.target, Target::BuiltIn(built_in) if built_in.is_left_to_node())
     }
 
     pub(crate) fn has_changed(&self) -> bool {

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::handler::typed;
 use crate::reply::Reply;
 use crate::upstream::{Link, Relayed};
-use crate::{Caller, Gateway};
+use crate::{Caller, Gateway, trace};
 
 const MAX_ROUNDS: usize = 10;
 const RELAY_MESSAGES: usize = 256;
@@ -45,7 +45,7 @@ struct Flight {
 pub(super) struct Parked(Mutex<HashMap<(String, String), (Flight, Answer)>>);
 
 pub(super) struct Exchange<'a> {
-    pub(super) gateway: &'a Arc<Gateway>,
+    pub(super) gateway: Arc<Gateway>,
     pub(super) caller: Caller,
     pub(super) context: &'a RequestContext<RoleServer>,
     pub(super) parked: &'a Arc<Parked>,
@@ -73,7 +73,7 @@ impl Exchange<'_> {
             let (relay, relayed) = mpsc::channel(RELAY_MESSAGES);
             let link = self.link(relay);
             let cancel = link.cancel.clone();
-            let task = tokio::spawn(send(Arc::clone(self.gateway), self.caller.clone(), link));
+            let task = tokio::spawn(send(Arc::clone(&self.gateway), self.caller.clone(), link));
             let result = self.attend(Flight { task, relayed, cancel }).await?;
             if result["resultType"] != "input_required" || is_modern(self.context) {
                 return Ok(result);
@@ -97,7 +97,9 @@ impl Exchange<'_> {
         };
         meta.retain(|key, _| {
             key == LOG_LEVEL_KEY
-                || key != "progressToken" && !key.starts_with("io.modelcontextprotocol/")
+                || key != "progressToken"
+                    && !trace::NAMES.contains(&key.as_str())
+                    && !key.starts_with("io.modelcontextprotocol/")
         });
         if self.passes_through {
             let mut capabilities = json!(self.context.client_capabilities().unwrap_or_default());
@@ -111,14 +113,7 @@ impl Exchange<'_> {
         }
         let (input_responses, request_state) =
             (self.input_responses.take(), self.request_state.take());
-        Link {
-            principal: self.caller.principal.name.clone(),
-            relay: Some(relay),
-            meta,
-            input_responses,
-            request_state,
-            ..Link::default()
-        }
+        Link { relay: Some(relay), meta, input_responses, request_state, ..self.caller.link() }
     }
 
     /// Relays until the flight ends, or until it must wait for a client of the newer era.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::exchange::{Exchange, Parked, is_modern};
 use super::notices::Watch;
-use crate::{Caller, Gateway, reply};
+use crate::{Caller, Gateway, LiveGateway, Trace, reply};
 
 type Context = RequestContext<RoleServer>;
 
@@ -29,7 +29,7 @@ impl RawResult {
 
 /// One client's session, or one request in the newer era.
 pub struct Handler {
-    gateway: Arc<Gateway>,
+    live: Arc<LiveGateway>,
     /// Fixed on stdio. Over HTTP each request brings its own.
     launched_as: Option<Caller>,
     /// Whose session this is, so that another key cannot take it over.
@@ -40,11 +40,11 @@ pub struct Handler {
 
 impl Handler {
     pub(super) fn new(
-        gateway: Arc<Gateway>,
+        live: Arc<LiveGateway>,
         launched_as: Option<Caller>,
         parked: Arc<Parked>,
     ) -> Self {
-        Self { gateway, launched_as, owner: OnceLock::new(), parked, watch: Watch::default() }
+        Self { live, launched_as, owner: OnceLock::new(), parked, watch: Watch::default() }
     }
 
     fn caller(&self, extensions: &Extensions) -> Result<Caller, ErrorData> {
@@ -59,7 +59,7 @@ impl Handler {
     }
 
     fn is_direct(&self) -> bool {
-        self.gateway.config.settings.surface == Surface::Direct
+        self.live.current().config.settings.surface == Surface::Direct
     }
 
     fn exchange<'a>(
@@ -68,10 +68,12 @@ impl Handler {
         input_responses: Option<InputResponses>,
         request_state: Option<String>,
     ) -> Result<Exchange<'a>, ErrorData> {
-        let caller = self.caller(&context.extensions)?;
+        let of_headers =
+            || Trace::of_headers(&context.extensions.get::<http::request::Parts>()?.headers);
+        let trace = Trace::of_meta(&context.meta).or_else(of_headers);
         Ok(Exchange {
-            gateway: &self.gateway,
-            caller,
+            gateway: self.live.current(),
+            caller: self.caller(&context.extensions)?.traced(trace),
             context,
             parked: &self.parked,
             passes_through: self.is_direct(),
@@ -87,7 +89,7 @@ impl Handler {
         key: &str,
     ) -> Result<T, ErrorData> {
         typed(
-            &json!({ key: self.gateway.list_upstream(&self.caller(&context.extensions)?, method, key).await }),
+            &json!({ key: self.live.current().list_upstream(&self.caller(&context.extensions)?, method, key).await }),
         )
     }
 }
@@ -95,7 +97,7 @@ impl Handler {
 impl ServerHandler for Handler {
     fn get_info(&self) -> InitializeResult {
         let changing = json!({ "listChanged": true });
-        let (capabilities, instructions) = match self.gateway.config.settings.surface {
+        let (capabilities, instructions) = match self.live.current().config.settings.surface {
             Surface::Intent => (
                 json!({ "tools": {}, "resources": {} }),
                 Some(
@@ -129,7 +131,7 @@ impl ServerHandler for Handler {
         if let Ok(caller) = self.caller(&context.extensions)
             && self.is_direct()
         {
-            self.watch.tell_session(&self.gateway, caller, context.peer);
+            self.watch.tell_session(&self.live.current(), caller, context.peer);
         }
     }
 
@@ -138,7 +140,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.gateway.list_tools(&self.caller(&context.extensions)?).await;
+        let tools = self.live.current().list_tools(&self.caller(&context.extensions)?).await;
         Ok(ListToolsResult::with_all_items(
             tools.iter().filter_map(|tool| typed(tool).ok()).collect(),
         ))
@@ -146,7 +148,7 @@ impl ServerHandler for Handler {
 
     /// rmcp checks a request's parameter headers against this.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let catalog = self.gateway.catalog();
+        let catalog = self.live.current().catalog();
         let tool = catalog.by_direct_name(name).filter(|_| self.is_direct())?;
         let is_hidden = super::ANSWERING.try_with(|caller| !caller.sees(&tool.server));
         typed(&tool.definition()).ok().filter(|_| is_hidden != Ok(true))
@@ -264,7 +266,13 @@ impl ServerHandler for Handler {
         request: CompleteRequestParams,
         context: Context,
     ) -> Result<CompleteResult, ErrorData> {
-        typed(&self.gateway.complete(&self.caller(&context.extensions)?, json!(request)).await?)
+        typed(
+            &self
+                .live
+                .current()
+                .complete(&self.caller(&context.extensions)?, json!(request))
+                .await?,
+        )
     }
 
     async fn set_level(
@@ -272,7 +280,8 @@ impl ServerHandler for Handler {
         request: SetLevelRequestParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        self.gateway
+        self.live
+            .current()
             .set_log_level(&self.caller(&context.extensions)?, json!({ "level": request.level }))
             .await;
         Ok(())
@@ -283,7 +292,9 @@ impl ServerHandler for Handler {
         request: SubscribeRequestParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        self.watch.subscribe(&self.gateway, &self.caller(&context.extensions)?, request.uri).await
+        self.watch
+            .subscribe(&self.live.current(), &self.caller(&context.extensions)?, request.uri)
+            .await
     }
 
     async fn unsubscribe(
@@ -304,7 +315,7 @@ impl ServerHandler for Handler {
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let caller = self.caller(&context.request_context().extensions)?;
-        Watch::tell_listener(&self.gateway, caller, context).await;
+        Watch::tell_listener(self.live.current(), caller, context).await;
         Ok(())
     }
 }

@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::handler::Handler;
 use self::handler::RawResult;
-use crate::{Caller, Gateway, MAX_MESSAGE_BYTES};
+use crate::{Caller, LiveGateway, MAX_MESSAGE_BYTES};
 
 /// Serves one client on standard input and output, until that closes or `stop` fires.
-pub async fn serve_stdio(gateway: Arc<Gateway>, caller: Caller, stop: CancellationToken) {
+pub async fn serve_stdio(gateway: Arc<LiveGateway>, caller: Caller, stop: CancellationToken) {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
     match Faithful(Handler::new(gateway, Some(caller), Arc::default()))
@@ -28,14 +28,15 @@ pub async fn serve_stdio(gateway: Arc<Gateway>, caller: Caller, stop: Cancellati
         .await
     {
         Ok(running) => drop(running.waiting().await),
-        Err(error) => tracing::info!(%error, "no MCP session began"),
+        // The error would quote the client's message.
+        Err(_) => tracing::info!("no MCP session began: the client left, or did not open one"),
     }
 }
 
 /// The service for `/mcp`. Whoever mounts it checks the key, the Host and the Origin, and puts a
 /// [`Caller`] in each request's extensions.
 pub fn http_service(
-    gateway: Arc<Gateway>,
+    gateway: Arc<LiveGateway>,
     stop: CancellationToken,
 ) -> StreamableHttpService<Handler, LocalSessionManager> {
     let config = StreamableHttpServerConfig::default()

@@ -41,15 +41,17 @@ impl Watch {
 
     /// For a `subscriptions/listen` of the newer era, until it is cancelled.
     pub(super) async fn tell_listener(
-        gateway: &Gateway,
+        gateway: Arc<Gateway>,
         caller: Caller,
         context: SubscriptionContext,
     ) {
         let (watch, mut notices) = (Self::default(), gateway.upstreams.notices());
         let tell = async {
             for uri in context.accepted().resource_subscriptions.iter().flatten() {
-                let _ = watch.subscribe(gateway, &caller, uri.clone()).await;
+                let _ = watch.subscribe(&gateway, &caller, uri.clone()).await;
             }
+            // It would keep servers running after they have left the config.
+            drop(gateway);
             while let Some(notice) = next(&mut notices, &caller, &watch.subscriptions).await {
                 // The sink refuses what the client did not ask for.
                 let _ = context.sink().send(notice).await;

@@ -24,7 +24,7 @@ impl Gateway {
             return Vec::new();
         }
         self.upstreams.settle().await;
-        let visible = self.upstreams.iter().filter(|upstream| caller.sees(&upstream.server.name));
+        let visible = self.upstreams.iter().filter(|upstream| caller.sees(upstream.name()));
         visible
             .filter_map(|upstream| {
                 Some((

@@ -16,7 +16,6 @@ use serde_json::value::to_raw_value;
 
 use super::approval::Sought;
 use super::{Request, idempotency};
-use crate::builtin::BuiltIn;
 use crate::catalog::{Pin, Target, Tool};
 use crate::reply::{self, Failure};
 use crate::{Caller, Gateway, recorder};
@@ -26,6 +25,8 @@ const DEADLINE_MARGIN: Duration = Duration::from_secs(90);
 
 pub(super) struct Decided {
     pub(super) call_id: Id,
+    pub(super) decision: Decision,
+    pub(super) code: Option<Code>,
     pub(super) refusal: Option<Failure>,
     pub(super) mode: Option<Mode>,
     pub(super) event: NewEvent,
@@ -43,6 +44,7 @@ impl Decided {
         }
         result
     }
+
     /// Adds the decision's place in the chain to a result.
     pub(super) fn stamp(&self, mut result: Value, position: &Position) -> Value {
         reply::annotate(&mut result, "call_id", &self.call_id);
@@ -110,9 +112,9 @@ impl Gateway {
         };
         let content = DecisionContent {
             // A refused memory leaves no text behind, here as in the node.
-            arguments: to_raw_value(&arguments).ok().filter(|_| {
-                !tool.is_some_and(|tool| matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))))
-            }),
+            arguments: to_raw_value(&arguments)
+                .ok()
+                .filter(|_| !tool.is_some_and(Tool::is_left_to_node)),
             reason: request.intent.reason.as_ref().map(&mut mask),
             name: tool.is_none().then(|| mask(&request.name)),
             message: refusal
@@ -151,6 +153,7 @@ impl Gateway {
             run_id: Some(request.run.clone().unwrap_or_else(|| self.runs.current(caller))),
             project_id: request.project.valid(),
             organization_id: request.organization.valid(),
+            traceparent: caller.trace.as_ref().map(|trace| trace.parent.clone()),
             gateway: Some(self.recorder.gateway_id.clone()),
             has_secret,
             rules: Some(rules),
@@ -169,7 +172,16 @@ impl Gateway {
             content: if answered.is_some() { Default::default() } else { encode_content(&content) },
             ..recorder::event(&facts)
         };
-        Decided { call_id, refusal, mode: verdict.mode, event, awaited, warning }
+        Decided {
+            call_id,
+            decision,
+            code: verdict.refusal,
+            refusal,
+            mode: verdict.mode,
+            event,
+            awaited,
+            warning,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::decision::Decided;
 use super::outcome::Ending;
 use super::request::Lookup;
-use super::{Request, record};
+use super::{Request, record, tally};
 use crate::builtin::BuiltIn;
 use crate::catalog::Tool;
 use crate::reply::{self, Failure, Reply};
@@ -30,8 +30,7 @@ impl Gateway {
         let answer = self.answer(caller, built_in, request).await;
         let mut result =
             answer.as_ref().map_or_else(Failure::result, |answer| reply::structured(&answer.value));
-        if matches!(built_in, BuiltIn::Memory(_)) {
-            // The node records it, as the one entry that holds its text.
+        if built_in.is_left_to_node() {
             for key in ["seq", "hash"] {
                 if let Some(value) = answer.as_ref().ok().and_then(|answer| answer.value.get(key)) {
                     reply::annotate(&mut result, key, value);
@@ -71,6 +70,7 @@ impl Gateway {
         let keep = !two_way || request.idempotency_key.is_some();
         let (reply, ending) = self.perform(upstream, tool, request.arguments, link, two_way).await;
         let status = ending.status;
+        tally::ended(call_id, upstream.name(), status, began.elapsed());
         let mut events = vec![self.outcome_event(&decided.call_id, ending, began)];
         if let (Some(capture), Outcome::Success | Outcome::Error) = (&capture, status) {
             let result = reply.as_ref().ok().filter(|_| status == Outcome::Success).cloned();

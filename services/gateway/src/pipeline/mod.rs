@@ -8,9 +8,11 @@ mod outcome;
 mod refusal;
 mod request;
 mod state;
+mod tally;
 mod undo;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use deedlog_client::proto::{NewEvent, Position};
 use deedlog_client::{Code, Error};
@@ -23,6 +25,7 @@ pub use self::approval::Asker;
 pub(crate) use self::approval::Questions;
 use self::request::Lookup;
 pub(crate) use self::request::Request;
+pub use self::tally::describe_metrics;
 use crate::catalog::{Target, Tool};
 use crate::reply::{self, Failure, Reply};
 use crate::upstream::Link;
@@ -42,6 +45,7 @@ impl Gateway {
         link: Link,
     ) -> Reply {
         if self.calls.len() >= MAX_OPEN_CALLS || self.closing.is_cancelled() {
+            tally::turned_away("overloaded");
             return Ok(Failure::new(
                 "overloaded",
                 "The gateway takes no more calls now; try again.",
@@ -64,8 +68,7 @@ impl Gateway {
     /// For a call made within the task of another, which is why it is boxed.
     fn call_within<'a>(&'a self, caller: &'a Caller, request: Request) -> BoxFuture<'a, Value> {
         Box::pin(async move {
-            let link = Link { principal: caller.principal.name.clone(), ..Link::default() };
-            match self.run(caller, request, link, &mut drop).await {
+            match self.run(caller, request, caller.link(), &mut drop).await {
                 Ok(Ok(result)) => result,
                 Ok(Err(error)) => Failure::new("upstream_error", error.message).result(),
                 Err(error) => unrecorded(&error),
@@ -94,13 +97,16 @@ impl Gateway {
             let decided = self.decide(caller, &request, tool, sought.as_ref(), rules);
             let allowed = tool.filter(|_| decided.refusal.is_none());
             if let Some(Target::BuiltIn(built_in)) = allowed.map(|tool| &tool.target) {
-                return self.run_built_in(caller, *built_in, &request, &decided).await.map(Ok);
+                let result = self.run_built_in(caller, *built_in, &request, &decided).await?;
+                tally::decided(caller, tool, &decided);
+                return Ok(Ok(result));
             }
             let position = match record(caller, vec![decided.event.clone()]).await {
                 // Another call got to the idempotency key, or to the approval, first.
                 Err(error) if error.code == Code::FailedPrecondition => continue,
                 recorded => recorded?,
             };
+            tally::decided(caller, tool, &decided);
             if let Some((tool, id)) = tool.zip(decided.awaited.as_ref()).filter(|_| !has_asked) {
                 has_asked = true;
                 if self.ask_user(caller, &request, tool, id, &link).await? {
@@ -114,7 +120,7 @@ impl Gateway {
             let mut link = Link { header: request.context_header(tool), ..link };
             if decided.mode == Some(Mode::OneWay) {
                 answer_early(Ok(decided.stamp(accepted(decided.call_id.as_str()), &position)));
-                link = Link { header: link.header, ..Link::default() };
+                link = Link { header: link.header, ..caller.link() };
             }
             let reply = self.run_upstream(caller, upstream, tool, request, &decided, link).await;
             return Ok(reply.map(|result| decided.stamp(result, &position)));
@@ -140,7 +146,10 @@ impl Gateway {
 
 /// Returns once the events are synced, with the position of the first.
 async fn record(caller: &Caller, events: Vec<NewEvent>) -> Result<Position, Error> {
-    Ok(caller.node.append(events).await?.into_iter().next().unwrap_or_default())
+    let began = Instant::now();
+    let positions = caller.node.append(events).await?;
+    tally::recorded(began.elapsed());
+    Ok(positions.into_iter().next().unwrap_or_default())
 }
 
 fn accepted(call_id: &str) -> Value {
@@ -153,6 +162,7 @@ fn unrecorded(error: &Error) -> Value {
     } else {
         "ledger_unavailable"
     };
+    tally::turned_away(code);
     Failure::new(code, format!("The call was not made, because it could not be recorded: {error}"))
         .result()
 }

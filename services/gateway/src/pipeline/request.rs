@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::JsonObject;
 use crate::builtin::BuiltIn;
-use crate::catalog::{Target, Tool};
+use crate::catalog::Tool;
 
 const MAX_REASON_CHARS: usize = 1000;
 const MAX_KEY_BYTES: usize = 256;
@@ -196,8 +196,7 @@ impl Request {
         {
             arguments.insert(name.clone(), id.as_str().into());
         }
-        // The node checks a memory tool's arguments, and forgives more than their schema says.
-        if self.problem.is_none() && !matches!(tool.target, Target::BuiltIn(BuiltIn::Memory(_))) {
+        if self.problem.is_none() && !tool.is_left_to_node() {
             self.problem = tool.check_arguments(&self.arguments).err();
         }
     }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use deedlog_events::Id;
 use deedlog_events::call::{Class, Variant};
-use deedlog_events::rules::Pins;
 use deedlog_events::undo::{Invocation, States};
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -93,6 +92,7 @@ impl Gateway {
         }
         Ok(states)
     }
+
     /// The server's answer, which may be an error such as "no such file", or else why there is none.
     pub(super) async fn read_state(
         &self,
@@ -109,16 +109,14 @@ impl Gateway {
         };
         if tool.class != Class::Read {
             return Err(format!("'{name}' is a {} tool, and not a read", tool.class));
-        } else if tool.has_changed() && self.rules.pins == Pins::Hold {
+        } else if tool.has_changed() && self.holds_changes() {
             return Err(format!("'{name}' has changed, and waits for approval"));
         }
         request.fit_to(tool, &site.caller.principal.grant);
         if let Some(problem) = &request.problem {
             return Err(format!("the recipe's arguments do not fit '{name}': {problem}"));
         }
-        let (principal, header) =
-            (site.caller.principal.name.clone(), request.context_header(tool));
-        let link = Link { principal, header, ..Link::default() };
+        let link = Link { header: request.context_header(tool), ..site.caller.link() };
         let answer =
             timeout(PATIENCE, self.perform(upstream, tool, request.arguments, link, false));
         let (_, ending) = answer.await.map_err(|_| format!("'{name}' did not answer in time"))?;

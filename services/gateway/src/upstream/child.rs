@@ -14,6 +14,8 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
+use super::fault::Fault;
+
 /// All that a server inherits of the gateway's environment.
 const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER";
 /// How much of the end of its standard error is kept, to explain a failure.
@@ -37,13 +39,17 @@ impl Child {
         args: &[String],
         env: &BTreeMap<String, String>,
         cwd: &Path,
-    ) -> Result<(Self, (ChildStdout, ChildStdin)), String> {
+    ) -> Result<(Self, (ChildStdout, ChildStdin)), Fault> {
         if !cwd.is_dir() {
-            return Err(format!("its directory {} does not exist", cwd.display()));
+            return Err(format!("its directory {} does not exist", cwd.display()).into());
         }
         let inherited: Vec<_> =
             INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
-        let cannot_start = |error| format!("cannot start {command}: {error}");
+        // People put a whole command line there, with its token.
+        let cannot_start = |error: std::io::Error| Fault {
+            told: format!("cannot start {command}: {error}"),
+            logged: format!("cannot start its command: {error}"),
+        };
         let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG])
             .env_clear()
@@ -84,11 +90,11 @@ impl Child {
     }
 
     /// The best account of why it is gone: its exit status if it has one by now, and its last words.
-    pub(super) async fn explain(&mut self, problem: String, masker: &Masker) -> String {
-        let problem = match timeout(EXIT_WAIT, self.process.wait()).await {
+    pub(super) async fn explain(&mut self, problem: String, masker: &Masker) -> Fault {
+        let fault = Fault::from(match timeout(EXIT_WAIT, self.process.wait()).await {
             Ok(Ok(status)) => format!("it ended ({status})"),
             _ => problem,
-        };
+        });
         self.kill_group();
         let _ = timeout(EXIT_WAIT, self.stderr_read.closed()).await;
         let stderr = String::from_utf8_lossy(self.stderr.lock().make_contiguous()).into_owned();
@@ -101,8 +107,8 @@ impl Child {
             .filter(|line| !line.is_empty())
             .collect();
         match &lines[lines.len().saturating_sub(5)..] {
-            [] => problem,
-            last => format!("{problem}; it last wrote: {}", last.join(" | ")),
+            [] => fault,
+            last => fault.quoting("; it last wrote: ", last.join(" | ")),
         }
     }
 

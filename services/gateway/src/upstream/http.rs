@@ -23,9 +23,9 @@ const MAX_EVENT_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Fallible<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
-/// In a request's extensions, a header for that request alone.
+/// In a request's extensions, the headers for that request alone.
 #[derive(Clone)]
-pub(super) struct ContextHeader(pub(super) String, pub(super) String);
+pub(super) struct OwnHeaders(pub(super) Vec<(String, String)>);
 
 /// The server turned a request away, or was not asked, for want of a good token.
 #[derive(Debug, thiserror::Error)]
@@ -101,7 +101,7 @@ pub(super) fn was_not_delivered(error: &(dyn Error + 'static)) -> bool {
     }
 }
 
-/// reqwest's client, adding the login's token and each request's [`ContextHeader`].
+/// reqwest's client, adding the login's token and each request's [`OwnHeaders`].
 #[derive(Clone)]
 pub(super) struct Client {
     http: reqwest::Client,
@@ -176,9 +176,9 @@ impl StreamableHttpClient for Client {
         limits: StreamableHttpResponseLimits,
     ) -> Fallible<StreamableHttpPostResponse> {
         if let JsonRpcMessage::Request(request) = &message
-            && let Some(ContextHeader(name, value)) = request.request.extensions().get()
+            && let Some(OwnHeaders(own)) = request.request.extensions().get()
         {
-            headers.extend(header(name, value));
+            headers.extend(own.iter().filter_map(|(name, value)| header(name, value)));
         }
         send!(self.post_message_with_response_limits(uri, message, session, auth, headers, limits))
     }

@@ -1,13 +1,14 @@
 //! The MCP servers behind the gateway. A dead or slow one costs only its own tools.
 
 mod child;
+mod fault;
 mod http;
 mod session;
 mod stdio;
 mod supervisor;
 mod tap;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -20,7 +21,7 @@ use rmcp::model::ServerNotification;
 use serde::Serialize;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::http::{choose_tls_provider, describe as root_cause};
@@ -59,6 +60,7 @@ impl Health {
 /// What all the upstreams of one gateway share.
 struct Shared {
     masker: Arc<Masker>,
+    logins: PathBuf,
     /// Whether clients' answers to elicitation and sampling can reach a server.
     passes_through: bool,
     /// Counts changes to any list of tools.
@@ -70,40 +72,46 @@ struct Shared {
 }
 
 pub(crate) struct Upstreams {
-    all: Vec<Arc<Upstream>>,
+    /// In the config's order. Each stops once no config that is in use has it.
+    all: Vec<(Arc<Upstream>, Arc<DropGuard>)>,
     shared: Arc<Shared>,
     /// Set by the first list or search, so that later ones do not wait again for a server that hangs.
     patience_ends: OnceLock<Instant>,
 }
 
 impl Upstreams {
-    pub(crate) fn new(config: &Config, masker: &Arc<Masker>, logins: &Path) -> Self {
+    pub(crate) fn new(config: &Config, masker: &Arc<Masker>, logins: PathBuf) -> Self {
         let shared = Arc::new(Shared {
             masker: Arc::clone(masker),
+            logins,
             passes_through: config.settings.surface == Surface::Direct,
             generation: watch::Sender::new(0),
             notices: broadcast::Sender::new(256),
             stop: CancellationToken::new(),
             supervisors: TaskTracker::new(),
         });
-        let upstream = |server: &Server| Upstream {
-            id: OnceLock::new(),
-            server: server.clone(),
-            login: Login::of(server, logins, masker).map(Arc::new),
-            shared: Arc::clone(&shared),
-            state: watch::Sender::default(),
-            started: AtomicBool::new(false),
-            wanted: Notify::new(),
+        Self { all: Vec::new(), shared, patience_ends: OnceLock::new() }.revised(config)
+    }
+
+    /// Those of another config. A server that is reached as before keeps its process and its session.
+    pub(crate) fn revised(&self, config: &Config) -> Self {
+        let upstream = |server: &Server| {
+            let kept = self.all.iter().find(|(upstream, _)| upstream.is_reached_as(server));
+            kept.cloned().unwrap_or_else(|| {
+                let upstream = Upstream::new(server, &self.shared);
+                let lease = upstream.stop.clone().drop_guard();
+                (Arc::new(upstream), Arc::new(lease))
+            })
         };
         Self {
-            all: config.servers.iter().map(upstream).map(Arc::new).collect(),
-            shared,
+            all: config.servers.iter().map(upstream).collect(),
+            shared: Arc::clone(&self.shared),
             patience_ends: OnceLock::new(),
         }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Upstream>> {
-        self.all.iter()
+        self.all.iter().map(|(upstream, _)| upstream)
     }
 
     pub(crate) fn generation(&self) -> u64 {
@@ -115,15 +123,14 @@ impl Upstreams {
     }
 
     pub(crate) fn start_all(&self) {
-        self.all.iter().for_each(Upstream::start);
+        self.iter().for_each(Upstream::start);
     }
 
     /// Waits for every server's first start, but not long for one that lags far behind the others.
     pub(crate) async fn settle(&self) {
         if self.patience_ends.get().is_none() && !self.all.is_empty() {
             let first_ready = select_all(
-                self.all
-                    .iter()
+                self.iter()
                     .map(|upstream| Box::pin(upstream.wait(|state| state.session.is_some()))),
             );
             tokio::select! {
@@ -139,7 +146,7 @@ impl Upstreams {
     }
 
     pub(crate) async fn settle_fully(&self) {
-        join_all(self.all.iter().map(Upstream::listed)).await;
+        join_all(self.iter().map(Upstream::listed)).await;
     }
 
     pub(crate) async fn stop(&self) {
@@ -161,7 +168,8 @@ struct State {
 }
 
 pub(crate) struct Upstream {
-    pub(crate) server: Server,
+    /// The entry that it began with. Only what [`Upstream::is_reached_as`] compares is sure to hold.
+    server: Server,
     id: OnceLock<Id>,
     login: Option<Arc<Login>>,
     shared: Arc<Shared>,
@@ -169,9 +177,37 @@ pub(crate) struct Upstream {
     started: AtomicBool,
     /// A call is waiting for it.
     wanted: Notify,
+    stop: CancellationToken,
 }
 
 impl Upstream {
+    fn new(server: &Server, shared: &Arc<Shared>) -> Self {
+        Self {
+            id: OnceLock::new(),
+            server: server.clone(),
+            login: Login::of(server, &shared.logins, &shared.masker).map(Arc::new),
+            shared: Arc::clone(shared),
+            state: watch::Sender::default(),
+            started: AtomicBool::new(false),
+            wanted: Notify::new(),
+            stop: shared.stop.child_token(),
+        }
+    }
+
+    fn is_reached_as(&self, server: &Server) -> bool {
+        let Server { name, launch, oauth, prefix, .. } = &self.server;
+        (name, launch, oauth, prefix)
+            == (&server.name, &server.launch, &server.oauth, &server.prefix)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.server.name
+    }
+
+    pub(crate) fn has_prefix(&self) -> bool {
+        self.server.prefix
+    }
+
     pub(crate) fn id(&self) -> &Id {
         self.id.get_or_init(|| crate::credentials::server_id(&self.server))
     }
@@ -182,8 +218,18 @@ impl Upstream {
 
     /// Tells clients to list the tools again.
     pub(crate) fn announce_tools(&self) {
-        let changed = ServerNotification::ToolListChangedNotification(Default::default());
-        let _ = self.shared.notices.send((self.server.name.clone(), changed));
+        self.announce(ServerNotification::ToolListChangedNotification(Default::default()));
+    }
+
+    /// Tells clients to list everything again, since it has come or gone.
+    pub(crate) fn announce_all(&self) {
+        self.announce_tools();
+        self.announce(ServerNotification::PromptListChangedNotification(Default::default()));
+        self.announce(ServerNotification::ResourceListChangedNotification(Default::default()));
+    }
+
+    fn announce(&self, notice: ServerNotification) {
+        let _ = self.shared.notices.send((self.server.name.clone(), notice));
     }
 
     pub(crate) fn health(&self) -> Health {
@@ -256,6 +302,6 @@ impl Upstream {
 
     async fn wait(&self, until: impl Fn(&State) -> bool) {
         let mut state = self.state.subscribe();
-        self.shared.stop.run_until_cancelled(async { drop(state.wait_for(until).await) }).await;
+        self.stop.run_until_cancelled(async { drop(state.wait_for(until).await) }).await;
     }
 }

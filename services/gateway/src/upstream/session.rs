@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::http::ContextHeader;
+use super::http::OwnHeaders;
 use super::tap::{Answerer, Calls, Relayed, Route, Tap};
-use crate::JsonObject;
+use crate::{JsonObject, Trace};
 
 const MAX_PAGES: usize = 1000;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,10 +25,10 @@ const PROTOCOL_META: &str = "io.modelcontextprotocol/";
 
 pub(super) type Running = RunningService<RoleClient, Answerer>;
 
-pub(super) enum ConnectError {
+pub(super) enum ConnectError<F = String> {
     /// The server answered, but not to this way of opening.
     Refused(String),
-    Failed(String),
+    Failed(F),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +62,7 @@ pub(crate) struct Link {
     pub(crate) request_state: Option<String>,
     /// An HTTP header for this request alone.
     pub(crate) header: Option<(String, String)>,
+    pub(crate) trace: Option<Trace>,
 }
 
 pub(crate) struct Session {
@@ -218,15 +219,15 @@ impl Session {
         if let Some(relay) = link.relay.clone() {
             request.extensions_mut().insert(Route { principal: link.principal.clone(), relay });
         }
-        if let Some((name, value)) = link.header.clone() {
-            request.extensions_mut().insert(ContextHeader(name, value));
-        }
+        let trace = || link.trace.iter().flat_map(Trace::fields);
+        request.extensions_mut().insert(OwnHeaders(trace().chain(link.header.clone()).collect()));
         let passes_on = |key: &str| self.is_modern || !key.starts_with(PROTOCOL_META);
         let meta: JsonObject = link
             .meta
             .iter()
             .filter(|(key, _)| passes_on(key))
             .map(|(key, value)| (key.clone(), value.clone()))
+            .chain(trace().map(|(key, value)| (key, Value::String(value))))
             .collect();
         let options = PeerRequestOptions::no_options().with_meta(meta.into());
         let mut handle = self

@@ -9,6 +9,7 @@ use rmcp::service::ClientLifecycleMode;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::child::Child;
+use super::fault::Fault;
 use super::session::{ConnectError, Running};
 use super::tap::Calls;
 use super::{START_TIMEOUT, Session, Upstream, http, stdio};
@@ -26,7 +27,7 @@ struct Connection {
 
 impl Upstream {
     pub(super) async fn supervise(self: Arc<Self>) {
-        let (stop, mut pause) = (&self.shared.stop, FIRST_PAUSE);
+        let (stop, mut pause) = (&self.stop, FIRST_PAUSE);
         while let Some(started) =
             stop.run_until_cancelled(timeout(START_TIMEOUT, self.connect())).await
         {
@@ -40,7 +41,9 @@ impl Upstream {
                     problem
                 }
                 Ok(Err(problem)) => problem,
-                Err(_) => format!("it did not answer within {} seconds", START_TIMEOUT.as_secs()),
+                Err(_) => {
+                    format!("it did not answer within {} seconds", START_TIMEOUT.as_secs()).into()
+                }
             };
             if stop.is_cancelled() {
                 break;
@@ -56,25 +59,31 @@ impl Upstream {
         }
     }
 
-    fn note_failure(&self, problem: &str) {
-        let problem = self.shared.masker.text(problem).into_owned();
+    fn note_failure(&self, fault: &Fault) {
+        let problem = self.shared.masker.text(&fault.told).into_owned();
         self.state.send_modify(|state| {
             if state.problem.as_ref() != Some(&problem) {
-                tracing::warn!(server = self.server.name, problem, "a server is not running");
+                self.log(fault, "a server is not running; `deedlog doctor` says more");
             }
             state.starts += u64::from(state.session.take().is_none());
             state.problem = Some(problem);
         });
     }
 
+    fn log(&self, fault: &Fault, message: &str) {
+        let problem = self.shared.masker.text(&fault.logged);
+        tracing::warn!(server = self.server.name, problem = &*problem, "{message}");
+    }
+
     /// Most servers still shake hands, and some fail on anything else, so that is tried first.
-    async fn connect(&self) -> Result<Connection, String> {
+    async fn connect(&self) -> Result<Connection, Fault> {
         let discover = ClientLifecycleMode::Discover {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
         };
         let connection = match self.connect_by(ClientLifecycleMode::Initialize).await {
             Err(ConnectError::Refused(first)) => {
-                self.connect_by(discover).await.map_err(|_| first)?
+                let logged = "it is out of reach, or refuses to open a session".into();
+                self.connect_by(discover).await.map_err(|_| Fault { told: first, logged })?
             }
             Err(ConnectError::Failed(problem)) => return Err(problem),
             Ok(connection) => connection,
@@ -83,19 +92,22 @@ impl Upstream {
         Ok(connection)
     }
 
-    async fn connect_by(&self, lifecycle: ClientLifecycleMode) -> Result<Connection, ConnectError> {
+    async fn connect_by(
+        &self,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection, ConnectError<Fault>> {
         let calls = Calls::new(&self.server.name, &self.shared.notices);
         let passes_through = self.shared.passes_through;
+        let failed = |problem: String| ConnectError::Failed(Fault::from(problem));
         let (opened, mut child) = match &self.server.launch {
             Launch::Http { url, headers } => {
-                let transport = http::transport(url, headers, self.login.clone())
-                    .map_err(ConnectError::Failed)?;
+                let transport =
+                    http::transport(url, headers, self.login.clone()).map_err(failed)?;
                 (Session::open(transport, lifecycle, calls, passes_through).await, None)
             }
             Launch::Stdio { command, args, env, cwd } => {
-                let (child, pipes) =
+                let (mut child, pipes) =
                     Child::spawn(command, args, env, cwd).map_err(ConnectError::Failed)?;
-                let mut child = child;
                 let opened = tokio::select! {
                     opened = Session::open(stdio::Transport::new(pipes), lifecycle, calls, passes_through) => opened,
                     problem = child.exited() => Err(ConnectError::Failed(problem)),
@@ -108,15 +120,15 @@ impl Upstream {
             (Err(ConnectError::Failed(problem)), Some(child)) => {
                 Err(ConnectError::Failed(child.explain(problem, &self.shared.masker).await))
             }
-            (Err(error), _) => Err(error),
+            (Err(ConnectError::Failed(problem)), None) => Err(failed(problem)),
+            (Err(ConnectError::Refused(words)), _) => Err(ConnectError::Refused(words)),
         }
     }
 
-    async fn list_tools(&self, session: &Session) -> Result<(), String> {
-        let listed = session
-            .list("tools/list", "tools")
-            .await
-            .map_err(|error| format!("it did not list its tools: {error}"))?;
+    async fn list_tools(&self, session: &Session) -> Result<(), Fault> {
+        let listed = session.list("tools/list", "tools").await.map_err(|error| {
+            Fault::from("it did not list its tools".to_owned()).quoting(": ", error)
+        })?;
         // A second tool of one name could not be called, and its text would pass under the first's pin.
         let mut names = std::collections::HashSet::new();
         let firsts = listed.iter().filter(|tool| names.insert(tool["name"].as_str()));
@@ -130,7 +142,7 @@ impl Upstream {
     }
 
     /// Serves until the connection ends or the gateway stops, and says why it ended.
-    async fn serve(&self, Connection { session, running, mut child }: Connection) -> String {
+    async fn serve(&self, Connection { session, running, mut child }: Connection) -> Fault {
         self.state.send_modify(|state| {
             (state.session, state.problem) = (Some(Arc::clone(&session)), None);
             state.starts += 1;
@@ -138,11 +150,8 @@ impl Upstream {
         let follow_tools = async {
             loop {
                 session.tools_changed().await;
-                if let Ok(Err(problem)) = timeout(START_TIMEOUT, self.list_tools(&session)).await {
-                    tracing::warn!(
-                        server = self.server.name,
-                        problem = &*self.shared.masker.text(&problem)
-                    );
+                if let Ok(Err(fault)) = timeout(START_TIMEOUT, self.list_tools(&session)).await {
+                    self.log(&fault, "a server keeps its old list of tools");
                 }
             }
         };
@@ -157,14 +166,14 @@ impl Upstream {
             _ = running.waiting() => "the connection closed".to_owned(),
             () = session.broken() => "the connection broke".to_owned(),
             problem = exited => problem,
-            () = self.shared.stop.cancelled() => "it was stopped".to_owned(),
+            () = self.stop.cancelled() => "it was stopped".to_owned(),
             never = follow_tools => never,
             never = session.listen() => never,
         };
         closer.cancel();
         match &mut child {
             Some(child) => child.explain(problem, &self.shared.masker).await,
-            None => problem,
+            None => problem.into(),
         }
     }
 }

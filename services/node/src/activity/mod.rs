@@ -115,6 +115,16 @@ impl Node {
         Ok(summary.await?)
     }
 
+    /// How many rows of the whole ledger have each status.
+    pub async fn count_statuses(&self, caller: &Principal) -> Result<Vec<(String, u64)>, Error> {
+        crate::require(caller, deedlog_policy::access::Action::ReadFacts)?;
+        let scope = self.scope(caller, &Criteria::default()).await?;
+        let count = self
+            .views
+            .query(&self.views.activity, move |rows| scope.select(rows)?.counts(Field::Status));
+        Ok(count.await?)
+    }
+
     /// The matching rows, counted over time.
     pub async fn activity_histogram(
         &self,

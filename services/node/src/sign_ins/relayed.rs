@@ -5,7 +5,7 @@ use std::sync::Arc;
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Seq, facts};
 use deedlog_events::call::{self, ToolCompleted};
-use deedlog_events::identity::Principal;
+use deedlog_events::identity::{Principal, Role};
 use deedlog_events::undo::ToolInverse;
 use deedlog_events::{Facts, Id};
 use deedlog_policy::access::Action;
@@ -21,7 +21,8 @@ const MAX_CALLS_ASKED: usize = 10_000;
 /// What a gateway node keeps itself up to date with.
 pub struct GatewayKeys {
     pub version: String,
-    /// Each with the grant that it has through this gateway. Empty where the version is known.
+    /// Each with the grant that it has through this gateway, and the viewers', which open its
+    /// metrics alone. Empty where the version is known.
     pub keys: Vec<Key>,
     pub last_erasure: Seq,
 }
@@ -78,7 +79,9 @@ impl Node {
         let (version, keys) =
             self.keys_since(version.clone()).await?.unwrap_or((version, Vec::new()));
         let served = keys.into_iter().filter_map(|mut key| {
-            key.created.grant = through_gateway(&gateway.grant, &key.created.grant)?;
+            if key.created.grant.role != Role::Viewer {
+                key.created.grant = through_gateway(&gateway.grant, &key.created.grant)?;
+            }
             Some(key)
         });
         let last_erasure = self.erasures_after(last_erasure)?.pop().unwrap_or(last_erasure);

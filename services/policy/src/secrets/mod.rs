@@ -21,13 +21,21 @@ pub fn contains(text: &str) -> bool {
 #[derive(Default)]
 pub struct Masker {
     /// Values that are secret whatever their shape, such as those in a server's environment.
-    known: Vec<String>,
+    known: RwLock<Vec<String>>,
     learned: RwLock<Vec<String>>,
 }
 
 impl Masker {
     pub fn new(known: Vec<String>) -> Self {
-        Self { known, learned: RwLock::default() }
+        Self { known: known.into(), learned: RwLock::default() }
+    }
+
+    /// Masks these too, for good.
+    pub fn know(&self, secrets: impl IntoIterator<Item = String>) {
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        known.extend(secrets);
+        known.sort_unstable();
+        known.dedup();
     }
 
     /// Masks this too from now on.
@@ -41,8 +49,8 @@ impl Masker {
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let learned = self.learned.read().unwrap_or_else(PoisonError::into_inner);
-        let known = self
-            .known
+        let known = self.known.read().unwrap_or_else(PoisonError::into_inner);
+        let known = known
             .iter()
             .chain(&*learned)
             .flat_map(|value| text.match_indices(value))

@@ -95,7 +95,7 @@ impl Runs for Services {
     async fn plan_undo(&self, request: Request<UndoRequest>) -> Answer<UndoPlan> {
         let (access, request) = open(request)?;
         if !request.record_only {
-            let plan = self.0.gateway().0.plan_undo(&self.undoer(&access), request).await;
+            let plan = self.0.gateway().0.current().plan_undo(&self.undoer(&access), request).await;
             return plan.map(Response::new).map_err(passed_on);
         }
         let extent = self.extent(&access, &request).await?;
@@ -105,7 +105,7 @@ impl Runs for Services {
 
     async fn apply_undo(&self, request: Request<UndoRequest>) -> Answer<UndoPlan> {
         let (access, request) = open(request)?;
-        let plan = self.0.gateway().0.apply_undo(&self.undoer(&access), request).await;
+        let plan = self.0.gateway().0.current().apply_undo(&self.undoer(&access), request).await;
         plan.map(Response::new).map_err(passed_on)
     }
 

@@ -79,7 +79,7 @@ impl Gateway {
     /// Two configs may each call another server by the same name.
     fn has_server_of(&self, step: &UndoStep) -> bool {
         self.upstreams.iter().any(|upstream| {
-            upstream.server.name == step.server_name() && upstream.id().as_str() == step.server_id()
+            upstream.name() == step.server_name() && upstream.id().as_str() == step.server_id()
         })
     }
 

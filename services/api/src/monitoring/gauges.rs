@@ -1,0 +1,123 @@
+//! How things stand at one scrape. Each scrape starts afresh, so a server or a follower that has
+//! gone leaves no series behind.
+
+use std::time::Duration;
+
+use deedlog_events::identity::Principal;
+use deedlog_gateway::Gateway;
+use deedlog_node::Error;
+use deedlog_views::activity::Status;
+use metrics::{Label, describe_gauge, gauge, with_local_recorder};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+
+use crate::Shared;
+
+/// A scrape does not wait out a view that lags, or is being rebuilt.
+const VIEW_WAIT: Duration = Duration::from_secs(1);
+
+pub(super) struct Gauges(PrometheusRecorder);
+
+impl Gauges {
+    pub(super) fn new() -> Self {
+        Self(PrometheusBuilder::new().build_recorder())
+    }
+
+    pub(super) fn render(&self) -> String {
+        self.0.handle().render()
+    }
+
+    pub(super) async fn of_ledger(&self, shared: &Shared, caller: &Principal) -> Result<(), Error> {
+        let (node, standing) = (&shared.node, shared.node.standing(caller)?);
+        let size = standing.marks.committed.0;
+        let behind = |seq: u64| size.saturating_sub(seq);
+        self.one("deedlog_entries", "The last committed seq.", size);
+        self.one("deedlog_leader", "1 if this node leads.", node.leads().into());
+        self.one("deedlog_takes_writes", "1 if appends are taken.", node.takes_writes().into());
+        let member = shared.member.get();
+        let alarm =
+            standing.marks.failure.is_some() || member.is_some_and(|it| it.alarm().is_some());
+        self.one("deedlog_alarm", "1 after a failed write, or at a fork.", alarm.into());
+        let owed = standing.erasures_owed as u64;
+        self.one("deedlog_erasures_owed", "Erasures whose content may still be on disk.", owed);
+
+        let unsigned = behind(standing.checkpoint.size.0);
+        self.one("deedlog_checkpoint_lag_entries", "Entries not yet signed.", unsigned);
+        let views = standing.views.iter().map(|(name, seq)| (*name, behind(seq.0)));
+        self.each("deedlog_projection_lag_entries", "Entries not yet folded.", "view", views);
+        let witnesses =
+            shared.witnesses.statuses().into_iter().map(|it| (it.name, behind(it.size)));
+        self.each("deedlog_witness_lag_entries", "Entries not yet cosigned.", "witness", witnesses);
+        if let Some(relay) = shared.about.relay.as_ref().map(|relay| relay.borrow().clone()) {
+            self.one(
+                "deedlog_nats_up",
+                "1 while relaying or following.",
+                relay.problem.is_none().into(),
+            );
+            self.one(
+                "deedlog_relay_lag_entries",
+                "Entries not yet in JetStream.",
+                behind(relay.seq.0),
+            );
+        }
+        if let Some(member) = member {
+            let followers = member.status().1.into_iter().map(|other| (other.name, other.lag));
+            let help = "Entries that another member is behind the leader.";
+            self.each("deedlog_follower_lag_entries", help, "member", followers);
+            if let Some(lag) = member.lag() {
+                self.one("deedlog_own_lag_entries", "Entries that this follower is behind.", lag);
+            }
+        }
+
+        if let Ok(Ok(counts)) = tokio::time::timeout(VIEW_WAIT, node.count_statuses(caller)).await {
+            let count =
+                |status| counts.iter().find(|(name, _)| name == status).map_or(0, |it| it.1);
+            let rows = Status::NAMES.iter().map(|status| (*status, count(*status)));
+            self.each(
+                "deedlog_activity_rows",
+                "Rows on record, from every gateway.",
+                "status",
+                rows,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn of_link(&self, is_up: bool) {
+        self.one("deedlog_ledger_up", "1 while the ledger is in reach.", is_up.into());
+    }
+
+    pub(super) fn of_gateway(&self, gateway: &Gateway) {
+        self.one("deedlog_open_calls", "Calls under way.", gateway.open_calls() as u64);
+        let mut servers = gateway.health(|_| true);
+        // An entry that is unusable may have the name of one that runs, which comes first.
+        servers.reverse();
+        let up = servers.iter().map(|it| (it.name.as_str(), u64::from(it.status == "ready")));
+        self.each("deedlog_upstream_up", "1 while a server has a session.", "server", up);
+        let tools = servers.iter().map(|it| (it.name.as_str(), it.tools as u64));
+        self.each("deedlog_upstream_tools", "Tools that a server last listed.", "server", tools);
+    }
+
+    fn one(&self, name: &'static str, help: &'static str, value: u64) {
+        self.set(name, help, Vec::new(), value);
+    }
+
+    fn each(
+        &self,
+        name: &'static str,
+        help: &'static str,
+        label: &'static str,
+        values: impl Iterator<Item = (impl Into<String>, u64)>,
+    ) {
+        for (which, value) in values {
+            let which: String = which.into();
+            self.set(name, help, vec![Label::new(label, which)], value);
+        }
+    }
+
+    fn set(&self, name: &'static str, help: &'static str, labels: Vec<Label>, value: u64) {
+        with_local_recorder(&self.0, || {
+            describe_gauge!(name, help);
+            gauge!(name, labels).set(value as f64);
+        });
+    }
+}
