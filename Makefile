@@ -3,10 +3,11 @@ SHELL := /bin/bash
 ENV := source deploy/dev/env.sh &&
 E2E := services/cli/tests
 PAGE := npm --prefix services/dashboard/web run --silent
+BUF := "$$DEEDLOG_CACHE/buf/node_modules/.bin/buf"
 # A folder of public data sets, for the checks and benchmarks that use them.
 DATA ?=
 
-.PHONY: run cluster test soak lint bench bench-page build page
+.PHONY: run cluster test soak lint bench bench-page build dist page snapshots
 
 run:
 	@deploy/dev/setup.sh build demo
@@ -20,6 +21,18 @@ build:
 	deploy/dev/setup.sh build
 	$(ENV) cargo build --locked --release --package deedlog
 
+dist:
+	deploy/dev/setup.sh build dist
+	$(ENV) cargo build --locked --release --workspace --bin deedlog --bin deedlog-verify
+	$(ENV) deploy/dev/pack.sh "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/dist"
+
+# Accepts the interfaces as they now are. The protos' baseline takes only what breaks no client.
+snapshots:
+	deploy/dev/setup.sh build test proto
+	$(ENV) $(BUF) breaking proto --against proto/baseline.binpb && $(BUF) build proto --exclude-source-info --output proto/baseline.binpb
+	$(ENV) cargo build --locked --workspace
+	$(ENV) UPDATE_SNAPSHOTS=1 "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)/test_snapshots.py
+
 # Writes the OpenAPI document and the dashboard's built files, which are both committed.
 page:
 	deploy/dev/setup.sh build page
@@ -27,9 +40,9 @@ page:
 	$(ENV) $(PAGE) types && $(PAGE) build
 
 test:
-	deploy/dev/setup.sh build demo node22 test
+	deploy/dev/setup.sh build demo node22 test dist
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
-	$(ENV) cargo build --locked --workspace
+	$(ENV) cargo build --locked --workspace --bins --examples
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)
 
 # What `make test` samples, in full. BINARY names another binary than a fresh release build.
@@ -39,12 +52,13 @@ soak: $(if $(BINARY),,build)
 		$(E2E)/test_soak.py $(E2E)/test_syscall_faults.py $(E2E)/test_damage.py -s --timeout 0 --kills 1000 --faults 0 $(ARGS)
 
 lint:
-	deploy/dev/setup.sh deploy build test page
+	deploy/dev/setup.sh deploy build test page proto
 	$(ENV) cargo fmt --all --check
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples services/bench/page.py
-	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh
+	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh docs/examples/*.sh
+	$(ENV) $(BUF) lint proto && $(BUF) breaking proto --against proto/baseline.binpb
 	deploy/dev/lint.sh
 	$(ENV) $(PAGE) lint
 

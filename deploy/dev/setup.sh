@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, bench.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, proto, dist, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -89,6 +89,13 @@ for job; do
         web=services/dashboard/web
         [[ $web/node_modules/.package-lock.json -nt $web/package-lock.json ]] || npm ci --prefix $web --loglevel error --no-audit --no-fund
         ;;
+    proto)
+        command -v npm >/dev/null || debian nodejs npm
+        once buf @bufbuild/buf@1.76.0 npm_packages
+        ;;
+    dist)
+        debian patchelf jq
+        ;;
     bench)
         debian python3-venv postgresql nats-server debian-archive-keyring
         # That of Debian 12 cannot sync each message.
@@ -96,7 +103,7 @@ for job; do
         once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|deploy|test|page|bench..." >&2
+        echo "usage: $0 build|demo|node22|deploy|test|page|proto|dist|bench..." >&2
         exit 2
         ;;
     esac

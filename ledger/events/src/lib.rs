@@ -17,6 +17,7 @@ pub mod leader;
 pub mod memory;
 pub mod rules;
 pub mod schema;
+mod text;
 pub mod time;
 pub mod trace;
 pub mod undo;
@@ -28,6 +29,7 @@ use serde::de::DeserializeOwned;
 
 pub use door::{Author, MAX_NAME_BYTES, check};
 pub use id::{Id, InvalidId};
+pub use text::open_text;
 pub use word::UnknownWord;
 
 /// The facts of one built-in kind.

@@ -57,6 +57,12 @@ impl From<deedlog_config::ConfigError> for Exit {
     }
 }
 
+impl From<deedlog_verify::Problem> for Exit {
+    fn from(problem: deedlog_verify::Problem) -> Self {
+        Self { status: problem.status(), message: Some(problem.to_string()) }
+    }
+}
+
 impl From<io::Error> for Exit {
     fn from(error: io::Error) -> Self {
         match error.kind() {

@@ -1,9 +1,11 @@
 //! Results on standard output, and all else on standard error. Users' text never steers the terminal.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 
 use comfy_table::{Table, presets};
+use deedlog_verify::terminal::{self, escape};
+pub(crate) use deedlog_verify::terminal::{note, progress};
 use serde::Serialize;
 
 use crate::exit::Outcome;
@@ -35,11 +37,7 @@ pub(crate) fn json_line(value: &impl Serialize) -> Outcome {
 
 /// Prints text that may run over several lines. In JSON the escapes that this adds mean the same.
 pub(crate) fn line(text: impl Display) -> Outcome {
-    Ok(writeln!(io::stdout().lock(), "{}", escape(&text.to_string(), &['\n', '\t']))?)
-}
-
-pub(crate) fn note(text: impl Display) {
-    let _ = writeln!(io::stderr().lock(), "{}", escape(&text.to_string(), &['\n', '\t']));
+    Ok(terminal::line(text)?)
 }
 
 /// Text on one line, cut to `max_chars`.
@@ -48,25 +46,6 @@ pub(crate) fn cell(text: &str, max_chars: usize) -> String {
         Some((cut, _)) => escape(&text[..cut], &[]) + "…",
         None => escape(text, &[]),
     }
-}
-
-/// Spells out control characters, and those that reorder text.
-fn escape(text: &str, kept: &[char]) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for char in text.chars() {
-        match char {
-            _ if kept.contains(&char) => escaped.push(char),
-            '\n' => escaped += "\\n",
-            '\0'..='\x1f'
-            | '\x7f'..='\u{9f}'
-            | '\u{202a}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}' => {
-                escaped += &format!("\\u{:04x}", u32::from(char));
-            }
-            _ => escaped.push(char),
-        }
-    }
-    escaped
 }
 
 /// Columns with no rules. An empty cell shows a dash.
@@ -103,14 +82,4 @@ pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) ->
 /// An RFC 3339 time, to the second.
 pub(crate) fn short_time(time: &str) -> String {
     time.split_once('.').map_or_else(|| time.to_owned(), |(seconds, _)| format!("{seconds}Z"))
-}
-
-/// A bar on standard error, where that is a terminal.
-pub(crate) fn progress(entries: u64) -> indicatif::ProgressBar {
-    let style = indicatif::ProgressStyle::with_template(
-        "{wide_bar} {human_pos}/{human_len} entries, {eta} left",
-    );
-    indicatif::ProgressBar::new(entries)
-        .with_style(style.expect("a valid template"))
-        .with_finish(indicatif::ProgressFinish::AndClear)
 }

@@ -23,6 +23,7 @@ use deedlog_events::rules::{Rules, ServerRules, ToolRules};
 pub use access::*;
 pub use approval::Approval;
 pub use contract::Contract;
+pub use deedlog_events::open_text;
 pub use error::ConfigError;
 pub use file::schema;
 pub use nats::*;
@@ -33,7 +34,6 @@ pub use settings::{
     Listen, MemorySettings, Results, Retention, Settings, Storage, Surface, WitnessEntry,
 };
 pub use small_file::read_text;
-pub use source::open_text;
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {

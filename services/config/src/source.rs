@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use deedlog_events::open_text;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{ParseOptions, ast};
 use serde::de::DeserializeOwned;
@@ -16,11 +16,6 @@ use crate::ConfigError;
 use crate::error::nearest;
 
 pub(crate) const MAX_BYTES: u64 = 16 * 1024 * 1024;
-
-/// Reads text as people save it: UTF-8, with or without a byte-order mark, or UTF-16 with one.
-pub fn open_text<R: Read>(bytes: R) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
 
 /// Finding the line of one takes a pass over the file.
 const MAX_REPEATS_NAMED: usize = 20;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use deedlog_config::Config;
 use deedlog_node::replay::{Finding, Findings, Report, Served};
+use deedlog_verify::{Evidence, Verdict};
 use serde_json::json;
 
-use super::evidence::{Evidence, Verdict};
-use super::replay_page;
+use super::{evidence, replay_page};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -41,9 +41,10 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         Served::default()
     };
     let other_rules = config.as_ref().map(Config::rules);
-    let (mut verdict, report) = args.evidence.examine(context, |history, trust, passed| {
-        history.replay(trust, served, other_rules, passed)
-    })?;
+    let (mut verdict, report) =
+        evidence::examine(&args.evidence, context, |history, trust, passed| {
+            history.replay(trust, served, other_rules, passed)
+        })?;
     let (chain, sections) = (
         verdict.lines.clone(),
         report.as_ref().map(|report| sections(report, config.is_some())).unwrap_or_default(),
@@ -56,7 +57,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         std::fs::write(path, replay_page::render(&verdict, &chain, report.as_ref(), &sections))
             .map_err(Exit::file(path))?;
     }
-    verdict.print(context)
+    evidence::print(&verdict, context)
 }
 
 fn sections(report: &Report, with_config: bool) -> Vec<(&'static str, &Findings)> {

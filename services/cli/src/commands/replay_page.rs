@@ -2,9 +2,8 @@
 
 use deedlog_events::time;
 use deedlog_node::replay::{Finding, Findings, Report};
+use deedlog_verify::Verdict;
 use maud::{DOCTYPE, html};
-
-use super::evidence::Verdict;
 
 const STYLE: &str = "body{font:15px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;overflow-wrap:anywhere}\
     h1 span{padding:.1em .5em;border-radius:.2em;color:#fff;background:#b42318}h1 .ok{background:#067647}\

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Packs built binaries into an archive that needs nothing but glibc, and prints the archive's path.
+set -euo pipefail
+usage="usage: $0 FOLDER-OF-BINARIES OUTPUT-FOLDER"
+binaries=$(realpath "${1:?$usage}") output=$(realpath --canonicalize-missing "${2:?$usage}")
+cd "$(dirname "$0")/../.."
+source deploy/dev/env.sh
+programs=(deedlog deedlog-verify)
+
+version=$("$binaries/deedlog" --version)
+name=${version/ /-}-$(uname -m)-linux
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+top=$scratch/$name
+mkdir -p "$top"/{bin,lib,licenses} "$output"
+
+# Copies the licence of the package, conda-forge's or Debian's, that a library is from.
+library_licence() {
+    local file=${1##*/} prefix=$DEEDLOG_CACHE/rocksdb package unpacked source
+    if [[ $1 -ef $prefix/lib/$file ]]; then
+        read -r package unpacked < <(jq -r --arg file "lib/$file" \
+            'select(.files | index($file)) | "\(.name)-\(.version) \(.extracted_package_dir)"' "$prefix"/conda-meta/*.json)
+        case $package in
+        libgcc-* | libstdcxx-*) source=("$prefix/share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION" /usr/share/common-licenses/GPL-3) ;;
+        *) source=("$unpacked/info/licenses/.") ;;
+        esac
+    else
+        package=$(dpkg-query --search "*/$file" | cut -d: -f1 | head -1)
+        source=("/usr/share/doc/$package/copyright")
+    fi
+    mkdir -p "$top/licenses/$package" && cp -rL "${source[@]}" "$top/licenses/$package"
+}
+
+# Prints the licence of each crate in the programs, and of the C code that it carries.
+crate_licences() {
+    local folder title
+    cargo tree --locked "${programs[@]/#/--package=}" --edges normal,no-proc-macro --prefix none >"$scratch/linked"
+    cargo metadata --locked --format-version 1 --filter-platform host-tuple |
+        jq -r --rawfile linked "$scratch/linked" '($linked | split("\n")) as $linked
+            | .packages[] | select(.source and ("\(.name) v\(.version)" | IN($linked[])))
+            | [(.manifest_path | rtrimstr("/Cargo.toml")), "\(.name) \(.version): \(.license // "see below"), \(.repository // "")"] | @tsv' |
+        while IFS=$'\t' read -r folder title; do
+            printf '\n======== %s\n\n' "$title"
+            find "$folder" -maxdepth 4 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' ! -name '*.rs' -exec cat {} +
+        done
+}
+
+for program in "${programs[@]}"; do
+    install "$binaries/$program" "$top/bin"
+    # An RPATH, unlike a RUNPATH, also serves the libraries' own needs, and comes before LD_LIBRARY_PATH.
+    # shellcheck disable=SC2016 # The loader expands it.
+    patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$top/bin/$program"
+done
+ldd "${programs[@]/#/$binaries/}" | sed -nE 's/^\s*\S+ => (.*) \(0x[0-9a-f]+\)$/\1/p' |
+    grep -Ev '/(libc|libm|libdl|libpthread|librt|libutil)\.so[^/]*$' | sort -u |
+    while read -r library; do
+        install --mode 644 "$library" "$top/lib"
+        library_licence "$library"
+    done
+crate_licences >"$top/licenses/crates.txt"
+cp -r --parents README.md LICENSE docs proto/deedlog deploy/nats deploy/systemd "$top"
+
+tar --create --gzip --file "$output/$name.tar.gz" --directory "$scratch" --sort name --owner 0 --group 0 --numeric-owner --mode go=u-w "$name"
+glibc=$(objdump --private-headers "$top"/{bin,lib}/* | grep -oP ' GLIBC_\K[0-9.]+$' | sort --version-sort | tail -1)
+echo "It needs glibc $glibc or later." >&2
+echo "$output/$name.tar.gz"

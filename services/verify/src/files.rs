@@ -1,0 +1,27 @@
+//! Opens the files that an auditor names.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use deedlog_events::open_text;
+
+use crate::Problem;
+
+/// Far above any checkpoint or receipt.
+const MAX_NOTE_BYTES: u64 = 1024 * 1024;
+
+pub fn open_bundle(path: &Path) -> Result<impl BufRead + Send + use<>, Problem> {
+    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+    Ok(BufReader::with_capacity(256 * 1024, open_text(file)))
+}
+
+pub(crate) fn read_note(path: &Path) -> Result<String, Problem> {
+    File::open(path)
+        .and_then(|file| io::read_to_string(open_text(file).take(MAX_NOTE_BYTES)))
+        .map_err(|error| unreadable(path, &error))
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Problem {
+    Problem::Unreadable(format!("{}: {error}", path.display()))
+}
