@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use deedlog_chain::{Checkpoint, Failure, Seq, Trust, Verified, VerifierKey, WitnessKey};
 use serde_json::json;
 
-use crate::files::read_note;
+use crate::files::read_checkpoint;
 use crate::{Problem, Verdict};
 
 #[derive(clap::Args)]
@@ -27,9 +27,7 @@ pub struct Evidence {
 impl Evidence {
     /// The checkpoint that the auditor saved.
     pub fn saved(&self) -> Result<Option<Checkpoint>, Problem> {
-        let Some(path) = &self.checkpoint else { return Ok(None) };
-        let malformed = |error| Problem::Usage(format!("{}: {error}", path.display()));
-        read_note(path)?.parse::<Checkpoint>().map(Some).map_err(malformed)
+        self.checkpoint.as_deref().map(read_checkpoint).transpose()
     }
 
     pub fn trust(&self, earlier: Option<Checkpoint>) -> Trust {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use deedlog_chain::Checkpoint;
 use deedlog_events::open_text;
 
 use crate::Problem;
@@ -14,6 +15,10 @@ const MAX_NOTE_BYTES: u64 = 1024 * 1024;
 pub fn open_bundle(path: &Path) -> Result<impl BufRead + Send + use<>, Problem> {
     let file = File::open(path).map_err(|error| unreadable(path, &error))?;
     Ok(BufReader::with_capacity(256 * 1024, open_text(file)))
+}
+
+pub fn read_checkpoint(path: &Path) -> Result<Checkpoint, Problem> {
+    read_note(path)?.parse().map_err(|error| Problem::Usage(format!("{}: {error}", path.display())))
 }
 
 pub(crate) fn read_note(path: &Path) -> Result<String, Problem> {

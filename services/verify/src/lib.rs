@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 pub use bundle::check_bundle;
 pub use evidence::Evidence;
-pub use files::open_bundle;
+pub use files::{open_bundle, read_checkpoint};
 pub use receipt::check_receipt;
 pub use tally::Tally;
 pub use verdict::{Problem, Verdict};

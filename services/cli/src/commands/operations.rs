@@ -9,7 +9,6 @@ use deedlog_events::time;
 use deedlog_store::{BackupError, DataDir, OpenError, Options, Original};
 use serde_json::json;
 
-use super::evidence::read_note;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -89,10 +88,7 @@ async fn backup(to: PathBuf, context: &Context) -> Outcome {
 
 async fn restore(args: Restore, context: &Context) -> Outcome {
     context.refuse_url("restore")?;
-    let earlier = args.checkpoint.map(|path| {
-        let unusable = |error| Exit::usage(format!("{}: {error}", path.display()));
-        read_note(&path)?.parse().map_err(unusable)
-    });
+    let earlier = args.checkpoint.as_deref().map(deedlog_verify::read_checkpoint);
     let trust = Trust { key: args.verifier_key, earlier: earlier.transpose()? };
     let (config, to) = (context.config()?, &context.local.dir);
     let options = Options {
