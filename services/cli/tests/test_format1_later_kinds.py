@@ -17,7 +17,14 @@ FILES = Path(__file__).parent / "format1_later_kinds"
 BUNDLE = FILES / "bundle.jsonl"
 TRUST = ["--verifier-key", (FILES / "first-verifier-key").read_text().strip()]
 TRUST += ["--checkpoint", FILES / "early-checkpoint"]
-ENTRIES, ERASED = 0, 0
+ENTRIES, ERASED = 47, 4
+ROWS = [
+    ("get", "success", None),
+    ("get", "blocked", "tool_changed"),
+    ("drop", "success", "owner"),
+    ("drop", "blocked", "approval_denied"),
+    *[("put", "success", None)] * 6,
+]
 
 
 @pytest.fixture
