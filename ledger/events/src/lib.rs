@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 
 pub use door::{Author, MAX_NAME_BYTES, check};
 pub use id::{Id, InvalidId};
-pub use text::open_text;
+pub use text::{open_text, read_bytes, read_text};
 pub use word::UnknownWord;
 
 /// The facts of one built-in kind.

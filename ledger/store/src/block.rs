@@ -14,6 +14,8 @@ use crate::{ReadError, Stored};
 
 const MAX_ENTRIES: usize = 64;
 const MAX_BYTES: usize = 32 * 1024;
+/// What a block holds for an entry besides its record or its content, at most.
+const ROW_BYTES: usize = 48;
 
 /// An entry on its way into a block.
 pub(crate) struct Link {
@@ -82,7 +84,7 @@ pub(crate) fn write(
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(MAX_BYTES);
+    let mut bytes = Vec::with_capacity(MAX_BYTES + MAX_ENTRIES * ROW_BYTES);
     rmp_serde::encode::write(&mut bytes, value).expect("a block encodes into memory");
     bytes
 }

@@ -17,6 +17,8 @@ pub(crate) const LOWEST_STORED_LEVEL: u8 = 6;
 
 const FORMAT_KEY: &[u8] = b"format";
 const FIRST_KEY_KEY: &[u8] = b"first_verifier_key";
+/// At its usual level, LZ4 takes a seventh of the processor time of a batch.
+const CONTENT_LZ4_LEVEL: i32 = -8;
 const MIB: usize = 1024 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +61,11 @@ impl Family {
         options.set_max_bytes_for_level_base(32 * MIB as u64);
         options.set_target_file_size_base(16 * MIB as u64);
         match self {
-            Self::Records | Self::Contents => table.set_block_size(16 * 1024),
+            Self::Records => table.set_block_size(16 * 1024),
+            Self::Contents => {
+                table.set_block_size(16 * 1024);
+                options.set_compression_options(0, CONTENT_LZ4_LEVEL, 0, 0);
+            }
             Self::Ids => {
                 table.set_bloom_filter(10.0, false);
                 table.set_partition_filters(true);

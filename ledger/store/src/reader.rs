@@ -16,6 +16,8 @@ use crate::{Marks, ReadError};
 const PAGE_BYTES: usize = 2 * 1024 * 1024;
 /// In entries.
 const LONG_READ: u64 = 200;
+/// A long read, yet one that is still in the processor's cache when it is used.
+const SCAN_ENTRIES: usize = 256;
 
 /// How much of each entry to read and check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,13 +94,14 @@ impl Reader {
         detail: Detail,
     ) -> impl Iterator<Item = Result<Stored, ReadError>> + use<> {
         let (reader, mut next) = (self.clone(), Some(from));
-        let pages = std::iter::from_fn(move || match reader.page(next.take()?, 1024, detail) {
-            Ok(page) => {
-                next = Some(page.last()?.record.seq.next());
-                Some(page.into_iter().map(Ok).collect())
-            }
-            Err(error) => Some(vec![Err(error)]),
-        });
+        let pages =
+            std::iter::from_fn(move || match reader.page(next.take()?, SCAN_ENTRIES, detail) {
+                Ok(page) => {
+                    next = Some(page.last()?.record.seq.next());
+                    Some(page.into_iter().map(Ok).collect())
+                }
+                Err(error) => Some(vec![Err(error)]),
+            });
         pages.flatten()
     }
 
@@ -255,6 +258,14 @@ impl Db {
             .rocks
             .get_pinned_cf(self.family(Family::Ids), id_key)?
             .and_then(|seq| decode_seq(&seq)))
+    }
+
+    /// The first key of an id that is stored, from `id_key` on.
+    pub(crate) fn first_id_from(&self, id_key: &[u8]) -> Result<Option<Vec<u8>>, ReadError> {
+        let mut keys = self.rocks.raw_iterator_cf(self.family(Family::Ids));
+        keys.seek(id_key);
+        keys.status()?;
+        Ok(keys.key().map(<[u8]>::to_vec))
     }
 
     pub(crate) fn stream(

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use deedlog_chain::Seq;
@@ -13,6 +14,8 @@ use tokio::time::{sleep, timeout};
 use crate::{Rows, View, ViewError, activity, keys, memory, oversight, runs};
 
 const PAGE_ENTRIES: usize = 8192;
+/// From this many entries on, a page is worth a second thread.
+const LONG_PAGE: u64 = 1024;
 /// While no query waits, entries gather for this long, so that folds stay off the path of appends.
 const GATHER: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
@@ -71,17 +74,41 @@ impl Views {
     /// Folds a page into each view that is behind. Says whether there was a long way to go.
     pub fn step(&self) -> Result<bool, ViewError> {
         let head = self.ledger.head();
-        let mut page = Vec::new();
-        let mut first_failure = None;
-        for view in self.all().filter(|view| view.seq() < head) {
+        let behind = || self.all().filter(|view| view.seq() < head);
+        let from = self.activity.seq().next();
+        let long_page = (head.0 >= from.0 + LONG_PAGE)
+            .then(|| self.ledger.page(from, PAGE_ENTRIES, Detail::Facts).ok());
+        match long_page.flatten() {
+            None => self.advance(behind(), &[])?,
+            // The activity view costs more than all the others, so it gets a core of its own.
+            Some(page) => thread::scope(|scope| {
+                let others = behind().filter(|view| !Arc::ptr_eq(view, &self.activity));
+                let others = scope.spawn(|| self.advance(others, &page));
+                let own = self.advance([&self.activity].into_iter(), &page);
+                others.join().expect("a fold does not panic").and(own)
+            })?,
+        }
+        Ok(behind().next().is_some())
+    }
+
+    /// Folds a page into each of `views`: `at_hand`, if that holds its next entry.
+    fn advance<'a>(
+        &self,
+        views: impl Iterator<Item = &'a Arc<View>>,
+        at_hand: &[Stored],
+    ) -> Result<(), ViewError> {
+        let (mut read, mut first_failure) = (Vec::new(), None);
+        for view in views {
             let mut advance = || {
                 let from = view.seq().next();
                 // Views that are less than a page apart share one, and from then on keep in step.
-                let place = page.binary_search_by_key(&from, |entry: &Stored| entry.record.seq);
-                if place.is_err() {
-                    page = self.ledger.page(from, PAGE_ENTRIES, Detail::Facts)?;
+                for page in [at_hand, &read] {
+                    if let Ok(place) = page.binary_search_by_key(&from, |entry| entry.record.seq) {
+                        return view.apply(&page[place..]);
+                    }
                 }
-                view.apply(&page[place.unwrap_or(0)..])
+                read = self.ledger.page(from, PAGE_ENTRIES, Detail::Facts)?;
+                view.apply(&read)
             };
             let was_stuck = view.progress.borrow().stuck.is_some();
             let failure = match advance() {
@@ -98,7 +125,7 @@ impl Views {
             view.progress.send_modify(|progress| progress.stuck = Some(failure.clone()));
             first_failure.get_or_insert(failure);
         }
-        first_failure.map_or_else(|| Ok(self.all().any(|view| view.seq() < head)), Err)
+        first_failure.map_or(Ok(()), Err)
     }
 
     /// Waits until `view` has folded entry `seq`.

@@ -57,7 +57,7 @@ impl Table {
     pub(crate) fn rows(&self) -> Rows<'_> {
         let (snapshot, mut at_snapshot) = (self.0.snapshot(), ReadOptions::default());
         at_snapshot.set_snapshot(&snapshot);
-        Rows { db: &self.0, at_snapshot, snapshot, staged: HashMap::default() }
+        Rows { db: &self.0, at_snapshot, snapshot, staged: HashMap::default(), encoded: Vec::new() }
     }
 }
 
@@ -67,6 +67,8 @@ pub struct Rows<'a> {
     at_snapshot: ReadOptions,
     snapshot: rocksdb::Snapshot<'a>,
     staged: HashMap<Vec<u8>, Option<Vec<u8>>>,
+    /// Kept between rows, so that each is allocated once, at its size.
+    encoded: Vec<u8>,
 }
 
 impl Rows<'_> {
@@ -110,12 +112,19 @@ impl Rows<'_> {
         Ok(values)
     }
 
+    /// Makes room to stage so many more rows.
+    pub(crate) fn reserve(&mut self, rows: usize) {
+        self.staged.reserve(rows);
+    }
+
     pub(crate) fn put_bytes(&mut self, key: Vec<u8>, value: Vec<u8>) {
         self.staged.insert(key, Some(value));
     }
 
     pub(crate) fn put(&mut self, key: Vec<u8>, value: &impl Serialize) {
-        self.put_bytes(key, rmp_serde::to_vec(value).expect("a row encodes into memory"));
+        self.encoded.clear();
+        rmp_serde::encode::write(&mut self.encoded, value).expect("a row encodes into memory");
+        self.put_bytes(key, self.encoded.clone());
     }
 
     /// For values that hold facts, which leave out what is absent and so need their field names.
@@ -129,7 +138,9 @@ impl Rows<'_> {
 
     /// Writes what is staged, atomically. There is no log: a crash takes rows and cursor back together.
     pub(crate) fn commit(self) -> Result<(), ViewError> {
-        let mut batch = WriteBatch::default();
+        let sizes =
+            self.staged.iter().map(|(key, value)| key.len() + value.as_ref().map_or(0, Vec::len));
+        let mut batch = WriteBatch::with_capacity_bytes(sizes.map(|bytes| bytes + 8).sum());
         // RocksDB inserts keys fastest in order.
         let mut staged = Vec::from_iter(&self.staged);
         staged.sort_unstable_by_key(|(key, _)| *key);

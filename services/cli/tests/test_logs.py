@@ -73,8 +73,8 @@ def test_a_node_and_a_gateway_node_log_no_content_or_secret(deedlog, broker):
     configure(deedlog, nats={"url": broker.url.replace("//", f"//user:{CANARY}@")})
     node, url, node_log = start(deedlog, "serve")
     gateway, gateway_url, gateway_log = start_gateway(deedlog, url)
-    agent, admin = deedlog.key("web", "agent"), deedlog.key("admin", "admin")
-    for at in (url, gateway_url):
+    agents, admin = [deedlog.key(name, "agent") for name in ("near", "far")], deedlog.key("admin", "admin")
+    for at, agent in zip((url, gateway_url), agents, strict=True):
         talk(Http(at, agent))
         assert fetch(f"{at}/mcp?key={CANARY}", CANARY, b"{}")[0] == 401
         assert fetch(f"{at}/mcp", agent, CANARY.encode())[0] >= 400
@@ -91,7 +91,7 @@ def test_a_node_and_a_gateway_node_log_no_content_or_secret(deedlog, broker):
         eventually(lambda log=log: log.lines("sign-ins failed"))
         process.terminate()
         assert process.wait() == 0 and log.lines("stopped")
-        assert_clean(log, agent, admin)
+        assert_clean(log, *agents, admin)
 
 
 def test_a_gateway_on_stdio_and_its_background_node_log_none_either(deedlog):

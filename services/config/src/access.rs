@@ -123,7 +123,7 @@ impl Tls {
 
 /// A file of certificates or keys, however it was saved.
 pub fn read_pem(path: &Path) -> io::Result<Vec<u8>> {
-    let pem = crate::small_file::read_bytes(path, MAX_PEM_BYTES)?;
+    let pem = deedlog_events::read_bytes(path, MAX_PEM_BYTES)?;
     if !String::from_utf8_lossy(&pem).contains("-----BEGIN ") {
         return Err(io::Error::other(
             "it is not PEM, which has a line that starts with -----BEGIN",

@@ -13,7 +13,6 @@ mod recipes;
 mod search;
 mod server;
 mod settings;
-mod small_file;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +22,7 @@ use deedlog_events::rules::{Rules, ServerRules, ToolRules};
 pub use access::*;
 pub use approval::Approval;
 pub use contract::Contract;
-pub use deedlog_events::open_text;
+pub use deedlog_events::{open_text, read_text};
 pub use error::ConfigError;
 pub use file::schema;
 pub use nats::*;
@@ -33,7 +32,6 @@ pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{
     Listen, MemorySettings, Results, Retention, Settings, Storage, Surface, WitnessEntry,
 };
-pub use small_file::read_text;
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {

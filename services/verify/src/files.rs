@@ -1,11 +1,11 @@
 //! Opens the files that an auditor names.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use deedlog_chain::Checkpoint;
-use deedlog_events::open_text;
+use deedlog_events::{open_text, read_text};
 
 use crate::Problem;
 
@@ -22,9 +22,7 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint, Problem> {
 }
 
 pub(crate) fn read_note(path: &Path) -> Result<String, Problem> {
-    File::open(path)
-        .and_then(|file| io::read_to_string(open_text(file).take(MAX_NOTE_BYTES)))
-        .map_err(|error| unreadable(path, &error))
+    read_text(path, MAX_NOTE_BYTES).map_err(|error| unreadable(path, &error))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Problem {

@@ -19,7 +19,8 @@ impl Writer {
             _ => None,
         });
         let cited = cited.max();
-        let mut group = Group::new(&self.db, self.tip.clone(), i64::MIN);
+        let bytes = entries.iter().map(Stored::size_bytes).sum();
+        let mut group = Group::new(&self.db, self.tip.clone(), i64::MIN, bytes);
         entries.into_iter().for_each(|stored| group.copy(stored));
         let Some((mut batch, tip)) = group.finish() else { return Ok(()) };
         if let Some(cited) = cited {

@@ -10,6 +10,9 @@ use crate::block::{self, Link};
 use crate::db::{Db, Family, LOWEST_STORED_LEVEL, id_key, seq_key, stream_key, tree_key};
 use crate::{AppendError, Detail, Position, ReadError, Stored};
 
+/// From this many ids on, one seek is cheaper than asking the filters about each.
+const MANY_IDS: usize = 16;
+
 pub(super) struct Group<'a> {
     db: &'a Db,
     /// The last entry on disk.
@@ -30,13 +33,14 @@ enum Finding {
 }
 
 impl<'a> Group<'a> {
-    pub(super) fn new(db: &'a Db, mut tip: Tip, now_us: i64) -> Self {
+    /// `bytes` is about how much will be written.
+    pub(super) fn new(db: &'a Db, mut tip: Tip, now_us: i64, bytes: usize) -> Self {
         tip.time_us = tip.time_us.max(now_us);
         Self {
             db,
             base: (tip.seq, tip.hash),
             tip,
-            batch: WriteBatch::default(),
+            batch: WriteBatch::with_capacity_bytes(bytes),
             links: Vec::new(),
             ids: HashMap::new(),
             stream_heads: HashMap::new(),
@@ -49,6 +53,7 @@ impl<'a> Group<'a> {
         self.check_expected_seqs(&events, &findings)?;
         let mut positions: Vec<Position> = Vec::with_capacity(events.len());
         self.links.reserve(events.len());
+        self.ids.reserve(events.len());
         for (event, finding) in events.into_iter().zip(findings) {
             positions.push(match finding {
                 Finding::New => self.chain(event),
@@ -71,13 +76,14 @@ impl<'a> Group<'a> {
     }
 
     fn find_repeats(&self, events: &[Prepared]) -> Result<Vec<Finding>, AppendError> {
-        let mut siblings: HashMap<&str, usize> = HashMap::new();
+        let mut siblings: HashMap<&str, usize> = HashMap::with_capacity(events.len());
+        let stored_from = self.stored_from(events)?;
         let mut findings = Vec::with_capacity(events.len());
         for (index, event) in events.iter().enumerate() {
             let conflict = |seq| AppendError::Conflict { index, id: event.id.clone(), seq };
             findings.push(if !event.may_repeat {
                 Finding::New
-            } else if let Some(first) = self.entry_with_id(&event.id_key)? {
+            } else if let Some(first) = self.entry_with_id(&event.id_key, stored_from.as_deref())? {
                 if !event.repeats(&first) {
                     return Err(conflict(Some(first.record.seq)));
                 }
@@ -102,9 +108,24 @@ impl<'a> Group<'a> {
         Ok(findings)
     }
 
-    fn entry_with_id(&self, id_key: &[u8]) -> Result<Option<Entry>, ReadError> {
+    /// A key below which none of these events' ids is stored. None where none of them is.
+    /// Ids that ascend, as ULIDs do, all lie below it.
+    fn stored_from(&self, events: &[Prepared]) -> Result<Option<Vec<u8>>, ReadError> {
+        let ids = events.iter().filter(|event| event.may_repeat).map(|event| &event.id_key);
+        match ids.min().filter(|_| events.len() >= MANY_IDS) {
+            Some(least) => self.db.first_id_from(least),
+            None => Ok(Some(Vec::new())),
+        }
+    }
+
+    fn entry_with_id(
+        &self,
+        id_key: &[u8],
+        stored_from: Option<&[u8]>,
+    ) -> Result<Option<Entry>, ReadError> {
         match self.ids.get(id_key) {
             Some(seq) => Ok(Some(decode(&self.links[(seq.0 - self.base.0.0 - 1) as usize]))),
+            None if stored_from.is_none_or(|from| id_key < from) => Ok(None),
             None => self.db.find(id_key)?.map(|seq| self.db.get(seq, Detail::Content)).transpose(),
         }
     }

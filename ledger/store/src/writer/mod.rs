@@ -79,8 +79,15 @@ impl Writer {
 
     /// Commits `first` and every append waiting behind it. Returns the job that ended the group.
     fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
+        let (mut appends, mut next, mut bytes) = (Vec::new(), Some(first), 0);
+        // The queue's byte limit bounds the group: its room is given back only after the sync.
+        while let Some(Job::Append { events, reply, room }) = next {
+            bytes += room.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+            appends.push((events, reply, room));
+            next = jobs.try_recv().ok();
+        }
         let db = Arc::clone(&self.db);
-        let mut group = Group::new(&db, self.tip.clone(), (self.options.clock_us)());
+        let mut group = Group::new(&db, self.tip.clone(), (self.options.clock_us)(), bytes);
         let (healthy, marks) = (self.check_healthy(), self.marks.borrow().clone());
         let admitted = if marks.following {
             Err(AppendError::Follower)
@@ -89,12 +96,10 @@ impl Writer {
         } else {
             Ok(())
         };
-        let (mut waiting, mut next) = (Vec::new(), Some(first));
-        // The queue's byte limit bounds the group: its room is given back only after the sync.
-        while let Some(Job::Append { events, reply, room }) = next {
+        let mut waiting = Vec::with_capacity(appends.len());
+        for (events, reply, room) in appends {
             let open = healthy.clone().and(room.as_ref().map_or(Ok(()), |_| admitted.clone()));
             waiting.push((open.and_then(|()| group.add(events)), reply, room));
-            next = jobs.try_recv().ok();
         }
         let written = match group.finish() {
             Some((batch, tip)) => self.write(batch, tip, marks.committed),

@@ -63,6 +63,21 @@ async fn a_partly_repeated_batch_appends_only_what_is_new() {
 }
 
 #[tokio::test]
+async fn a_long_batch_finds_its_repeats_wherever_they_lie_among_the_stored_ids() {
+    let scratch = Scratch::new();
+    let ledger = scratch.open();
+    let mut stored = std::collections::HashSet::new();
+    for numbers in [400..440, 100..140, 800..840, 380..401, 439..460, 400..440, 0..900] {
+        let ids: Vec<String> = numbers.rev().map(|number| format!("{number:03}")).collect();
+        let positions = append(&ledger, ids.iter().map(|id| note(id)).collect()).await;
+        for (id, position) in ids.into_iter().zip(positions) {
+            assert_eq!(position.repeated, !stored.insert(id), "{}", position.id);
+        }
+    }
+    assert_eq!(scratch.verified_entries(), 900);
+}
+
+#[tokio::test]
 async fn one_id_for_two_events_of_a_batch_is_a_conflict() {
     let scratch = Scratch::new();
     let batch = vec![note("k"), NewEvent { content: None, ..note("k") }];

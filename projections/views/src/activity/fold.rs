@@ -8,10 +8,13 @@ use roaring::RoaringBitmap;
 
 use super::layout::*;
 use super::{Field, Row, query, waits};
+use crate::table::after;
 use crate::view::Fold;
 use crate::{Rows, ViewError};
 
 pub(crate) const FOLD: Fold = Fold { name: "activity", version: 4, apply };
+/// From this many entries on, a seek for [`UnusedIds`] pays.
+const MANY_ENTRIES: usize = 16;
 
 struct Change {
     number: u32,
@@ -19,10 +22,33 @@ struct Change {
     row: Row,
 }
 
+/// The gap between stored ids that holds one new id. Where ids ascend, as ULIDs do, it holds the
+/// rest of the page's too, and spares each a lookup.
+struct UnusedIds<'a> {
+    from: &'a str,
+    until: Option<Vec<u8>>,
+}
+
+impl<'a> UnusedIds<'a> {
+    fn from(rows: &Rows<'_>, id: &'a str) -> Result<Self, ViewError> {
+        let (prefix, mut until) = (id_key(""), None);
+        rows.scan(&id_key(id), &after(&prefix), |key, _| {
+            until = Some(key[prefix.len()..].to_vec());
+            Ok(false)
+        })?;
+        Ok(Self { from: id, until })
+    }
+
+    fn include(&self, id: &str) -> bool {
+        id >= self.from && self.until.as_deref().is_none_or(|until| id.as_bytes() < until)
+    }
+}
+
 fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
     let mut count: u32 = rows.get(COUNT_KEY)?.unwrap_or(0);
-    let mut changes: Vec<Change> = Vec::new();
-    let mut by_id: HashMap<&str, usize> = HashMap::new();
+    let mut changes: Vec<Change> = Vec::with_capacity(entries.len());
+    let mut by_id: HashMap<&str, usize> = HashMap::with_capacity(entries.len());
+    let mut unused: Option<UnusedIds<'_>> = None;
     let mut answers = Vec::new();
     for record in entries.iter().map(|entry| &entry.record) {
         let Some(id) = Row::id_of(record) else { continue };
@@ -34,7 +60,11 @@ fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
             }
             continue;
         }
-        let (number, stored) = query::find(rows, id)?.unzip();
+        let is_new = unused.as_ref().is_some_and(|unused| unused.include(id));
+        let (number, stored) = if is_new { None } else { query::find(rows, id)? }.unzip();
+        if unused.is_none() && stored.is_none() && entries.len() >= MANY_ENTRIES {
+            unused = Some(UnusedIds::from(rows, id)?);
+        }
         if let Some(row) = Row::after(stored.as_ref(), record) {
             by_id.insert(id, changes.len());
             changes.push(Change { number: number.unwrap_or(count), stored, row });
@@ -53,6 +83,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
     if changes.is_empty() {
         return Ok(());
     }
+    rows.reserve(2 * changes.len());
     for change in &changes {
         rows.put(row_key(change.number), &change.row);
         if change.stored.is_none() {
@@ -67,26 +98,27 @@ fn apply(rows: &mut Rows<'_>, entries: &[Stored]) -> Result<(), ViewError> {
 fn index_terms(rows: &mut Rows<'_>, changes: &[Change]) -> Result<(), ViewError> {
     #[derive(Default)]
     struct Delta {
-        removed: RoaringBitmap,
-        added: RoaringBitmap,
+        removed: Vec<u32>,
+        added: Vec<u32>,
     }
     let mut deltas: HashMap<(Field, &str, u32), Delta> = HashMap::new();
     for Change { number, stored, row } in changes {
         let chunk = number >> CHUNK_BITS;
         let has = |row: &Row, term| row.terms().any(|own| own == term);
         for (field, value) in stored.iter().flat_map(Row::terms).filter(|term| !has(row, *term)) {
-            deltas.entry((field, value, chunk)).or_default().removed.insert(*number);
+            deltas.entry((field, value, chunk)).or_default().removed.push(*number);
         }
         for (field, value) in
             row.terms().filter(|term| !stored.as_ref().is_some_and(|stored| has(stored, *term)))
         {
-            deltas.entry((field, value, chunk)).or_default().added.insert(*number);
+            deltas.entry((field, value, chunk)).or_default().added.push(*number);
         }
     }
     for ((field, value, chunk), delta) in deltas {
         let key = bitmap_key(field, value, chunk);
         let stored = rows.get_bytes(&key)?.map(|bytes| decode_bitmap(&bytes)).transpose()?;
-        let bitmap = (stored.unwrap_or_default() - delta.removed) | delta.added;
+        let [removed, added] = [delta.removed, delta.added].map(RoaringBitmap::from_iter);
+        let bitmap = (stored.unwrap_or_default() - removed) | added;
         if bitmap.is_empty() {
             rows.delete(key)
         } else {

@@ -122,8 +122,10 @@ impl<'a> Selection<'a> {
             if self.numbers.range(zone_rows(zone)).next().is_none() {
                 continue;
             }
+            let (in_zone, first) = (self.places(zone)?, zone_rows(zone).start);
+            let selected = self.numbers.range(zone_rows(zone)).rev();
             let places =
-                self.places(zone)?.into_iter().filter(|place| self.numbers.contains(place.number));
+                selected.filter_map(|number| in_zone.get((number - first) as usize).copied());
             for place in places.filter(|place| cursor.is_none_or(|cursor| *place < cursor)) {
                 newest.push(Reverse(place));
                 if newest.len() > wanted {

@@ -91,7 +91,9 @@ def _(node, count):
     client.call("fx__read")
     for _ in range(count):
         client.begin("tools/call", name="fx__hang", arguments={})
-    assert client.receive()["result"]["structuredContent"]["code"] == "overloaded"
+    while "id" not in (first := client.receive()):
+        pass
+    assert first["result"]["structuredContent"]["code"] == "overloaded"
 
     def running():
         return node.json("activity", "summary", "--status", "running")["total"]

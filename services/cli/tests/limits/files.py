@@ -149,7 +149,7 @@ def _(node, size):
 
 @keeps("the members that a member knows of")
 def _(node, count):
-    node, broker = with_broker(node)
+    node, broker = with_broker(node, ack="replicated")
     node.start()
 
     async def beat_as_others():

@@ -41,4 +41,5 @@ def install(server: Server) -> None:
     server.tool("save", lambda _: text("saved"), annotations={"destructiveHint": False})
     server.tool("shred", lambda _: text("shredded"), annotations={"destructiveHint": True})
     if "PAGES" in os.environ:
+        server.tool("t1_0_xxx", lambda _: text("read"), **READ)
         server.methods["tools/list"] = list_pages

@@ -6,6 +6,7 @@ mod notices;
 mod passthrough;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext};
@@ -18,6 +19,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::handler::Handler;
 use self::handler::RawResult;
 use crate::{Caller, LiveGateway, MAX_MESSAGE_BYTES};
+
+/// How long an answer is kept for a client whose stream broke. Clients come back after a second.
+const RESUMABLE_FOR: Duration = Duration::from_secs(2);
 
 /// Serves one client on standard input and output, until that closes or `stop` fires.
 pub async fn serve_stdio(gateway: Arc<LiveGateway>, caller: Caller, stop: CancellationToken) {
@@ -48,7 +52,9 @@ pub fn http_service(
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.sse_retry = None;
     // An editor may sit idle for hours, and most do not recover from an expired session.
-    sessions.session_config.keep_alive = Some(std::time::Duration::from_secs(24 * 60 * 60));
+    sessions.session_config.keep_alive = Some(Duration::from_secs(24 * 60 * 60));
+    // rmcp goes through all the answers that it keeps at every message of their session.
+    sessions.session_config.completed_cache_ttl = RESUMABLE_FOR;
     let parked = Arc::default();
     StreamableHttpService::new(
         move || Ok(Handler::new(Arc::clone(&gateway), None, Arc::clone(&parked))),
