@@ -21,6 +21,9 @@ pub const SERVICES: &str = env!("DEEDLOG_SERVICES");
 /// The most bytes in one message, either way. Room for a full batch.
 pub const MAX_MESSAGE_BYTES: usize = 40 * 1024 * 1024;
 
+/// The most bytes in a message to `Appends`.
+pub const MAX_STREAMED_APPEND_BYTES: usize = 64 * 1024;
+
 /// On the node's socket, this header holds the principal that a gateway acts for, as JSON.
 pub const PRINCIPAL_HEADER: &str = "deedlog-principal";
 

@@ -146,10 +146,15 @@ impl Node {
         self.secret(Key { name, role: "agent".into(), user, ..Key::default() }).await
     }
 
+    /// The secret of a new publisher's key.
+    pub(crate) async fn publisher_key(&self) -> Result<String> {
+        let name = format!("publisher-{}", self.status().await?.size);
+        self.secret(Key { name, role: "publisher".into(), ..Key::default() }).await
+    }
+
     /// So many open connections over TCP, which share a new publisher's key.
     pub(crate) async fn publishers(&self, count: usize) -> Result<Vec<Client>> {
-        let name = format!("publisher-{}", self.status().await?.size);
-        let secret = self.secret(Key { name, role: "publisher".into(), ..Key::default() }).await?;
+        let secret = self.publisher_key().await?;
         let (url, mut clients) = (self.url().await?, Vec::new());
         for _ in 0..count {
             let client = Client::tcp(&url, Some(&secret))?;

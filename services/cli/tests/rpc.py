@@ -29,6 +29,16 @@ class Rpc:
             request(**dict(message), **fields), metadata=[("x-api-key", key), *metadata] if key else metadata
         )
 
+    def stream(self, name, requests):
+        """The answers to a stream of requests, each a dict."""
+        service, short_name = name.split("/")
+        described = self.pool.FindServiceByName(f"deedlog.v1.{service}").methods_by_name[short_name]
+        request, response = GetMessageClass(described.input_type), GetMessageClass(described.output_type)
+        send = self.channel.stream_stream(
+            f"/deedlog.v1.{name}", request.SerializeToString, response.FromString
+        )
+        return send((request(**fields) for fields in requests), metadata=[("x-api-key", self.key)])
+
     def __call__(self, name, /, **fields):
         return self.method(name)(**fields)
 

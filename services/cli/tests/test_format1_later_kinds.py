@@ -40,7 +40,9 @@ def old(deedlog):
 
 def test_every_verifier_passes_the_bundle_and_its_decisions_replay(deedlog):
     assert verdict(deedlog, BUNDLE.read_text().splitlines(), *TRUST) == ("ok", ENTRIES, ERASED)
-    said = subprocess.check_output([BINARY.with_name("deedlog-verify"), "--bundle", BUNDLE, *TRUST], text=True)
+    said = subprocess.check_output(
+        [BINARY.with_name("deedlog-verify"), "--bundle", BUNDLE, *TRUST], text=True
+    )
     assert said.startswith(f"ok: {ENTRIES} entries, {ERASED} erased")
     report = deedlog.json("replay", "--bundle", BUNDLE, *TRUST)
     assert (report["ok"], report["not_replayable"]) == (True, 0)

@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod error;
+mod lanes;
 mod leader;
 mod rpc;
 mod transport;

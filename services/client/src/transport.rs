@@ -16,6 +16,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
+use crate::lanes::Lanes;
 use crate::leader::Nodes;
 use crate::{Code, Error};
 
@@ -33,6 +34,7 @@ pub type Launcher = Arc<dyn Fn() -> BoxFuture<'static, io::Result<()>> + Send + 
 #[derive(Clone)]
 pub struct Client {
     pub(crate) transport: Transport,
+    pub(crate) lanes: Lanes,
 }
 
 impl Client {
@@ -57,7 +59,7 @@ impl Client {
             members.push((url.to_owned(), keyed.unwrap_or(node)));
         }
         if let [(_, only)] = &members[..] {
-            return Ok(only.clone());
+            return Ok(only.clone().with_lanes());
         }
         let nodes = Nodes::new(members);
         Ok(Self::over(tower::service_fn(move |request| Arc::clone(&nodes).send(request))))
@@ -78,6 +80,7 @@ impl Client {
             }
         });
         Self::over(Endpoint::from_static("http://localhost").connect_with_connector_lazy(connect))
+            .with_lanes()
     }
 
     /// A node's gRPC services in this process, as the owner. No socket is involved.
@@ -115,7 +118,12 @@ impl Client {
             transport: Transport::new(
                 service.map_err(|error: S::Error| tonic::Status::from_error(error.into())),
             ),
+            lanes: Lanes::none(),
         }
+    }
+
+    fn with_lanes(self) -> Self {
+        Self { lanes: Lanes::of_connection(), ..self }
     }
 
     fn with_header(&self, name: &'static str, value: HeaderValue) -> Self {
@@ -123,7 +131,7 @@ impl Client {
             request.headers_mut().insert(HeaderName::from_static(name), value.clone());
             request
         });
-        Self { transport: Transport::new(transport) }
+        Self { transport: Transport::new(transport), lanes: self.lanes.for_another_caller() }
     }
 }
 

@@ -23,7 +23,7 @@ use super::{Access, acting_for, cut, mcp, refuse_by};
 use crate::gateway_node::Link;
 use crate::{grpc, monitoring};
 
-const APPEND: &str = "/deedlog.v1.Ledger/Append";
+const APPENDS: [&str; 2] = ["/deedlog.v1.Ledger/Append", "/deedlog.v1.Appends/Each"];
 
 /// Where the keys are known from.
 pub(crate) enum Keys {
@@ -145,7 +145,9 @@ impl Door {
         let pass = node.relayed_caller(sender, claimed).await.map_err(grpc::status)?;
         match pass.lapse() {
             // The outcome of a call that was under way is still recorded.
-            Some(lapse) if path != APPEND => Err(Status::permission_denied(lapse.to_string())),
+            Some(lapse) if !APPENDS.contains(&path) => {
+                Err(Status::permission_denied(lapse.to_string()))
+            }
             _ => Ok(Some(pass.principal)),
         }
     }

@@ -9,14 +9,17 @@ use deedlog_store::Stored;
 use tonic::{Request, Response, Status};
 
 use super::{Answer, Feed, Services, given, open, status};
+use crate::auth::Access;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
 
-#[tonic::async_trait]
-impl Ledger for Services {
-    async fn append(&self, request: Request<AppendRequest>) -> Answer<AppendResponse> {
-        let (access, request) = open(request)?;
+impl Services {
+    pub(super) async fn append_for(
+        &self,
+        access: &Access,
+        request: AppendRequest,
+    ) -> Result<AppendResponse, Status> {
         let events: Vec<_> =
             request.events.into_iter().enumerate().map(new_event).collect::<Result<_, _>>()?;
         if access.via_gateway {
@@ -34,9 +37,15 @@ impl Ledger for Services {
             id: at.id,
             repeated: at.repeated,
         };
-        Ok(Response::new(AppendResponse {
-            positions: positions.into_iter().map(message).collect(),
-        }))
+        Ok(AppendResponse { positions: positions.into_iter().map(message).collect() })
+    }
+}
+
+#[tonic::async_trait]
+impl Ledger for Services {
+    async fn append(&self, request: Request<AppendRequest>) -> Answer<AppendResponse> {
+        let (access, request) = open(request)?;
+        self.append_for(&access, request).await.map(Response::new)
     }
 
     async fn read(&self, request: Request<ReadRequest>) -> Answer<ReadResponse> {

@@ -3,6 +3,7 @@
 mod access;
 mod activity;
 mod admin;
+mod appends;
 mod cluster;
 mod dashboard;
 mod erasure;
@@ -70,7 +71,7 @@ pub(crate) async fn services(shared: &Arc<Shared>) -> axum::Router {
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    [access::add, cluster::add, dashboard::add, oversight::add, runs::add]
+    [access::add, appends::add, cluster::add, dashboard::add, oversight::add, runs::add]
         .into_iter()
         .fold(Routes::default(), |routes, add| add(routes, &services))
         .add_service(

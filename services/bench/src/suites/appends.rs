@@ -5,8 +5,12 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use deedlog_client::proto::AppendRequest;
+use deedlog_client::proto::ledger_client::LedgerClient;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::Endpoint;
 
-use crate::load::{CONTENT_BYTES, Load, notes};
+use crate::load::{CONTENT_BYTES, Load, Timing, notes};
 use crate::measure::Latencies;
 use crate::peers::Store;
 use crate::plot::Panel;
@@ -20,6 +24,11 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         let contents = load.contents();
         let own = deedlog(load, &contents).await?;
         let mut bars = vec![("deedlog".to_owned(), own)];
+        if load.batch == 1 {
+            let timing = deedlog_by_requests(load, &contents).await?;
+            report::row("  deedlog, a request each", &timing);
+            bars.push(("deedlog, a request each".to_owned(), timing.rate));
+        }
         for store in Store::all_for(load).filter(|_| !options.alone) {
             let (timing, held) = store.append(load, &contents).await.context(store)?;
             ensure!(held == load.events() as u64, "{store} holds {held} of {}", load.events());
@@ -59,4 +68,21 @@ async fn deedlog(load: Load, contents: &[Bytes]) -> Result<f64> {
     let per_sync = events as f64 / (after.syncs - before.syncs) as f64;
     report::row("  deedlog", format!("{timing}; {per_sync:.1} events a sync"));
     Ok(timing.rate)
+}
+
+/// With `Ledger/Append` on the generated client, as UmaDB is driven. deedlog's own client keeps a stream open.
+async fn deedlog_by_requests(load: Load, contents: &[Bytes]) -> Result<Timing> {
+    let node = Scratch::new()?.serve().await?;
+    let key: AsciiMetadataValue = node.publisher_key().await?.parse()?;
+    let endpoint = Endpoint::from_shared(node.url().await?)?;
+    let writers = load.connect(async || Ok(LedgerClient::new(endpoint.connect().await?))).await?;
+    let before = node.status().await?.size;
+    let timing = load.drive(&writers, contents, async |client, contents| {
+        let mut request = tonic::Request::new(AppendRequest { events: notes(contents) });
+        request.metadata_mut().insert("x-api-key", key.clone());
+        Ok(client.clone().append(request).await.map(drop)?)
+    });
+    let (timing, held) = (timing.await?, node.status().await?.size - before);
+    ensure!(held == load.events() as u64, "deedlog holds {held} of {}", load.events());
+    Ok(timing)
 }

@@ -93,6 +93,11 @@ def _(node, size):
     node.send("Activity/Summarize", padding(size))
 
 
+@refuses("a message to `Appends`", "limit is: 65536")
+def _(node, size):
+    node.send("Appends/Each", padding(size))
+
+
 @refuses("a message to another gRPC service", "limit is: 4194304")
 def _(node, size):
     node.send("Admin/ListKeys", padding(size))

@@ -157,8 +157,13 @@ impl Client {
         for event in events.iter_mut().filter(|event| event.id.is_empty()) {
             event.id = ulids.generate().unwrap_or_else(|_| ulid::Ulid::generate()).to_string();
         }
-        let response =
-            retried(|| send!(self, LedgerClient::append, AppendRequest { events: events.clone() }));
+        let request = &AppendRequest { events };
+        let response = retried(move || async move {
+            match self.lanes.append(&self.transport, request).await? {
+                Some(answer) => Ok(Response::new(answer)),
+                None => send!(self, LedgerClient::append, request.clone()).await,
+            }
+        });
         Ok(response.await?.positions)
     }
 }
