@@ -42,9 +42,12 @@ def test_answers_come_in_order_and_a_refusal_ends_the_stream(deedlog, publisher)
     assert refusal.value.code().name == "ALREADY_EXISTS" and noted(deedlog) == ["a", "b"]
 
 
-def test_a_key_that_is_revoked_appends_nothing_more_on_its_open_stream(deedlog, lane):
+def test_a_revoked_key_appends_no_more_on_its_open_stream_though_its_name_is_given_again(deedlog, lane):
     requests, answers = lane
-    deedlog.run("keys", "revoke", "pub")
+    admin = Rpc(f"http://{deedlog.json('status')['listen']}", deedlog.key("admin", "admin"))
+    create = admin.method("Admin/CreateKey")
+    admin("Admin/RevokeKey", name="pub")
+    create({"key": {"name": "pub", "role": "viewer"}})
     requests.put(note("b"))
     with pytest.raises(grpc.RpcError, match="was revoked"):
         next(answers)

@@ -56,7 +56,7 @@ def test_compliance_and_security(deedlog, work, run_page):
     deedlog.run("call", "tool-read", "fs:read_text_file", "--json_args", '{"path":"plan.txt"}')
     assert run_page("security.md").count("ok: ") == 1
     (deedlog.root / "bundle.jsonl").unlink()
-    assert run_page("compliance.md").count("ok: ") == 3
+    assert run_page("compliance.md").count("\nok: ") == 3
     assert "read_text_file" in (deedlog.root / "activity.csv").read_text()
 
 

@@ -73,10 +73,8 @@ impl Lanes {
     /// An idle lane that has anything to read has ended, and is dropped.
     fn take_open(&self) -> Option<Lane> {
         let mut idle = self.idle.lock();
-        std::iter::from_fn(|| idle.pop()).find_map(|mut lane| {
-            let is_silent = lane.answers.message().now_or_never().is_none();
-            is_silent.then_some(lane)
-        })
+        idle.retain_mut(|lane| lane.answers.message().now_or_never().is_none());
+        idle.pop()
     }
 
     /// Keeps the lane if it answers.

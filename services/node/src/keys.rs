@@ -40,7 +40,7 @@ impl Node {
     }
 
     /// The pass of a caller who came in with a key.
-    pub fn pass_of(&self, name: &str) -> Option<Pass> {
+    pub(crate) fn pass_of(&self, name: &str) -> Option<Pass> {
         self.keys.ring.by_name(name)
     }
 

@@ -28,7 +28,9 @@ pub enum BackupError {
     Occupied(PathBuf),
     #[error("{0} is not a backup: `deedlog backup` makes one")]
     NotABackup(PathBuf),
-    #[error("the backup holds no signing key. Name the ledger's key file with --signing-key")]
+    #[error(
+        "the backup holds no signing key, or a damaged one. Name the ledger's key file with --signing-key"
+    )]
     NoKey,
     #[error("the history does not verify: {0}. Restore a backup that does")]
     Wrong(#[from] Failure),

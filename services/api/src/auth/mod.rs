@@ -14,6 +14,7 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use deedlog_events::identity::Principal;
+use deedlog_node::sign_ins::Pass;
 use deedlog_proto::PRINCIPAL_HEADER;
 use http::{HeaderMap, header};
 use tonic::Status;
@@ -33,6 +34,8 @@ pub(crate) struct Access {
     pub(crate) via_gateway: bool,
     /// Whether it came from outside this process.
     pub(crate) external: bool,
+    /// What the sender showed at the port.
+    pub(crate) pass: Option<Pass>,
 }
 
 pub(crate) async fn in_process(request: Request, next: Next) -> Response {
@@ -68,6 +71,7 @@ async fn as_owner(mut request: Request, next: Next, external: bool) -> Response 
         via_gateway: false,
         principal: Arc::new(claimed.unwrap_or_else(Principal::owner)),
         external,
+        pass: None,
     });
     next.run(request).await
 }

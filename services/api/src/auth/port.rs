@@ -73,6 +73,7 @@ impl Door {
             via_gateway: relayed.is_some(),
             principal: relayed.unwrap_or_else(|| Arc::clone(&pass.principal)),
             external: true,
+            pass: Some(pass.clone()),
         };
         Ok((pass, access))
     }

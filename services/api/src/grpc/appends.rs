@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use deedlog_node::require;
+use deedlog_node::sign_ins::Pass;
 use deedlog_policy::access::Action;
 use deedlog_proto::appends_server::{Appends, AppendsServer};
 use deedlog_proto::{AppendRequest, AppendResponse, MAX_STREAMED_APPEND_BYTES};
@@ -38,9 +39,7 @@ impl Appends for Services {
             {
                 let (request, in_use) = (request?, usage.begin());
                 // The door saw the key only when the stream began.
-                if !access.by_gateway
-                    && let Some(lapse) = node.pass_of(&access.principal.name).and_then(|pass| pass.lapse())
-                {
+                if let Some(lapse) = access.pass.as_ref().and_then(Pass::lapse) {
                     Err(Status::unauthenticated(lapse.to_string()))?;
                 }
                 let answer = services.append_for(&access, request).await?;

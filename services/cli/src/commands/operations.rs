@@ -79,7 +79,7 @@ async fn backup(to: PathBuf, context: &Context) -> Outcome {
     output::note(if made.holds_signing_key {
         "The backup holds the signing key and all content. Guard it as you do the data directory."
     } else {
-        "The signing key is not in the data directory, so it is not in the backup. A restore needs it: keep a copy."
+        "The signing key is not in the data directory, or is damaged there, so it is not in the backup. A restore needs it: keep a copy."
     });
     context.format.print(&shown, |_| {
         output::line(format!("backed up {entries} entries to {}", to.path().display()))

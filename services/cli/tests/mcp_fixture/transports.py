@@ -67,7 +67,8 @@ def serve_http(server: Server) -> None:
                 return self.begin(405, "text/plain")
             server.listeners.append(self.event)
             self.begin(200, "text/event-stream")
-            self.connection.recv(1)
+            with suppress(ConnectionResetError):
+                self.connection.recv(1)
 
         def do_DELETE(self) -> None:
             self.begin(200, "text/plain")

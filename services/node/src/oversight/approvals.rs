@@ -86,7 +86,7 @@ impl Node {
         let by = match (via, &caller.grant.user) {
             (Via::Reviewer, _) if approved && approval.principal == caller.name => {
                 return Err(Error::Denied(format!(
-                    "{} made this call, and nobody approves their own; use a reviewer's key",
+                    "{} made this call, and nobody approves their own; use a reviewer's key, with --url",
                     caller.name
                 )));
             }
