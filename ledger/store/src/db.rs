@@ -120,9 +120,7 @@ impl Db {
         options.set_max_open_files(512);
         match DB::open_cf_descriptors(&options, path, families) {
             Ok(rocks) => Ok(Self { rocks }),
-            Err(error) if error.as_ref().contains("/LOCK: ") => {
-                Err(OpenError::InUse(path.to_owned()))
-            }
+            Err(error) if is_lock_taken(error.as_ref()) => Err(OpenError::InUse(path.to_owned())),
             Err(error) => Err(error.into()),
         }
     }
@@ -173,6 +171,11 @@ impl Db {
         batch.put(FIRST_KEY_KEY, first_key.to_string());
         self.write_synced(batch)
     }
+}
+
+/// Whether RocksDB found its lock held, and did not merely fail to open that file.
+fn is_lock_taken(error: &str) -> bool {
+    error.contains("/LOCK: ") && !error.contains("open a file for lock")
 }
 
 /// Refuses, before any file is changed, a database that RocksDB would start afresh or add families to.

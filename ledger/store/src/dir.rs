@@ -30,6 +30,11 @@ impl DataDir {
             .recursive(true)
             .mode(0o700)
             .create(&self.0)
+            .or_else(|error| match error.kind() {
+                // This is also what it says of a directory that it could not look at.
+                io::ErrorKind::AlreadyExists => fs::read_dir(&self.0).map(drop),
+                _ => Err(error),
+            })
             .and_then(|()| fs::set_permissions(&self.0, Permissions::from_mode(0o700)))
             .map_err(OpenError::io(&self.0))
     }

@@ -57,6 +57,10 @@ class Strace:
     def injected(self):
         return "(INJECTED)" in self.output.read_text()
 
+    def strayed(self):
+        """Whether the error went to a write that no disk takes, as it can where it is aimed by count alone."""
+        return bool(re.search(r"write\((2<|\d+<anon_inode:).*\(INJECTED\)", self.output.read_text()))
+
     def faults(self, wanted, launched):
         """An I/O error and a kill for each listed call on a path that `wanted` matches."""
         calls = re.findall(

@@ -43,7 +43,12 @@ def sweep(ordeal, job, launched=False):
 
     def attempt(fault):
         strace = Strace(root / "trace", fault)
-        outcome = job(strace)
+        try:
+            outcome = job(strace)
+        except AssertionError:
+            if strace.strayed():
+                return "missed"
+            raise
         assert outcome != "killed" or fault.action == "signal=KILL", "an I/O error ended the process"
         # Threads race, so a listed call does not always come again.
         return "missed" if outcome == "unharmed" and not strace.injected() else outcome
