@@ -58,7 +58,7 @@ class Strace:
         return "(INJECTED)" in self.output.read_text()
 
     def strayed(self):
-        """Whether the error went to a write that no disk takes, as it can where it is aimed by count alone."""
+        """Whether the error hit a write that no disk takes, as one that is aimed by count alone can."""
         return bool(re.search(r"write\((2<|\d+<anon_inode:).*\(INJECTED\)", self.output.read_text()))
 
     def faults(self, wanted, launched):
