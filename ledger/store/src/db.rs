@@ -9,7 +9,7 @@ use rocksdb::{
     DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
 };
 
-use crate::log_check::check_logs;
+use crate::log_check::{BlankEnd, check_logs};
 use crate::{OpenError, ReadError};
 
 /// Subtrees below this level are recomputed from entry hashes rather than stored.
@@ -113,7 +113,7 @@ pub(crate) struct Db {
 
 impl Db {
     pub(crate) fn open(path: &Path, compression: bool) -> Result<Self, OpenError> {
-        check_openable(path)?;
+        check_openable(path)?.iter().try_for_each(BlankEnd::cut_off)?;
         let (mut options, families) = options(compression);
         options.create_if_missing(true);
         options.create_missing_column_families(true);
@@ -179,16 +179,16 @@ fn is_lock_taken(error: &str) -> bool {
 }
 
 /// Refuses, before any file is changed, a database that RocksDB would start afresh or add families to.
-fn check_openable(path: &Path) -> Result<(), OpenError> {
+fn check_openable(path: &Path) -> Result<Vec<BlankEnd>, OpenError> {
     if !path.join("CURRENT").exists() {
         let mut files = std::fs::read_dir(path).into_iter().flatten().flatten();
         if files.any(|file| file.path().extension().is_some_and(|end| end == "sst" || end == "log"))
         {
             return Err(OpenError::Damaged("its file CURRENT is missing".into()));
         }
-        return Ok(());
+        return Ok(Vec::new());
     }
-    check_logs(path)?;
+    let blank_ends = check_logs(path)?;
     let (options, _) = options(true);
     let families = DB::list_cf(&options, path)?;
     let ours =
@@ -197,7 +197,7 @@ fn check_openable(path: &Path) -> Result<(), OpenError> {
         // Every format keeps its version in the default family.
         Db { rocks: DB::open_for_read_only(&options, path, false)? }.first_key()?;
     }
-    Ok(())
+    Ok(blank_ends)
 }
 
 fn options(compression: bool) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {

@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::OpenError;
 
@@ -15,17 +15,39 @@ const BLOCK_BYTES: usize = 32 * 1024;
 /// A checksum of the type and the payload, the payload's length, and the type.
 const HEADER_BYTES: usize = 7;
 
+/// Zeros at the end of a log: after a power cut, a file system may have a file's new length and not its data.
+pub(crate) struct BlankEnd {
+    path: PathBuf,
+    from: usize,
+}
+
+impl BlankEnd {
+    /// RocksDB refuses a write that goes on in zeros, and drops one that merely breaks off.
+    pub(crate) fn cut_off(&self) -> Result<(), OpenError> {
+        let file = File::options().write(true).open(&self.path);
+        file.and_then(|file| file.set_len(self.from as u64)).map_err(OpenError::io(&self.path))
+    }
+}
+
+enum Finding {
+    Sound,
+    BlankFrom(usize),
+    DamagedAt(usize),
+}
+
 /// Refuses a database in whose logs anything but the last write is incomplete.
-pub(crate) fn check_logs(dir: &Path) -> Result<(), OpenError> {
+pub(crate) fn check_logs(dir: &Path) -> Result<Vec<BlankEnd>, OpenError> {
+    let mut blank_ends = Vec::new();
     for file in fs::read_dir(dir).map_err(OpenError::io(dir))? {
         let file = file.map_err(OpenError::io(dir))?;
         let (path, name) = (file.path(), file.file_name().to_string_lossy().into_owned());
         if !name.ends_with(".log") && !name.starts_with("MANIFEST-") {
             continue;
         }
-        match File::open(&path).and_then(first_damage) {
-            Ok(None) => {}
-            Ok(Some(at)) => {
+        match File::open(&path).and_then(examine) {
+            Ok(Finding::Sound) => {}
+            Ok(Finding::BlankFrom(from)) => blank_ends.push(BlankEnd { path, from }),
+            Ok(Finding::DamagedAt(at)) => {
                 return Err(OpenError::Damaged(format!(
                     "the record at byte {at} of its file {name} was altered"
                 )));
@@ -35,10 +57,10 @@ pub(crate) fn check_logs(dir: &Path) -> Result<(), OpenError> {
             Err(source) => return Err(OpenError::Io { path, source }),
         }
     }
-    Ok(())
+    Ok(blank_ends)
 }
 
-fn first_damage(file: File) -> io::Result<Option<usize>> {
+fn examine(file: File) -> io::Result<Finding> {
     let (mut block, mut start) = (Vec::with_capacity(BLOCK_BYTES), 0);
     // Space that was never written reads as zeros, and nothing may follow it.
     let mut blank_from = None;
@@ -48,9 +70,9 @@ fn first_damage(file: File) -> io::Result<Option<usize>> {
         let mut at = 0;
         while let Some((header, rest)) = block[at..].split_first_chunk::<HEADER_BYTES>() {
             if blank_from.is_some() || *header == [0; HEADER_BYTES] {
-                blank_from.get_or_insert(start + at);
+                let from = *blank_from.get_or_insert(start + at);
                 if block[at..].iter().any(|byte| *byte != 0) {
-                    return Ok(blank_from);
+                    return Ok(Finding::DamagedAt(from));
                 }
                 break;
             }
@@ -59,15 +81,20 @@ fn first_damage(file: File) -> io::Result<Option<usize>> {
             let (length, sum) = (u16::from_le_bytes([low, high]).into(), crc32c::crc32c(&[kind]));
             let Some(payload) = rest.get(..length) else {
                 let overruns = at + HEADER_BYTES + length > BLOCK_BYTES;
-                return Ok((overruns || ends_within(rest, sum, wanted)).then_some(start + at));
+                let is_damaged = overruns || ends_within(rest, sum, wanted);
+                return Ok(if is_damaged {
+                    Finding::DamagedAt(start + at)
+                } else {
+                    Finding::Sound
+                });
             };
             if crc32c::crc32c_append(sum, payload) != wanted {
-                return Ok(Some(start + at));
+                return Ok(Finding::DamagedAt(start + at));
             }
             at += HEADER_BYTES + length;
         }
         if block.len() < BLOCK_BYTES {
-            return Ok(None);
+            return Ok(blank_from.map_or(Finding::Sound, Finding::BlankFrom));
         }
         start += BLOCK_BYTES;
     }

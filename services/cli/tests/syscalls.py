@@ -52,7 +52,11 @@ class Strace:
                 yield
             finally:
                 tracer.terminate()
-                tracer.communicate()
+                try:
+                    tracer.communicate(timeout=5)
+                except subprocess.TimeoutExpired:
+                    # It can wait for ever to let go of a process that it has just killed.
+                    tracer.kill()
 
     def injected(self):
         return "(INJECTED)" in self.output.read_text()

@@ -128,8 +128,9 @@ def test_a_power_cut_takes_only_the_write_that_was_under_way(ordeal):
         ordeal.assert_recovers()
         return "whole"
 
+    ordeal.sweep("cut tails", [(end, end) for end in ends], attempt)
     # A file system may also store a file's new length, and lose its data.
-    ordeal.sweep("cut tails", [(end, end) for end in ends] + [(synced, size), (block, size)], attempt)
+    ordeal.sweep("blank tails", [(synced, size), (block, size)], attempt)
 
 
 def test_a_log_that_is_cut_below_the_checkpoint_is_named(ordeal):
