@@ -15,7 +15,7 @@ for config in deploy/nats/server*.conf; do
 done
 
 # The programs that the units start must exist, so they are checked under a root that has stand-ins.
-for program in /usr/local/bin/deedlog /usr/sbin/nats-server; do install -D /bin/true "$scratch$program"; done
+for program in /usr/local/bin/deedlog /usr/sbin/nats-server /bin/kill; do install -D /bin/true "$scratch$program"; done
 install -D --target-directory "$scratch/etc/systemd/system" --mode 644 deploy/systemd/*.service
 mkdir -p "$scratch/usr/lib/systemd" && cp -r /lib/systemd/system "$scratch/usr/lib/systemd/"
 units=(deploy/systemd/*.service)
