@@ -11,6 +11,7 @@ use deedlog_events::identity::Principal;
 use deedlog_events::memory::{Command, MemoryEvent};
 use deedlog_store::{Detail, ReadError, Reader};
 use deedlog_views::activity::{self, Row, RowType, Status};
+use rayon::prelude::*;
 
 use super::inverse::Recorded;
 use super::{Sight, Step, Verdict, no_run, parse_since, rows_of};
@@ -29,7 +30,6 @@ pub struct Extent {
 }
 
 /// The steps of an extent, before memory has been asked about its own.
-#[derive(Default)]
 pub(super) struct Gathered {
     calls: Vec<Step>,
     /// Newest first, and one for each of `changes`.
@@ -146,31 +146,37 @@ impl Gathered {
                 && extent.call.as_ref().is_none_or(|call| call.as_str() == row.id)
                 && extent.since_us.is_none_or(|since_us| row.occurred_us >= since_us)
         };
-        let (mut gathered, mut changes) = (Self::default(), Vec::new());
-        for row in rows.iter().rev().filter(is_asked).filter(|row| may_have_changed(row)) {
-            if row.row_type == RowType::ToolCall {
-                let recorded = Recorded::read(ledger, row)?;
-                gathered.calls.push(recorded.step(row, attempts(&row.id), sight));
-            } else {
-                for (id, seq, event) in memory_events(ledger, row.seq)?.into_iter().rev() {
-                    let undone_by: Vec<_> =
-                        attempts(id.as_str()).iter().map(|row| row.id.clone()).collect();
-                    let (memory, is_undone) = (event.memory.clone(), !undone_by.is_empty());
-                    let step = Step::of(row, Verdict::undone());
-                    let step =
-                        Step { id: id.to_string(), seq, order: seq, memory, undone_by, ..step };
-                    gathered.memories.push(step);
-                    changes.push(Change { id, seq, event, is_undone });
-                }
+        let asked = rows.iter().rev().filter(is_asked).filter(|row| may_have_changed(row));
+        let (calls, memory_rows): (Vec<_>, Vec<_>) =
+            asked.partition(|row| row.row_type == RowType::ToolCall);
+        check_count(calls.len(), max_steps)?;
+        let (mut memories, mut changes) = (Vec::new(), Vec::new());
+        for row in memory_rows {
+            for (id, seq, event) in memory_events(ledger, row.seq)?.into_iter().rev() {
+                let undone_by: Vec<_> =
+                    attempts(id.as_str()).iter().map(|row| row.id.clone()).collect();
+                let (memory, is_undone) = (event.memory.clone(), !undone_by.is_empty());
+                let step = Step { undone_by, memory, ..Step::of(row, Verdict::undone()) };
+                memories.push(Step { id: id.to_string(), seq, order: seq, ..step });
+                changes.push(Change { id, seq, event, is_undone });
             }
-            if gathered.calls.len() + changes.len() > max_steps {
-                return Err(Error::Invalid(format!(
-                    "this is over the limit of {max_steps} steps; give a later since, or one call"
-                )));
-            }
+            check_count(calls.len() + changes.len(), max_steps)?;
         }
-        Ok(Self { changes: changes.into(), ..gathered })
+        let calls = calls
+            .into_par_iter()
+            .map(|row| Ok(Recorded::read(ledger, row)?.step(row, attempts(&row.id), sight)))
+            .collect::<Result<_, ReadError>>()?;
+        Ok(Self { calls, memories, changes: changes.into() })
     }
+}
+
+fn check_count(steps: usize, max_steps: usize) -> Result<(), Error> {
+    if steps > max_steps {
+        return Err(Error::Invalid(format!(
+            "this is over the limit of {max_steps} steps; give a later since, or one call"
+        )));
+    }
+    Ok(())
 }
 
 /// The events of a memory row that changed something. An ingest's candidates follow it in its batch.
