@@ -79,6 +79,8 @@ impl Writer {
 
     /// Commits `first` and every append waiting behind it. Returns the job that ended the group.
     fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
+        // Read first, so that whatever arrives while a slow clock answers still joins this group.
+        let now_us = (self.options.clock_us)();
         let (mut appends, mut next, mut bytes) = (Vec::new(), Some(first), 0);
         // The queue's byte limit bounds the group: its room is given back only after the sync.
         while let Some(Job::Append { events, reply, room }) = next {
@@ -87,7 +89,7 @@ impl Writer {
             next = jobs.try_recv().ok();
         }
         let db = Arc::clone(&self.db);
-        let mut group = Group::new(&db, self.tip.clone(), (self.options.clock_us)(), bytes);
+        let mut group = Group::new(&db, self.tip.clone(), now_us, bytes);
         let (healthy, marks) = (self.check_healthy(), self.marks.borrow().clone());
         let admitted = if marks.following {
             Err(AppendError::Follower)
