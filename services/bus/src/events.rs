@@ -8,6 +8,7 @@ use async_nats::header::{
     NATS_EXPECTED_LAST_MESSAGE_ID, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID,
 };
 use async_nats::jetstream::Context;
+use async_nats::jetstream::context::PublishAckFuture;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{Config, RawMessageError, RawMessageErrorKind, Stream};
 use deedlog_chain::{Content, Hash, Seq};
@@ -19,7 +20,7 @@ use crate::subjects::{
     BATCH_END_HEADER, EPOCH_HEADER, HASH_HEADER, REFILL_HEADER, SEQ_HEADER, Subjects,
 };
 
-/// How many messages await their acknowledgement at once.
+/// How many messages are sent as one page.
 pub(crate) const WINDOW: usize = 512;
 /// While nothing is appended, the stream is checked this often for having lost messages.
 pub(crate) const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -106,6 +107,26 @@ pub(crate) struct Tail {
     message_id: Option<Hash>,
 }
 
+/// A page on its way to the broker: the sequence that each message must get, and the answer to come.
+#[must_use]
+pub(crate) struct Sent {
+    last: Seq,
+    acks: Vec<(u64, PublishAckFuture)>,
+}
+
+impl Sent {
+    /// Gives the last entry once all are stored.
+    pub(crate) async fn stored(self) -> Result<Seq, Fault> {
+        for (expected, ack) in self.acks {
+            let ack = ack.await?;
+            if ack.duplicate || ack.sequence != expected {
+                return Err("the stream is not where it was".into());
+            }
+        }
+        Ok(self.last)
+    }
+}
+
 impl Events {
     /// Connects afresh, and creates the stream where it is missing.
     pub(crate) async fn open(broker: &Broker) -> Result<Self, Fault> {
@@ -185,15 +206,15 @@ impl Events {
         Ok(sequence)
     }
 
-    /// Publishes entries without their content, each with its headers, and returns once all are stored.
+    /// Sends entries without their content, each with its headers.
     ///
     /// Each message expects the sequence of the one before, so none can land out of order or twice.
     /// A second message could still fit behind a rival's first; see [`Events::fenced_window`].
-    pub(crate) async fn publish(
+    pub(crate) async fn send(
         &self,
         page: impl IntoIterator<Item = (HeaderMap, Stored)>,
         tail: &mut Tail,
-    ) -> Result<(), Fault> {
+    ) -> Result<Sent, Fault> {
         let mut acks = Vec::new();
         for (mut headers, Stored { mut entry, ends_batch }) in page {
             if ends_batch {
@@ -215,13 +236,7 @@ impl Events {
             let ack = self.context.publish_with_headers(subject, headers, payload.into()).await?;
             acks.push((tail.sequence, ack));
         }
-        for (expected, ack) in acks {
-            let ack = ack.await?;
-            if ack.duplicate || ack.sequence != expected {
-                return Err("the stream is not where it was".into());
-            }
-        }
-        Ok(())
+        Ok(Sent { last: tail.seq, acks })
     }
 
     /// A replica that restarts or catches up forgets the last message's id. From the first message

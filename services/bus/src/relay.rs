@@ -7,10 +7,11 @@ use deedlog_chain::Seq;
 use deedlog_config::Nats;
 use deedlog_store::{Detail, Reader};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use crate::broker::{Broker, Fault};
-use crate::events::{CHECK_EVERY, Events, Label, RETRY, Tail, WINDOW};
+use crate::events::{CHECK_EVERY, Events, Label, RETRY, Sent, Tail, WINDOW};
 
 #[derive(Debug, Clone, Default)]
 pub struct Progress {
@@ -61,20 +62,33 @@ impl Relay {
         let events = Events::open(&self.broker).await?;
         let mut tail = self.find_tail(&events).await?;
         loop {
-            self.progress
-                .send_modify(|progress| (progress.seq, progress.problem) = (tail.seq, None));
-            let next = tail.seq.next();
-            if timeout(CHECK_EVERY, self.ledger.wait_for(next)).await == Ok(true) {
-                let ledger = self.ledger.clone();
-                let page =
-                    tokio::task::spawn_blocking(move || ledger.page(next, WINDOW, Detail::Facts))
-                        .await??;
-                let page = page.into_iter().map(|stored| (Label::headers(&stored), stored));
-                events.publish(page, &mut tail).await?;
+            self.reached(tail.seq);
+            if timeout(CHECK_EVERY, self.ledger.wait_for(tail.seq.next())).await == Ok(true) {
+                self.catch_up(&events, &mut tail).await?;
             } else {
                 tail = self.find_tail(&events).await?;
             }
         }
+    }
+
+    /// Each page is read and sent while the broker stores the one before.
+    async fn catch_up(&self, events: &Events, tail: &mut Tail) -> Result<(), Fault> {
+        let mut sent = self.send_page(events, tail).await?;
+        while tail.seq < self.ledger.head() {
+            let before = std::mem::replace(&mut sent, self.send_page(events, tail).await?);
+            self.reached(before.stored().await?);
+        }
+        sent.stored().await.map(drop)
+    }
+
+    async fn send_page(&self, events: &Events, tail: &mut Tail) -> Result<Sent, Fault> {
+        let (ledger, next) = (self.ledger.clone(), tail.seq.next());
+        let page = spawn_blocking(move || ledger.page(next, WINDOW, Detail::Facts)).await??;
+        events.send(page.into_iter().map(|stored| (Label::headers(&stored), stored)), tail).await
+    }
+
+    fn reached(&self, seq: Seq) {
+        self.progress.send_modify(|progress| (progress.seq, progress.problem) = (seq, None));
     }
 
     async fn find_tail(&self, events: &Events) -> Result<Tail, Fault> {

@@ -57,7 +57,7 @@ impl<'a> Replicator<'a> {
             let sent: Vec<_> = messages.drain(..window.min(messages.len())).collect();
             let completed = sent.iter().rfind(|(_, stored)| stored.ends_batch);
             let completed = completed.map(|(_, stored)| stored.record.seq);
-            self.events.publish(sent, &mut self.tail).await?;
+            self.events.send(sent, &mut self.tail).await?.stored().await?;
             if let Some(seq) = completed {
                 self.member.node.ledger().commit_to(seq);
             }
