@@ -105,9 +105,10 @@ fn signatures(lines: &str) -> impl Iterator<Item = Signature> {
 impl FromStr for Checkpoint {
     type Err = NoteError;
 
-    /// Reads a note, also as an editor or a shell leaves it: with CRLF, or without its last newline.
+    /// Reads a note, also as an editor or a terminal leaves it: with CRLF, with spaces at the ends
+    /// of its lines, or without its last newline.
     fn from_str(text: &str) -> Result<Self, NoteError> {
-        let note: String = text.trim().lines().flat_map(|line| [line, "\n"]).collect();
+        let note: String = text.trim().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
         let parsed = Note::from_bytes(note.as_bytes()).map_err(|_| NoteError::Malformed)?;
         let body = tlog_tiles::Checkpoint::from_bytes(parsed.text());
         let body = body.map_err(|_| NoteError::NotACheckpoint)?;

@@ -81,10 +81,10 @@ impl Receipt {
 impl FromStr for Receipt {
     type Err = ReceiptError;
 
-    /// Reads a receipt, also with CRLF, or without its last newline.
+    /// Reads a receipt, with the same leniency as a [`Checkpoint`].
     fn from_str(text: &str) -> Result<Self, ReceiptError> {
         use ReceiptError::Malformed;
-        let mut lines = text.trim_start().lines();
+        let mut lines = text.trim_start().lines().map(str::trim_end);
         if lines.next() != Some(FIRST_LINE) {
             return Err(Malformed("its first line is not c2sp.org/tlog-proof@v1"));
         }

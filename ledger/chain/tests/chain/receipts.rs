@@ -11,7 +11,8 @@ fn every_entry_has_a_receipt_that_survives_an_editor() {
         let history = History::of(size);
         for (entry, seq) in history.entries.iter().zip(1..) {
             let text = history.receipt(seq).to_string();
-            for text in [text.replace('\n', "\r\n").trim_end(), &text] {
+            for text in [text.replace('\n', "\r\n").trim_end(), &text.replace('\n', "  \n"), &text]
+            {
                 let receipt: Receipt = text.parse().unwrap();
                 assert_eq!(receipt.check(key(1).verifier_key()), Ok(&entry.record));
                 assert_eq!(receipt.hash(), entry.hash);

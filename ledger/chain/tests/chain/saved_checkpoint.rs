@@ -58,6 +58,8 @@ fn another_ledgers_checkpoint_is_refused() {
 #[test]
 fn a_checkpoint_survives_an_editor() {
     let checkpoint = History::of(3).checkpoint();
-    let edited = checkpoint.to_string().replace('\n', "\r\n");
-    assert_eq!(edited.trim_end().parse::<Checkpoint>().unwrap(), checkpoint);
+    for line_end in ["\r\n", "  \n"] {
+        let edited = checkpoint.to_string().replace('\n', line_end);
+        assert_eq!(edited.trim_end().parse::<Checkpoint>().unwrap(), checkpoint);
+    }
 }
