@@ -17,6 +17,8 @@ pub enum Field {
     Agent,
     Principal,
     Run,
+    /// The id of what the row undid.
+    Undoes,
 }
 
 impl Row {
@@ -33,6 +35,7 @@ impl Row {
             (Field::Agent, Some(self.agent.as_str())),
             (Field::Principal, Some(self.principal.as_str())),
             (Field::Run, self.run_id.as_deref()),
+            (Field::Undoes, self.undoes.as_deref()),
         ];
         terms.into_iter().filter_map(|(field, value)| Some((field, value?)))
     }

@@ -134,7 +134,8 @@ fn rows_of(rows: &Rows<'_>, run: &str, keep: impl Fn(&Row) -> bool) -> Result<Ve
 /// The rows of the calls that undid `call`, whose arguments are a copy of its snapshot.
 pub(crate) fn compensations(rows: &Rows<'_>, call: &Row) -> Result<Vec<Row>, ViewError> {
     let Some(run) = &call.run_id else { return Ok(Vec::new()) };
-    rows_of(rows, run, |row| row.undoes.as_ref() == Some(&call.id))
+    let terms = vec![(Field::Undoes, call.id.clone()), (Field::Run, run.clone())];
+    Selection::new(rows, &Filter { terms, ..Filter::default() })?.rows().collect()
 }
 
 fn parse_since(since: &str) -> Result<Option<i64>, Error> {
