@@ -13,6 +13,7 @@ use deedlog_store::{Detail, ReadError, Stored};
 use deedlog_views::activity::{self, Field, Filter, Row, RowType, Selection};
 use deedlog_views::{Rows, ViewError};
 use futures::{Stream, TryStreamExt};
+use rayon::prelude::*;
 
 pub use self::criteria::Criteria;
 use self::criteria::Scope;
@@ -64,7 +65,7 @@ impl Node {
             let selection = scope.select(rows)?;
             let (page, next) = selection.page(cursor, offset, limit)?;
             let shown = page
-                .into_iter()
+                .into_par_iter()
                 .map(|row| scope.show(row, Depth::Brief))
                 .collect::<Result<_, _>>()?;
             Ok(Page {
