@@ -4,7 +4,8 @@
 //! Neither part is scaled to the best hit, so a weak match stays weak where there is no better one.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use crate::words::{Match, Terms};
 
@@ -45,8 +46,8 @@ pub(crate) fn combine(
         return matches.iter().map(|found| hit(found, found.score.bm25)).collect();
     };
     let share = terms.share();
-    let mut matches: HashMap<u64, Match> =
-        matches.into_iter().map(|found| (found.key, found)).collect();
+    let mut matches: HashMap<u64, &Match> =
+        matches.iter().map(|found| (found.key, found)).collect();
     hits.retain_mut(|hit| match matches.remove(&hit.seq) {
         Some(found) => {
             hit.score = hit.score.max(0.0) + WORDS_WEIGHT * share(found.score);

@@ -8,12 +8,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use crate::Hit;
 use crate::model::{Embedded, Encoder, Probe};
 
 /// Raise it whenever vectors are made or stored differently: they are then rebuilt.
 const VERSION: u8 = 1;
 const CHECKSUM_BYTES: usize = 8;
+const ROWS_WORTH_A_THREAD: usize = 4096;
 
 struct Row {
     key: u64,
@@ -94,7 +97,7 @@ impl Vectors {
             let nearest = windows.filter_map(cosine).fold(-1.0, f32::max);
             Hit { score: probe.likeness(nearest), seq: row.key, shelf: row.shelf }
         };
-        self.rows.iter().map(hit).collect()
+        self.rows.par_iter().with_min_len(ROWS_WORTH_A_THREAD).map(hit).collect()
     }
 
     /// When this returns, no file holds a vector that was dropped.
