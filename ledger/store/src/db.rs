@@ -1,9 +1,11 @@
 //! The RocksDB column families, their options and their keys. `docs/format.md` has the table.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use deedlog_chain::tree::Subtree;
 use deedlog_chain::{FORMAT_VERSION, Seq, VerifierKey};
+use parking_lot::Mutex;
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB,
     DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
@@ -34,7 +36,7 @@ impl Family {
     pub(crate) const ALL: [Self; 5] =
         [Self::Records, Self::Contents, Self::Ids, Self::Streams, Self::Tree];
 
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Records => "records",
             Self::Contents => "contents",
@@ -109,9 +111,15 @@ impl Note {
 
 pub(crate) struct Db {
     pub(crate) rocks: DB,
+    /// The table files that may hold what an unfinished erasure removes.
+    pub(crate) suspect_files: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Db {
+    fn new(rocks: DB) -> Self {
+        Self { rocks, suspect_files: Mutex::default() }
+    }
+
     pub(crate) fn open(path: &Path, compression: bool) -> Result<Self, OpenError> {
         check_openable(path)?.iter().try_for_each(BlankEnd::cut_off)?;
         let (mut options, families) = options(compression);
@@ -119,7 +127,7 @@ impl Db {
         options.create_missing_column_families(true);
         options.set_max_open_files(512);
         match DB::open_cf_descriptors(&options, path, families) {
-            Ok(rocks) => Ok(Self { rocks }),
+            Ok(rocks) => Ok(Self::new(rocks)),
             Err(error) if is_lock_taken(error.as_ref()) => Err(OpenError::InUse(path.to_owned())),
             Err(error) => Err(error.into()),
         }
@@ -131,7 +139,7 @@ impl Db {
         let (mut options, families) = options(true);
         // It is read from end to end, which the kernel's read-ahead makes twice as fast from disk.
         options.set_advise_random_on_open(false);
-        Ok(Self { rocks: DB::open_cf_descriptors_read_only(&options, path, families, false)? })
+        Ok(Self::new(DB::open_cf_descriptors_read_only(&options, path, families, false)?))
     }
 
     pub(crate) fn family(&self, family: Family) -> &ColumnFamily {
@@ -197,7 +205,7 @@ fn check_openable(path: &Path) -> Result<Vec<BlankEnd>, OpenError> {
         [rocksdb::DEFAULT_COLUMN_FAMILY_NAME].into_iter().chain(Family::ALL.map(Family::name));
     if !families.iter().eq(ours) {
         // Every format keeps its version in the default family.
-        Db { rocks: DB::open_for_read_only(&options, path, false)? }.first_key()?;
+        Db::new(DB::open_for_read_only(&options, path, false)?).first_key()?;
     }
     Ok(blank_ends)
 }

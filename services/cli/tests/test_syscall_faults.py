@@ -33,7 +33,7 @@ def survive(*steps):
     return outcome
 
 
-def sweep(ordeal, job, launched=False):
+def sweep(ordeal, job, launched=False, only=""):
     """Runs `job` once to list its calls, and then once for each fault."""
     root = ordeal.deedlog.root
     wanted = re.compile(rf"{re.escape(str(root))}/(data|backup)(?!/projections/({OTHER_VIEWS})(/|$))")
@@ -53,7 +53,10 @@ def sweep(ordeal, job, launched=False):
         # Threads race, so a listed call does not always come again.
         return "missed" if outcome == "unharmed" and not strace.injected() else outcome
 
-    outcomes = ordeal.sweep(job.__name__, listing.faults(wanted, launched), attempt)
+    faults = listing.faults(wanted, launched)
+    faults = [fault for fault in faults if re.match(only, f"{fault.action} {fault.syscall} {fault.path}")]
+    outcomes = ordeal.sweep(job.__name__, faults, attempt)
+    assert outcomes
     assert outcomes.count("missed") <= max(3, len(outcomes) // 3) and set(outcomes) != {"missed"}
 
 
@@ -112,7 +115,12 @@ def test_a_checkpoint(ordeal):
     sweep(ordeal, checkpoint)
 
 
-def test_an_erasure(ordeal):
+@pytest.mark.parametrize(
+    "only",
+    ["", r"error=EIO unlink .*/ledger/.*\.sst$", r"\S+ fdatasync .*/memory-search$"],
+    ids=["anywhere", "deleting_a_table", "committing_the_index"],
+)
+def test_an_erasure(ordeal, only):
     request = {"target": {"memory_id": ordeal.secret}, "reason": "asked"}
     # The index keeps its words in a form that no search of its bytes finds, so its files must go.
     segments = list(ordeal.data.glob("projections/memory-search/*.term"))
@@ -143,7 +151,7 @@ def test_an_erasure(ordeal):
         assert ordeal.deedlog.json("verify")["ok"]
         return outcome
 
-    sweep(ordeal, erase)
+    sweep(ordeal, erase, only=only)
 
 
 def run(ordeal, strace, *args):

@@ -165,6 +165,8 @@ impl TextIndex {
         self.contents.write().recent.retain(|text| !is_dropped(text.seq));
         let (mut writer, stored) = (self.writer()?, self.reader.searcher());
         writer.set_merge_policy(Box::new(tantivy::merge_policy::NoMergePolicy));
+        // A commit that was interrupted leaves a file under the name that this one needs.
+        writer.garbage_collect_files().wait()?;
         for segment in stored.segment_readers() {
             for seq in segment.fast_fields().u64(SEQ)?.values.iter().filter(|seq| is_dropped(*seq))
             {
