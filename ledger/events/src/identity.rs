@@ -1,5 +1,6 @@
 //! Who acts, what they were granted, and the `key.*` kinds.
 
+use crate::run::Team;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Class;
@@ -44,6 +45,11 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// Whose runs the holder's calls belong to.
+    pub fn team(&self) -> Team {
+        Team::new(&self.projects, &self.organizations)
+    }
+
     /// The role with its usual memory profile, and no scopes.
     pub fn of(role: Role) -> Self {
         let profile = match role {

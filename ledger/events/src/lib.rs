@@ -8,8 +8,10 @@ mod word;
 pub mod approval;
 pub mod call;
 pub mod catalog;
+mod check;
 pub mod clock;
-mod door;
+mod event;
+mod facts;
 pub mod hold;
 mod id;
 pub mod identity;
@@ -25,36 +27,9 @@ pub mod time;
 pub mod trace;
 pub mod undo;
 
-use bytes::Bytes;
-use deedlog_chain::{Entry, Record, facts};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-pub use door::{Author, MAX_NAME_BYTES, check};
+pub use check::{Author, MAX_NAME_BYTES, check};
+pub use event::{CallEvent, CatalogEvent, Decoded, Event, KeyEvent, LedgerEvent, UndoEvent};
+pub use facts::{Facts, content_of, encode_content};
 pub use id::{Id, InvalidId};
 pub use text::{open_text, read_bytes, read_text};
 pub use word::UnknownWord;
-
-/// The facts of one built-in kind.
-pub trait Facts: Serialize + DeserializeOwned {
-    const KIND: &'static str;
-
-    fn encode(&self) -> Bytes {
-        facts::encode(self).into()
-    }
-
-    /// The facts of `record`, if it is of this kind. The door admits none that would not decode.
-    fn of(record: &Record) -> Option<Self> {
-        (record.kind == Self::KIND).then(|| facts::decode(&record.facts).ok()).flatten()
-    }
-}
-
-/// Content, as the JSON that built-in kinds store.
-pub fn encode_content(content: &impl Serialize) -> Bytes {
-    serde_json::to_vec(content).expect("content is plain JSON").into()
-}
-
-/// An entry's content, unless it has none or it was erased.
-pub fn content_of<T: DeserializeOwned>(entry: &Entry) -> Option<T> {
-    serde_json::from_slice(entry.content.bytes()?).ok()
-}

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::identity::Grant;
 use crate::{Id, InvalidId};
 
 /// The projects and organizations that a caller is limited to. Callers with other limits never
@@ -16,9 +15,9 @@ pub struct Team(String);
 
 impl Team {
     /// Such as `alpha`, `alpha,beta`, or with an organization `alpha+acme`.
-    pub fn of(grant: &Grant) -> Self {
-        let projects = joined(&grant.projects);
-        match joined(&grant.organizations).as_str() {
+    pub(crate) fn new(projects: &[Id], organizations: &[Id]) -> Self {
+        let projects = joined(projects);
+        match joined(organizations).as_str() {
             "" => Self(projects),
             organizations => Self(format!("{projects}+{organizations}")),
         }

@@ -262,21 +262,23 @@ pub struct MemoryEvent {
 }
 
 impl MemoryEvent {
-    const FAMILY: &str = "memory.";
+    pub(crate) const FAMILY: &str = "memory.";
 
     pub fn kind(&self) -> String {
         format!("{}{}", Self::FAMILY, self.outcome)
     }
 
-    /// The facts of a `memory.*` record, with each change's text resolved to a seq.
+    /// The facts of `record`, if it is of a `memory.*` kind.
     pub fn of(record: &Record) -> Option<Self> {
-        let mut event: Self =
-            record.kind.starts_with(Self::FAMILY).then(|| facts::decode(&record.facts).ok())??;
-        event
-            .changes
-            .iter_mut()
-            .filter(|state| state.text == Seq(0))
-            .for_each(|state| state.text = record.seq);
+        record.kind.starts_with(Self::FAMILY).then(|| Self::decode(&record.facts, record.seq))?
+    }
+
+    /// The facts of entry `seq`, with each change's text resolved to a seq.
+    pub(crate) fn decode(facts: &[u8], seq: Seq) -> Option<Self> {
+        let mut event: Self = facts::decode(facts).ok()?;
+        for state in event.changes.iter_mut().filter(|state| state.text == Seq(0)) {
+            state.text = seq;
+        }
         Some(event)
     }
 }

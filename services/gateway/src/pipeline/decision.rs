@@ -1,8 +1,5 @@
 //! Turns a request into facts, has policy decide on them, and makes the event that records both.
 
-use super::request::Lookup;
-use deedlog_events::run::Team;
-use deedlog_policy::Version;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -13,12 +10,14 @@ use deedlog_events::call::{
     self, CallType, Code, Decision, DecisionContent, Inputs, IntentDecided, Mode,
 };
 use deedlog_events::{Id, encode_content, time};
+use deedlog_policy::Version;
 use deedlog_policy::intent::{self, Call};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
 use super::Request;
 use super::approval::Sought;
+use super::request::Lookup;
 use crate::catalog::{Pin, Target, Tool};
 use crate::reply::{self, Failure};
 use crate::{Caller, Gateway, recorder};
@@ -162,7 +161,7 @@ impl Gateway {
             principal: Some(caller.principal.name.clone()),
             agent: Some(caller.principal.agent().to_owned()),
             run_id: Some(request.run.clone().unwrap_or_else(|| self.runs.current(caller))),
-            team: request.team.clone().unwrap_or_else(|| Team::of(grant)),
+            team: request.team.clone().unwrap_or_else(|| grant.team()),
             // A call that names none is still its key's, for those who audit that project.
             project_id: request.project.valid().or_else(|| grant.projects.first().cloned()),
             organization_id: request

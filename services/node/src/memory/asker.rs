@@ -81,7 +81,7 @@ impl Asker {
                 },
             },
             is_person: grant.role != Role::Agent,
-            team: Team::of(grant),
+            team: grant.team(),
             organization: grant.organizations.first().cloned(),
             is_confined: !grant.projects.is_empty(),
             agent: caller.agent().to_owned(),

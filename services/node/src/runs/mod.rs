@@ -53,7 +53,7 @@ impl Sight {
         require(caller, Action::ReadOwnActivity)?;
         let only = require(caller, Action::ReadFacts).is_err().then(|| caller.name.clone());
         let reads_content = only.is_some() || allows(caller.grant.role, Action::ReadContent);
-        Ok(Self { only, team: Team::of(&caller.grant), reads_content })
+        Ok(Self { only, team: caller.grant.team(), reads_content })
     }
 
     fn sees(&self, actor: &str) -> bool {

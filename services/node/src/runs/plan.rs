@@ -1,6 +1,5 @@
 //! The plan of an undo, from the record alone.
 
-use deedlog_events::run::{RunKey, RunName, Team};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use deedlog_events::Id;
 use deedlog_events::call::Class;
 use deedlog_events::identity::Principal;
 use deedlog_events::memory::{Command, MemoryEvent};
+use deedlog_events::run::{RunKey, RunName};
 use deedlog_store::{Detail, ReadError, Reader};
 use deedlog_views::activity::{self, Row, RowType, Status};
 use rayon::prelude::*;
@@ -72,7 +72,7 @@ impl Node {
                 // The caller may have steps in a run that another began.
                 Err(Error::NotFound(_)) => RunKey {
                     id: name.id.clone(),
-                    team: name.team.clone().unwrap_or_else(|| Team::of(&caller.grant)),
+                    team: name.team.clone().unwrap_or_else(|| caller.grant.team()),
                 },
                 Err(error) => return Err(error),
             };
