@@ -21,6 +21,8 @@ pub const SERVICES: &str = env!("DEEDLOG_SERVICES");
 /// The most bytes in one message, either way. Room for a full batch.
 pub const MAX_MESSAGE_BYTES: usize = 40 * 1024 * 1024;
 
+/// The most bytes in a request to a service that takes no batches, calls or tool definitions.
+pub const MAX_SMALL_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
 /// The most bytes in a message to `Appends`.
 pub const MAX_STREAMED_APPEND_BYTES: usize = 64 * 1024;
 

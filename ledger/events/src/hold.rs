@@ -53,6 +53,6 @@ impl Facts for HoldReleased {
 
 /// The content of a hold, a release or an erasure.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Why {
+pub struct ReasonContent {
     pub reason: String,
 }

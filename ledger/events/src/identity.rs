@@ -160,6 +160,10 @@ impl KeyCreated {
 /// In front of a key's name, in the stream of its entries.
 pub const KEY_STREAMS: &str = "key/";
 
+pub fn key_stream(name: &str) -> String {
+    format!("{KEY_STREAMS}{name}")
+}
+
 /// Reads RFC 3339, a date (its start, in UTC) or a length of time (so long from now).
 pub fn parse_expiry(text: &str) -> Result<i64, InvalidTime> {
     let Ok(length) = text.trim().parse::<jiff::Span>() else { return time::parse(text) };

@@ -1,5 +1,6 @@
 //! Who leads a ledger that has followers.
 
+use deedlog_chain::kinds::SignerChanged;
 use serde::{Deserialize, Serialize};
 
 use crate::{Facts, Id};
@@ -21,4 +22,9 @@ pub struct Leader {
 
 impl Facts for Leader {
     const KIND: &'static str = "ledger.leader";
+}
+
+/// Whether a member appends this kind in order to take the lead.
+pub fn is_claim(kind: &str) -> bool {
+    [Leader::KIND, SignerChanged::KIND].contains(&kind)
 }

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
+use deedlog_embeddings::{Encoder, Model, ModelError};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
 
 use crate::vectors::Vectors;
-use crate::{Encoder, Hit, Model, ModelError, SearchError, ToolIndex, ToolText, analyzer, ranking};
+use crate::{Hit, SearchError, ToolIndex, ToolText, analyzer, ranking};
 
 /// How long searches wait for the model and the vectors, from when the work on them began.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -3,7 +3,6 @@
 mod analyzer;
 mod collection;
 mod docs;
-mod model;
 mod ranking;
 mod texts;
 mod tools;
@@ -12,7 +11,6 @@ mod words;
 
 pub use collection::{Collection, Entry, Ranked, Ranker};
 pub use docs::{Docs, Found, Section};
-pub use model::{Embedded, Encoder, Model, ModelError};
 pub use ranking::Hit;
 pub use tantivy::TantivyError as SearchError;
 pub use texts::{Text, TextIndex};

@@ -17,7 +17,7 @@ const LEAST_LIKENESS: f32 = 0.15;
 pub struct Hit {
     pub score: f32,
     pub seq: u64,
-    pub shelf: u64,
+    pub scope: u64,
 }
 
 impl Eq for Hit {}
@@ -41,7 +41,7 @@ pub(crate) fn combine(
     matches: Vec<Match>,
     likenesses: Option<Vec<Hit>>,
 ) -> Vec<Hit> {
-    let hit = |found: &Match, score| Hit { score, seq: found.key, shelf: found.shelf };
+    let hit = |found: &Match, score| Hit { score, seq: found.key, scope: found.scope };
     let Some(mut hits) = likenesses else {
         return matches.iter().map(|found| hit(found, found.score.bm25)).collect();
     };

@@ -77,7 +77,7 @@ impl ToolIndex {
             for (doc, (mut score, in_parameters)) in (0..).zip(scores) {
                 score.bm25 += PARAMETER_WEIGHT * in_parameters.bm25;
                 if score.bm25 > 0.0 {
-                    matches.push(Match { key: positions.get_val(doc), shelf: 0, score });
+                    matches.push(Match { key: positions.get_val(doc), scope: 0, score });
                 }
             }
         }

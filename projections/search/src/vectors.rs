@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use deedlog_embeddings::{Embedded, Encoder, Probe};
 use rayon::prelude::*;
 
 use crate::Hit;
-use crate::model::{Embedded, Encoder, Probe};
 
 /// Raise it whenever vectors are made or stored differently: they are then rebuilt.
 const VERSION: u8 = 1;
@@ -20,7 +20,7 @@ const ROWS_WORTH_A_THREAD: usize = 4096;
 
 struct Row {
     key: u64,
-    shelf: u64,
+    scope: u64,
     /// One for each window of the text. See [`quantize`].
     vectors: Box<[u8]>,
 }
@@ -67,10 +67,10 @@ impl Vectors {
         self.rows.iter().map(|row| row.key)
     }
 
-    pub(crate) fn add(&mut self, key: u64, shelf: u64, text: &Embedded) {
+    pub(crate) fn add(&mut self, key: u64, scope: u64, text: &Embedded) {
         if self.model.ends_with(&text.model) {
             let vectors = text.windows.iter().flat_map(|window| quantize(window)).collect();
-            self.rows.push(Row { key, shelf, vectors });
+            self.rows.push(Row { key, scope, vectors });
         }
     }
 
@@ -95,7 +95,7 @@ impl Vectors {
         let hit = |row: &Row| {
             let windows = row.vectors.chunks_exact(size_of::<f32>() + query.len());
             let nearest = windows.filter_map(cosine).fold(-1.0, f32::max);
-            Hit { score: probe.likeness(nearest), seq: row.key, shelf: row.shelf }
+            Hit { score: probe.likeness(nearest), seq: row.key, scope: row.scope }
         };
         self.rows.par_iter().with_min_len(ROWS_WORTH_A_THREAD).map(hit).collect()
     }
@@ -131,14 +131,14 @@ impl Vectors {
 
 impl Row {
     fn encode(&self) -> Vec<u8> {
-        [&self.key.to_le_bytes()[..], &self.shelf.to_le_bytes(), &self.vectors].concat()
+        [&self.key.to_le_bytes()[..], &self.scope.to_le_bytes(), &self.vectors].concat()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (key, rest) = bytes.split_first_chunk()?;
-        let (shelf, vectors) = rest.split_first_chunk()?;
-        let (key, shelf) = (u64::from_le_bytes(*key), u64::from_le_bytes(*shelf));
-        Some(Self { key, shelf, vectors: vectors.into() })
+        let (scope, vectors) = rest.split_first_chunk()?;
+        let (key, scope) = (u64::from_le_bytes(*key), u64::from_le_bytes(*scope));
+        Some(Self { key, scope, vectors: vectors.into() })
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Score {
 
 pub(crate) struct Match {
     pub(crate) key: u64,
-    pub(crate) shelf: u64,
+    pub(crate) scope: u64,
     pub(crate) score: Score,
 }
 

@@ -122,3 +122,21 @@ fn string_length(json: &[u8]) -> usize {
 fn decode(string: &[u8]) -> Vec<u8> {
     serde_json::from_slice::<String>(string).unwrap_or_default().into_bytes()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_and_brackets_count_only_outside_strings() {
+        assert_eq!(values(br#"{"a":[1,2,3],"b":"x,[y\",{"}"#).count, 5);
+    }
+
+    #[test]
+    fn json_that_a_call_passes_as_text_is_counted_too() {
+        let zeros = vec!["0"; MAX_VALUES].join(",");
+        assert!(check(format!(r#"{{"args_json":"[{zeros}]"}}"#).as_bytes()).is_err());
+        assert!(check(format!(r#"{{"\u0061rgs":"[{zeros}]"}}"#).as_bytes()).is_err());
+        assert!(check(format!(r#"{{"args":{{"text":"[{zeros}]"}}}}"#).as_bytes()).is_ok());
+    }
+}

@@ -1,5 +1,8 @@
 //! Whether anyone is using the node, so that one in the background can leave.
 
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,4 +32,14 @@ impl Drop for InUse {
     fn drop(&mut self) {
         *self.0.lock() = Instant::now();
     }
+}
+
+/// A request that was let in keeps a background node alive.
+pub(crate) async fn as_use(
+    State(usage): State<Arc<Usage>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let _in_use = usage.begin();
+    next.run(request).await
 }

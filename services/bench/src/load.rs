@@ -10,8 +10,8 @@ use futures::future::try_join_all;
 use rand::rngs::StdRng;
 use rand::{Rng, RngExt, SeedableRng};
 
-use crate::Options;
 use crate::measure::{Latencies, per_second};
+use crate::options::Options;
 use crate::prose::Prose;
 
 pub(crate) const CONTENT_BYTES: usize = 600;

@@ -4,6 +4,7 @@ mod data;
 mod load;
 mod mcp;
 mod measure;
+mod options;
 mod peers;
 mod plot;
 mod prose;
@@ -13,64 +14,25 @@ mod suites;
 mod tool_calls;
 mod upstream;
 
-use std::cell::RefCell;
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::{Parser, ValueEnum};
 use tokio::signal::ctrl_c;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::options::Options;
 use crate::suites::Suite;
 
 /// Measures deedlog on scratch directories under TMPDIR, and prints a table.
 #[derive(Parser)]
-struct Options {
+struct Cli {
     /// The benchmarks to run [default: all but meaning]
     suites: Vec<Suite>,
-    /// Multiplies the sizes of ledgers and memories, and the number of timed requests (0.001 to 10)
-    #[arg(long, default_value_t = 1.0, value_parser = parse_scale)]
-    scale: f64,
-    /// Measure deedlog without its peers
-    #[arg(long)]
-    alone: bool,
-    /// Draw the comparison with the peers, as SVG
-    #[arg(long, value_name = "FILE", conflicts_with = "alone")]
-    plot: Option<PathBuf>,
-    /// What the suites leave for the plot.
-    #[arg(skip)]
-    panels: RefCell<Vec<plot::Panel>>,
-    /// The folder that holds tool-search/ and memory-search/; recall is not measured without it
-    #[arg(long, value_name = "DIR")]
-    data_sets: Option<PathBuf>,
-    /// The model for search by meaning
-    #[arg(long, value_name = "NAME", default_value = deedlog_config::Search::USUAL_MODEL)]
-    model: String,
-    /// Keep the memories of `meaning` in this folder, so that a later run need not embed them again
-    #[arg(long, value_name = "DIR")]
-    keep: Option<PathBuf>,
-    /// List the rows of the development sets that the detectors get wrong
-    #[arg(long)]
-    misses: bool,
-    /// Be an MCP server on stdio, with the tools in this JSON file
-    #[arg(long, hide = true, value_name = "FILE")]
-    upstream: Option<PathBuf>,
-}
-
-impl Options {
-    fn scaled(&self, count: usize) -> usize {
-        (count as f64 * self.scale).ceil() as usize
-    }
-}
-
-fn parse_scale(text: &str) -> Result<f64> {
-    let scale = text.parse()?;
-    ensure!((0.001..=10.0).contains(&scale), "it must be from 0.001 to 10");
-    Ok(scale)
+    #[command(flatten)]
+    options: Options,
 }
 
 fn main() -> Result<()> {
-    let options = Options::parse();
+    let Cli { suites, options } = Cli::parse();
     if let Some(tools) = &options.upstream {
         return upstream::serve(tools);
     }
@@ -83,17 +45,17 @@ fn main() -> Result<()> {
         let mut terminate = signal(SignalKind::terminate())?;
         // Dropping a suite ends its processes and removes its directories, which can hold gigabytes.
         tokio::select! {
-            outcome = run(&options) => outcome,
+            outcome = run(&suites, &options) => outcome,
             _ = ctrl_c() => bail!("interrupted"),
             _ = terminate.recv() => bail!("terminated"),
         }
     })
 }
 
-async fn run(options: &Options) -> Result<()> {
+async fn run(named: &[Suite], options: &Options) -> Result<()> {
     let usual = Suite::value_variants().iter().filter(|suite| !matches!(suite, Suite::Meaning));
     let suites: Vec<&Suite> =
-        if options.suites.is_empty() { usual.collect() } else { options.suites.iter().collect() };
+        if named.is_empty() { usual.collect() } else { named.iter().collect() };
     for suite in suites {
         report::heading(suite);
         suite.run(options).await.with_context(|| format!("{suite} failed"))?;

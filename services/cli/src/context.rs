@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use deedlog_chain::Checkpoint;
 use deedlog_client::Client;
 use deedlog_config::{Config, Usage};
+use deedlog_server::{Connector, Local, Reloader};
 use etcetera::BaseStrategy;
 
 use crate::exit::{Exit, Outcome};
-use crate::local::Local;
 use crate::logs;
 use crate::output::Format;
 
@@ -47,7 +48,7 @@ pub(crate) struct Context {
     pub(crate) named_config: Option<PathBuf>,
     /// One or more, with commas.
     pub(crate) url: Option<String>,
-    ca: Option<PathBuf>,
+    pub(crate) connector: Connector,
     pub(crate) format: Format,
 }
 
@@ -60,7 +61,7 @@ impl Context {
             local,
             named_config: globals.config,
             url,
-            ca: globals.ca,
+            connector: Connector { authority: globals.ca },
             format: globals.output,
         })
     }
@@ -103,16 +104,24 @@ impl Context {
         }
     }
 
-    /// A client of the nodes at `urls`, with the key and the authority that this command was given.
-    pub(crate) fn connect(&self, urls: &str) -> Outcome<Client> {
-        let (key, authority) =
-            (std::env::var("DEEDLOG_KEY").ok(), self.ca.as_deref().map(read_pem));
-        Ok(Client::tcp_trusting(urls, key.as_deref(), authority.transpose()?.as_deref())?)
+    fn remote(&self) -> Option<Outcome<Client>> {
+        Some(self.connector.connect(self.url.as_ref()?).map_err(Exit::from))
     }
 
-    fn remote(&self) -> Option<Outcome<Client>> {
-        Some(self.connect(self.url.as_ref()?))
+    /// The last checkpoint that witnesses cosigned, which the node keeps in the data directory.
+    pub(crate) fn witnessed(&self) -> Outcome<Option<Checkpoint>> {
+        let path = self.local.dir.witnessed();
+        match std::fs::read(&path) {
+            Ok(note) => Ok(String::from_utf8_lossy(&note).parse().ok()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Exit::file(&path)(error)),
+        }
     }
+}
+
+/// Follows the config that was named, or else the default one. Make it before that is first read.
+pub(crate) fn reloader(named: Option<&Path>) -> Outcome<Reloader> {
+    Ok(Reloader::new(named.map(Path::to_owned).or_else(|| default_config_path().ok()))?)
 }
 
 /// The config for callers on a port.
@@ -129,11 +138,6 @@ fn load_config_for(named: Option<&Path>, usage: &Usage) -> Outcome<Config> {
     };
     config.warnings.iter().for_each(|warning| logs::warning(warning));
     Ok(config)
-}
-
-pub(crate) fn read_pem(path: &Path) -> Outcome<Vec<u8>> {
-    deedlog_config::read_pem(path)
-        .map_err(|error| Exit::usage(format!("{}: {error}", path.display())))
 }
 
 pub(crate) fn default_config_path() -> Outcome<PathBuf> {

@@ -2,12 +2,10 @@
 
 use std::fmt::Display;
 use std::io;
-use std::process::ExitCode;
 
 use deedlog_client::Code;
+use deedlog_server::ServerError;
 use deedlog_store::disk_advice;
-
-use crate::logs;
 
 pub(crate) type Outcome<T = ()> = Result<T, Exit>;
 
@@ -35,9 +33,7 @@ impl Exit {
     }
 
     pub(crate) fn file(path: &std::path::Path) -> impl Fn(io::Error) -> Self {
-        move |error| {
-            Self::unreachable(format!("{}: {error}{}", path.display(), disk_advice(&error)))
-        }
+        move |error| ServerError::file(path)(error).into()
     }
 }
 
@@ -63,6 +59,18 @@ impl From<deedlog_verify::Problem> for Exit {
     }
 }
 
+impl From<ServerError> for Exit {
+    fn from(error: ServerError) -> Self {
+        match error {
+            ServerError::Usage(message) => Self::usage(message),
+            ServerError::Refused(message) => Self::refused(message),
+            ServerError::Unreachable(message) => Self::unreachable(message),
+            ServerError::Client(error) => error.into(),
+            ServerError::Io(error) => error.into(),
+        }
+    }
+}
+
 impl From<io::Error> for Exit {
     fn from(error: io::Error) -> Self {
         match error.kind() {
@@ -71,12 +79,4 @@ impl From<io::Error> for Exit {
             _ => Self::unreachable(format!("{error}{}", disk_advice(&error))),
         }
     }
-}
-
-pub(crate) fn report(outcome: Outcome) -> ExitCode {
-    let Err(Exit { status, message }) = outcome else { return ExitCode::SUCCESS };
-    if let Some(message) = message {
-        logs::error(&message);
-    }
-    status.into()
 }

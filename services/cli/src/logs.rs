@@ -2,6 +2,7 @@
 //! requests, headers and errors whole, and those hold content and keys.
 
 use std::io::{self, IsTerminal};
+use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use tracing_subscriber::filter::filter_fn;
@@ -48,9 +49,18 @@ pub(crate) fn warning(message: &str) {
     }
 }
 
-pub(crate) fn error(message: &str) {
+fn error(message: &str) {
     match JSON.get() {
         Some(()) => tracing::error!("{message}"),
         None => output::note(format!("error: {message}")),
     }
+}
+
+/// Says why a command failed, if it did, and gives its status.
+pub(crate) fn report(outcome: Outcome) -> ExitCode {
+    let Err(Exit { status, message }) = outcome else { return ExitCode::SUCCESS };
+    if let Some(message) = message {
+        error(&message);
+    }
+    status.into()
 }

@@ -3,11 +3,8 @@
 mod commands;
 mod context;
 mod exit;
-mod local;
 mod logs;
 mod output;
-mod port;
-mod reload;
 
 use std::process::ExitCode;
 
@@ -117,7 +114,7 @@ fn main() -> ExitCode {
     let serves = matches!(command, Command::Serve(_) | Command::Gateway(_));
     let level = if serves || matches!(command, Command::Mcp(_)) { "info" } else { "error" };
     if let Err(exit) = logs::begin(globals.log_format, level) {
-        return exit::report(Err(exit));
+        return logs::report(Err(exit));
     }
     if serves {
         deedlog_api::gather_metrics();
@@ -143,13 +140,13 @@ fn main() -> ExitCode {
     }
     let runtime = match runtime.build() {
         Ok(runtime) => runtime,
-        Err(error) => return exit::report(Err(error.into())),
+        Err(error) => return logs::report(Err(error.into())),
     };
     let outcome =
         Context::new(globals).and_then(|context| runtime.block_on(run(command, &context)));
     // RocksDB must be closed before the process exits. In other commands a read of standard input may still be blocked.
     runtime.shutdown_timeout(std::time::Duration::from_secs(if serves { 30 } else { 0 }));
-    exit::report(outcome)
+    logs::report(outcome)
 }
 
 /// Whoever reads a ledger's files beside its node holds them all open, however many there are.

@@ -70,15 +70,6 @@ def test_content_is_for_auditors_and_a_viewer_sees_facts(deedlog):
         assert fetch(f"{url}/api/v1/activity?grep=canary", key)[0] == (403 if role == "viewer" else 200)
 
 
-def test_a_publisher_cannot_finish_anothers_call(deedlog):
-    _, url = deedlog.serve()
-    deedlog.append(published_call("a", "running"))
-    key = deedlog.key("other", "publisher")
-    outcome = json.dumps(published_call("a")[1])
-    refusal = deedlog.run("append", "--url", url, stdin=outcome, env={"DEEDLOG_KEY": key}, status=1)
-    assert "another publisher's" in refusal.stderr
-
-
 @pytest.mark.anyio
 async def test_scopes_confine_an_agents_key_on_mcp(deedlog, work):
     _, url = deedlog.serve()

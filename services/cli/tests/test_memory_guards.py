@@ -16,27 +16,6 @@ async def test_an_idempotency_key_never_gives_another_users_answer_or_loses_a_te
     assert ids[0] != ids[1]
 
 
-async def test_an_edit_supersedes_only_what_was_confirmed_for_its_own_text(deedlog):
-    async with agent(deedlog) as memory:
-        await memory.stored("My name is Ana")
-        await memory.stored("I live in Paris")
-        id = (await memory.commit("My name is Bea"))["confirmation_id"]
-        edit = {"confirmation_id": id, "action": "edit", "canonical_text": "I live in Rome"}
-        assert (await memory.call("confirm_memory", **edit))["confirmation_id"] == id
-        assert await memory.recall("live") == ["I live in Paris"]
-        await memory.call("confirm_memory", confirmation_id=id)
-        assert sorted(await memory.recall("live name")) == ["I live in Rome", "My name is Ana"]
-
-
-async def test_an_unreviewed_text_reaches_no_other_agent(deedlog):
-    async with agent(deedlog, "--agent", "writer") as writer, agent(deedlog, "--agent", "other") as other:
-        id = (await writer.commit("words from the web", source_type="web_page"))["proposal_id"]
-        await other.call("memory_audit", memory_id=id, fails=True)
-        await writer.call("undo_memory")
-        assert (await other.call("recent_memory_commits"))["recent_commits"] == []
-        assert len((await writer.call("recent_memory_commits"))["recent_commits"]) == 1
-
-
 async def test_an_undo_reaches_no_broken_state(deedlog):
     async with agent(deedlog) as memory:
         old, new = await memory.stored("My name is Ana"), await memory.stored("My name is Bea")

@@ -6,9 +6,6 @@ use tonic::{Code, Status};
 
 const NOT_REACHED: &str = "cannot reach the node: ";
 
-const OLDER_NODE: &str =
-    "the node is too old for this request; restart it, with `deedlog stop` if it is local";
-
 /// None of several nodes answered. It names each, with the cause.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
@@ -42,11 +39,7 @@ impl From<Status> for Error {
         // A status with a source was made on this side, from a transport error.
         let Some(first) = status.source() else {
             let transient = status.code() == Code::Unavailable;
-            let message = match (status.code(), status.message()) {
-                (Code::Unimplemented, "") => OLDER_NODE,
-                (_, message) => message,
-            };
-            return Self { code: status.code(), message: message.to_owned(), transient };
+            return Self { code: status.code(), message: status.message().to_owned(), transient };
         };
         let mut causes = std::iter::successors(Some(first), |&cause| cause.source());
         let never_connected = causes

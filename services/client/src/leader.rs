@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_proto::StatusRequest;
+use deedlog_proto::admin_client::AdminClient;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use http::{Request, Response};
@@ -14,8 +15,9 @@ use tonic::body::Body;
 use tonic::{Code, Status};
 use tower::ServiceExt;
 
+use crate::Error;
 use crate::error::NoneInReach;
-use crate::{Client, Error};
+use crate::transport::Transport;
 
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the other nodes have to answer, once a follower has, and once a leader has.
@@ -28,14 +30,14 @@ const DOUBT_AFTER: Duration = Duration::from_secs(2);
 type Place = usize;
 
 pub(crate) struct Nodes {
-    members: Vec<(String, Client)>,
+    members: Vec<(String, Transport)>,
     leader: watch::Sender<Option<Place>>,
     /// When the last survey ended, and what it found. Requests that waited for it share that.
     surveyed: Mutex<Option<(Instant, Result<Place, NoneInReach>)>>,
 }
 
 impl Nodes {
-    pub(crate) fn new(members: Vec<(String, Client)>) -> Arc<Self> {
+    pub(crate) fn new(members: Vec<(String, Transport)>) -> Arc<Self> {
         Arc::new(Self { members, leader: watch::Sender::new(None), surveyed: Mutex::default() })
     }
 
@@ -58,7 +60,7 @@ impl Nodes {
         };
         let answer = tokio::select! {
             biased;
-            answer = node.transport.clone().oneshot(request) => answer,
+            answer = node.clone().oneshot(request) => answer,
             moved = self.lead_leaves(place) => return Err(moved),
             never = doubt => never,
         };
@@ -105,8 +107,11 @@ impl Nodes {
 
     /// Of two nodes that say that they lead, the newer has more entries: it began with one of its own.
     async fn ask_all(&self) -> Result<Place, NoneInReach> {
-        let ask =
-            async |place: Place| (place, self.members[place].1.status(StatusRequest {}).await);
+        let ask = async |place: Place| {
+            let status =
+                AdminClient::new(self.members[place].1.clone()).status(StatusRequest {}).await;
+            (place, status.map(tonic::Response::into_inner).map_err(Error::from))
+        };
         let mut asking: FuturesUnordered<_> = (0..self.members.len()).map(ask).collect();
         let mut problems = vec!["no answer".to_owned(); self.members.len()];
         let (known, mut deadline) = (*self.leader.borrow(), Instant::now() + SURVEY_TIMEOUT);

@@ -10,15 +10,15 @@
 //! ```
 #![warn(missing_docs)]
 
+mod append_streams;
+mod client;
 mod error;
-mod lanes;
 mod leader;
 mod rpc;
 mod transport;
-pub mod wire;
 
+pub use client::{Client, Launcher};
 pub use deedlog_proto as proto;
 pub use error::Error;
 pub use rpc::Stream;
 pub use tonic::Code;
-pub use transport::{Client, Launcher};

@@ -1,19 +1,18 @@
-//! The file as a whole: our settings, and the places where clients list their servers.
+//! Reads the file as a whole.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde_json::Value;
 
 use crate::error::nearest;
-use crate::init::Journal;
+use crate::journal::Journal;
+use crate::listing::{SERVER_LISTS, entries};
 use crate::select::Selection;
 use crate::server::Entry;
 use crate::source::Source;
 use crate::{Config, ConfigError, Settings, Usage};
-
-/// Claude's, Cursor's and MCPProxy's; VS Code's mcp.json; VS Code's settings.json.
-pub(crate) const SERVER_LISTS: [&[&str]; 3] = [&["mcpServers"], &["servers"], &["mcp", "servers"]];
 
 /// The config file of deedlog. Keys that are not listed here are left to MCP clients.
 #[derive(JsonSchema)]
@@ -29,6 +28,24 @@ struct File {
 /// The JSON Schema of the file.
 pub fn schema() -> Value {
     schemars::schema_for!(File).into()
+}
+
+impl Config {
+    /// The config of a node or a gateway on a port.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::load_for(path, &Usage::here().by_port())
+    }
+
+    pub fn load_for(path: &Path, usage: &Usage) -> Result<Self, ConfigError> {
+        load(&Source::read(path)?, usage)
+    }
+
+    /// As [`Self::load_for`], where there need be no file at `path`, which is absolute.
+    pub fn load_or_default(path: &Path, usage: &Usage) -> Result<Self, ConfigError> {
+        let mut config = load(&Source::read_or_empty(path)?, usage)?;
+        config.path.take_if(|path| !path.exists());
+        Ok(config)
+    }
 }
 
 pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError> {
@@ -61,56 +78,6 @@ pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError
     names.extend(journal.project_server_names());
     config.settings.approval.check(source, &names)?;
     Ok(config)
-}
-
-/// A server's entry, and where it stands.
-pub(crate) struct Listed<'a> {
-    pub(crate) source: &'a Source,
-    pub(crate) list: &'static [&'static str],
-    /// Its key in the list, which is a number where that is an array.
-    key: String,
-    pub(crate) name: &'a str,
-    pub(crate) entry: &'a Value,
-}
-
-impl Listed<'_> {
-    /// The keys that lead to it.
-    pub(crate) fn at(&self) -> Vec<&str> {
-        [self.list, &[self.key.as_str()]].concat()
-    }
-}
-
-/// Every server that a file lists.
-pub(crate) fn entries(source: &Source) -> Result<Vec<Listed<'_>>, ConfigError> {
-    let mut all = Vec::new();
-    for list in SERVER_LISTS {
-        let entries = entries_of_list(source, list)?.into_iter();
-        all.extend(entries.map(|(key, name, entry)| Listed { source, list, key, name, entry }));
-    }
-    Ok(all)
-}
-
-/// Each entry of a map or a list of servers: its key in the file, its name and its value.
-fn entries_of_list<'a>(
-    source: &'a Source,
-    list: &[&str],
-) -> Result<Vec<(String, &'a str, &'a Value)>, ConfigError> {
-    match list.iter().try_fold(&source.root, |value, key| value.get(key)) {
-        None | Some(Value::Null) => Ok(Vec::new()),
-        Some(Value::Object(map)) => {
-            Ok(map.iter().map(|(name, entry)| (name.clone(), name.as_str(), entry)).collect())
-        }
-        Some(Value::Array(items)) => {
-            let named = |(index, entry): (usize, &'a Value)| {
-                (index.to_string(), entry["name"].as_str().unwrap_or_default(), entry)
-            };
-            Ok(items.iter().enumerate().map(named).collect())
-        }
-        Some(_) => {
-            Err(source
-                .error(list, format!("{:?} must be a map of servers, or a list", list.join("."))))
-        }
-    }
 }
 
 /// The keys of the object at `at` that look like slips for one of `ours`.

@@ -34,11 +34,6 @@ impl Project {
     }
 }
 
-/// The place of servers that a team shares: `.mcp.deedlog.json` for `.mcp.json`.
-pub(crate) fn servers_beside(client: &Path) -> PathBuf {
-    client.with_extension("deedlog.json")
-}
-
 /// The place of servers that are one person's: beside their config.
 pub(crate) fn private_servers(client: &Path, config: &Path) -> PathBuf {
     let name = hash(real_path(client).as_os_str().as_encoded_bytes());

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use crate::client::{ClientFile, Kind, Projects, Restrictions, is_within};
 use crate::expand::Scope;
-use crate::file::{Listed, entries};
 use crate::inherit::Inherit;
-use crate::init::Journal;
+use crate::journal::Journal;
+use crate::listing::{Listed, entries};
 use crate::project::Project;
 use crate::server::{self, Loaded, Origin, Reading};
 use crate::source::Source;

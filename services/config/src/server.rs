@@ -399,7 +399,7 @@ fn launch(
         command = PathBuf::from_iter(folder.join(command).components()).display().to_string();
     }
     if let Some(file) = given(client.env_file)? {
-        let text = crate::read_text(&scope.resolve(&file), source::MAX_BYTES)
+        let text = deedlog_events::read_text(&scope.resolve(&file), source::MAX_BYTES)
             .map_err(|error| format!("its envFile {file}: {error}"))?;
         // The parser's own error quotes the line, which may hold a credential.
         let variables: Result<Vec<_>, _> = dotenvy::from_read_iter(text.as_bytes()).collect();

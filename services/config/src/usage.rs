@@ -5,6 +5,7 @@ use std::{env, io};
 
 use crate::ConfigError;
 use crate::client::ClientFile;
+use crate::listing::servers_beside;
 use crate::project::{self, Project, WORKSPACE_PREFIX};
 
 #[derive(Clone)]
@@ -56,9 +57,8 @@ impl Usage {
     ) -> Result<Self, ConfigError> {
         let relative = client.strip_prefix(WORKSPACE_PREFIX).unwrap_or(client);
         let candidates = self.folder.ancestors().map(|folder| folder.join(relative));
-        let places = |client: &Path| {
-            [project::private_servers(client, config), project::servers_beside(client)]
-        };
+        let places =
+            |client: &Path| [project::private_servers(client, config), servers_beside(client)];
         let mut found = candidates.filter_map(|client| {
             let servers = places(&client).into_iter().find(|servers| servers.exists())?;
             Some((client, servers))
@@ -66,7 +66,7 @@ impl Usage {
         let Some((client, servers)) = found.next() else {
             let problem = "the servers that were moved out of the client's file should be here";
             let missing = io::Error::new(io::ErrorKind::NotFound, problem);
-            return Err(ConfigError::of_file(&project::servers_beside(relative))(missing));
+            return Err(ConfigError::of_file(&servers_beside(relative))(missing));
         };
         let mut file = ClientFile::at(&client, self.home.as_deref());
         file.project.get_or_insert(self.folder.clone());

@@ -9,12 +9,16 @@ use deedlog_client::Client;
 use deedlog_events::Id;
 use deedlog_events::identity::Principal;
 use deedlog_policy::access;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::Trace;
-use crate::upstream::Link;
+use crate::link::ClientLink;
+use crate::{Trace, ids};
 
 const RUN_ENDS_AFTER: Duration = Duration::from_secs(30 * 60);
+
+/// Puts a question to the person behind a caller that is no MCP client. None is no answer.
+pub type AskUser = Arc<dyn Fn(String) -> BoxFuture<'static, Option<bool>> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Caller {
@@ -23,19 +27,19 @@ pub struct Caller {
     pub(crate) node: Client,
     /// The run of calls that name none.
     run: Option<Id>,
-    pub(crate) asker: Option<crate::Asker>,
+    pub(crate) ask_user: Option<AskUser>,
     pub(crate) trace: Option<Trace>,
     _held: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Caller {
     pub fn new(principal: Principal, node: Client, run: Option<Id>) -> Self {
-        Self { principal, node, run, asker: None, trace: None, _held: None }
+        Self { principal, node, run, ask_user: None, trace: None, _held: None }
     }
 
     /// The same caller, whose user is asked this way when a call needs approval.
-    pub fn asking(self, asker: Option<crate::Asker>) -> Self {
-        Self { asker, ..self }
+    pub fn asking(self, ask_user: Option<AskUser>) -> Self {
+        Self { ask_user, ..self }
     }
 
     /// The same caller, in a request that is part of this trace.
@@ -49,11 +53,11 @@ impl Caller {
     }
 
     /// For a request to a server on its behalf.
-    pub(crate) fn link(&self) -> Link {
-        Link {
+    pub(crate) fn link(&self) -> ClientLink {
+        ClientLink {
             principal: self.principal.name.clone(),
             trace: self.trace.clone(),
-            ..Link::default()
+            ..ClientLink::default()
         }
     }
 
@@ -74,9 +78,9 @@ impl Runs {
         let mut runs = self.0.lock();
         let run = runs
             .entry(caller.principal.name.clone())
-            .or_insert_with(|| (crate::new_id(), Instant::now()));
+            .or_insert_with(|| (ids::new_id(), Instant::now()));
         if run.1.elapsed() > RUN_ENDS_AFTER {
-            run.0 = crate::new_id();
+            run.0 = ids::new_id();
         }
         run.1 = Instant::now();
         run.0.clone()

@@ -1,5 +1,6 @@
 //! What in a server's entry is secret, and what names the server once that is left out.
 
+use crate::ids;
 use deedlog_config::{Launch, Server};
 use deedlog_events::Id;
 use deedlog_policy::secrets::{self, Masker};
@@ -43,12 +44,12 @@ pub(crate) fn server_id(server: &Server) -> Id {
             let line = secrets::mask_arguments(&line);
             let args = line[1..].join(" ");
             let folder = if server.is_same_anywhere { "".into() } else { cwd.to_string_lossy() };
-            crate::derived_id([&*line[0], &*masker.text(&args), &*folder])
+            ids::derived_id([&*line[0], &*masker.text(&args), &*folder])
         }
         Launch::Http { url, .. } => {
             // The password goes first, since it may have a question mark in it.
             let url = Masker::default().text(url);
-            crate::derived_id([&*masker.text(url.split('?').next().unwrap_or(&url))])
+            ids::derived_id([&*masker.text(url.split('?').next().unwrap_or(&url))])
         }
     }
 }

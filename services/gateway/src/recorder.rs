@@ -1,5 +1,6 @@
-//! The gateway's standing with its node: attached, with its rules declared.
+//! Keeps the gateway attached to its node, with its rules declared.
 
+use crate::ids;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,12 +17,12 @@ pub(crate) struct Recorder {
     pub(crate) gateway_id: Id,
     pub(crate) node: Client,
     declaration: NewEvent,
-    standing: Arc<Mutex<Option<Standing>>>,
+    current: Arc<Mutex<Option<Attached>>>,
     /// When attaching last failed, and why. Calls that waited for that attempt share its error.
     failed: parking_lot::Mutex<Option<(Instant, Error)>>,
 }
 
-struct Standing {
+struct Attached {
     rules: Seq,
     /// Ends when the node goes away.
     attachment: AbortOnDropHandle<()>,
@@ -34,16 +35,16 @@ impl Recorder {
             encode_content(rules),
         );
         // The same rules have the same id, so they are recorded once however often they are declared.
-        let id = crate::derived_id([
+        let id = ids::derived_id([
             &*facts.policy_version.to_string(),
             &*String::from_utf8_lossy(&content),
         ]);
         let declaration = NewEvent { id: id.into(), content, ..event(&facts) };
         Self {
-            gateway_id: crate::new_id(),
+            gateway_id: ids::new_id(),
             node,
             declaration,
-            standing: Arc::default(),
+            current: Arc::default(),
             failed: Default::default(),
         }
     }
@@ -51,11 +52,10 @@ impl Recorder {
     /// The seq of the rules, for a decision to cite. Attaches first, if the gateway is not.
     pub(crate) async fn rules(&self) -> Result<Seq, Error> {
         let asked = Instant::now();
-        let mut standing = self.standing.lock().await;
-        if let Some(standing) =
-            standing.as_ref().filter(|standing| !standing.attachment.is_finished())
+        let mut current = self.current.lock().await;
+        if let Some(current) = current.as_ref().filter(|current| !current.attachment.is_finished())
         {
-            return Ok(standing.rules);
+            return Ok(current.rules);
         }
         if let Some((_, error)) = self.failed.lock().as_ref().filter(|(at, _)| *at > asked) {
             return Err(error.clone());
@@ -63,16 +63,16 @@ impl Recorder {
         let attached = self.attach().await;
         let attached = attached
             .inspect_err(|error| *self.failed.lock() = Some((Instant::now(), error.clone())));
-        Ok(standing.insert(attached?).rules)
+        Ok(current.insert(attached?).rules)
     }
 
-    async fn attach(&self) -> Result<Standing, Error> {
+    async fn attach(&self) -> Result<Attached, Error> {
         let attachment =
             self.node.attach(AttachRequest { gateway_id: self.gateway_id.to_string() }).await?;
         let attachment = AbortOnDropHandle::new(tokio::spawn(attachment.for_each(async |_| ())));
         let declared = self.node.append(vec![self.declaration.clone()]).await?;
         let rules = Seq(declared.first().map_or(0, |position| position.seq));
-        Ok(Standing { rules, attachment })
+        Ok(Attached { rules, attachment })
     }
 }
 

@@ -70,3 +70,8 @@ pub(crate) fn annotate(result: &mut Value, key: &str, value: impl Serialize) {
     }
     result["_meta"]["deedlog"][key] = json!(value);
 }
+
+/// The answer to a one-way call.
+pub(crate) fn accepted(call_id: &str) -> Value {
+    structured(json!({ "status": "accepted", "call_id": call_id }))
+}

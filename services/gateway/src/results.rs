@@ -133,3 +133,18 @@ pub(crate) fn preview(result: &Value, call_id: &str, limit: usize) -> Option<Val
         json!({ "content": content, "structuredContent": structured, "isError": result["isError"] == true }),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_is_previewed_by_its_characters_and_keeps_its_images() {
+        let image = json!({ "type": "image", "data": "AAAA" });
+        let result = json!({ "content": [reply::text("绿茶".repeat(5)), image] });
+        assert_eq!(preview(&result, "c", 10), None);
+        let shown = preview(&result, "c", 9).unwrap();
+        assert_eq!(shown["structuredContent"]["total_chars"], 10);
+        assert_eq!(shown["content"][2], image);
+    }
+}

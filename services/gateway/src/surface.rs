@@ -6,12 +6,12 @@ use deedlog_config::Surface;
 use deedlog_events::call::{Class, DataSensitivity, Mode, Variant};
 use serde_json::{Value, json};
 
-use crate::builtin::BuiltIn;
-use crate::catalog::Tool;
-use crate::pipeline::Request;
+use crate::catalog::{BuiltIn, Tool};
+use crate::link::ClientLink;
+use crate::message::JsonObject;
 use crate::reply::{Failure, Reply};
-use crate::upstream::Link;
-use crate::{Caller, Gateway, JsonObject};
+use crate::request::Request;
+use crate::{Caller, Gateway};
 
 /// For the command line alone: like `call_tool`, but at the tool's own class, with nothing declared.
 pub const UNDECLARED_CALL: &str = "call_undeclared";
@@ -42,7 +42,7 @@ impl Gateway {
         caller: &Caller,
         name: &str,
         arguments: JsonObject,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         let request = match (
             self.route(self.config.settings.surface, name, arguments),

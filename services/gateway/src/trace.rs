@@ -3,7 +3,7 @@
 use deedlog_events::trace;
 use http::HeaderMap;
 
-use crate::JsonObject;
+use crate::message::JsonObject;
 
 /// The names of the headers, and of the keys in MCP's `_meta`.
 pub(crate) const NAMES: [&str; 2] = [PARENT, STATE];

@@ -63,10 +63,9 @@ fn consistency_holds(case: &Value) -> Option<bool> {
 }
 
 #[test]
+#[ignore = "skipped without the public data sets: `make test DATA=FOLDER` runs it"]
 fn all_196_public_cases_agree() {
-    let Some(data) = std::env::var_os("DEEDLOG_PUBLIC_DATA").filter(|data| !data.is_empty()) else {
-        return eprintln!("not run: DEEDLOG_PUBLIC_DATA names no folder");
-    };
+    let data = std::env::var_os("DEEDLOG_PUBLIC_DATA").expect("it names the public data sets");
     let check = |file: &str, holds: fn(&Value) -> Option<bool>| {
         let text = std::fs::read_to_string(Path::new(&data).join("rfc6962").join(file)).unwrap();
         assert_eq!(text.lines().count(), 98);

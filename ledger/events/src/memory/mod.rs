@@ -129,7 +129,7 @@ words! {
 
 /// Whose a memory is and how it is labelled, which never changes. Visibility rests on this alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shelf {
+pub struct MemoryScope {
     /// None for the local user.
     pub user: Option<Id>,
     pub project: Option<Id>,
@@ -139,7 +139,7 @@ pub struct Shelf {
     pub sensitivity: Sensitivity,
 }
 
-impl Shelf {
+impl MemoryScope {
     /// A project's memory displaces only that project's, since others still rely on the rest.
     pub fn may_supersede(&self, other: &Self) -> bool {
         self.project.is_none() || self.project == other.project
@@ -158,7 +158,8 @@ pub struct State {
     pub revision: u32,
     pub operation: Operation,
     pub status: Status,
-    pub shelf: Shelf,
+    #[serde(rename = "shelf")]
+    pub scope: MemoryScope,
     pub memory_type: MemoryType,
     pub confidence: f64,
     pub source_type: SourceType,
@@ -185,6 +186,13 @@ pub struct State {
     pub supersedes: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<Id>,
+}
+
+impl State {
+    /// The ingested output that it was drawn from, or that it is.
+    pub fn source(&self) -> Option<&Id> {
+        self.drawn_from.as_ref().or(self.artifact.and(Some(&self.id)))
+    }
 }
 
 /// All that the commit policy decides by.

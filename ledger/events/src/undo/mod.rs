@@ -5,6 +5,7 @@
 //! holds each text once.
 
 mod recipe;
+mod verdict;
 
 use crate::run::Team;
 use deedlog_seal::SealedText;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::recipe::{Invocation, Recipe, Unresolved};
+pub use self::verdict::{Obstacle, StepStatus, Verdict};
 use crate::{Facts, Id};
 
 const REVERSAL_PREFIX: &str = "undo.";
@@ -29,58 +31,6 @@ pub fn reversal_id(id: &Id) -> String {
 /// The memory event that the memory event `id` takes back, in the undo of a run.
 pub fn reversed_by(id: &str) -> Option<&str> {
     id.strip_prefix(REVERSAL_PREFIX)
-}
-
-words! {
-    /// Why a step cannot be taken back.
-    pub enum Obstacle {
-        NoInverse,
-        NoSnapshot,
-        OutcomeUnknown,
-        Erased,
-        Masked,
-        NotText,
-        StateUnknown,
-        ChangedSince,
-        OtherServer,
-        NotPermitted,
-    }
-}
-
-impl Obstacle {
-    /// For a person, where there is nothing more exact to say.
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::NoInverse => "this tool had no undo recipe when it was called",
-            Self::NoSnapshot => "there is no earlier state to go back to",
-            Self::OutcomeUnknown => "it is not known whether the call took effect",
-            Self::Erased => "the content that an undo needs was erased",
-            Self::Masked => "a secret was masked in the record, and a mask is never written back",
-            Self::NotText => "the snapshot was not valid text, so writing it back would damage it",
-            Self::StateUnknown => "the state could not be read, so newer work could be overwritten",
-            Self::ChangedSince => "it has been changed since, and is left alone",
-            Self::OtherServer => {
-                "this config lacks the server that was called; give the agent's with --config"
-            }
-            Self::NotPermitted => "this caller may not change it",
-        }
-    }
-}
-
-words! {
-    pub enum StepStatus {
-        Ready,
-        Undone,
-        /// Its compensating call needs approval.
-        Held,
-        /// A newer step that is held must go first.
-        Waiting,
-        /// Its compensating call was refused, or failed. Another undo tries again.
-        Failed,
-        Blocked,
-        /// The call failed, so there is nothing to undo.
-        Skipped,
-    }
 }
 
 words! {

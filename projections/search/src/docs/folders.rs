@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use anyhow::{Context, Result, bail, ensure};
+use deedlog_events::open_text;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Section;
@@ -105,11 +105,12 @@ fn list(roots: &[PathBuf], warnings: &mut Vec<String>) -> Vec<(PathBuf, PathBuf,
 }
 
 fn read_file(folder: &Path, path: &Path, format: Format) -> Result<Vec<Arc<Section>>> {
-    let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes, true);
-    let text = detector.guess(None, Utf8Detection::Allow).decode(&bytes).0;
+    let text = match io::read_to_string(open_text(fs::File::open(path)?.take(MAX_FILE_BYTES))) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            bail!("it is not UTF-8; save it as UTF-8")
+        }
+        text => text?,
+    };
     // An export may leave a stray NUL in a text.
     let is_text = text.matches('\0').count() <= text.len() / 10;
     ensure!(is_text, "it is not text, or is UTF-16 without a byte-order mark");

@@ -3,29 +3,16 @@
 mod folders;
 mod sections;
 
+pub use self::sections::Section;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 use self::folders::Folders;
-use crate::{Collection, Entry, Ranker, SearchError, ToolText};
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Section {
-    /// Within `folder`.
-    pub path: String,
-    pub folder: String,
-    /// Where the section begins, counting from 1.
-    pub line: usize,
-    pub title: String,
-    pub content: String,
-    /// The titles above its own, the outermost first.
-    #[serde(skip)]
-    trail: Vec<String>,
-}
+use crate::{Collection, Ranker, SearchError};
 
 pub struct Found {
     /// The best first, each with its score.
@@ -81,20 +68,5 @@ impl State {
             },
         };
         Ok((self.indexed.insert(indexed).clone(), warnings))
-    }
-}
-
-impl Section {
-    fn entry(&self) -> Entry {
-        let Self { path, title, content, .. } = self;
-        let trail = self.trail.join(": ");
-        Entry {
-            meaning: format!("{trail}: {title}\n{content}").trim_start_matches(": ").to_owned(),
-            words: ToolText {
-                name: title.clone(),
-                description: format!("{trail} {content}"),
-                parameters: path.rsplit_once('.').map_or(&**path, |(stem, _)| stem).to_owned(),
-            },
-        }
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use serde::Serialize;
 
-use super::Section;
+use crate::{Entry, ToolText};
 
 /// In all the docs.
 pub(super) const MAX_SECTIONS: usize = 200_000;
@@ -121,4 +122,33 @@ fn parts(text: &str, span: Range<usize>) -> Vec<Range<usize>> {
         rest = rest[length..].trim_start();
     }
     parts
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Section {
+    /// Within `folder`.
+    pub path: String,
+    pub folder: String,
+    /// Where the section begins, counting from 1.
+    pub line: usize,
+    pub title: String,
+    pub content: String,
+    /// The titles above its own, the outermost first.
+    #[serde(skip)]
+    pub(super) trail: Vec<String>,
+}
+
+impl Section {
+    pub(super) fn entry(&self) -> Entry {
+        let Self { path, title, content, .. } = self;
+        let trail = self.trail.join(": ");
+        Entry {
+            meaning: format!("{trail}: {title}\n{content}").trim_start_matches(": ").to_owned(),
+            words: ToolText {
+                name: title.clone(),
+                description: format!("{trail} {content}"),
+                parameters: path.rsplit_once('.').map_or(&**path, |(stem, _)| stem).to_owned(),
+            },
+        }
+    }
 }

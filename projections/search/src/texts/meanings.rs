@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{SEQ, SHELF, TextIndex};
-use crate::{Embedded, Encoder, SearchError};
+use deedlog_embeddings::{Embedded, Encoder};
+
+use super::{SCOPE, SEQ, TextIndex};
+use crate::SearchError;
 
 impl TextIndex {
     /// From now on searches go by meaning too. Another model's vectors are dropped.
@@ -16,7 +18,7 @@ impl TextIndex {
         }
         vectors.fit(&encoder);
         let contents = self.contents.read();
-        let mut unembedded = contents.shelves()?;
+        let mut unembedded = contents.scopes()?;
         for seq in vectors.keys() {
             unembedded.remove(&seq);
         }
@@ -47,8 +49,8 @@ impl TextIndex {
     pub fn add_vectors(&self, texts: &[(u64, Embedded)]) -> Result<(), SearchError> {
         let mut vectors = self.vectors.write();
         for (seq, text) in texts {
-            let Some(shelf) = self.unembedded.lock().remove(seq) else { continue };
-            vectors.add(*seq, shelf, text);
+            let Some(scope) = self.unembedded.lock().remove(seq) else { continue };
+            vectors.add(*seq, scope, text);
         }
         Ok(vectors.save()?)
     }
@@ -63,22 +65,20 @@ impl TextIndex {
     /// After a crash the vectors can be ahead of the words, and their seqs may come to mean other entries.
     pub(super) fn drop_stray_vectors(&self) -> Result<(), SearchError> {
         let is_empty = self.vectors.read().keys().next().is_none();
-        let texts = if is_empty { BTreeMap::new() } else { self.contents.read().shelves()? };
+        let texts = if is_empty { BTreeMap::new() } else { self.contents.read().scopes()? };
         self.drop_vectors(|seq| !texts.contains_key(&seq))
     }
 }
 
 impl super::Contents {
-    /// The shelf of every text, by its seq.
-    fn shelves(&self) -> Result<BTreeMap<u64, u64>, SearchError> {
+    /// The scope of every text, by its seq.
+    fn scopes(&self) -> Result<BTreeMap<u64, u64>, SearchError> {
         let mut all: BTreeMap<_, _> =
-            self.recent.iter().map(|text| (text.seq, text.shelf)).collect();
+            self.recent.iter().map(|text| (text.seq, text.scope)).collect();
         for segment in self.stored.segment_readers() {
-            let (seqs, shelves) =
-                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SHELF)?.values);
-            all.extend(
-                segment.doc_ids_alive().map(|doc| (seqs.get_val(doc), shelves.get_val(doc))),
-            );
+            let (seqs, scopes) =
+                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SCOPE)?.values);
+            all.extend(segment.doc_ids_alive().map(|doc| (seqs.get_val(doc), scopes.get_val(doc))));
         }
         Ok(all)
     }

@@ -11,19 +11,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
+use deedlog_embeddings::Encoder;
 use parking_lot::{Mutex, RwLock};
 use tantivy::directory::MmapDirectory;
 use tantivy::schema::{FAST, Field, INDEXED, Schema};
 use tantivy::tokenizer::{PreTokenizedString, TextAnalyzer, Token};
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term};
 
+use crate::SearchError;
 use crate::analyzer::{self, analyzer};
 use crate::vectors::Vectors;
-use crate::{Encoder, SearchError};
 
 const WRITER_BYTES: usize = 32_000_000;
 const SEQ: &str = "seq";
-const SHELF: &str = "shelf";
+/// Stored indexes know the field by this name.
+const SCOPE: &str = "shelf";
 const VECTORS_FILE: &str = "vectors";
 /// All that the folder holds beside its segments.
 const LASTING_FILES: [&str; 5] =
@@ -32,7 +34,7 @@ const LASTING_FILES: [&str; 5] =
 pub struct Text {
     pub seq: u64,
     /// The same for all texts that the same callers may see, so that a search asks once for each.
-    pub shelf: u64,
+    pub scope: u64,
     pub words: String,
     /// For exact look-ups.
     pub keys: Vec<u64>,
@@ -40,7 +42,7 @@ pub struct Text {
 
 struct Recent {
     seq: u64,
-    shelf: u64,
+    scope: u64,
     /// Sorted.
     terms: Vec<String>,
     keys: Vec<u64>,
@@ -55,7 +57,7 @@ struct Contents {
 #[derive(Clone, Copy)]
 struct Fields {
     seq: Field,
-    shelf: Field,
+    scope: Field,
     words: Field,
     keys: Field,
 }
@@ -73,7 +75,7 @@ pub struct TextIndex {
     /// They are kept without a model too, for when it is back, and so must be erased without one.
     vectors: RwLock<Vectors>,
     encoder: OnceLock<Arc<Encoder>>,
-    /// The shelf of each text that waits for the encoder, by its seq.
+    /// The scope of each text that waits for the encoder, by its seq.
     unembedded: Mutex<BTreeMap<u64, u64>>,
 }
 
@@ -83,7 +85,7 @@ impl TextIndex {
         let mut schema = Schema::builder();
         let fields = Fields {
             seq: schema.add_u64_field(SEQ, INDEXED | FAST),
-            shelf: schema.add_u64_field(SHELF, FAST),
+            scope: schema.add_u64_field(SCOPE, FAST),
             words: schema.add_text_field("words", analyzer::text_field()),
             keys: schema.add_u64_field("keys", INDEXED),
         };
@@ -128,15 +130,15 @@ impl TextIndex {
 
     /// Adds texts, which are found at once, and moves the cursor.
     pub fn add(&self, texts: Vec<Text>, cursor: String) {
-        let analyze = |Text { seq, shelf, words, keys }| {
+        let analyze = |Text { seq, scope, words, keys }| {
             let mut terms = analyzer::terms(&self.analyzer, &words);
             terms.sort_unstable();
-            Arc::new(Recent { seq, shelf, terms, keys })
+            Arc::new(Recent { seq, scope, terms, keys })
         };
         let recent: Vec<_> = texts.into_iter().map(analyze).collect();
         let mut contents = self.contents.write();
         if self.has_model() {
-            self.unembedded.lock().extend(recent.iter().map(|text| (text.seq, text.shelf)));
+            self.unembedded.lock().extend(recent.iter().map(|text| (text.seq, text.scope)));
         }
         contents.recent.extend(recent);
         contents.cursor = cursor;
@@ -236,7 +238,7 @@ impl TextIndex {
         };
         let mut document = TantivyDocument::new();
         document.add_u64(self.fields.seq, text.seq);
-        document.add_u64(self.fields.shelf, text.shelf);
+        document.add_u64(self.fields.scope, text.scope);
         document.add_pre_tokenized_text(
             self.fields.words,
             PreTokenizedString {

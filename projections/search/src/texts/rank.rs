@@ -7,7 +7,7 @@ use tantivy::query::Bm25StatisticsProvider;
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocSet, TERMINATED, Term};
 
-use super::{Contents, Recent, SEQ, SHELF, TextIndex};
+use super::{Contents, Recent, SCOPE, SEQ, TextIndex};
 use crate::words::{Match, Terms};
 use crate::{Hit, SearchError, analyzer, ranking};
 
@@ -59,13 +59,13 @@ impl TextIndex {
         let contents = self.contents.read();
         let (terms, mut matches) = (self.weigh(&contents, &words)?, Vec::new());
         for segment in contents.stored.segment_readers() {
-            let (seqs, shelves) =
-                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SHELF)?.values);
+            let (seqs, scopes) =
+                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SCOPE)?.values);
             for (doc, score) in (0..).zip(terms.score_segment(segment, self.fields.words)?) {
                 if score.bm25 > 0.0 && !segment.is_deleted(doc) {
                     matches.push(Match {
                         key: seqs.get_val(doc),
-                        shelf: shelves.get_val(doc),
+                        scope: scopes.get_val(doc),
                         score,
                     });
                 }
@@ -76,7 +76,7 @@ impl TextIndex {
             let score = terms.score_text(length, |word| text.frequency(word));
             matches.extend((score.bm25 > 0.0).then_some(Match {
                 key: text.seq,
-                shelf: text.shelf,
+                scope: text.scope,
                 score,
             }));
         }

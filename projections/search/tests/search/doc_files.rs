@@ -44,12 +44,11 @@ async fn markdown_is_cut_at_its_headings_and_not_in_code_or_front_matter() {
 #[tokio::test]
 async fn a_file_reads_the_same_however_it_was_saved() {
     let windows = GUIDE.replace('\n', "\r\n");
-    let saved: [Vec<u8>; 5] = [
+    let saved: [Vec<u8>; 4] = [
         GUIDE.replace("it.", "it.\0").into(),
         format!("\u{feff}{windows}").into(),
         GUIDE.replace('\n', "\r").into(),
         format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        windows.chars().map(|char| if char == '–' { 0x96 } else { char as u8 }).collect(),
     ];
     let clean = sections("guide.md", GUIDE.as_bytes()).await;
     for bytes in saved {
@@ -77,6 +76,7 @@ async fn what_cannot_be_read_is_named_and_costs_only_itself() {
         fs::write(file, "kettle").unwrap();
     }
     fs::write(dir.path().join("binary.txt"), "kettle\0\u{1}").unwrap();
+    fs::write(dir.path().join("latin1.md"), b"kettle caf\xe9").unwrap();
     fs::File::create(dir.path().join("huge.md")).unwrap().set_len(8 * 1024 * 1024 + 1).unwrap();
     fs::write(outside.path().join("private.md"), "kettle").unwrap();
     std::os::unix::fs::symlink(outside.path().join("private.md"), dir.path().join("link.md"))
@@ -89,6 +89,7 @@ async fn what_cannot_be_read_is_named_and_costs_only_itself() {
     for named in [
         "binary.txt is left out: it is not text",
         "huge.md is left out: it is over",
+        "latin1.md is left out: it is not UTF-8",
         "link.md is left out",
     ] {
         assert!(warnings.contains(named), "{warnings}");

@@ -8,7 +8,8 @@ mod vectors;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deedlog_search::{Encoder, Model, Text, TextIndex};
+use deedlog_embeddings::{Encoder, Model};
+use deedlog_search::{Text, TextIndex};
 use tokio::sync::OnceCell;
 
 async fn encoder() -> Arc<Encoder> {
@@ -20,7 +21,7 @@ async fn encoder() -> Arc<Encoder> {
 /// Gives the texts the seqs from `first` on.
 fn add(index: &TextIndex, first: u64, texts: &[&str]) {
     let text =
-        |(seq, words): (u64, &&str)| Text { seq, shelf: 0, words: (*words).into(), keys: vec![] };
+        |(seq, words): (u64, &&str)| Text { seq, scope: 0, words: (*words).into(), keys: vec![] };
     index.add((first..).zip(texts).map(text).collect(), format!("from {first}"));
 }
 

@@ -13,10 +13,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 use tonic::Status;
 
-use super::{ARRIVAL, GRPC_PREFIX, by_deadline, try_again};
-use crate::auth::Access;
+use super::arrival::{ARRIVAL, by_deadline};
+use super::cost::GRPC_PREFIX;
+use crate::authenticated::Authenticated;
+use crate::paths;
+use crate::refusal::try_again;
 
-const GRPC_APPEND: &str = "/deedlog.v1.Ledger/Append";
 const LARGE_ROOM: usize = 48 << 20;
 /// Small appends have room of their own, so that batches cannot crowd them out.
 const SMALL_ROOM: usize = 16 << 20;
@@ -60,7 +62,7 @@ impl Admission {
 
 pub(super) fn is_append(request: &Request) -> bool {
     let path = request.uri().path();
-    path == GRPC_APPEND || request.method() == Method::POST && path == "/api/v1/entries"
+    path == paths::APPEND || request.method() == Method::POST && path == "/api/v1/entries"
 }
 
 /// A gateway's appends always pass: they record calls that have been made.
@@ -69,9 +71,12 @@ pub(crate) async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    let is_grpc = request.uri().path() == GRPC_APPEND;
-    let by_gateway = request.extensions().get::<Access>().is_some_and(|access| access.by_gateway);
-    if by_gateway || !is_append(&request) {
+    let is_grpc = request.uri().path() == paths::APPEND;
+    let is_relayed = request
+        .extensions()
+        .get::<Authenticated>()
+        .is_some_and(|sender| sender.caller.is_relayed());
+    if is_relayed || !is_append(&request) {
         return next.run(request).await;
     }
     let (parts, body) = request.into_parts();

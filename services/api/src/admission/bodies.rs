@@ -12,10 +12,13 @@ use http_body_util::Limited;
 use tokio::time::Instant;
 use tonic::Status;
 
+use super::arrival::{ARRIVAL, by_deadline};
 use super::cost::Kind;
-use super::{APPEND_STREAM, ARRIVAL, appends, by_deadline, time_body, try_again};
-use crate::auth::{Access, refuse};
-use crate::room::{Room, Share};
+use super::{appends, time_body};
+use crate::authenticated::Authenticated;
+use crate::paths;
+use crate::quota::{Quota, QuotaShare};
+use crate::refusal::{refuse, try_again};
 
 const LARGE_ROOM: usize = 320 << 20;
 /// Everyday requests have room of their own, so that costly ones cannot crowd them out.
@@ -28,21 +31,21 @@ const REFLECTION: &str = "/grpc.reflection.";
 const MAX_REFLECTION_BYTES: usize = 64 << 10;
 
 pub(crate) struct Bodies {
-    large: Arc<Room>,
-    small: Arc<Room>,
+    large: Arc<Quota>,
+    small: Arc<Quota>,
 }
 
 /// In an admitted request's extensions. Its room is free once every clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Charge {
-    _share: Arc<Share>,
+pub(crate) struct MemoryCharge {
+    _share: Arc<QuotaShare>,
 }
 
 /// The room that a request has so far.
 struct Reservation<'a> {
     bodies: &'a Bodies,
     key: &'a str,
-    share: Share,
+    share: QuotaShare,
     is_large: bool,
 }
 
@@ -54,7 +57,7 @@ enum Refusal {
 
 impl Bodies {
     pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self { large: Room::shared(LARGE_ROOM), small: Room::shared(SMALL_ROOM) })
+        Arc::new(Self { large: Quota::shared(LARGE_ROOM), small: Quota::shared(SMALL_ROOM) })
     }
 
     /// Reads a body, taking room as it arrives, and then room for what it will be parsed into.
@@ -63,7 +66,7 @@ impl Bodies {
         key: &str,
         kind: Kind,
         chunks: &mut (impl Stream<Item = Result<Bytes, axum::BoxError>> + Unpin),
-    ) -> Result<(Bytes, Charge), Refusal> {
+    ) -> Result<(Bytes, MemoryCharge), Refusal> {
         let share = self.small.take(key, OVERHEAD).ok_or(Refusal::NoRoom)?;
         let mut reservation = Reservation { bodies: self, key, share, is_large: false };
         let mut body = Vec::new();
@@ -76,7 +79,7 @@ impl Bodies {
         }
         let body = Bytes::from(body);
         reservation.grow_to(kind.cost(&body).map_err(Refusal::OverLimit)?)?;
-        Ok((body, Charge { _share: Arc::new(reservation.share) }))
+        Ok((body, MemoryCharge { _share: Arc::new(reservation.share) }))
     }
 }
 
@@ -101,19 +104,22 @@ pub(crate) async fn admit_body(
     next: Next,
 ) -> Response {
     let path = request.uri().path();
-    let access = request.extensions().get::<Access>();
-    let Some(access) = access.filter(|access| !access.by_gateway) else {
+    let sender = request.extensions().get::<Authenticated>();
+    let Some(sender) = sender.filter(|sender| !sender.caller.is_relayed()) else {
         return time_body(request, next).await;
     };
     if path.starts_with(REFLECTION) {
         let limited = request.map(|body| Body::new(Limited::new(body, MAX_REFLECTION_BYTES)));
         return time_body(limited, next).await;
     }
-    if request.body().is_end_stream() || path == APPEND_STREAM || appends::is_append(&request) {
+    if request.body().is_end_stream()
+        || path == paths::APPEND_STREAM
+        || appends::is_append(&request)
+    {
         return next.run(request).await;
     }
     let kind = Kind::of(path);
-    let principal = Arc::clone(&access.principal);
+    let principal = Arc::clone(&sender.caller.principal);
     let (mut parts, body) = request.into_parts();
     let mut chunks = by_deadline(body, Instant::now() + ARRIVAL).boxed();
     let (body, charge) = match bodies.read(&principal.name, kind, &mut chunks).await {

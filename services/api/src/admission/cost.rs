@@ -6,8 +6,10 @@ use deedlog_proto::{CallToolRequest, ImportActivityRequest, MAX_MESSAGE_BYTES};
 use prost::Message;
 use tonic::Status;
 
-use super::GRPC_PREFIX;
 use crate::call_size::{self, MAX_VALUES, Values};
+
+/// In front of each gRPC message: a flag, and its length.
+pub(super) const GRPC_PREFIX: usize = 5;
 
 /// A body is copied as it is parsed, masked, recorded and sent on.
 const PER_BYTE: usize = 10;

@@ -6,26 +6,27 @@ use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use deedlog_node::sign_ins::{Lapse, Pass};
+use deedlog_access::keys::{Credential, Lapse};
 use futures::{FutureExt, StreamExt};
 use http::{HeaderMap, Method, header};
 use http_body::Frame;
 use http_body_util::{BodyStream, StreamBody};
 use tonic::Status;
 
-use super::{is_grpc, mcp, refuse};
+use crate::paths;
+use crate::refusal::{is_grpc, refuse};
 
 /// An answer that is already on its way still arrives, as when a key revokes itself.
 const GRACE: Duration = Duration::from_millis(200);
 
-/// `doubted` returns once the door can no longer tell whether the pass is good.
+/// `doubted` returns once a gateway node can no longer tell whether the credential is good.
 pub(super) async fn while_good(
-    pass: Pass,
+    credential: Credential,
     doubted: impl Future<Output = Status> + Send + 'static,
     request: Request,
     next: Next,
 ) -> Response {
-    let awaits_answer = request.uri().path() == mcp::PATH
+    let awaits_answer = request.uri().path() == paths::MCP
         && request.method() == Method::POST
         && request
             .headers()
@@ -34,9 +35,9 @@ pub(super) async fn while_good(
     let mut ended = Box::pin(async move {
         // Tokens are short-lived by design, and a call must not lose its result to that.
         let lapse = match awaits_answer {
-            true => pass.revoked.cancelled().map(|()| Lapse::Revoked).await,
+            true => credential.revoked.cancelled().map(|()| Lapse::Revoked).await,
             false => tokio::select! {
-                lapse = pass.lapsed() => lapse,
+                lapse = credential.lapsed() => lapse,
                 status = doubted => return status,
             },
         };

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deedlog_client::Client;
-use deedlog_client::proto::RecordFailedSignInsRequest;
 use deedlog_events::identity::Refusal;
+use deedlog_proto::RecordFailedSignInsRequest;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

@@ -1,4 +1,4 @@
-//! The port's door, the same on a ledger's node and on a gateway node: a key, or on `/mcp` a token.
+//! Authenticates the port's requests, on a ledger's node and on a gateway node: by a key, or on `/mcp` by a token.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -6,58 +6,66 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
+use deedlog_access::keys::{Credential, Keys, Lapse};
 use deedlog_client::Client;
+use deedlog_command::{Caller, Route, require};
 use deedlog_config::Settings;
 use deedlog_events::identity::{Principal, Refusal, Role};
-use deedlog_node::sign_ins::{Lapse, Pass};
-use deedlog_node::{Node, require};
 use deedlog_policy::access::Action;
 use deedlog_policy::grants::through_gateway;
 use http::request::Parts;
 use http::{HeaderMap, header};
 use tonic::Status;
 
+use super::cut;
 use super::failures::Failures;
-use super::oauth::{Issuer, Rejected};
-use super::{Access, acting_for, cut, mcp, refuse_by};
-use crate::gateway_node::Link;
-use crate::{grpc, monitoring};
+use super::oauth::{self, Issuer, Rejected};
+use super::owner::acting_for;
+use crate::authenticated::Authenticated;
+use crate::ledger_link::LedgerLink;
+use crate::paths;
+use crate::refusal::refuse_by;
 
-const APPENDS: [&str; 2] = ["/deedlog.v1.Ledger/Append", "/deedlog.v1.Appends/Each"];
+const APPENDS: [&str; 2] = [paths::APPEND, paths::APPEND_STREAM];
 
 /// Where the keys are known from.
-pub(crate) enum Keys {
-    Own(Arc<Node>),
-    Fetched(Arc<Link>),
+pub(crate) enum KeySource {
+    Own(Arc<Keys>),
+    Fetched(Arc<LedgerLink>),
 }
 
-pub(crate) struct Door {
-    keys: Keys,
-    pub(super) issuer: Option<Arc<Issuer>>,
+pub(crate) struct Authenticator {
+    keys: KeySource,
+    issuer: Option<Arc<Issuer>>,
     failures: Arc<Failures>,
 }
 
-/// A gateway node has its own servers, so it gets no use of this node's, by any door.
+/// A gateway node has its own servers, so it gets no use of this node's.
 fn is_for_gateways(path: &str) -> bool {
     path.strip_prefix("/deedlog.v1.")
         .is_some_and(|method| !method.starts_with("Gateway/") && method != "Runs/ApplyUndo")
 }
 
-impl Door {
+impl Authenticator {
     /// `recorder` appends the failed sign-ins.
-    pub(crate) fn new(keys: Keys, recorder: Client, settings: &Settings) -> Arc<Self> {
+    pub(crate) fn new(keys: KeySource, recorder: Client, settings: &Settings) -> Arc<Self> {
         let issuer = settings.oauth.clone().map(Issuer::start);
         Arc::new(Self { keys, issuer, failures: Failures::start(recorder) })
     }
 
-    async fn admit(&self, request: &Parts) -> Result<(Pass, Access), Status> {
+    /// The protected-resource metadata, which needs no key. There is none without an issuer.
+    pub(crate) fn oauth_routes(&self) -> axum::Router {
+        self.issuer.as_deref().map(oauth::routes).unwrap_or_default()
+    }
+
+    async fn admit(&self, request: &Parts) -> Result<(Credential, Authenticated), Status> {
         let from = request.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.0.ip());
         let secret = secret(&request.headers).ok_or_else(|| {
             Status::unauthenticated("a key is needed, as X-API-Key or Authorization: Bearer; make one with `deedlog keys create`")
         })?;
         // A JWT has dots, and a key has none.
-        let pass = match self.issuer.as_ref().filter(|_| secret.contains('.')) {
-            Some(issuer) if request.uri.path() == mcp::PATH => {
+        let credential = match self.issuer.as_ref().filter(|_| secret.contains('.')) {
+            Some(issuer) if request.uri.path() == paths::MCP => {
                 self.by_token(issuer, secret, from).await?
             }
             Some(_) => {
@@ -67,36 +75,39 @@ impl Door {
             }
             None => self.by_key(secret, request.uri.path(), from).await?,
         };
-        let relayed = self.relayed(&pass.principal, request).await?;
-        let access = Access {
-            by_gateway: relayed.is_some(),
-            via_gateway: relayed.is_some(),
-            principal: relayed.unwrap_or_else(|| Arc::clone(&pass.principal)),
-            external: true,
-            pass: Some(pass.clone()),
-        };
-        Ok((pass, access))
+        let relayed = self.relayed(&credential.principal, request).await?;
+        let route = if relayed.is_some() { Route::GatewayNode } else { Route::Direct };
+        let Credential { principal, revoked, .. } = relayed.unwrap_or_else(|| credential.clone());
+        let caller = Caller { principal, route, revoked };
+        let sender =
+            Authenticated { caller, is_external: true, credential: Some(credential.clone()) };
+        Ok((credential, sender))
     }
 
-    async fn by_key(&self, secret: &str, path: &str, from: Option<IpAddr>) -> Result<Pass, Status> {
+    async fn by_key(
+        &self,
+        secret: &str,
+        path: &str,
+        from: Option<IpAddr>,
+    ) -> Result<Credential, Status> {
         let (known, unknown) = match &self.keys {
-            Keys::Own(node) => (
-                node.recognise(secret).await.map_err(grpc::status)?,
+            KeySource::Own(keys) => (
+                keys.recognise(secret).await.map_err(Status::from)?,
                 "this key is unknown, or was revoked",
             ),
-            Keys::Fetched(link) => (
-                link.recognise(secret).await?.filter(|pass| {
-                    pass.principal.grant.role == Role::Agent || path == monitoring::PATH
+            KeySource::Fetched(link) => (
+                link.recognise(secret).await?.filter(|credential| {
+                    credential.principal.grant.role == Role::Agent || path == paths::METRICS
                 }),
                 "this key is unknown, or was revoked, or is not for this gateway node, which serves agents within its own scopes",
             ),
         };
-        let Some(pass) = known else {
+        let Some(credential) = known else {
             self.failures.note(Refusal::UnknownKey, None, from);
             return Err(Status::unauthenticated(unknown));
         };
-        let (reason, message) = match pass.lapse() {
-            None => return Ok(pass),
+        let (reason, message) = match credential.lapse() {
+            None => return Ok(credential),
             Some(Lapse::Revoked) => (Refusal::RevokedKey, "this key was revoked"),
             Some(Lapse::Expired) => (Refusal::ExpiredKey, "this key has expired"),
             Some(Lapse::Suspended) => (
@@ -104,7 +115,7 @@ impl Door {
                 "this key is suspended: the ledger was restored, and its owner has yet to run `deedlog confirm restore`",
             ),
         };
-        self.failures.note(reason, Some(pass.principal.agent()), from);
+        self.failures.note(reason, Some(credential.principal.agent()), from);
         Err(Status::unauthenticated(message))
     }
 
@@ -113,22 +124,22 @@ impl Door {
         issuer: &Issuer,
         token: &str,
         from: Option<IpAddr>,
-    ) -> Result<Pass, Status> {
-        let mut pass = issuer.check(token).await.map_err(|rejected| match rejected {
+    ) -> Result<Credential, Status> {
+        let mut credential = issuer.check(token).await.map_err(|rejected| match rejected {
             Rejected::Token(reason, why) => {
                 self.failures.note(reason, None, from);
                 Status::unauthenticated(format!("this token is refused: {why}"))
             }
             Rejected::Otherwise(status) => status,
         })?;
-        if let Keys::Fetched(link) = &self.keys {
-            let grant = through_gateway(&link.own_grant().await?, &pass.principal.grant)
+        if let KeySource::Fetched(link) = &self.keys {
+            let grant = through_gateway(&link.own_grant().await?, &credential.principal.grant)
                 .ok_or_else(|| {
                     Status::permission_denied("this token's scopes lie outside this gateway node's")
                 })?;
-            Arc::make_mut(&mut pass.principal).grant = grant;
+            Arc::make_mut(&mut credential.principal).grant = grant;
         }
-        Ok(pass)
+        Ok(credential)
     }
 
     /// The caller that a gateway node acts for, if the request is such. `deedlog mcp --url` names
@@ -137,40 +148,40 @@ impl Door {
         &self,
         sender: &Principal,
         request: &Parts,
-    ) -> Result<Option<Arc<Principal>>, Status> {
+    ) -> Result<Option<Credential>, Status> {
         let claimed = acting_for(&request.headers)?.filter(|claimed| !claimed.is_local_agent());
-        let (Keys::Own(node), Some(claimed)) = (&self.keys, claimed) else { return Ok(None) };
-        require(sender, Action::RunGateway).map_err(grpc::status)?;
+        let (KeySource::Own(keys), Some(claimed)) = (&self.keys, claimed) else { return Ok(None) };
+        require(sender, Action::RunGateway).map_err(Status::from)?;
         let path = request.uri.path();
         if !is_for_gateways(path) {
             return Err(Status::permission_denied(
                 "a gateway node may not ask this for its callers",
             ));
         }
-        let pass = node.relayed_caller(sender, claimed).await.map_err(grpc::status)?;
-        match pass.lapse() {
+        let credential = keys.relayed_caller(sender, claimed).await.map_err(Status::from)?;
+        match credential.lapse() {
             // The outcome of a call that was under way is still recorded.
             Some(lapse) if !APPENDS.contains(&path) => {
                 Err(Status::permission_denied(lapse.to_string()))
             }
-            _ => Ok(Some(pass.principal)),
+            _ => Ok(Some(credential)),
         }
     }
 }
 
 pub(crate) async fn by_key(
-    State(door): State<Arc<Door>>,
+    State(authenticator): State<Arc<Authenticator>>,
     request: Request,
     next: Next,
 ) -> Response {
     let (mut parts, body) = request.into_parts();
-    let (pass, access) = match door.admit(&parts).await {
+    let (credential, sender) = match authenticator.admit(&parts).await {
         Ok(admitted) => admitted,
         Err(status) => {
             let challenge =
-                door.issuer.as_ref().filter(|_| parts.uri.path() == mcp::PATH).and_then(|issuer| {
-                    issuer.challenge(status.code(), secret(&parts.headers).is_some())
-                });
+                authenticator.issuer.as_ref().filter(|_| parts.uri.path() == paths::MCP).and_then(
+                    |issuer| issuer.challenge(status.code(), secret(&parts.headers).is_some()),
+                );
             let mut response = refuse_by(&parts.headers, status);
             if let Some(challenge) = challenge {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
@@ -178,18 +189,18 @@ pub(crate) async fn by_key(
             return response;
         }
     };
-    // Nothing behind the door has a use for them, so nothing there can pass them on.
+    // No handler has a use for them, so none can pass them on.
     parts.headers.remove(header::AUTHORIZATION);
     parts.headers.remove("x-api-key");
-    parts.extensions.insert(access);
-    let is_mcp = parts.uri.path() == mcp::PATH;
+    parts.extensions.insert(sender);
+    let is_mcp = parts.uri.path() == paths::MCP;
     let doubted = async move {
-        match &door.keys {
-            Keys::Fetched(link) if is_mcp => link.gone_stale().await,
+        match &authenticator.keys {
+            KeySource::Fetched(link) if is_mcp => link.gone_stale().await,
             _ => std::future::pending().await,
         }
     };
-    cut::while_good(pass, doubted, Request::from_parts(parts, body), next).await
+    cut::while_good(credential, doubted, Request::from_parts(parts, body), next).await
 }
 
 pub(crate) fn secret(headers: &HeaderMap) -> Option<&str> {

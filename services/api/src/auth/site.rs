@@ -12,7 +12,7 @@ use http::uri::Authority;
 use http::{Method, StatusCode};
 use tonic::Status;
 
-use super::refuse;
+use crate::refusal::refuse;
 
 /// Which sites may use the port. A page from any other must not, even through a rebound name.
 pub(crate) struct PortRules {
@@ -86,4 +86,20 @@ pub(crate) async fn check_site(
         (header::VARY, HeaderValue::from_static("origin")),
     ]);
     response
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_is_an_address_localhost_or_a_listed_name() {
+        let rules = PortRules { hosts: vec!["ledger.example".into()], origins: Vec::new() };
+        for host in ["127.0.0.1:8080", "[::1]:8080", "LOCALHOST", "ledger.example:443"] {
+            assert!(rules.admits_host(host), "{host}");
+        }
+        for host in ["", "other.example", "localhost.other.example", "127.0.0.1.other.example"] {
+            assert!(!rules.admits_host(host), "{host}");
+        }
+    }
 }

@@ -15,9 +15,9 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::admission::try_again;
-use crate::auth::Access;
-use crate::room::{Room, Share};
+use crate::authenticated::Authenticated;
+use crate::quota::{Quota, QuotaShare};
+use crate::refusal::try_again;
 
 /// How long a connection may go without a request, before it has shown a key and after.
 const KEYLESS_QUIET: Duration = Duration::from_secs(15);
@@ -29,7 +29,7 @@ pub(crate) struct Connection {
     pub(crate) keyless_body: Semaphore,
     pub(super) evicted: CancellationToken,
     opened: Instant,
-    busy_room: Arc<Room>,
+    busy_room: Arc<Quota>,
     state: Mutex<State>,
 }
 
@@ -37,7 +37,7 @@ struct State {
     has_shown_key: bool,
     keyed_requests: usize,
     /// Held while there are any.
-    busy_share: Option<Share>,
+    busy_share: Option<QuotaShare>,
     last_used: Instant,
 }
 
@@ -62,7 +62,7 @@ struct Unsent {
 }
 
 impl Connection {
-    pub(super) fn new(busy_room: Arc<Room>) -> Self {
+    pub(super) fn new(busy_room: Arc<Quota>) -> Self {
         let opened = Instant::now();
         let state =
             State { has_shown_key: false, keyed_requests: 0, busy_share: None, last_used: opened };
@@ -175,12 +175,12 @@ impl AsRef<[u8]> for Unsent {
 /// out nor closed to make room.
 pub(crate) async fn hold_open(request: Request, next: Next) -> Response {
     let extensions = request.extensions();
-    let Some((connection, access)) =
-        extensions.get::<Arc<Connection>>().zip(extensions.get::<Access>())
+    let Some((connection, sender)) =
+        extensions.get::<Arc<Connection>>().zip(extensions.get::<Authenticated>())
     else {
         return next.run(request).await;
     };
-    let sender = access.pass.as_ref().map_or("", |pass| &pass.principal.name);
+    let sender = sender.credential.as_ref().map_or("", |credential| &credential.principal.name);
     let Some(open) = connection.begin(sender).map(Arc::new) else {
         let advice =
             "too many connections have requests under way, of this key or in all; try again";

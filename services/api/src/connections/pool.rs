@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, Standing};
 use super::file_limit;
-use crate::room::Room;
+use crate::quota::Quota;
 
 /// However many files there are: each may hold a buffer of half-sent headers.
 const MAX_KEYLESS: usize = 512;
@@ -23,7 +23,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 pub(super) struct Pool {
     capacity: usize,
     /// For connections with a keyed request under way, which never make way.
-    busy: Arc<Room>,
+    busy: Arc<Quota>,
     /// Oldest first.
     open: Mutex<BTreeMap<u64, Arc<Connection>>>,
     next_id: AtomicU64,
@@ -40,14 +40,14 @@ pub(super) struct Slot {
 impl Pool {
     /// A process has one port. With the socket it takes half of the files.
     pub(super) fn for_port() -> Arc<Self> {
-        Self::new(file_limit::eighths(3), Room::shared)
+        Self::new(file_limit::eighths(3), Quota::shared)
     }
 
     pub(super) fn for_socket() -> Arc<Self> {
-        Self::new(file_limit::eighths(1), Room::undivided)
+        Self::new(file_limit::eighths(1), Quota::undivided)
     }
 
-    fn new(capacity: usize, room: fn(usize) -> Arc<Room>) -> Arc<Self> {
+    fn new(capacity: usize, room: fn(usize) -> Arc<Quota>) -> Arc<Self> {
         Arc::new(Self {
             capacity,
             busy: room(capacity - kept_for_newcomers(capacity)),

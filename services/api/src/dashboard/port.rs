@@ -41,7 +41,7 @@ impl Port {
             };
             let address = listener.local_addr()?;
             let router = self.router.get().expect("it is set before any request is served").clone();
-            tokio::spawn(crate::serve_port(listener, None, router, stop));
+            tokio::spawn(crate::connections::serve_port(listener, None, router, stop));
             tracing::info!("listening on http://{address}");
             Ok(address)
         };

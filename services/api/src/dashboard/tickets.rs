@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use deedlog_node::Error;
+use deedlog_command::Error;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 const MAX_PER_CALLER: usize = 1000;
-/// Room for an OAuth token.
+/// Quota for an OAuth token.
 const MAX_KEY_BYTES: usize = 16 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
@@ -72,5 +72,24 @@ impl Tickets {
             live.remove(word);
         }
         Some(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_serves_its_own_purpose_and_only_a_streams_serves_twice() {
+        let tickets = Tickets::default();
+        for (purpose, serves_twice) in
+            [(Purpose::Stream, true), (Purpose::Download, false), (Purpose::SignIn, false)]
+        {
+            let word = tickets.issue(purpose, "ana", "key".into()).unwrap();
+            let other = if serves_twice { Purpose::SignIn } else { Purpose::Stream };
+            assert_eq!(tickets.redeem(other, &word), None);
+            assert_eq!(tickets.redeem(purpose, &word).as_deref(), Some("key"));
+            assert_eq!(tickets.redeem(purpose, &word).is_some(), serves_twice);
+        }
     }
 }

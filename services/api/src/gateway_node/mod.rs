@@ -1,41 +1,45 @@
 //! A gateway node: `/mcp` in front of its own servers, and a ledger elsewhere. It holds no truth.
 
-mod link;
 mod stale;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::Response;
 use axum::routing::get;
-
+use axum::{Extension, Router};
 use deedlog_client::{Client, Error};
 use deedlog_config::Config;
 use deedlog_gateway::{Gateway, LiveGateway};
-use deedlog_proto::MAX_MESSAGE_BYTES;
-use deedlog_proto::gateway_server::GatewayServer;
+use deedlog_proto::gateway_server::{self, GatewayServer};
+use deedlog_proto::{
+    AttachRequest, AttachResponse, CallToolRequest, CallToolResponse, MAX_MESSAGE_BYTES,
+};
+use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::service::Routes;
 
-pub(crate) use self::link::Link;
 use crate::admission::{Bodies, admit_body};
-use crate::auth::{self, Door, Keys, PortRules};
+use crate::auth::{self, Authenticator, KeySource, PortRules};
+use crate::authenticated::Authenticated;
 use crate::connections::hold_open;
-use crate::monitoring;
+use crate::ledger_link::LedgerLink;
+use crate::refusal::{Problem, refuse};
+use crate::{calls, mcp, monitoring, paths};
 
-pub(crate) const ONLY_TOOLS: &str =
+const ONLY_TOOLS: &str =
     "this is a gateway node, which serves /mcp and tool calls; ask the ledger's node";
 
 #[derive(Clone)]
 pub struct GatewayNode {
     gateway: Arc<LiveGateway>,
-    pub(crate) ledger: Client,
-    link: Arc<Link>,
-    door: Arc<Door>,
+    ledger: Client,
+    link: Arc<LedgerLink>,
+    authenticator: Arc<Authenticator>,
     port_rules: Arc<PortRules>,
 }
 
@@ -43,19 +47,19 @@ impl GatewayNode {
     /// `ledger` carries a `gateway` key. A ledger that is out of reach is waited for; one that
     /// refuses the key is an error.
     pub async fn new(config: Config, ledger: Client, results_dir: PathBuf) -> Result<Self, Error> {
-        let link = Link::start(ledger.clone(), results_dir.clone()).await?;
-        let door = Door::new(Keys::Fetched(Arc::clone(&link)), ledger.clone(), &config.settings);
+        let link = LedgerLink::start(ledger.clone(), results_dir.clone()).await?;
+        let authenticator = Authenticator::new(
+            KeySource::Fetched(Arc::clone(&link)),
+            ledger.clone(),
+            &config.settings,
+        );
         let port_rules = Arc::new(PortRules::new(&config.settings));
         let gateway = LiveGateway::new(Gateway::new(config, ledger.clone(), results_dir));
-        Ok(Self { gateway, ledger, link, door, port_rules })
+        Ok(Self { gateway, ledger, link, authenticator, port_rules })
     }
 
     pub fn gateway(&self) -> &Arc<LiveGateway> {
         &self.gateway
-    }
-
-    pub(crate) fn reaches_ledger(&self) -> bool {
-        self.link.is_up()
     }
 
     /// `stop` ends the MCP sessions.
@@ -65,27 +69,55 @@ impl GatewayNode {
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
             .with_state(Arc::clone(&self.link));
-        let mcp = auth::mcp_routes(&self.gateway, self.ledger.clone(), stop)
+        let mcp = mcp::routes(&self.gateway, self.ledger.clone(), stop)
             .layer(from_fn_with_state(Arc::clone(&self.link), stale::only_tools));
         Routes::new(calls)
             .into_axum_router()
             .merge(mcp)
-            .route(monitoring::PATH, get(monitoring::of_gateway_node).with_state(self.clone()))
-            .fallback(async |request: Request| {
-                auth::refuse(&request, Status::unimplemented(ONLY_TOOLS))
-            })
+            .route(paths::METRICS, get(metrics).with_state(self.clone()))
+            .fallback(async |request: Request| refuse(&request, Status::unimplemented(ONLY_TOOLS)))
             .layer(from_fn_with_state(Bodies::new(), admit_body))
             .layer(from_fn(hold_open))
-            .layer(from_fn_with_state(Arc::clone(&self.door), auth::by_key))
+            .layer(from_fn_with_state(Arc::clone(&self.authenticator), auth::by_key))
             .merge(open)
-            .merge(auth::oauth::routes(&self.door))
+            .merge(self.authenticator.oauth_routes())
             .layer(from_fn_with_state(Arc::clone(&self.port_rules), auth::check_site))
     }
 }
 
-async fn ready(State(link): State<Arc<Link>>) -> (StatusCode, &'static str) {
+async fn ready(State(link): State<Arc<LedgerLink>>) -> (StatusCode, &'static str) {
     match link.is_up() {
         true => (StatusCode::OK, "ready\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "no ledger in reach\n"),
+    }
+}
+
+async fn metrics(
+    State(node): State<GatewayNode>,
+    Extension(sender): Extension<Authenticated>,
+) -> Result<Response, Problem> {
+    monitoring::of_gateway_node(&sender.caller, node.link.is_up(), &node.gateway.current())
+}
+
+#[tonic::async_trait]
+impl gateway_server::Gateway for GatewayNode {
+    type AttachStream = BoxStream<'static, Result<AttachResponse, Status>>;
+
+    async fn attach(
+        &self,
+        _: tonic::Request<AttachRequest>,
+    ) -> Result<tonic::Response<Self::AttachStream>, Status> {
+        Err(Status::unimplemented(ONLY_TOOLS))
+    }
+
+    async fn call_tool(
+        &self,
+        request: tonic::Request<CallToolRequest>,
+    ) -> Result<tonic::Response<CallToolResponse>, Status> {
+        let caller =
+            calls::caller(&self.ledger, request.metadata().as_ref(), request.extensions())?;
+        calls::call_tool(&self.gateway, &caller, request.into_inner())
+            .await
+            .map(tonic::Response::new)
     }
 }

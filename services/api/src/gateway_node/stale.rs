@@ -8,10 +8,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 use deedlog_proto::MAX_MESSAGE_BYTES;
 use serde::Deserialize;
-use tonic::Status;
 
-use super::Link;
-use crate::auth::refuse;
+use crate::ledger_link::{LedgerLink, stale_refusal};
+use crate::refusal::refuse;
 
 /// Enough for a client to get as far as a call, whose refusal its model can read.
 const STILL_SERVED: [&str; 7] = [
@@ -29,16 +28,10 @@ struct Message {
     method: String,
 }
 
-pub(super) fn refusal() -> Status {
-    Status::unavailable(
-        "the ledger is not in reach, so this gateway cannot tell whether the key still stands",
-    )
-}
-
 /// The ledger itself has the last word on a call. Resources, prompts and stored results have no
 /// such check, so they are refused here.
 pub(super) async fn only_tools(
-    State(link): State<Arc<Link>>,
+    State(link): State<Arc<LedgerLink>>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -50,5 +43,5 @@ pub(super) async fn only_tools(
     let is_served = serde_json::from_slice(&body)
         .is_ok_and(|Message { method }| STILL_SERVED.contains(&&*method));
     let request = Request::from_parts(parts, Body::from(body));
-    if is_served { next.run(request).await } else { refuse(&request, refusal()) }
+    if is_served { next.run(request).await } else { refuse(&request, stale_refusal()) }
 }

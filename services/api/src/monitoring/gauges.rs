@@ -3,14 +3,13 @@
 
 use std::time::Duration;
 
-use deedlog_events::identity::Principal;
+use deedlog_activity::view::Status;
+use deedlog_command::{Caller, Error};
 use deedlog_gateway::Gateway;
-use deedlog_node::Error;
-use deedlog_views::activity::Status;
 use metrics::{Label, describe_gauge, gauge, with_local_recorder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 
-use crate::Shared;
+use crate::backend::Backend;
 
 /// A scrape does not wait out a view that lags, or is being rebuilt.
 const VIEW_WAIT: Duration = Duration::from_secs(1);
@@ -26,28 +25,31 @@ impl Gauges {
         self.0.handle().render()
     }
 
-    pub(super) async fn of_ledger(&self, shared: &Shared, caller: &Principal) -> Result<(), Error> {
-        let (node, standing) = (&shared.node, shared.node.standing(caller)?);
-        let size = standing.marks.committed.0;
+    pub(super) async fn of_ledger(&self, backend: &Backend, caller: &Caller) -> Result<(), Error> {
+        let node = &backend.node;
+        let status = node.quick_status(caller)?;
+        let size = status.size;
         let behind = |seq: u64| size.saturating_sub(seq);
         self.one("deedlog_entries", "The last committed seq.", size);
-        self.one("deedlog_leader", "1 if this node leads.", node.leads().into());
-        self.one("deedlog_takes_writes", "1 if appends are taken.", node.takes_writes().into());
-        let member = shared.member.get();
-        let alarm =
-            standing.marks.failure.is_some() || member.is_some_and(|it| it.alarm().is_some());
+        self.one("deedlog_leader", "1 if this node leads.", node.ledger.leads().into());
+        self.one(
+            "deedlog_takes_writes",
+            "1 if appends are taken.",
+            node.ledger.takes_writes().into(),
+        );
+        let member = backend.process.member.as_ref();
+        let alarm = status.failure.is_some() || member.is_some_and(|it| it.alarm().is_some());
         self.one("deedlog_alarm", "1 after a failed write, or at a fork.", alarm.into());
-        let owed = standing.erasures_owed as u64;
+        let owed = status.erasures_owed;
         self.one("deedlog_erasures_owed", "Erasures whose content may still be on disk.", owed);
 
-        let unsigned = behind(standing.checkpoint.size.0);
+        let unsigned = behind(status.signed);
         self.one("deedlog_checkpoint_lag_entries", "Entries not yet signed.", unsigned);
-        let views = standing.views.iter().map(|(name, seq)| (*name, behind(seq.0)));
+        let views = status.projections.into_iter().map(|view| (view.name, behind(view.seq)));
         self.each("deedlog_projection_lag_entries", "Entries not yet folded.", "view", views);
-        let witnesses =
-            shared.witnesses.statuses().into_iter().map(|it| (it.name, behind(it.size)));
+        let witnesses = status.witnesses.into_iter().map(|it| (it.name, behind(it.size)));
         self.each("deedlog_witness_lag_entries", "Entries not yet cosigned.", "witness", witnesses);
-        if let Some(relay) = shared.about.relay.as_ref().map(|relay| relay.borrow().clone()) {
+        if let Some(relay) = member.map(|member| member.relay_status()) {
             self.one(
                 "deedlog_nats_up",
                 "1 while relaying or following.",
@@ -56,7 +58,7 @@ impl Gauges {
             self.one(
                 "deedlog_relay_lag_entries",
                 "Entries not yet in JetStream.",
-                behind(relay.seq.0),
+                behind(relay.seq),
             );
         }
         if let Some(member) = member {
@@ -68,9 +70,11 @@ impl Gauges {
             }
         }
 
-        if let Ok(Ok(counts)) = tokio::time::timeout(VIEW_WAIT, node.count_statuses(caller)).await {
+        if let Ok(Ok(counts)) =
+            tokio::time::timeout(VIEW_WAIT, node.activity.count_statuses(caller)).await
+        {
             let count =
-                |status| counts.iter().find(|(name, _)| name == status).map_or(0, |it| it.1);
+                |status| counts.iter().find(|it| it.name == status).map_or(0, |it| it.count);
             let rows = Status::NAMES.iter().map(|status| (*status, count(*status)));
             self.each(
                 "deedlog_activity_rows",

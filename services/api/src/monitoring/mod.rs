@@ -8,18 +8,18 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use deedlog_node::require;
+use deedlog_command::{Caller, require};
+use deedlog_gateway::Gateway;
 use deedlog_policy::access::Action;
 use http::header::CONTENT_TYPE;
 use metrics::{counter, describe_counter, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use self::gauges::Gauges;
-use crate::auth::Access;
-use crate::rest::Problem;
-use crate::{GatewayNode, Shared, grpc};
+use crate::authenticated::Authenticated;
+use crate::backend::Backend;
+use crate::refusal::Problem;
 
-pub(crate) const PATH: &str = "/metrics";
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// From a sync on a fast disk to a tool's usual time-out.
 const SECONDS: [f64; 18] = [
@@ -53,28 +53,29 @@ pub fn gather_metrics() {
 }
 
 pub(crate) async fn of_node(
-    State(shared): State<Arc<Shared>>,
-    Extension(access): Extension<Access>,
+    State(backend): State<Arc<Backend>>,
+    Extension(sender): Extension<Authenticated>,
 ) -> Result<Response, Problem> {
-    let gauges = permitted(&access)?;
-    gauges.of_ledger(&shared, &access.principal).await.map_err(grpc::status)?;
-    gauges.of_gateway(&shared.gateway().0.current());
+    let gauges = permitted(&sender.caller)?;
+    gauges.of_ledger(&backend, &sender.caller).await?;
+    gauges.of_gateway(&backend.gateway().current());
     Ok(page(&gauges))
 }
 
-pub(crate) async fn of_gateway_node(
-    State(node): State<GatewayNode>,
-    Extension(access): Extension<Access>,
+pub(crate) fn of_gateway_node(
+    caller: &Caller,
+    reaches_ledger: bool,
+    gateway: &Gateway,
 ) -> Result<Response, Problem> {
-    let gauges = permitted(&access)?;
-    gauges.of_link(node.reaches_ledger());
-    gauges.of_gateway(&node.gateway().current());
+    let gauges = permitted(caller)?;
+    gauges.of_link(reaches_ledger);
+    gauges.of_gateway(gateway);
     Ok(page(&gauges))
 }
 
 /// The metrics name every server and count everyone's calls, as the ledger's facts do.
-fn permitted(access: &Access) -> Result<Gauges, Problem> {
-    require(&access.principal, Action::ReadFacts).map(|()| Gauges::new()).map_err(|_| {
+fn permitted(caller: &Caller) -> Result<Gauges, Problem> {
+    require(caller, Action::ReadFacts).map(|()| Gauges::new()).map_err(|_| {
         tonic::Status::permission_denied("the metrics need a viewer's key that has no scopes")
             .into()
     })

@@ -1,14 +1,20 @@
 //! Activity: rows, counts, and the way in and out.
 
-use deedlog_exchange::{Format, import_batches};
+use std::io;
+
+use axum::body::Bytes;
+use deedlog_audit::exchange::{Format, import_batches};
 use deedlog_proto::*;
 use futures::{StreamExt, stream};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::extract::{Filtered, Node, Path, Upload};
-use super::{Answer, Problem, Routes, data, streams};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Filtered, Path, Session, Upload};
+use super::streams;
+use crate::refusal::Problem;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -39,23 +45,44 @@ struct Page {
 /// One page of rows, newest first
 #[utoipa::path(get, path = "/activity", tag = "activity", params(ActivityFilter, Page),
     responses((status = OK, body = ListActivityResponse)))]
-async fn list_activity(Node(node): Node, Filtered(filter, page): Filtered<Page>) -> Answer {
+async fn list_activity(
+    Session { backend, sender }: Session,
+    Filtered(filter, page): Filtered<Page>,
+) -> Answer {
     let Page { limit, offset, cursor, .. } = page;
-    data(node.list_activity(ListActivityRequest { filter, limit, offset, cursor }).await?)
+    data(
+        backend
+            .node
+            .activity
+            .list(&sender.caller, ListActivityRequest { filter, limit, offset, cursor })
+            .await?,
+    )
 }
 
 /// Counts by status, type, class, server, tool and agent
 #[utoipa::path(get, path = "/activity/summary", tag = "activity", params(ActivityFilter),
     responses((status = OK, body = SummarizeActivityResponse)))]
-async fn summarize_activity(Node(node): Node, Filtered(filter, _): Filtered<Page>) -> Answer {
-    data(node.summarize_activity(SummarizeActivityRequest { filter }).await?)
+async fn summarize_activity(
+    Session { backend, sender }: Session,
+    Filtered(filter, _): Filtered<Page>,
+) -> Answer {
+    data(
+        backend
+            .node
+            .activity
+            .summarize(&sender.caller, SummarizeActivityRequest { filter })
+            .await?,
+    )
 }
 
 /// Counts over time, by status and by intent
 #[utoipa::path(get, path = "/activity/histogram", tag = "activity", params(ActivityFilter),
     responses((status = OK, body = HistogramResponse)))]
-async fn chart_activity(Node(node): Node, Filtered(filter, _): Filtered<Page>) -> Answer {
-    data(node.histogram(HistogramRequest { filter }).await?)
+async fn chart_activity(
+    Session { backend, sender }: Session,
+    Filtered(filter, _): Filtered<Page>,
+) -> Answer {
+    data(backend.node.activity.histogram(&sender.caller, HistogramRequest { filter }).await?)
 }
 
 /// Every matching row, with its arguments and response
@@ -63,33 +90,39 @@ async fn chart_activity(Node(node): Node, Filtered(filter, _): Filtered<Page>) -
     params(ActivityFilter, ("format" = Option<String>, Query, pattern = "^(json|csv|ocsf)$")),
     responses((status = OK, content((String = "application/x-ndjson"), (String = "text/csv")))))]
 async fn export_activity(
-    Node(node): Node,
+    Session { backend, sender }: Session,
     Filtered(filter, Page { format, .. }): Filtered<Page>,
 ) -> Answer {
-    let rows = node.export_activity(ExportActivityRequest { filter }).await?;
-    let chunks = stream::iter([None]).chain(rows.map(Some)).map(move |row| {
-        let mut bytes = Vec::new();
-        match row {
-            None => format.write_header(&mut bytes),
-            Some(row) => format.write_row(&mut bytes, &row.map_err(std::io::Error::other)?),
-        }
-        .map(|()| bytes.into())
+    let rows =
+        backend.node.activity.export(&sender.caller, ExportActivityRequest { filter }).await?;
+    let header = write(|bytes| format.write_header(bytes));
+    let rows = backend.as_use(&sender, rows).map(move |page| {
+        let page = page.map_err(io::Error::other)?;
+        write(|bytes| page.iter().try_for_each(|row| format.write_row(&mut *bytes, row)))
     });
+    let chunks = stream::iter([header]).chain(rows);
     Ok(streams::download(format.media_type(), chunks))
+}
+
+fn write(text: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    text(&mut bytes)?;
+    Ok(bytes.into())
 }
 
 /// Adds an MCPProxy export. All of it is checked before any of it is added
 #[utoipa::path(post, path = "/import", tag = "activity",
     request_body(content((String = "application/x-ndjson"), (String = "text/csv"))),
     responses((status = OK, body = ImportActivityResponse)))]
-async fn import_activity(Node(node): Node, Upload(file): Upload) -> Answer {
+async fn import_activity(Session { backend, sender }: Session, Upload(file): Upload) -> Answer {
     // An empty batch first: a caller who may not import is refused before the file is parsed.
-    let mut sum = node.import_activity(ImportActivityRequest::default()).await?;
+    let mut sum =
+        backend.node.activity.import(&sender.caller, ImportActivityRequest::default()).await?;
     let read = move || import_batches(&file[..]).collect::<Result<Vec<_>, _>>();
     let batches =
         tokio::task::spawn_blocking(read).await.expect("reading an export does not panic");
     for batch in batches.map_err(|bad| Problem::invalid(format!("{bad}. Nothing was imported")))? {
-        let added = node.import_activity(batch).await?;
+        let added = backend.node.activity.import(&sender.caller, batch).await?;
         sum.imported += added.imported;
         sum.duplicates += added.duplicates;
     }
@@ -99,6 +132,6 @@ async fn import_activity(Node(node): Node, Upload(file): Upload) -> Answer {
 /// One row, with its arguments and response
 #[utoipa::path(get, path = "/activity/{id}", tag = "activity", params(("id" = String, Path)),
     responses((status = OK, body = ActivityRow)))]
-async fn show_activity(Node(node): Node, Path(id): Path<String>) -> Answer {
-    data(node.get_activity(GetActivityRequest { id }).await?)
+async fn show_activity(Session { backend, sender }: Session, Path(id): Path<String>) -> Answer {
+    data(backend.node.activity.get(&sender.caller, GetActivityRequest { id }).await?)
 }

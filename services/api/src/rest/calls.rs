@@ -1,13 +1,20 @@
 //! Tool calls through the node's own gateway.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use deedlog_proto::*;
+use http::request::Parts;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node};
-use super::{Answer, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::Body;
+use crate::backend::Backend;
+use crate::calls;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(call_tool))
@@ -27,8 +34,14 @@ struct Call {
 /// The data is an MCP tool result. A refusal is one too, with `isError`.
 #[utoipa::path(post, path = "/call", tag = "calls", request_body = Call,
     responses((status = OK, body = Object)))]
-async fn call_tool(Node(node): Node, Body(Call { name, arguments }): Body<Call>) -> Answer {
+async fn call_tool(
+    State(backend): State<Arc<Backend>>,
+    parts: Parts,
+    Body(Call { name, arguments }): Body<Call>,
+) -> Answer {
     let arguments_json = arguments.map(|json| json.get().to_owned()).unwrap_or_default();
-    let result = node.call_tool(CallToolRequest { name, arguments_json }).await?.result_json;
+    let caller = calls::caller(backend.gateway_client(), &parts.headers, &parts.extensions)?;
+    let request = CallToolRequest { name, arguments_json };
+    let result = calls::call_tool(backend.gateway(), &caller, request).await?.result_json;
     data(RawValue::from_string(result).expect("the gateway wrote it as JSON"))
 }

@@ -11,8 +11,10 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node, Query};
-use super::{Answer, Problem, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Body, Query, Session};
+use crate::refusal::Problem;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(read_entries, append_entries))
@@ -82,9 +84,16 @@ struct EntryPage {
 /// One page of entries, in order
 #[utoipa::path(get, path = "/entries", tag = "ledger", params(Wanted),
     responses((status = OK, body = EntryPage)))]
-async fn read_entries(Node(node): Node, Query(wanted): Query<Wanted>) -> Answer {
+async fn read_entries(
+    Session { backend, sender }: Session,
+    Query(wanted): Query<Wanted>,
+) -> Answer {
     let Wanted { from_seq, limit, stream, omit_content } = wanted;
-    let page = node.read(ReadRequest { from_seq, limit, stream, omit_content }).await?;
+    let page = backend
+        .node
+        .entries
+        .read(&sender.caller, ReadRequest { from_seq, limit, stream, omit_content })
+        .await?;
     data(EntryPage { entries: page.entries.into_iter().map(Into::into).collect(), size: page.size })
 }
 
@@ -153,7 +162,10 @@ struct Placed {
 /// Appends all of the events or none, and answers once they are synced
 #[utoipa::path(post, path = "/entries", tag = "ledger", request_body = Events,
     responses((status = OK, body = Appended)))]
-async fn append_entries(Node(node): Node, Body(Events { events }): Body<Events>) -> Answer {
+async fn append_entries(
+    Session { backend, sender }: Session,
+    Body(Events { events }): Body<Events>,
+) -> Answer {
     let message = |(event, number): (Event, usize)| {
         let content = event.content.map_or_else(String::new, |json| json.get().to_owned());
         if !content.is_empty() && !content.starts_with('{') {
@@ -169,8 +181,8 @@ async fn append_entries(Node(node): Node, Body(Events { events }): Body<Events>)
             expected_seq: event.expected_seq,
         })
     };
-    let at =
-        node.append(events.into_iter().zip(1..).map(message).collect::<Result<_, _>>()?).await?;
+    let events = events.into_iter().zip(1..).map(message).collect::<Result<_, _>>()?;
+    let at = backend.node.entries.append(&sender.caller, AppendRequest { events }).await?.positions;
     let duplicates = at.iter().filter(|at| at.repeated).count();
     let placed = |at: Position| Placed { seq: at.seq, hash: hex::encode(at.hash), id: at.id };
     data(Appended {

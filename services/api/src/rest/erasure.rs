@@ -6,14 +6,12 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node, Path};
-use super::{Answer, Reason, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Body, Path, Reason, Session};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(erase))
-        .routes(routes!(list_holds, add_hold))
-        .routes(routes!(release_hold))
+    Routes::new().routes(routes!(erase)).routes(routes!(add_hold)).routes(routes!(release_hold))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -54,17 +52,16 @@ struct Erasure {
 #[utoipa::path(post, path = "/erase", tag = "erasure", request_body = Erasure,
     responses((status = OK, body = EraseResponse)))]
 async fn erase(
-    Node(node): Node,
+    Session { backend, sender }: Session,
     Body(Erasure { target, reason, dry_run }): Body<Erasure>,
 ) -> Answer {
-    data(node.erase(EraseRequest { target: target.into(), reason, dry_run }).await?)
-}
-
-/// The holds that stand
-#[utoipa::path(get, path = "/holds", tag = "erasure",
-    responses((status = OK, body = ListHoldsResponse)))]
-async fn list_holds(Node(node): Node) -> Answer {
-    data(node.list_holds(ListHoldsRequest {}).await?)
+    data(
+        backend
+            .node
+            .erasure
+            .erase(&sender.caller, EraseRequest { target: target.into(), reason, dry_run })
+            .await?,
+    )
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -76,13 +73,32 @@ struct NewHold {
 /// Stops erasure and retention
 #[utoipa::path(post, path = "/holds", tag = "erasure", request_body = NewHold,
     responses((status = OK, body = Hold)))]
-async fn add_hold(Node(node): Node, Body(NewHold { target, reason }): Body<NewHold>) -> Answer {
-    data(node.add_hold(AddHoldRequest { target: target.into(), reason }).await?)
+async fn add_hold(
+    Session { backend, sender }: Session,
+    Body(NewHold { target, reason }): Body<NewHold>,
+) -> Answer {
+    data(
+        backend
+            .node
+            .erasure
+            .add_hold(&sender.caller, AddHoldRequest { target: target.into(), reason })
+            .await?,
+    )
 }
 
 /// Lifts a hold
 #[utoipa::path(post, path = "/holds/{id}/release", tag = "erasure", params(("id" = u64, Path)),
     request_body = Reason, responses((status = OK, body = Hold)))]
-async fn release_hold(Node(node): Node, Path(id): Path<u64>, Body(why): Body<Reason>) -> Answer {
-    data(node.release_hold(ReleaseHoldRequest { id, reason: why.reason }).await?)
+async fn release_hold(
+    Session { backend, sender }: Session,
+    Path(id): Path<u64>,
+    Body(why): Body<Reason>,
+) -> Answer {
+    data(
+        backend
+            .node
+            .erasure
+            .release_hold(&sender.caller, ReleaseHoldRequest { id, reason: why.reason })
+            .await?,
+    )
 }

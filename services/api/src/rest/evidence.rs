@@ -9,8 +9,11 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node, Query};
-use super::{Answer, Problem, Routes, data, streams};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Message, Query, Session};
+use super::streams;
+use crate::refusal::Problem;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -24,8 +27,12 @@ pub(super) fn routes() -> Routes {
 /// A history that is found wrong is an ordinary answer, with `ok` false.
 #[utoipa::path(post, path = "/verify", tag = "evidence", request_body = VerifyRequest,
     responses((status = OK, body = Verdict)))]
-async fn verify(Node(node): Node, Body(request): Body<VerifyRequest>) -> Answer {
-    let last = node.verify(request).await?.try_fold(None, async |_, step| Ok(step.verdict)).await?;
+async fn verify(
+    Session { backend, sender }: Session,
+    Message(request): Message<VerifyRequest>,
+) -> Answer {
+    let steps = backend.node.evidence.verify(&sender.caller, request).await?;
+    let last = streams::items(steps).try_fold(None, async |_, step| Ok(step.verdict)).await?;
     let unfinished = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the check did not finish");
     data(last.ok_or_else(unfinished)?)
 }
@@ -33,8 +40,13 @@ async fn verify(Node(node): Node, Body(request): Body<VerifyRequest>) -> Answer 
 /// The same, as events `{"checked":…,"total":…}`, of which the last has the `verdict`
 #[utoipa::path(post, path = "/verify/progress", tag = "evidence", request_body = VerifyRequest,
     responses((status = OK, body = String, content_type = "text/event-stream")))]
-async fn watch_verify(Node(node): Node, Body(request): Body<VerifyRequest>) -> Answer {
-    Ok(streams::events(node.verify(request).await?.map_ok(|step| streams::event(&step))))
+async fn watch_verify(
+    Session { backend, sender }: Session,
+    Message(request): Message<VerifyRequest>,
+) -> Answer {
+    let steps = backend.node.evidence.verify(&sender.caller, request).await?;
+    let steps = streams::items(backend.as_use(&sender, steps));
+    Ok(streams::events(steps.map_ok(|step| streams::event(&step))))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -48,8 +60,16 @@ struct Wanted {
 /// The history up to a fresh checkpoint, as a bundle that can be verified anywhere
 #[utoipa::path(get, path = "/bundle", tag = "evidence", params(Wanted),
     responses((status = OK, body = String, content_type = "application/x-ndjson")))]
-async fn export_bundle(Node(node): Node, Query(Wanted { omit_content }): Query<Wanted>) -> Answer {
-    let pieces = node.export_bundle(ExportBundleRequest { omit_content }).await?;
+async fn export_bundle(
+    Session { backend, sender }: Session,
+    Query(Wanted { omit_content }): Query<Wanted>,
+) -> Answer {
+    let pieces = backend
+        .node
+        .evidence
+        .export_bundle(&sender.caller, ExportBundleRequest { omit_content })
+        .await?;
+    let pieces = streams::items(backend.as_use(&sender, pieces));
     let chunks = pieces.map(|piece| piece.map(|piece| piece.data).map_err(io::Error::other));
     Ok(streams::download("application/x-ndjson", chunks))
 }

@@ -1,50 +1,53 @@
 //! The parts of a request. A name that is not known is an error, since ignoring a misspelt filter
 //! or scope would answer another question.
 
-use axum::Extension;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
-use deedlog_client::Client;
-use deedlog_proto::{ActivityFilter, MAX_MESSAGE_BYTES};
-use http::StatusCode;
-use http::request::Parts;
-use serde::de::{DeserializeOwned, Deserializer};
+use std::convert::Infallible;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use tonic::body::Body as GrpcBody;
-use tower::{Layer, ServiceExt};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request};
+use deedlog_proto::{ActivityFilter, MAX_MESSAGE_BYTES, MAX_SMALL_MESSAGE_BYTES};
+use http::StatusCode;
+use http::request::Parts;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Deserializer};
+use utoipa::ToSchema;
 
-use super::{Context, Problem};
-use crate::admission::Charge;
-use crate::auth::Access;
+use crate::authenticated::Authenticated;
+use crate::backend::Backend;
 use crate::connections::Connection;
+use crate::refusal::Problem;
 
 const MAX_KEYLESS_BYTES: usize = 64 * 1024;
 /// More than any query has names that it knows.
 const MAX_UNKNOWN_NOTED: usize = 64;
 
-/// The gRPC services, with just the access that the door gave: REST is no gateway, and is not
-/// trusted as one.
-pub(super) struct Node(pub(super) Client);
+/// The commands, and who is calling them.
+pub(super) struct Session {
+    pub(super) backend: Arc<Backend>,
+    pub(super) sender: Authenticated,
+}
 
-impl FromRequestParts<Context> for Node {
+impl FromRequestParts<Arc<Backend>> for Session {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
-        let no_door = || Problem::new(StatusCode::UNAUTHORIZED, "the request came through no door");
-        let access = parts.extensions.get::<Access>().ok_or_else(no_door)?.clone();
-        let services = Extension(access).layer(context.services.clone().into_service::<GrpcBody>());
-        let services =
-            Extension(deedlog_gateway::Trace::of_headers(&parts.headers)).layer(services);
-        let charge = parts.extensions.get::<Charge>().cloned();
-        let services = services.map_request(move |mut request: Request<GrpcBody>| {
-            if let Some(charge) = &charge {
-                request.extensions_mut().insert(charge.clone());
-            }
-            request
-        });
-        Ok(Self(Client::in_process(services.map_response(|response| response.map(GrpcBody::new)))))
+    async fn from_request_parts(
+        parts: &mut Parts,
+        backend: &Arc<Backend>,
+    ) -> Result<Self, Problem> {
+        Ok(Self { backend: Arc::clone(backend), sender: Authenticated::of(&parts.extensions)? })
+    }
+}
+
+/// A request that has no fields.
+pub(super) struct Empty<T>(pub(super) T);
+
+impl<S: Sync, T: Default> FromRequestParts<S> for Empty<T> {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(_: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(T::default()))
     }
 }
 
@@ -90,7 +93,7 @@ impl<S: Send + Sync> FromRequest<S> for Upload {
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, state: &S) -> Result<Self, Problem> {
-        let has_key = request.extensions().get::<Access>().is_some();
+        let has_key = request.extensions().get::<Authenticated>().is_some();
         let limit = if has_key { MAX_MESSAGE_BYTES } else { MAX_KEYLESS_BYTES };
         DefaultBodyLimit::max(limit).apply(&mut request);
         let keyless = request.extensions().get::<Arc<Connection>>().filter(|_| !has_key).cloned();
@@ -117,7 +120,12 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let Upload(bytes) = Upload::from_request(request, state).await?;
-        let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
+        // UTF-8 alone, which is what admission has judged its cost by.
+        let (text, is_malformed) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+        if is_malformed {
+            return Err(Problem::invalid("the body must be UTF-8"));
+        }
+        let json = match text.as_bytes().trim_ascii() {
             [] => &b"{}"[..],
             json @ [b'{', ..] => json,
             _ => return Err(Problem::invalid("the body must be a JSON object")),
@@ -126,6 +134,23 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let (body, unknown) = read(&mut reader)?;
         reader.end().map_err(Problem::invalid)?;
         refuse_unknown("field", unknown.first()).map(|()| Self(body))
+    }
+}
+
+/// A [`Body`] that is a proto message, and is held to the size that gRPC takes of it.
+pub(super) struct Message<T>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned + prost::Message> FromRequest<S> for Message<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let Body(message) = Body::<T>::from_request(request, state).await?;
+        if message.encoded_len() > MAX_SMALL_MESSAGE_BYTES {
+            return Err(Problem::invalid(format!(
+                "the message is too long; the limit is: {MAX_SMALL_MESSAGE_BYTES} bytes"
+            )));
+        }
+        Ok(Self(message))
     }
 }
 
@@ -151,4 +176,11 @@ fn read<'de, T: DeserializeOwned>(
 
 fn refuse_unknown(what: &str, name: Option<&String>) -> Result<(), Problem> {
     name.map_or(Ok(()), |name| Err(Problem::invalid(format!("unknown {what} `{name}`"))))
+}
+
+/// The body of a request that only says why.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default)]
+pub(super) struct Reason {
+    pub(super) reason: String,
 }

@@ -1,23 +1,16 @@
-//! Memory. A rejection by policy is an ordinary answer, and not an error.
+//! Reading memory.
 
 use deedlog_proto::*;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node, Path, Query};
-use super::{Answer, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Path, Query, Session};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_memories, commit_memory))
-        .routes(routes!(search_memory))
-        .routes(routes!(ingest_output))
-        .routes(routes!(confirm_memory))
-        .routes(routes!(correct_memory))
-        .routes(routes!(undo_memory))
-        .routes(routes!(forget_memory))
-        .routes(routes!(show_memory))
+    Routes::new().routes(routes!(list_memories)).routes(routes!(show_memory))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -38,10 +31,13 @@ struct Listing {
 /// A page of memories, or of the review queue
 #[utoipa::path(get, path = "/memory", tag = "memory", params(Listing),
     responses((status = OK, body = ListMemoriesResponse)))]
-async fn list_memories(Node(node): Node, Query(listing): Query<Listing>) -> Answer {
+async fn list_memories(
+    Session { backend, sender }: Session,
+    Query(listing): Query<Listing>,
+) -> Answer {
     let Listing { status, limit, as_of, cursor } = listing;
     let request = ListMemoriesRequest { identity: None, status, limit, as_of, cursor };
-    data(node.list_memories(request).await?)
+    data(backend.node.memory.list(&sender.caller, request).await?)
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -56,38 +52,15 @@ struct When {
 #[utoipa::path(get, path = "/memory/{id}", tag = "memory", params(("id" = String, Path), When),
     responses((status = OK, body = AuditMemoryResponse)))]
 async fn show_memory(
-    Node(node): Node,
+    Session { backend, sender }: Session,
     Path(memory_id): Path<String>,
     Query(When { as_of }): Query<When>,
 ) -> Answer {
-    data(node.audit_memory(AuditMemoryRequest { identity: None, memory_id, as_of }).await?)
-}
-
-/// Routes whose body is the request itself.
-macro_rules! commands {
-    ($(#[$doc:meta] $route:literal $name:ident = $method:ident($request:ident) -> $response:ident;)*) => {$(
-        #[$doc]
-        #[utoipa::path(post, path = $route, tag = "memory", request_body = $request,
-            responses((status = OK, body = $response)))]
-        async fn $name(Node(node): Node, Body(request): Body<$request>) -> Answer {
-            data(node.$method(request).await?)
-        }
-    )*};
-}
-
-commands! {
-    /// Offers a memory to the commit policy
-    "/memory" commit_memory = commit_memory(CommitMemoryRequest) -> MemoryDecision;
-    /// Active memories, ranked for a query. What is handed out is recorded
-    "/memory/search" search_memory = context_pack(ContextPackRequest) -> ContextPackResponse;
-    /// Keeps an output as a source, and draws candidates from it
-    "/memory/ingest" ingest_output = ingest(IngestRequest) -> IngestResponse;
-    /// Confirms, edits or rejects a memory that waits
-    "/memory/confirm" confirm_memory = confirm_memory(ConfirmMemoryRequest) -> MemoryDecision;
-    /// Replaces a memory's text
-    "/memory/correct" correct_memory = correct_memory(CorrectMemoryRequest) -> MemoryDecision;
-    /// Reverts a change, as a new revision
-    "/memory/undo" undo_memory = undo_memory(UndoMemoryRequest) -> MemoryDecision;
-    /// Hides a memory from every agent
-    "/memory/forget" forget_memory = forget_memory(ForgetMemoryRequest) -> MemoryDecision;
+    data(
+        backend
+            .node
+            .memory
+            .audit(&sender.caller, AuditMemoryRequest { identity: None, memory_id, as_of })
+            .await?,
+    )
 }

@@ -1,16 +1,18 @@
-//! REST, as a client of the gRPC services.
+//! REST. Each route hands a message to the same command as its gRPC method does.
 
 mod activity;
-mod admin;
+mod adapter;
+mod approvals;
 mod calls;
+mod commands;
 mod entries;
 mod envelope;
 mod erasure;
 mod evidence;
 mod extract;
+mod keys;
 mod memory;
 mod openapi;
-mod oversight;
 mod proofs;
 mod runs;
 mod session;
@@ -24,48 +26,29 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use http::{HeaderValue, StatusCode, header};
-use serde::Deserialize;
 use tonic::Status;
-use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
+
+use self::adapter::{PREFIX, Routes};
+use crate::backend::Backend;
+use crate::refusal::{Problem, refuse};
 
 pub use self::entries::DecodedEntry;
-pub(crate) use self::envelope::Problem;
-use self::envelope::{Answer, data};
 pub(crate) use self::session::carry_tokens;
-use crate::{Shared, auth};
-
-const PREFIX: &str = "/api/v1";
-
-type Routes = OpenApiRouter<Context>;
-
-#[derive(Clone)]
-pub(crate) struct Context {
-    pub(crate) shared: Arc<Shared>,
-    /// The gRPC services, behind no door.
-    pub(crate) services: Router,
-}
-
-/// The body of a request that only says why.
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(default)]
-struct Reason {
-    reason: String,
-}
 
 fn keyed() -> Routes {
     let areas = [
         activity::routes(),
         streams::routes(),
         calls::routes(),
-        oversight::routes(),
+        approvals::routes(),
         memory::routes(),
         runs::routes(),
         entries::routes(),
         proofs::routes(),
         evidence::routes(),
         erasure::routes(),
-        admin::routes(),
+        keys::routes(),
+        commands::routes(),
         session::routes(),
     ];
     areas.into_iter().fold(Routes::new(), Routes::merge)
@@ -78,17 +61,17 @@ pub fn openapi() -> serde_json::Value {
 }
 
 /// The routes that need a key.
-pub(crate) fn routes(context: &Context) -> Router {
+pub(crate) fn routes(backend: &Arc<Backend>) -> Router {
     let routes = keyed().route("/openapi.json", get(async || Json(openapi())));
-    router(routes, context)
+    router(routes, backend)
 }
 
 /// The routes that need none: the page's files, and the exchange of a sign-in link.
-pub(crate) fn open_routes(context: &Context) -> Router {
-    router(session::open_routes(), context).merge(deedlog_dashboard::routes())
+pub(crate) fn open_routes(backend: &Arc<Backend>) -> Router {
+    router(session::open_routes(), backend).merge(deedlog_dashboard::routes())
 }
 
-fn router(routes: Routes, context: &Context) -> Router {
+fn router(routes: Routes, backend: &Arc<Backend>) -> Router {
     let wrong_method = async |request: Request| {
         let problem = format!("this route does not take {}", request.method());
         Problem::new(StatusCode::METHOD_NOT_ALLOWED, problem)
@@ -96,7 +79,7 @@ fn router(routes: Routes, context: &Context) -> Router {
     Router::from(Routes::new().nest(PREFIX, routes))
         .method_not_allowed_fallback(wrong_method)
         .layer(map_response(keep_private))
-        .with_state(context.clone())
+        .with_state(Arc::clone(backend))
 }
 
 /// Content in a browser's cache would be out of erasure's reach.
@@ -109,5 +92,5 @@ async fn keep_private(mut response: Response) -> Response {
 }
 
 pub(crate) async fn no_route(request: Request) -> Response {
-    auth::refuse(&request, Status::unimplemented("there is no such route"))
+    refuse(&request, Status::unimplemented("there is no such route"))
 }

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::extract::{Node, Path, Query};
-use super::{Answer, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Path, Query, Session};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -29,9 +30,9 @@ struct Checkpoint {
 /// A fresh checkpoint, and the key that checks it
 #[utoipa::path(get, path = "/checkpoint", tag = "evidence",
     responses((status = OK, body = Checkpoint)))]
-async fn get_checkpoint(Node(node): Node) -> Answer {
+async fn get_checkpoint(Session { backend, sender }: Session) -> Answer {
     let GetCheckpointResponse { note, size, verifier_key } =
-        node.checkpoint(GetCheckpointRequest {}).await?;
+        backend.node.proofs.checkpoint(&sender.caller, GetCheckpointRequest {}).await?;
     data(Checkpoint { checkpoint: note, size, verifier_key })
 }
 
@@ -60,9 +61,12 @@ struct Inclusion {
 /// That an entry is in the tree of a size
 #[utoipa::path(get, path = "/proofs/inclusion", tag = "evidence", params(Inclusion),
     responses((status = OK, body = TreeProof)))]
-async fn prove_inclusion(Node(node): Node, Query(asked): Query<Inclusion>) -> Answer {
+async fn prove_inclusion(
+    Session { backend, sender }: Session,
+    Query(asked): Query<Inclusion>,
+) -> Answer {
     let request = GetInclusionProofRequest { seq: asked.seq, size: asked.size };
-    data(TreeProof::from(node.inclusion_proof(request).await?))
+    data(TreeProof::from(backend.node.proofs.inclusion(&sender.caller, request).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -76,14 +80,23 @@ struct Consistency {
 /// That the tree of a size extends that of an older one
 #[utoipa::path(get, path = "/proofs/consistency", tag = "evidence", params(Consistency),
     responses((status = OK, body = TreeProof)))]
-async fn prove_consistency(Node(node): Node, Query(asked): Query<Consistency>) -> Answer {
+async fn prove_consistency(
+    Session { backend, sender }: Session,
+    Query(asked): Query<Consistency>,
+) -> Answer {
     let request = GetConsistencyProofRequest { old_size: asked.old_size, size: asked.size };
-    data(TreeProof::from(node.consistency_proof(request).await?))
+    data(TreeProof::from(backend.node.proofs.consistency(&sender.caller, request).await?))
 }
 
 /// An entry's receipt, as a C2SP tlog-proof
 #[utoipa::path(get, path = "/receipts/{seq}", tag = "evidence", params(("seq" = u64, Path)),
     responses((status = OK, body = String, content_type = "text/plain")))]
-async fn get_receipt(Node(node): Node, Path(seq): Path<u64>) -> Answer {
-    Ok(node.receipt(GetReceiptRequest { seq }).await?.receipt.into_response())
+async fn get_receipt(Session { backend, sender }: Session, Path(seq): Path<u64>) -> Answer {
+    Ok(backend
+        .node
+        .proofs
+        .receipt(&sender.caller, GetReceiptRequest { seq })
+        .await?
+        .receipt
+        .into_response())
 }

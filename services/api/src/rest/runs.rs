@@ -1,26 +1,16 @@
-//! Runs, their undoing, and traces.
+//! One run.
 
 use deedlog_proto::*;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Node, Path, Query};
-use super::{Answer, Routes, data};
+use super::adapter::Routes;
+use super::envelope::{Answer, data};
+use super::extract::{Path, Query, Session};
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list_runs))
-        .routes(routes!(show_run))
-        .routes(routes!(plan_undo, apply_undo))
-        .routes(routes!(trace))
-}
-
-/// One page of runs, the most recently active first
-#[utoipa::path(get, path = "/runs", tag = "runs", params(ListRunsRequest),
-    responses((status = OK, body = ListRunsResponse)))]
-async fn list_runs(Node(node): Node, Query(request): Query<ListRunsRequest>) -> Answer {
-    data(node.list_runs(request).await?)
+    Routes::new().routes(routes!(show_run))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -38,30 +28,15 @@ struct Timeline {
 #[utoipa::path(get, path = "/runs/{id}", tag = "runs", params(("id" = String, Path), Timeline),
     responses((status = OK, body = GetRunResponse)))]
 async fn show_run(
-    Node(node): Node,
+    Session { backend, sender }: Session,
     Path(id): Path<String>,
     Query(page): Query<Timeline>,
 ) -> Answer {
-    data(node.get_run(GetRunRequest { id, limit: page.limit, cursor: page.cursor }).await?)
-}
-
-/// What an undo of a run or a call would do. It changes nothing
-#[utoipa::path(get, path = "/undo", tag = "runs", params(UndoRequest),
-    responses((status = OK, body = UndoPlan)))]
-async fn plan_undo(Node(node): Node, Query(request): Query<UndoRequest>) -> Answer {
-    data(node.plan_undo(request).await?)
-}
-
-/// Takes back all that can be. Repeating it repeats no step
-#[utoipa::path(post, path = "/undo", tag = "runs", request_body = UndoRequest,
-    responses((status = OK, body = UndoPlan)))]
-async fn apply_undo(Node(node): Node, Body(request): Body<UndoRequest>) -> Answer {
-    data(node.apply_undo(request).await?)
-}
-
-/// Where memories came from, which runs were handed them, and what those did afterwards
-#[utoipa::path(get, path = "/trace", tag = "runs", params(TraceRequest),
-    responses((status = OK, body = TraceResponse)))]
-async fn trace(Node(node): Node, Query(request): Query<TraceRequest>) -> Answer {
-    data(node.trace(request).await?)
+    data(
+        backend
+            .node
+            .runs
+            .get(&sender.caller, GetRunRequest { id, limit: page.limit, cursor: page.cursor })
+            .await?,
+    )
 }

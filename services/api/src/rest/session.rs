@@ -1,21 +1,28 @@
 //! Who the caller is, and the tickets that stand for its key.
 
+use std::sync::Arc;
+
 use axum::Extension;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use deedlog_command::require;
 use deedlog_policy::access::Action;
 use http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
+use tonic::Status;
 use url::form_urlencoded;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::adapter::{PREFIX, Routes};
+use super::envelope::{Answer, data};
 use super::extract::Body;
-use super::{Answer, Context, PREFIX, Problem, Routes, data};
-use crate::auth::{self, Access};
+use crate::auth;
+use crate::authenticated::Authenticated;
+use crate::backend::Backend;
 use crate::dashboard::Purpose;
-use crate::grpc;
+use crate::refusal::Problem;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_caller)).routes(routes!(create_token))
@@ -46,8 +53,9 @@ struct Abilities {
 
 /// Who the key belongs to, and what its role and scopes allow
 #[utoipa::path(get, path = "/me", tag = "session", responses((status = OK, body = Caller)))]
-async fn get_caller(Extension(Access { principal, .. }): Extension<Access>) -> Answer {
-    let may = |action| deedlog_node::require(&principal, action).is_ok();
+async fn get_caller(Extension(sender): Extension<Authenticated>) -> Answer {
+    let principal = sender.caller.principal;
+    let may = |action| require(&principal, action).is_ok();
     data(Caller {
         name: principal.name.clone(),
         role: principal.grant.role.to_string(),
@@ -78,24 +86,24 @@ struct Token {
 #[utoipa::path(post, path = "/tokens", tag = "session", request_body = TokenWanted,
     responses((status = OK, body = Token)))]
 async fn create_token(
-    State(Context { shared, .. }): State<Context>,
-    Extension(access): Extension<Access>,
+    State(backend): State<Arc<Backend>>,
+    Extension(sender): Extension<Authenticated>,
     Extension(Presented(key)): Extension<Presented>,
     Body(TokenWanted { purpose }): Body<TokenWanted>,
 ) -> Answer {
     let purpose = purpose.unwrap_or(Purpose::Stream);
-    let token = shared.dashboard.tickets.issue(purpose, &access.principal.name, key);
-    let (token, lifetime) = (token.map_err(grpc::status)?, purpose.lifetime());
+    let token = backend.dashboard.tickets.issue(purpose, &sender.caller.principal.name, key);
+    let (token, lifetime) = (token.map_err(Status::from)?, purpose.lifetime());
     data(Token { token, expires_in_seconds: lifetime.as_secs() })
 }
 
-/// The key of a request for a token. The door takes it out of the headers.
+/// The key of a request for a token. Authentication takes it out of the headers.
 #[derive(Clone)]
 struct Presented(String);
 
-/// Stands before the door. It takes a token out of the query, and puts its key in the header.
+/// Runs before authentication. It takes a token out of the query, and puts its key in the header.
 pub(crate) async fn carry_tokens(
-    State(Context { shared, .. }): State<Context>,
+    State(backend): State<Arc<Backend>>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -117,7 +125,7 @@ pub(crate) async fn carry_tokens(
     let Ok(uri) = format!("{}?{query}", request.uri().path()).parse() else {
         return Problem::invalid("the query is too long").into_response();
     };
-    let key = shared.dashboard.tickets.redeem(purpose, token);
+    let key = backend.dashboard.tickets.redeem(purpose, token);
     let Some(key) = key.and_then(|key| HeaderValue::try_from(format!("Bearer {key}")).ok()) else {
         let stale =
             "this token is unknown, used, expired or for another route; POST /api/v1/tokens";
@@ -143,10 +151,10 @@ struct SignedIn {
 #[utoipa::path(post, path = "/sign-in", tag = "session", request_body = SignIn, security(()),
     responses((status = OK, body = SignedIn)))]
 async fn sign_in(
-    State(Context { shared, .. }): State<Context>,
+    State(backend): State<Arc<Backend>>,
     Body(SignIn { code }): Body<SignIn>,
 ) -> Answer {
     let stale = "this link was used already, or has expired; `deedlog dashboard` prints a new one";
-    let key = shared.dashboard.tickets.redeem(Purpose::SignIn, &code);
+    let key = backend.dashboard.tickets.redeem(Purpose::SignIn, &code);
     data(SignedIn { key: key.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, stale))? })
 }

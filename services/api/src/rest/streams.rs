@@ -2,23 +2,25 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::pin::pin;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use deedlog_client::Error;
+use deedlog_command::{Error, Pages};
 use deedlog_proto::*;
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, header};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::extract::{Filtered, Node};
-use super::{Answer, DecodedEntry, Problem, Routes};
+use super::DecodedEntry;
+use super::adapter::Routes;
+use super::envelope::Answer;
+use super::extract::{Filtered, Session};
+use crate::refusal::Problem;
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
@@ -56,7 +58,7 @@ struct Wanted {
         ("Last-Event-ID" = Option<u64>, Header, description = "Goes on after this seq, whatever from_seq says")),
     responses((status = OK, body = String, content_type = "text/event-stream")))]
 async fn stream_changes(
-    Node(node): Node,
+    Session { backend, sender }: Session,
     Filtered(filter, Wanted { view, from_seq }): Filtered<Wanted>,
     headers: HeaderMap,
 ) -> Answer {
@@ -68,30 +70,36 @@ async fn stream_changes(
         Some(first) => (first, opening),
         // With this id, a client that loses the stream before its first event still misses nothing.
         None => {
-            let size = node.status(StatusRequest {}).await?.size;
+            let size = backend.node.quick_status(&sender.caller)?.size;
             (size + 1, opening.id(size.to_string()))
         }
     };
     let from_seq = Some(first);
     let memories = WatchMemoryRequest { identity: None, from_seq };
+    let node = &backend.node;
+    let caller = &sender.caller;
     let changes = match view {
         View::Activity => {
-            let rows = node.watch_activity(WatchActivityRequest { filter, from_seq }).await?;
-            by_entry(view, rows, |row| row.updated_seq).boxed()
+            let rows =
+                node.activity.watch(caller, WatchActivityRequest { filter, from_seq }).await?;
+            by_entry(view, rows, |row| row.updated_seq)
         }
-        View::Memory => by_entry(view, node.watch_memories(memories).await?, |it| it.seq).boxed(),
+        View::Memory => by_entry(view, node.memory.watch(caller, memories).await?, |it| it.seq),
         View::Revisions => {
-            by_entry(view, node.watch_revisions(memories).await?, |it| it.seq).boxed()
+            by_entry(view, node.memory.watch_revisions(caller, memories).await?, |it| it.seq)
         }
         View::Runs => {
-            let runs = node.watch_runs(WatchRunsRequest { from_seq }).await?;
-            by_entry(view, runs, |run| run.updated_seq).boxed()
+            let runs = node.runs.watch(caller, WatchRunsRequest { from_seq }).await?;
+            by_entry(view, runs, |run| run.updated_seq)
         }
         View::Ledger => {
-            let entries = node.subscribe(SubscribeRequest { from_seq: first, omit_content: false });
-            by_entry(view, entries.await?.map_ok(DecodedEntry::from), |entry| entry.seq).boxed()
+            let request = SubscribeRequest { from_seq: first, omit_content: false };
+            let entries = node.entries.subscribe(caller, request).await?;
+            let decoded = entries.map_ok(|page| page.into_iter().map(DecodedEntry::from).collect());
+            by_entry(view, decoded.boxed(), |entry| entry.seq)
         }
     };
+    let changes = items(backend.as_use(&sender, changes));
     Ok(events(stream::iter([Ok(opening)]).chain(changes)))
 }
 
@@ -103,31 +111,30 @@ fn after_last_event(headers: &HeaderMap) -> Result<Option<u64>, Problem> {
         .transpose()
 }
 
-/// One event for each entry. The service is in process and yields an entry's rows together, so a
-/// row that is not ready at once belongs to a later entry.
-fn by_entry<T: Serialize + Send>(
+/// One event for each entry, with all the rows that it changed.
+fn by_entry<T: Serialize + 'static>(
     view: View,
-    rows: impl Stream<Item = Result<T, Error>> + Send,
+    pages: Pages<T>,
     seq_of: fn(&T) -> u64,
-) -> impl Stream<Item = Result<Event, Error>> + Send {
+) -> Pages<Event> {
     #[derive(Serialize)]
-    struct Change<T> {
+    struct Change<'a, T> {
         seq: u64,
         view: View,
-        rows: Vec<T>,
+        rows: &'a [T],
     }
-    async_stream::try_stream! {
-        let mut source = pin!(rows.peekable());
-        while let Some(row) = source.next().await {
-            let row = row?;
-            let (seq, mut rows) = (seq_of(&row), vec![row]);
-            let is_same = |row: &Result<T, Error>| row.as_ref().is_ok_and(|row| seq_of(row) == seq);
-            while let Some(Some(Ok(row))) = source.as_mut().next_if(is_same).now_or_never() {
-                rows.push(row);
-            }
-            yield event(&Change { seq, view, rows }).id(seq.to_string());
-        }
-    }
+
+    let event_of = move |rows: &[T]| {
+        let seq = seq_of(&rows[0]);
+        event(&Change { seq, view, rows }).id(seq.to_string())
+    };
+    pages
+        .map_ok(move |page| page.chunk_by(|a, b| seq_of(a) == seq_of(b)).map(event_of).collect())
+        .boxed()
+}
+
+pub(super) fn items<T>(pages: Pages<T>) -> impl Stream<Item = Result<T, Error>> {
+    pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten()
 }
 
 pub(super) fn event(data: &impl Serialize) -> Event {
@@ -139,7 +146,8 @@ pub(super) fn events(
 ) -> Response {
     let events = events.map(|next| {
         Ok::<_, Infallible>(next.unwrap_or_else(|error| {
-            event(&json!({ "success": false, "error": error.message })).event("problem")
+            event(&json!({ "success": false, "error": Problem::from(error).message }))
+                .event("problem")
         }))
     });
     Sse::new(events).keep_alive(KeepAlive::default()).into_response()

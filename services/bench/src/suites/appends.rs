@@ -12,10 +12,11 @@ use tonic::transport::Endpoint;
 
 use crate::load::{CONTENT_BYTES, Load, Timing, notes};
 use crate::measure::Latencies;
+use crate::options::Options;
 use crate::peers::Store;
 use crate::plot::Panel;
+use crate::report;
 use crate::scratch::Scratch;
-use crate::{Options, report};
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     bare_syncs(options.scaled(2_000)).await?;

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 
 use crate::mcp::Session;
 use crate::measure::Latencies;
+use crate::options::Options;
 use crate::peers::mcp_proxy;
 use crate::plot::Panel;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::{Node, Scratch};
-use crate::{Options, report};
 
 const WARM_UP_CALLS: usize = 20;
 

@@ -11,9 +11,10 @@ use tokio::time::sleep;
 
 use crate::load::{KIND, Load, notes};
 use crate::measure::per_second;
+use crate::options::Options;
 use crate::peers::brokers::Brokers;
+use crate::report;
 use crate::scratch::{Node, Scratch};
-use crate::{Options, report};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -5,7 +5,8 @@ use deedlog_policy::{memory, secrets};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Options, data, report};
+use crate::options::Options;
+use crate::{data, report};
 
 macro_rules! set {
     ($name:literal) => {

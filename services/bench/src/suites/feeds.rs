@@ -15,10 +15,11 @@ use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::load::CONTENT_BYTES;
 use crate::measure::{Latencies, Resident, per_second};
+use crate::options::Options;
 use crate::peers::brokers::Brokers;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::{Node, Scratch};
-use crate::{Options, report};
 
 const BATCH: usize = 1000;
 const PACE: Duration = Duration::from_millis(1);

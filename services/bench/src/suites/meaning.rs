@@ -11,9 +11,10 @@ use serde_json::json;
 use super::memory::{OPENINGS, WRITERS, store};
 use crate::mcp::Session;
 use crate::measure::{Latencies, per_second};
+use crate::options::Options;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::{Node, Scratch};
-use crate::{Options, report};
 
 /// A memory, and a query that has none of its words.
 const NEEDLE: (&str, &str) = ("I am allergic to peanuts.", "Which foods must be avoided?");

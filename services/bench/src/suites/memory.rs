@@ -8,9 +8,10 @@ use deedlog_client::proto::{CommitMemoryRequest, ContextPackRequest};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::measure::{Latencies, per_second};
+use crate::options::Options;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::Scratch;
-use crate::{Options, report};
 
 pub(super) const WRITERS: usize = 32;
 pub(super) const OPENINGS: [&str; 5] =

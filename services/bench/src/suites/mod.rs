@@ -19,7 +19,8 @@ use std::fmt;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::{Options, report};
+use crate::options::Options;
+use crate::report;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Suite {

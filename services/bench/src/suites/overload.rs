@@ -11,8 +11,9 @@ use tokio::time::sleep;
 
 use crate::load::{Load, notes};
 use crate::measure::{Latencies, per_second, sampling};
+use crate::options::Options;
+use crate::report;
 use crate::scratch::{Node, Scratch};
-use crate::{Options, report};
 
 const CONNECTIONS: usize = 128;
 const BATCH: usize = 1_000;

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use deedlog_client::proto::SummarizeActivityRequest;
 
 use crate::measure::{per_second, sampling};
+use crate::options::Options;
+use crate::report;
 use crate::scratch::Scratch;
 use crate::tool_calls::Publisher;
-use crate::{Options, report};
 
 const TIME: Duration = Duration::from_secs(60);
 /// More than any node takes in that time.

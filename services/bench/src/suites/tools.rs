@@ -11,9 +11,10 @@ use tokio::time::sleep;
 use crate::data::{self, Query};
 use crate::mcp::Session;
 use crate::measure::{self, Latencies};
+use crate::options::Options;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::{Node, PATIENCE, Scratch};
-use crate::{Options, report};
 
 const SERVERS: usize = 10;
 /// The server of a set's tools that name none.

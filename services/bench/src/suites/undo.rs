@@ -9,10 +9,11 @@ use deedlog_client::proto::*;
 use serde_json::{Value, json};
 
 use crate::measure::Latencies;
+use crate::options::Options;
 use crate::prose::Prose;
+use crate::report;
 use crate::scratch::{Node, Scratch};
 use crate::tool_calls::Publisher;
-use crate::{Options, report};
 
 const ENTRIES: usize = 1_000_000;
 const STEPS: usize = 1_000;

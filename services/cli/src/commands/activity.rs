@@ -43,7 +43,7 @@ pub(crate) enum Command {
         filter: Filter,
         /// json (one object a line), csv or ocsf
         #[arg(long, default_value = "json")]
-        format: deedlog_exchange::Format,
+        format: deedlog_audit::exchange::Format,
     },
     /// Count calls by status, class, server, tool and agent
     Summary {

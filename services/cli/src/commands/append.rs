@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
 use deedlog_chain::MAX_CONTENT_BYTES;
 use deedlog_client::proto::{AppendRequest, NewEvent, new_event};
-use deedlog_node::feeds::event_from_json;
+use deedlog_node::entries::event_from_json;
 use deedlog_store::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS};
 use prost::Message;
 use serde_json::json;
@@ -22,7 +22,7 @@ struct Spool {
 }
 
 pub(crate) async fn run(context: &Context) -> Outcome {
-    let mut spool = read_batches(BufReader::new(deedlog_config::open_text(io::stdin().lock())))?;
+    let mut spool = read_batches(BufReader::new(deedlog_events::open_text(io::stdin().lock())))?;
     let (client, mut appended, mut repeated, mut last_seq) = (context.client()?, 0, 0, None);
     spool.file.rewind()?;
     for length in spool.batch_lengths {

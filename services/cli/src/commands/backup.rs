@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
+use deedlog_audit::orders::{self, Repeated};
 use deedlog_chain::{Trust, VerifierKey};
 use deedlog_client::proto::GetCheckpointRequest;
 use deedlog_events::identity::Principal;
 use deedlog_events::time;
-use deedlog_node::orders::{self, Repeated};
+use deedlog_server::is_within;
 use deedlog_store::{BackupError, DataDir, OpenError, Options, Original, ReadError, RecoveryKey};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::local::is_within;
 use crate::output;
 
 pub(super) const AFTER_RESTORE: &str =
@@ -165,7 +165,7 @@ fn describe(repeated: &Repeated) -> String {
     done.map(|(what, count)| format!("{what}: {count}")).collect::<Vec<_>>().join(", ")
 }
 
-fn not_repeated(error: deedlog_node::Error) -> Exit {
+fn not_repeated(error: deedlog_command::Error) -> Exit {
     Exit::unreachable(format!(
         "nothing was restored, since the orders given after the backup could not be repeated: {error}. Mend that, then try again"
     ))

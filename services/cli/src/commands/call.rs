@@ -8,12 +8,12 @@ use deedlog_config::Config;
 use deedlog_events::call::{Class, Mode};
 use deedlog_events::identity::Principal;
 use deedlog_gateway::{Caller, Gateway, UNDECLARED_CALL};
+use deedlog_server::interrupted;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::local::interrupted;
 use crate::output;
 
 /// Set for the copy of the command that stays behind to finish a one-way call.

@@ -32,24 +32,24 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         return output::json(&deedlog_api::openapi());
     };
     let client = context.client()?;
-    let (site, key, key_name) = match &context.url {
+    let (target, key, key_name) = match &context.url {
         Some(urls) => {
             // A code is known only to the node that made it.
-            let site = urls.split(',').next().unwrap_or(urls).trim_end_matches('/');
-            (site.to_owned(), std::env::var("DEEDLOG_KEY").unwrap_or_default(), None)
+            let target = urls.split(',').next().unwrap_or(urls).trim_end_matches('/');
+            (target.to_owned(), std::env::var("DEEDLOG_KEY").unwrap_or_default(), None)
         }
         None => {
-            let site = client.open_port(OpenPortRequest { port: port.map(u32::from) }).await?.url;
+            let target = client.open_port(OpenPortRequest { port: port.map(u32::from) }).await?.url;
             // A follower makes no keys.
             let by_hand =
-                |_: &_| output::note(format!("Sign in at {site} with a key of your own."));
+                |_: &_| output::note(format!("Sign in at {target} with a key of your own."));
             let (name, key) = make_key(&client).await.inspect_err(by_hand)?;
-            (site, key, Some(name))
+            (target, key, Some(name))
         }
     };
-    let client = if context.url.is_some() { context.connect(&site)? } else { client };
+    let client = if context.url.is_some() { context.connector.connect(&target)? } else { client };
     let made = client.create_sign_in(CreateSignInRequest { key: key.trim().into() }).await?;
-    let link = format!("{site}/#/sign-in?code={}", made.code);
+    let link = format!("{target}/#/sign-in?code={}", made.code);
     let shown =
         json!({ "url": link, "expires_in_seconds": made.expires_in_seconds, "key_name": key_name });
     context.format.print(&shown, |_| {

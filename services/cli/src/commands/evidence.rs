@@ -1,7 +1,7 @@
 //! What `verify` and `replay` share: going through a history, and printing the verdict.
 
+use deedlog_audit::history::{Error, History};
 use deedlog_chain::{Trust, Verified};
-use deedlog_node::offline::{Error, History};
 use deedlog_verify::{Evidence, Tally, Verdict, open_bundle};
 
 use crate::context::Context;
@@ -18,7 +18,7 @@ pub(super) fn examine<T>(
     let saved = evidence.saved()?;
     // Read before the ledger, so that it cannot be ahead of that.
     let kept = (evidence.bundle.is_none() && !evidence.witnesses.is_empty())
-        .then(|| context.local.witnessed())
+        .then(|| context.witnessed())
         .transpose()?
         .flatten();
     let history = match &evidence.bundle {

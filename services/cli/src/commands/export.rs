@@ -3,8 +3,8 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use deedlog_audit::history::History;
 use deedlog_client::proto::GetCheckpointRequest;
-use deedlog_node::offline::History;
 use serde_json::json;
 
 use super::evidence::unverified;
@@ -35,7 +35,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     }
     let mut history = History::in_directory(&context.local.dir).map_err(unverified)?;
     // The node's answer, and the kept file, have the witnesses' cosignatures.
-    let kept = context.local.witnessed()?.filter(|kept| kept.size == history.claim.checkpoint.size);
+    let kept = context.witnessed()?.filter(|kept| kept.size == history.claim.checkpoint.size);
     if let Some(cosigned) = fresh.or(kept) {
         history.claim.checkpoint = cosigned;
     }

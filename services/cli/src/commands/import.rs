@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::PathBuf;
 
-use deedlog_exchange::{import_batches, read_mcpproxy};
+use deedlog_audit::exchange::{import_batches, read_mcpproxy};
 use serde_json::json;
 
 use crate::context::Context;

@@ -58,7 +58,7 @@ fn print_backup(args: Args, context: &Context) -> Outcome {
     });
     for stored in entries.take(args.limit.map_or(usize::MAX, |limit| limit as usize)) {
         let Stored { entry, ends_batch } = stored.map_err(Exit::unreachable)?;
-        print(deedlog_client::wire::entry(entry, ends_batch).into(), context.format)?;
+        print(deedlog_command::wire::entry(entry, ends_batch).into(), context.format)?;
     }
     Ok(())
 }

@@ -7,12 +7,11 @@ use deedlog_config::{Config, Usage};
 use deedlog_events::Id;
 use deedlog_events::identity::{Grant, Principal, Profile, Role};
 use deedlog_gateway::{Caller, Gateway, LiveGateway};
+use deedlog_server::{interrupted, name_unusable};
 use tokio_util::sync::CancellationToken;
 
-use crate::context::Context;
+use crate::context::{Context, reloader};
 use crate::exit::Outcome;
-use crate::local::interrupted;
-use crate::reload::{Reloader, name_unusable};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -41,7 +40,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
-    let reloader = Reloader::new(context.named_config.as_deref())?;
+    let reloader = reloader(context.named_config.as_deref())?;
     let usage = usage(&args, context)?;
     let mut config = context.config_for(&usage)?;
     let node = context.client()?;

@@ -16,7 +16,6 @@ pub(crate) mod keys;
 pub(crate) mod log;
 pub(crate) mod login;
 pub(crate) mod mcp;
-mod member;
 pub(crate) mod memory;
 mod memory_output;
 pub(crate) mod operations;

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use deedlog_client::proto::*;
-use deedlog_gateway::{Asker, Gateway, approve_command};
+use deedlog_gateway::{AskUser, Gateway, approve_command};
 
 use crate::context::Context;
 use crate::exit::Outcome;
@@ -77,17 +77,17 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
 }
 
 /// Asks at the terminal, where a person is at one.
-pub(crate) fn terminal_asker() -> Option<Asker> {
+pub(crate) fn terminal_asker() -> Option<AskUser> {
     let ask = |question: String| {
         output::note(format!("{question}\nAllow it? [y/N]"));
         let mut line = String::new();
         let read = std::io::stdin().read_line(&mut line).ok()?;
         (read > 0).then(|| matches!(&*line.trim().to_lowercase(), "y" | "yes"))
     };
-    let asker: Asker = Arc::new(move |question| {
+    let ask_user: AskUser = Arc::new(move |question| {
         Box::pin(async move { tokio::task::spawn_blocking(move || ask(question)).await.ok()? })
     });
-    (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then_some(asker)
+    (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then_some(ask_user)
 }
 
 async fn list_approvals(all: bool, context: &Context) -> Outcome {

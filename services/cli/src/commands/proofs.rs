@@ -1,6 +1,5 @@
 //! `checkpoint`, `verifier-key`, `receipt` and `signing-key`: what an auditor keeps somewhere else.
 
-use deedlog_chain::Checkpoint;
 use deedlog_client::proto::{
     GetCheckpointRequest, GetReceiptRequest, RotateSigningKeyRequest, StatusRequest,
 };
@@ -14,17 +13,6 @@ use crate::output;
 pub(crate) enum SigningKey {
     /// Sign from now on with a new key, which the old one vouches for
     Rotate,
-}
-
-impl crate::local::Local {
-    pub(super) fn witnessed(&self) -> Outcome<Option<Checkpoint>> {
-        let path = self.dir.witnessed();
-        match std::fs::read(&path) {
-            Ok(note) => Ok(String::from_utf8_lossy(&note).parse().ok()),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(crate::exit::Exit::file(&path)(error)),
-        }
-    }
 }
 
 pub(crate) async fn rotate(context: &Context) -> Outcome {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use deedlog_audit::replay::{Finding, Findings, Report, Served};
 use deedlog_config::Config;
-use deedlog_node::replay::{Finding, Findings, Report, Served};
+use deedlog_node::FOLDS;
 use deedlog_verify::{Evidence, Verdict};
 use serde_json::json;
 
@@ -36,9 +37,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         ));
     }
     let served = if args.evidence.bundle.is_none() {
-        Served::read(&context.local.file("projections"))
+        Served::read(&context.local.file("projections"), FOLDS)
     } else {
-        Served::default()
+        Served::none(FOLDS)
     };
     let other_rules = config.as_ref().map(Config::rules);
     let (mut verdict, report) =

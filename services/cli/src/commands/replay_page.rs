@@ -1,7 +1,7 @@
 //! A replay's result as one page, for an auditor's file. It has no script, and fetches nothing.
 
+use deedlog_audit::replay::{Finding, Findings, Report};
 use deedlog_events::time;
-use deedlog_node::replay::{Finding, Findings, Report};
 use deedlog_verify::Verdict;
 use maud::{DOCTYPE, html};
 

@@ -4,11 +4,11 @@ use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_events::identity::Principal;
 use deedlog_events::undo::StepStatus;
 use deedlog_gateway::{Caller, Gateway};
+use deedlog_server::interrupted;
 
 use super::{runs, trace};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
-use crate::local::interrupted;
 use crate::output::{self, cell, short_time};
 
 #[derive(clap::Subcommand)]

@@ -1,7 +1,7 @@
 //! `verify`: whether a history is whole, or a receipt true. It starts no node, and changes no file.
 
+use deedlog_audit::history;
 use deedlog_chain::VerifierKey;
-use deedlog_node::offline;
 pub(crate) use deedlog_verify::Args;
 use deedlog_verify::{Problem, check_bundle, check_receipt};
 
@@ -16,7 +16,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         context.refuse_url("this command")?;
         check_bundle(path, &args.evidence)?
     } else {
-        let verify = |history: offline::History, trust, passed: &mut dyn FnMut()| {
+        let verify = |history: history::History, trust, passed: &mut dyn FnMut()| {
             let each = |_: &_| {
                 passed();
                 Ok(())
@@ -29,7 +29,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn own_key(origin: &str, context: &Context) -> Result<VerifierKey, Problem> {
-    let signers = match offline::signers(&context.local.dir) {
+    let signers = match history::signers(&context.local.dir) {
         Err(error) if deedlog_store::is_shortage(&error.to_string()) => {
             return Err(Problem::Unreadable(error.to_string()));
         }

@@ -162,7 +162,7 @@ impl Client {
         }
         let request = &AppendRequest { events };
         let response = retried(move || async move {
-            match self.lanes.append(&self.transport, request).await? {
+            match self.append_streams.append(&self.transport, request).await? {
                 Some(answer) => Ok(Response::new(answer)),
                 None => send!(self, LedgerClient::append, request.clone()).await,
             }

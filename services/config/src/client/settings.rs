@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::restrictions::texts;
 use super::table::{ALSO_READ_MCP_JSON, CLIENTS};
 use super::{Client, ClientFile, Restrictions, is_same, is_within, real_path};
-use crate::file::SERVER_LISTS;
-use crate::{project, source};
+use crate::listing::{SERVER_LISTS, servers_beside};
+use crate::source;
 
 /// How far below a folder of settings its files are looked for.
 const MAX_DEPTH: usize = 3;
@@ -120,7 +120,7 @@ impl Reader<'_> {
         if client.name != self.file.client.name {
             return;
         }
-        let moved = self.parse(&project::servers_beside(&path)).unwrap_or_default();
+        let moved = self.parse(&servers_beside(&path)).unwrap_or_default();
         let names = server_names(&settings).chain(server_names(&moved));
         let is_nearer = self.file.project.as_deref().is_none_or(|own| is_within(project, own));
         if !is_nearer {
@@ -227,7 +227,7 @@ impl Reader<'_> {
             return None;
         }
         let absent = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
-        match crate::read_text(path, source::MAX_BYTES) {
+        match deedlog_events::read_text(path, source::MAX_BYTES) {
             Ok(text) => return Some(text),
             Err(error) if absent.contains(&error.kind()) => {}
             Err(error) => self.unreadable(path, &error.to_string()),

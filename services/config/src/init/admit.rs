@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Job;
+use super::job::Job;
 use crate::client::{Projects, Restrictions};
-use crate::file::Listed;
+use crate::listing::Listed;
 use crate::select::reading_of_moved;
 use crate::server::{self, Loaded};
 use crate::{ConfigError, keys};

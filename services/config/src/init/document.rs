@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use crate::ConfigError;
-use crate::file::SERVER_LISTS;
+use crate::listing::SERVER_LISTS;
 use crate::source::Source;
 
 pub(super) type List = &'static [&'static str];

@@ -3,20 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use deedlog_events::Id;
-use jsonc_parser::cst::CstInputValue;
 use serde_json::{Value, json};
 
-use super::Job;
-use super::document::{List, set};
 use crate::client::is_same;
-use crate::expand::PASSED_PREFIX;
-use crate::file::Listed;
 use crate::{Usage, server};
-
-/// No client waits longer than this unless it is told to.
-const LONGEST_USUAL_TIMEOUT_MS: u64 = 600_000;
-/// So that deedlog's answer to a call that timed out still reaches the client.
-const TIMEOUT_MARGIN_MS: u64 = 10_000;
 
 /// How a client is to launch deedlog. Every path is absolute.
 pub struct Launcher {
@@ -65,39 +55,4 @@ pub(super) fn option<'a>(entry: &'a Value, flag: &str) -> Option<&'a str> {
 /// The name that an entry's calls are recorded under.
 pub(super) fn agent_of(entry: &Value) -> String {
     option(entry, "--agent").unwrap_or("local").to_owned()
-}
-
-impl Job<'_> {
-    pub(super) fn add_front(&self, list: List, name: &str, command: String, args: Vec<String>) {
-        let mut members = vec![("command".into(), command.into()), ("args".into(), args.into())];
-        if self.client_after.is_array(list) {
-            members.push(("protocol".into(), "stdio".into()));
-            members.push(("enabled".into(), true.into()));
-        } else if list.ends_with(&["servers"]) {
-            members.insert(0, ("type".into(), "stdio".into()));
-        }
-        self.client_after.add(list, name, CstInputValue::Object(members));
-    }
-
-    /// Has the client give deedlog the time and the variables that `servers` had from it.
-    pub(super) fn provide_for(&self, list: List, name: &str, servers: &[&Listed<'_>]) {
-        let Some(front) = self.client_after.object(list, name) else { return };
-        let current = front.to_serde_value().unwrap_or_default();
-        if let Some(longest) = servers.iter().filter_map(|it| it.entry["timeout"].as_u64()).max() {
-            let needed = longest.max(LONGEST_USUAL_TIMEOUT_MS).saturating_add(TIMEOUT_MARGIN_MS);
-            if current["timeout"].as_u64().is_none_or(|timeout| timeout < needed) {
-                set(&front, "timeout", &needed.into());
-            }
-        }
-        if !self.file.client.withholds_variables {
-            return;
-        }
-        // Under its own name, a variable would be inherited by the other servers too.
-        for server in servers {
-            for variable in self.file.client.syntax.names(&server.entry.to_string()) {
-                let env = front.object_value_or_set("env");
-                set(&env, &format!("{PASSED_PREFIX}{variable}"), &format!("${variable}").into());
-            }
-        }
-    }
 }

@@ -6,7 +6,7 @@
 mod admit;
 mod document;
 mod entry;
-mod journal;
+mod job;
 mod launcher;
 mod plan;
 mod project;
@@ -16,27 +16,17 @@ mod user;
 
 use std::path::Path;
 
-use self::document::{Document, List};
-pub(crate) use self::journal::Journal;
+use self::document::Document;
+use self::job::Job;
+use crate::client::{ClientFile, is_same};
+use crate::journal::Journal;
+use crate::listing::{SERVER_LISTS, entries};
+use crate::source::Source;
+use crate::{ConfigError, Usage, file};
+
 pub use self::launcher::Launcher;
 pub use self::plan::{Change, Moved, Plan, Stayed};
 pub use self::revert::plan_revert;
-use crate::client::{ClientFile, is_same};
-use crate::file::{self, SERVER_LISTS, entries};
-use crate::source::Source;
-use crate::{ConfigError, Usage};
-
-/// One run of `init` on one client's file: the files as they are, and as they are to be.
-struct Job<'a> {
-    launcher: &'a Launcher,
-    file: ClientFile,
-    client: &'a Source,
-    client_after: Document,
-    config: &'a Source,
-    config_after: Document,
-    journal: Journal,
-    plan: Plan,
-}
 
 /// Plans to move the servers of `client` behind deedlog, and to leave one entry for deedlog.
 /// A `model` becomes the config's `search.model`.
@@ -79,25 +69,6 @@ fn name_servers_of_projects(client: &Source, plan: &mut Plan) {
         {
             plan.stay(name, &format!("it is set for {project} alone"));
         }
-    }
-}
-
-impl Job<'_> {
-    /// In this order, after any file of a project's servers, a crash between two writes loses no server.
-    fn write_config_and_client(&mut self) -> Result<(), ConfigError> {
-        self.plan.keep(&self.journal);
-        self.plan.change_private(self.config, self.config_after.to_string())?;
-        self.plan.change(self.client, self.client_after.to_string())
-    }
-
-    /// Where a new entry for deedlog goes.
-    fn main_list(&self) -> List {
-        let usual = match self.file.client.name {
-            "vscode" if self.file.path.ends_with("settings.json") => SERVER_LISTS[2],
-            "vscode" => SERVER_LISTS[1],
-            _ => SERVER_LISTS[0],
-        };
-        self.client_after.main_list().unwrap_or(usual)
     }
 }
 

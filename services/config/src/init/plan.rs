@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use deedlog_events::open_text;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::journal::Journal;
 use super::redact::redact;
+use crate::ConfigError;
 use crate::client::real_path;
+use crate::journal::Journal;
 use crate::source::Source;
-use crate::{ConfigError, open_text};
 
 /// All that it shows is free of credentials.
 #[derive(Default, Serialize)]

@@ -6,13 +6,14 @@ use std::process::{Command, Stdio};
 
 use super::admit::{self, Front};
 use super::document::{self, Document};
-use super::journal::{Owner, ProjectServers};
+use super::entry;
+use super::job::Job;
 use super::launcher::{agent_of, is_on, option};
-use super::{Job, entry};
 use crate::ConfigError;
 use crate::client::Kind;
-use crate::file::{Listed, SERVER_LISTS, entries};
-use crate::project::{WORKSPACE_PREFIX, digest, private_servers, servers_beside};
+use crate::journal::{Owner, ProjectServers};
+use crate::listing::{Listed, SERVER_LISTS, entries, servers_beside};
+use crate::project::{WORKSPACE_PREFIX, digest, private_servers};
 use crate::source::Source;
 
 /// Not the name of the entry in a user's file, which this one would hide.

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::document::{self, Document};
-use super::journal::{Journal, Move, Record};
 use super::launcher::option;
 use super::plan::Plan;
 use super::{open, project};
-use crate::file::{Listed, entries};
+use crate::journal::{Journal, Move, Record};
+use crate::listing::{Listed, entries};
 use crate::project::digest;
 use crate::source::Source;
 use crate::{ConfigError, Usage};

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::admit::{self, Front};
-use super::journal::{Move, Owner};
+use super::job::Job;
 use super::launcher::{agent_of, is_on};
-use super::{Job, document, entry};
-use crate::file::{Listed, SERVER_LISTS, entries};
+use super::{document, entry};
+use crate::journal::{Move, Owner};
+use crate::listing::{Listed, SERVER_LISTS, entries};
 use crate::recipes::Recipes;
 use crate::server::Origin;
 use crate::{BUILT_IN_SERVER, ConfigError};

@@ -5,7 +5,7 @@ use deedlog_events::call::Class;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, count};
+use super::answer::{Answer, count};
 use crate::Caller;
 use crate::reply::Failure;
 

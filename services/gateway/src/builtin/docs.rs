@@ -3,7 +3,7 @@
 use deedlog_policy::access::{Action, allows};
 use serde_json::{Value, json};
 
-use super::{Answer, count};
+use super::answer::{Answer, count};
 use crate::reply::Failure;
 use crate::{Caller, Gateway};
 

@@ -5,8 +5,9 @@ use deedlog_events::memory::Command;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::Caller;
+use crate::message::JsonObject;
 use crate::reply::Failure;
-use crate::{Caller, JsonObject};
 
 pub(super) async fn send(
     caller: &Caller,

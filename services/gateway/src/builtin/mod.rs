@@ -1,6 +1,7 @@
 //! deedlog's own tools.
 
 mod activity;
+mod answer;
 mod context;
 mod docs;
 mod memory;
@@ -10,106 +11,18 @@ mod read_result;
 mod runs;
 mod search;
 
-use crate::upstream::Link;
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+pub(crate) use self::answer::Answer;
+
+use std::sync::Arc;
 
 use deedlog_events::call::Class;
-use deedlog_events::memory::Command;
-use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::runs::RunTool;
-use crate::catalog::Tool;
-use crate::pipeline::Request;
+use crate::catalog::{BuiltIn, Tool};
+use crate::link::ClientLink;
 use crate::reply::Failure;
+use crate::request::Request;
 use crate::{Caller, Gateway};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum BuiltIn {
-    RetrieveTools,
-    SearchTools,
-    SearchDocs,
-    GetContext,
-    ReadResult,
-    /// `resources/read` of a stored result. No surface lists it as a tool.
-    ResultResource,
-    ListActivity,
-    Run(RunTool),
-    Memory(Command),
-}
-
-/// What a built-in tool answers, and the entries that it drew on. Only those are recorded, never a copy.
-pub(crate) struct Answer {
-    pub(crate) value: Value,
-    pub(crate) seqs: Vec<u64>,
-}
-
-impl From<Value> for Answer {
-    fn from(value: Value) -> Self {
-        Self { value, seqs: Vec::new() }
-    }
-}
-
-/// Each is made at first use, and keeps its compiled schema.
-#[derive(Default)]
-pub(crate) struct Cache {
-    tools: Mutex<HashMap<BuiltIn, Arc<Tool>>>,
-    rankers: Arc<OnceLock<rankers::Rankers>>,
-}
-
-impl Cache {
-    /// The tools go by the rules, which change. The rankers own their files, so they stay.
-    pub(crate) fn for_new_rules(&self) -> Self {
-        Self { tools: Mutex::default(), rankers: Arc::clone(&self.rankers) }
-    }
-}
-
-impl BuiltIn {
-    pub(crate) fn all() -> impl Iterator<Item = Self> {
-        [Self::RetrieveTools, Self::SearchTools, Self::GetContext, Self::SearchDocs]
-            .into_iter()
-            .chain(Self::in_compact_catalog())
-    }
-
-    /// Those that the compact surface has no room to list.
-    pub(crate) fn in_compact_catalog() -> impl Iterator<Item = Self> {
-        [Self::ReadResult, Self::ListActivity]
-            .into_iter()
-            .chain(RunTool::ALL.map(Self::Run))
-            .chain(Command::ALL.iter().copied().map(Self::Memory))
-    }
-
-    /// Whether the node checks its arguments, forgiving more than their schema says, and records it,
-    /// as the one entry that holds its text.
-    pub(crate) fn is_left_to_node(self) -> bool {
-        matches!(self, Self::Memory(_))
-    }
-
-    /// Whether it changes things by itself, so that its decision must be on record before it starts.
-    pub(crate) fn acts(self) -> bool {
-        self == Self::Run(RunTool::ApplyUndo)
-    }
-
-    /// Whether its answer has no limit of its own, and so is paged like a server's large result.
-    pub(crate) fn may_be_large(self) -> bool {
-        matches!(self, Self::Run(RunTool::PlanUndo | RunTool::ApplyUndo))
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::RetrieveTools => "retrieve_tools",
-            Self::SearchTools => "search_tools",
-            Self::SearchDocs => "search_docs",
-            Self::GetContext => "get_context",
-            Self::ReadResult => "read_result",
-            Self::ResultResource => "resources/read",
-            Self::ListActivity => "list_activity",
-            Self::Run(tool) => tool.name(),
-            Self::Memory(command) => command.as_str(),
-        }
-    }
-}
 
 impl Gateway {
     pub(crate) fn built_in_tool(&self, built_in: BuiltIn) -> Arc<Tool> {
@@ -159,7 +72,7 @@ impl Gateway {
         caller: &Caller,
         built_in: BuiltIn,
         request: &Request,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<Answer, Failure> {
         let arguments = &request.arguments;
         match built_in {
@@ -181,9 +94,4 @@ impl Gateway {
             }
         }
     }
-}
-
-/// An integer argument, which JSON Schema also lets a client write as `5.0`.
-fn count(value: &Value) -> Option<usize> {
-    value.as_f64().map(|number| number as usize)
 }

@@ -1,27 +1,12 @@
-//! What ranks a gateway's tools and docs, and where it keeps their vectors.
+//! The gateway's rankers, which are made at first use.
 
 use std::path::Path;
 use std::time::Duration;
 
-use deedlog_config::Config;
-use deedlog_search::{Docs, Model, Ranker};
+use deedlog_embeddings::Model;
 
 use crate::Gateway;
-
-pub(super) struct Rankers {
-    pub(super) tools: Ranker,
-    pub(super) docs: Docs,
-}
-
-impl Rankers {
-    /// Gateways with different configs share the folder, so each config has files of its own there.
-    fn new(config: &Config, projections: &Path) -> Self {
-        let (search, dir) = (&config.settings.search, projections.join("gateway-search"));
-        let id = crate::derived_id(config.path.as_deref().and_then(Path::to_str));
-        let ranker = |of| Ranker::new(search.model.as_deref(), dir.join(format!("{of}-{id}")));
-        Self { tools: ranker("tools"), docs: Docs::new(search.docs.clone(), ranker("docs")) }
-    }
-}
+use crate::catalog::Rankers;
 
 impl Gateway {
     pub(super) fn rankers(&self) -> &Rankers {

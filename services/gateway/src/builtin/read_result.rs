@@ -3,7 +3,7 @@
 use deedlog_client::proto::GetActivityRequest;
 use serde_json::{Value, json};
 
-use super::{Answer, count};
+use super::answer::{Answer, count};
 use crate::reply::{self, Failure};
 use crate::{Caller, Gateway, results};
 

@@ -1,39 +1,18 @@
 //! `get_run`, `plan_undo` and `apply_undo`: the caller's own runs, and their undoing.
 
-use crate::upstream::Link;
 use deedlog_client::proto::{GetRunRequest, UndoRequest};
-use deedlog_events::call::Class;
 use serde_json::{Value, json};
 
-use super::{Answer, count};
-use crate::pipeline::Request;
+use super::answer::{Answer, count};
+use crate::catalog::RunTool;
+use crate::link::ClientLink;
 use crate::reply::Failure;
+use crate::request::Request;
 use crate::{Caller, Gateway};
 
 const DEFAULT_LIMIT: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum RunTool {
-    GetRun,
-    PlanUndo,
-    ApplyUndo,
-}
-
 impl RunTool {
-    pub(super) const ALL: [Self; 3] = [Self::GetRun, Self::PlanUndo, Self::ApplyUndo];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::GetRun => "get_run",
-            Self::PlanUndo => "plan_undo",
-            Self::ApplyUndo => "apply_undo",
-        }
-    }
-
-    pub(super) fn class(self) -> Class {
-        if self == Self::ApplyUndo { Class::Destructive } else { Class::Read }
-    }
-
     pub(super) fn describe(self) -> (&'static str, Value) {
         let text = |description: &str| json!({ "type": "string", "description": description });
         let mut properties = json!({
@@ -69,7 +48,7 @@ impl Gateway {
         caller: &Caller,
         tool: RunTool,
         request: &Request,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<Answer, Failure> {
         let text = |name: &str| request.arguments[name].as_str().unwrap_or_default().to_owned();
         let (mut run_id, call_id) = (text("run_id"), text("call_id"));

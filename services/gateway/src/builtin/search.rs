@@ -3,7 +3,7 @@
 use deedlog_events::call::{Class, Variant};
 use serde_json::{Value, json};
 
-use super::{Answer, count};
+use super::answer::{Answer, count};
 use crate::catalog::Tool;
 use crate::reply::Failure;
 use crate::{Caller, Gateway};

@@ -107,3 +107,31 @@ fn mask_texts(value: &mut Value, masker: &Masker) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(definition: &Value) -> String {
+        observe(&definition.to_string(), &Masker::default()).unwrap().digest
+    }
+
+    #[test]
+    fn a_pin_outlasts_reordering_and_no_other_change() {
+        let tool =
+            json!({ "name": "t", "description": "d", "inputSchema": { "required": ["a", "b"] } });
+        let reordered =
+            json!({ "inputSchema": { "required": ["b", "a"] }, "description": "d", "name": "t" });
+        assert_eq!(digest(&tool), digest(&reordered));
+        for (key, value) in [
+            ("description", json!("e")),
+            ("title", json!("T")),
+            ("inputSchema", json!({ "required": ["a"] })),
+            ("annotations", json!({ "readOnlyHint": true })),
+        ] {
+            let mut changed = tool.clone();
+            changed[key] = value;
+            assert_ne!(digest(&tool), digest(&changed), "{key}");
+        }
+    }
+}

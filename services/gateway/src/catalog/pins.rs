@@ -1,5 +1,6 @@
 //! Has the node compare each server's list with its pins, and keeps the answers.
 
+use crate::ids;
 use deedlog_config::Config;
 use deedlog_events::Id;
 use std::collections::HashMap;
@@ -21,6 +22,9 @@ use crate::upstream::Upstream;
 /// its tools is recorded no faster than this.
 const FOLLOW_EVERY: Duration = Duration::from_secs(2);
 
+/// How long a list waits for the node's word on pins. A call waits for as long as that takes.
+pub(crate) const PINS_WAIT: Duration = Duration::from_secs(5);
+
 /// How a tool stands to its pin.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Pin {
@@ -40,7 +44,7 @@ pub(crate) struct Pinned {
 
 /// The node's answer about one list.
 #[derive(Clone, Default)]
-pub(super) struct Checked {
+pub(crate) struct Checked {
     list: Arc<[Arc<str>]>,
     unpinned: HashMap<String, Option<Pinned>>,
     /// Those same tools, to ask about again.
@@ -49,11 +53,11 @@ pub(super) struct Checked {
 
 impl Checked {
     /// The list that the node last answered for, or else the one that it has yet to see.
-    pub(super) fn tools(&self, upstream: &Upstream) -> Arc<[Arc<str>]> {
+    pub(crate) fn tools(&self, upstream: &Upstream) -> Arc<[Arc<str>]> {
         if self.list.is_empty() { upstream.tools() } else { Arc::clone(&self.list) }
     }
 
-    pub(super) fn pin(&self, tool: &str) -> Pin {
+    pub(crate) fn pin(&self, tool: &str) -> Pin {
         match self.unpinned.get(tool) {
             _ if self.list.is_empty() => Pin::Unchecked,
             Some(pinned) => Pin::Changed(pinned.clone()),
@@ -79,24 +83,24 @@ impl Pins {
         Arc::new(Self {
             node,
             masker: Arc::clone(masker),
-            config_id: crate::derived_id(path.as_deref()),
+            config_id: ids::derived_id(path.as_deref()),
             by_server: Mutex::default(),
             asking: tokio::sync::Mutex::default(),
             generation: AtomicU64::default(),
         })
     }
 
-    pub(super) fn generation(&self) -> u64 {
+    pub(crate) fn generation(&self) -> u64 {
         self.generation.load(Ordering::Acquire)
     }
 
-    pub(super) fn checked(&self, upstream: &Upstream) -> Checked {
+    pub(crate) fn checked(&self, upstream: &Upstream) -> Checked {
         self.by_server.lock().get(upstream.name()).cloned().unwrap_or_default()
     }
 
     /// Before a call of `tool`. With `strictly`, a server that has died is first started again,
     /// since it may come back with other tools.
-    pub(super) async fn check_for(
+    pub(crate) async fn check_for(
         &self,
         upstream: &Arc<Upstream>,
         tool: &str,
@@ -181,7 +185,7 @@ impl Pins {
             // Clients that listed the tools meanwhile were given an old list, or one with no text.
             let began = Instant::now();
             let checked = self.check(&upstream).await;
-            let was_late = has_failed || began.elapsed() >= super::PINS_WAIT;
+            let was_late = has_failed || began.elapsed() >= PINS_WAIT;
             has_failed = checked.is_err();
             if was_late && !has_failed {
                 upstream.announce_tools();

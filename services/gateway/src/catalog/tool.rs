@@ -1,20 +1,20 @@
 //! One tool: what its server says of it, with the operator's word laid over that.
 
-use deedlog_policy::Version;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use deedlog_config::{self as config, BUILT_IN_SERVER};
+use deedlog_config as config;
+use deedlog_config::BUILT_IN_SERVER;
 use deedlog_events::call::{Class, Hints};
 use deedlog_events::rules::{Context, Pins, Rules};
-use deedlog_policy::{class, intent};
+use deedlog_policy::{Version, class, intent};
 use deedlog_search::{Entry, ToolText};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use super::definition;
 use super::pins::{Checked, Pin};
-use crate::builtin::BuiltIn;
+use crate::catalog::BuiltIn;
 use crate::upstream::Upstream;
 use crate::{Caller, reply};
 
@@ -49,7 +49,7 @@ pub(crate) struct Tool {
 }
 
 impl Tool {
-    pub(super) fn upstream(
+    pub(crate) fn upstream(
         rules: &Rules,
         server: &config::Server,
         upstream: &Arc<Upstream>,
@@ -143,7 +143,7 @@ impl Tool {
         !self.withheld && self.is_granted_to(caller)
     }
 
-    pub(super) fn is_granted_to(&self, caller: &Caller) -> bool {
+    pub(crate) fn is_granted_to(&self, caller: &Caller) -> bool {
         self.invokable
             && (self.server == BUILT_IN_SERVER || caller.sees(&self.server))
             && caller.principal.grant.max_class.is_none_or(|limit| self.class <= limit)

@@ -13,6 +13,8 @@ use url::Url;
 
 use super::store::{Saved, Store};
 use super::{FOLDER, manager, url_of};
+use crate::http_client::root_cause;
+use crate::ids;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
@@ -113,8 +115,7 @@ impl PendingLogin {
             .zip(parameter(&self.page, "resource"))
             .ok_or_else(|| LoginError::Refused("its issuer gave no token".into()))?;
         let scopes = credentials.granted_scopes.clone();
-        let (id, metadata, client_secret) =
-            (crate::new_id(), self.metadata, self.registered_secret);
+        let (id, metadata, client_secret) = (ids::new_id(), self.metadata, self.registered_secret);
         let _alone = self.store.lock().await.map_err(&failed)?;
         self.store
             .write(&Saved { id, resource, metadata, client_secret, credentials })
@@ -145,7 +146,7 @@ fn secure(what: &str, url: &str) -> Result<Url, LoginError> {
 fn failure(masker: &Arc<Masker>) -> impl Fn(AuthError) -> LoginError + use<> {
     let masker = Arc::clone(masker);
     move |error| {
-        let cause = crate::upstream::root_cause(&error);
+        let cause = root_cause(&error);
         let masked = |text: String| masker.text(&text).into_owned();
         match error {
             AuthError::DiscoveryRequestFailed { .. } | AuthError::HttpError(_) => {

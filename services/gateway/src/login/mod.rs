@@ -13,8 +13,10 @@ use deedlog_policy::secrets::Masker;
 use parking_lot::Mutex;
 use rmcp::transport::auth::{AuthClient, AuthError, AuthorizationManager, OAuthClientConfig};
 
-pub use self::flow::{LoginError, PendingLogin, log_out};
 use self::store::{Saved, Store};
+use crate::http_client::choose_tls_provider;
+
+pub use self::flow::{LoginError, PendingLogin, log_out};
 
 /// The folder of logins, in a data directory.
 pub(crate) const FOLDER: &str = "logins";
@@ -104,7 +106,7 @@ fn url_of(server: &Server) -> Result<&str, &'static str> {
 }
 
 async fn manager(url: &str, oauth: &OAuthClient) -> Result<AuthorizationManager, AuthError> {
-    crate::upstream::choose_tls_provider();
+    choose_tls_provider();
     if oauth.private_issuer {
         AuthorizationManager::new_allowing_private_addresses(url).await
     } else {

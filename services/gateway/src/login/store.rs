@@ -1,5 +1,6 @@
 //! One login's file, which only its owner can read, and which processes change in turn.
 
+use crate::ids;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -37,7 +38,7 @@ pub(super) struct Store {
 
 impl Store {
     pub(super) fn new(dir: &Path, name: &str, url: &str, masker: Arc<Masker>) -> Self {
-        let path = dir.join(format!("{}.json", crate::derived_id([name, url])));
+        let path = dir.join(format!("{}.json", ids::derived_id([name, url])));
         Self { dir: dir.to_owned(), path, masker }
     }
 

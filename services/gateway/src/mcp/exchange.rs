@@ -17,10 +17,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::handler::typed;
+use super::typed::typed;
+use crate::link::{ClientLink, Relayed};
 use crate::reply::Reply;
-use crate::upstream::{Link, Relayed};
-use crate::{Caller, Gateway, trace};
+use crate::{Caller, Gateway, ids, trace};
 
 const MAX_ROUNDS: usize = 10;
 const RELAY_MESSAGES: usize = 256;
@@ -34,7 +34,7 @@ const LOG_LEVEL_KEY: &str = "io.modelcontextprotocol/logLevel";
 type Answer = oneshot::Sender<Result<ClientResult, ErrorData>>;
 
 /// A request under way upstream.
-struct Flight {
+struct UpstreamRequest {
     task: JoinHandle<Reply>,
     relayed: mpsc::Receiver<Relayed>,
     cancel: CancellationToken,
@@ -42,13 +42,13 @@ struct Flight {
 
 /// Calls that wait for an answer, by principal and `requestState`.
 #[derive(Default)]
-pub(super) struct Parked(Mutex<HashMap<(String, String), (Flight, Answer)>>);
+pub(super) struct ParkedCalls(Mutex<HashMap<(String, String), (UpstreamRequest, Answer)>>);
 
 pub(super) struct Exchange<'a> {
     pub(super) gateway: Arc<Gateway>,
     pub(super) caller: Caller,
     pub(super) context: &'a RequestContext<RoleServer>,
-    pub(super) parked: &'a Arc<Parked>,
+    pub(super) parked: &'a Arc<ParkedCalls>,
     /// Whether servers may put questions to this client.
     pub(super) passes_through: bool,
     pub(super) input_responses: Option<InputResponses>,
@@ -61,20 +61,23 @@ pub(super) fn is_modern(context: &RequestContext<RoleServer>) -> bool {
 
 impl Exchange<'_> {
     /// `send` makes one round upstream. Each round of a tool call passes the pipeline, and is recorded.
-    pub(super) async fn run<F>(mut self, send: impl Fn(Arc<Gateway>, Caller, Link) -> F) -> Reply
+    pub(super) async fn run<F>(
+        mut self,
+        send: impl Fn(Arc<Gateway>, Caller, ClientLink) -> F,
+    ) -> Reply
     where
         F: Future<Output = Reply> + Send + 'static,
     {
         if let Some(state) = self.request_state.take_if(|state| state.starts_with(STATE_PREFIX)) {
-            let flight = self.resume(state)?;
-            return self.attend(flight).await;
+            let request = self.resume(state)?;
+            return self.attend(request).await;
         }
         for _ in 0..MAX_ROUNDS {
             let (relay, relayed) = mpsc::channel(RELAY_MESSAGES);
             let link = self.link(relay);
             let cancel = link.cancel.clone();
             let task = tokio::spawn(send(Arc::clone(&self.gateway), self.caller.clone(), link));
-            let result = self.attend(Flight { task, relayed, cancel }).await?;
+            let result = self.attend(UpstreamRequest { task, relayed, cancel }).await?;
             if result["resultType"] != "input_required" || is_modern(self.context) {
                 return Ok(result);
             }
@@ -91,7 +94,7 @@ impl Exchange<'_> {
         ))
     }
 
-    fn link(&mut self, relay: mpsc::Sender<Relayed>) -> Link {
+    fn link(&mut self, relay: mpsc::Sender<Relayed>) -> ClientLink {
         let Value::Object(mut meta) = json!(self.context.meta) else {
             unreachable!("_meta is an object")
         };
@@ -113,17 +116,23 @@ impl Exchange<'_> {
         }
         let (input_responses, request_state) =
             (self.input_responses.take(), self.request_state.take());
-        Link { relay: Some(relay), meta, input_responses, request_state, ..self.caller.link() }
+        ClientLink {
+            relay: Some(relay),
+            meta,
+            input_responses,
+            request_state,
+            ..self.caller.link()
+        }
     }
 
-    /// Relays until the flight ends, or until it must wait for a client of the newer era.
-    async fn attend(&self, mut flight: Flight) -> Reply {
+    /// Relays until the request ends, or until it must wait for a client of the newer era.
+    async fn attend(&self, mut request: UpstreamRequest) -> Reply {
         // rmcp may drop this future where it would otherwise cancel it.
-        let cancel = flight.cancel.clone().drop_guard();
+        let cancel = request.cancel.clone().drop_guard();
         loop {
             tokio::select! {
                 biased;
-                Some(relayed) = flight.relayed.recv() => match relayed {
+                Some(relayed) = request.relayed.recv() => match relayed {
                     Relayed::Notification(notification) => self.notify(notification).await,
                     Relayed::Request(question, answer) if !self.can_answer(&question) => {
                         let _ = answer.send(Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "the client cannot answer this", None)));
@@ -131,17 +140,17 @@ impl Exchange<'_> {
                     Relayed::Approval(..) if !self.can_fill_in_forms() => {}
                     Relayed::Request(question, answer) | Relayed::Approval(question, answer) if is_modern(self.context) => {
                         cancel.disarm();
-                        return Ok(self.park(flight, &question, answer));
+                        return Ok(self.park(request, &question, answer));
                     }
                     Relayed::Request(question, mut answer) | Relayed::Approval(question, mut answer) => tokio::select! {
                         answered = self.ask(question) => drop(answer.send(answered)),
-                        ended = &mut flight.task => return finished(ended),
+                        ended = &mut request.task => return finished(ended),
                         () = answer.closed() => {}
                         () = self.context.ct.cancelled() => {}
                     },
                 },
-                ended = &mut flight.task => return finished(ended),
-                () = self.context.ct.cancelled(), if !flight.cancel.is_cancelled() => flight.cancel.cancel(),
+                ended = &mut request.task => return finished(ended),
+                () = self.context.ct.cancelled(), if !request.cancel.is_cancelled() => request.cancel.cancel(),
             }
         }
     }
@@ -181,31 +190,30 @@ impl Exchange<'_> {
         })
     }
 
-    fn park(&self, flight: Flight, question: &ServerRequest, answer: Answer) -> Value {
-        let key =
-            (self.caller.principal.name.clone(), format!("{STATE_PREFIX}{}", crate::new_id()));
+    fn park(&self, request: UpstreamRequest, question: &ServerRequest, answer: Answer) -> Value {
+        let key = (self.caller.principal.name.clone(), format!("{STATE_PREFIX}{}", ids::new_id()));
         let result = json!({ "resultType": "input_required", "inputRequests": { QUESTION_KEY: question }, "requestState": key.1 });
-        self.parked.0.lock().insert(key.clone(), (flight, answer));
+        self.parked.0.lock().insert(key.clone(), (request, answer));
         let parked = Arc::clone(self.parked);
         tokio::spawn(async move {
             tokio::time::sleep(PARKED_FOR).await;
-            parked.0.lock().remove(&key).inspect(|(flight, _)| flight.cancel.cancel());
+            parked.0.lock().remove(&key).inspect(|(request, _)| request.cancel.cancel());
         });
         result
     }
 
-    fn resume(&mut self, state: String) -> Result<Flight, ErrorData> {
+    fn resume(&mut self, state: String) -> Result<UpstreamRequest, ErrorData> {
         let response =
             self.input_responses.take().and_then(|mut responses| responses.remove(QUESTION_KEY));
         let response = response.ok_or_else(|| {
             ErrorData::invalid_params("inputResponses lacks the answer that was asked for", None)
         })?;
         let parked = self.parked.0.lock().remove(&(self.caller.principal.name.clone(), state));
-        let (flight, answer) = parked.ok_or_else(|| {
+        let (request, answer) = parked.ok_or_else(|| {
             ErrorData::invalid_params("this requestState is unknown, or has expired", None)
         })?;
         let _ = answer.send(Ok(ClientResult::CustomResult(CustomResult(response))));
-        Ok(flight)
+        Ok(request)
     }
 }
 

@@ -11,9 +11,11 @@ use rmcp::{RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::exchange::{Exchange, Parked, is_modern};
+use super::answering::ANSWERING;
+use super::exchange::{Exchange, ParkedCalls, is_modern};
 use super::notices::Watch;
-use crate::{Caller, Gateway, LiveGateway, Trace, reply};
+use super::typed::{typed, typed_tool_result};
+use crate::{Caller, Gateway, LiveGateway, Trace};
 
 type Context = RequestContext<RoleServer>;
 
@@ -34,7 +36,7 @@ pub struct Handler {
     launched_as: Option<Caller>,
     /// Whose session this is, so that another key cannot take it over.
     owner: OnceLock<String>,
-    parked: Arc<Parked>,
+    parked: Arc<ParkedCalls>,
     watch: Watch,
 }
 
@@ -42,7 +44,7 @@ impl Handler {
     pub(super) fn new(
         live: Arc<LiveGateway>,
         launched_as: Option<Caller>,
-        parked: Arc<Parked>,
+        parked: Arc<ParkedCalls>,
     ) -> Self {
         Self { live, launched_as, owner: OnceLock::new(), parked, watch: Watch::default() }
     }
@@ -150,7 +152,7 @@ impl ServerHandler for Handler {
     fn get_tool(&self, name: &str) -> Option<Tool> {
         let catalog = self.live.current().catalog();
         let tool = catalog.by_direct_name(name).filter(|_| self.is_direct())?;
-        let is_hidden = super::ANSWERING.try_with(|caller| !tool.is_usable_by(caller));
+        let is_hidden = ANSWERING.try_with(|caller| !tool.is_usable_by(caller));
         typed(&tool.definition()).ok().filter(|_| is_hidden != Ok(true))
     }
 
@@ -318,26 +320,4 @@ impl ServerHandler for Handler {
         Watch::tell_listener(self.live.current(), caller, context).await;
         Ok(())
     }
-}
-
-/// By way of text: from a `Value`, rmcp's untagged types cannot take an integer of over 64 bits.
-pub(super) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, ErrorData> {
-    let malformed =
-        |error| ErrorData::internal_error(format!("a server's answer is malformed: {error}"), None);
-    serde_json::from_str(&value.to_string()).map_err(malformed)
-}
-
-/// The tool has run, so a block of a type that rmcp does not know must not fail the call.
-fn typed_tool_result(mut result: Value) -> Result<CallToolResult, ErrorData> {
-    typed(&result).or_else(|_| {
-        for block in result["content"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter(|block| typed::<ContentBlock>(block).is_err())
-        {
-            *block = reply::text(block.to_string());
-        }
-        typed(&result)
-    })
 }

@@ -1,12 +1,12 @@
 //! The gateway as an MCP server, on stdio and over Streamable HTTP, in either protocol era.
 
+mod answering;
 mod exchange;
-mod footprint;
 mod handler;
 mod notices;
-mod paced;
 mod passthrough;
 mod sessions;
+mod typed;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,9 +19,9 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{RoleServer, Service, ServiceExt};
 use tokio_util::sync::CancellationToken;
 
+pub use self::answering::answering;
 pub use self::handler::Handler;
 use self::handler::RawResult;
-pub(crate) use self::paced::Paced;
 pub use self::sessions::Sessions;
 use crate::{Caller, LiveGateway, MAX_MESSAGE_BYTES};
 
@@ -32,7 +32,7 @@ const RESUMABLE_FOR: Duration = Duration::from_secs(2);
 pub async fn serve_stdio(gateway: Arc<LiveGateway>, caller: Caller, stop: CancellationToken) {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-    match Faithful(Handler::new(gateway, Some(caller), Arc::default()))
+    match RawResultService(Handler::new(gateway, Some(caller), Arc::default()))
         .serve_with_ct(transport, stop)
         .await
     {
@@ -68,20 +68,10 @@ pub fn http_service(
     )
 }
 
-tokio::task_local! {
-    /// rmcp asks for a tool's schema, and begins a session, before any handler sees the request.
-    static ANSWERING: Caller;
-}
-
-/// Runs a request to [`http_service`], whose checks of headers then know only this caller's tools.
-pub async fn answering<F: Future>(caller: Caller, request: F) -> F::Output {
-    ANSWERING.scope(caller, request).await
-}
-
 /// Sends a tool's result as the JSON that it is, past rmcp's types, which drop what they do not know.
-struct Faithful(Handler);
+struct RawResultService(Handler);
 
-impl Service<RoleServer> for Faithful {
+impl Service<RoleServer> for RawResultService {
     async fn handle_request(
         &self,
         request: ClientRequest,

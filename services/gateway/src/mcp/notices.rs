@@ -23,7 +23,7 @@ type Subscriptions = Arc<Mutex<HashMap<String, Option<AbortOnDropHandle<()>>>>>;
 #[derive(Default)]
 pub(super) struct Watch {
     subscriptions: Subscriptions,
-    teller: Mutex<Option<AbortOnDropHandle<()>>>,
+    notifier: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 impl Watch {
@@ -31,7 +31,7 @@ impl Watch {
     pub(super) fn tell_session(&self, gateway: &Gateway, caller: Caller, peer: Peer<RoleServer>) {
         let (mut notices, subscriptions) =
             (gateway.upstreams.notices(), Arc::clone(&self.subscriptions));
-        *self.teller.lock() = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+        *self.notifier.lock() = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(notice) = next(&mut notices, &caller, &subscriptions).await {
                 let _ = peer.send_notification(notice).await;
             }

@@ -1,21 +1,21 @@
 //! Resources, prompts and completions. The direct surface passes on its servers'; the others have
 //! only the stored results. Each passes the pipeline as a read. Lists are not recorded.
 
-use crate::builtin::BuiltIn;
-use crate::catalog::Tool;
-use crate::pipeline::Request;
-use deedlog_events::call::Class;
-use deedlog_policy::approval;
 use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_config::Surface;
+use deedlog_events::call::Class;
+use deedlog_policy::approval;
 use futures::future::join_all;
 use rmcp::ErrorData;
 use serde_json::{Value, json};
 
+use crate::catalog::{BuiltIn, Tool};
+use crate::link::ClientLink;
 use crate::reply::{self, Reply};
-use crate::upstream::{CallError, Link, Session, Upstream};
+use crate::request::Request;
+use crate::upstream::{CallError, Session, Upstream};
 use crate::{Caller, Gateway, results};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -103,7 +103,7 @@ impl Gateway {
         self: &Arc<Self>,
         caller: &Caller,
         uri: &str,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         let params = json!({ "uri": uri });
         if !uri.starts_with(results::URI_PREFIX) {
@@ -127,7 +127,7 @@ impl Gateway {
         upstream: &Arc<Upstream>,
         method: &str,
         params: Value,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         // A client asks at each keystroke, and nobody could approve them all.
         if method == COMPLETE
@@ -147,7 +147,7 @@ impl Gateway {
         method: &str,
         mut params: Value,
         pointer: &str,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         let listed = params.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let mut offers = self.offering(caller, "prompts").await;
@@ -190,7 +190,12 @@ impl Gateway {
     }
 }
 
-pub(super) async fn forward(session: &Session, method: &str, params: Value, link: &Link) -> Reply {
+pub(super) async fn forward(
+    session: &Session,
+    method: &str,
+    params: Value,
+    link: &ClientLink,
+) -> Reply {
     session.request(method, params, link, TIMEOUT).await.map_err(|error| match error {
         CallError::Refused(error) => error,
         other => ErrorData::internal_error(format!("the server failed: {other}"), None),

@@ -13,7 +13,8 @@ use rmcp::transport::streamable_http_server::session::{
     ServerSseMessage, SessionId, SessionManager,
 };
 
-use super::footprint::footprint;
+use super::answering::ANSWERING;
+use crate::footprint::footprint;
 
 const MAX_SESSIONS_PER_KEY: usize = 500;
 /// A session keeps its `initialize` request.
@@ -53,7 +54,7 @@ impl Sessions {
                 "an initialize request has a limit of {MAX_INITIALIZE_BYTES} bytes, counting 256 for each JSON value"
             ));
         }
-        let key = super::ANSWERING.with(|caller| caller.principal.name.clone());
+        let key = ANSWERING.with(|caller| caller.principal.name.clone());
         let mut open = self.open.lock();
         let of_key = || open.iter().filter(|(_, session)| session.key == key);
         if of_key().count() >= MAX_SESSIONS_PER_KEY {

@@ -1,69 +1,47 @@
 //! A call that needs a person: finding the held call that it repeats, and asking the user.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_client::proto::{AnswerApprovalRequest, Approval, MatchApprovalRequest};
 use deedlog_client::{Code, Error};
 use deedlog_events::approval::{Answer, State};
 use deedlog_events::{Id, UnknownWord};
-use futures::future::BoxFuture;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::Request;
 use crate::catalog::{Target, Tool};
-use crate::upstream::{Link, Relayed};
+use crate::link::{ClientLink, Relayed};
+use crate::request::{Request, fingerprint};
 use crate::{Caller, Gateway};
 
 /// How much of the arguments a question shows.
 const QUESTION_CHARS: usize = 4000;
 const REASON_CHARS: usize = 1000;
 
-/// Puts a question to the person behind a caller that is no MCP client. None is no answer.
-pub type Asker = Arc<dyn Fn(String) -> BoxFuture<'static, Option<bool>> + Send + Sync>;
-
-/// The one open question about each held call. Dropping its sender withdraws it, so that a caller
-/// who keeps repeating a call takes up one of the gateway's open calls, and not all of them.
-#[derive(Default)]
-pub(crate) struct Questions(Mutex<HashMap<Id, oneshot::Sender<()>>>);
-
-impl Questions {
-    /// Ends when a later question takes this one's place.
-    fn open(&self, id: &Id) -> oneshot::Receiver<()> {
-        let ((sender, replaced), mut open) = (oneshot::channel(), self.0.lock());
-        open.retain(|_, question| !question.is_closed());
-        open.insert(id.clone(), sender);
-        replaced
-    }
-}
-
 /// What the node knows of a call that needs approval.
-pub(super) struct Sought {
+pub(super) struct ApprovalRequest {
     pub(super) keyed_fingerprint: String,
     /// Whether the caller may have no more calls held.
     pub(super) at_limit: bool,
-    pub(super) found: Option<Found>,
+    pub(super) found: Option<HeldApproval>,
     /// Why the approval that the caller named is not this call's.
     pub(super) problem: Option<String>,
 }
 
-pub(super) struct Found {
+pub(super) struct HeldApproval {
     pub(super) id: Id,
     pub(super) state: State,
     pub(super) answer: Answer,
     pub(super) approval: Approval,
 }
 
-impl Sought {
+impl ApprovalRequest {
     /// What the caller is told of a call that does not run. `id` is the held call's.
     pub(super) fn explain(&self, tool: &str, id: &Id) -> String {
         let unusable = self.problem.as_ref();
         let unusable = unusable.map(|why| format!("The approval_id given does not apply: {why}. "));
         match &self.found {
-            Some(Found { state: State::Denied, approval, .. }) => {
+            Some(HeldApproval { state: State::Denied, approval, .. }) => {
                 let reason = approval.answer_reason.as_ref().map(|reason| format!(": {reason}"));
                 let (by, reason) = (approval.answered_by(), reason.unwrap_or_default());
                 format!("This call of '{tool}' was denied by {by}{reason}")
@@ -80,12 +58,12 @@ impl Sought {
 
 impl Gateway {
     /// None where the call needs no approval.
-    pub(super) async fn seek_approval(
+    pub(super) async fn approval_request(
         &self,
         caller: &Caller,
         request: &Request,
         tool: Option<&Tool>,
-    ) -> Result<Option<Sought>, Error> {
+    ) -> Result<Option<ApprovalRequest>, Error> {
         let Some(tool @ Tool { target: Target::Upstream(upstream), .. }) = tool else {
             return Ok(None);
         };
@@ -96,7 +74,7 @@ impl Gateway {
         let ids = [request.project.valid(), request.organization.valid(), request.undoes.clone()];
         let (key, arguments) = (&request.idempotency_key, &request.arguments);
         let fingerprint =
-            super::fingerprint(json!([tool.server, upstream.id(), tool.name, ids, key, arguments]));
+            fingerprint(json!([tool.server, upstream.id(), tool.name, ids, key, arguments]));
         let seek = async |approval_id| {
             let fingerprint = fingerprint.clone();
             caller.node.match_approval(MatchApprovalRequest { fingerprint, approval_id }).await
@@ -111,9 +89,14 @@ impl Gateway {
         let answer = Answer { seq: deedlog_chain::Seq(matched.seq), digest: matched.digest };
         let found = matched.approval.and_then(|approval| {
             let state: Result<State, UnknownWord> = approval.state.parse();
-            Some(Found { id: approval.id.parse().ok()?, state: state.ok()?, answer, approval })
+            Some(HeldApproval {
+                id: approval.id.parse().ok()?,
+                state: state.ok()?,
+                answer,
+                approval,
+            })
         });
-        Ok(Some(Sought {
+        Ok(Some(ApprovalRequest {
             keyed_fingerprint: matched.keyed_fingerprint,
             at_limit: matched.at_limit,
             found,
@@ -133,14 +116,14 @@ impl Gateway {
         request: &Request,
         tool: &Tool,
         id: &Id,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<bool, Error> {
         if !self.may_ask_user(caller) {
             return Ok(false);
         }
         let question = self.question(caller, request, tool, id);
         let asked = async {
-            match &caller.asker {
+            match &caller.ask_user {
                 Some(ask) => Some((ask(question).await?, String::new())),
                 None => elicit(link, question).await,
             }
@@ -184,7 +167,7 @@ impl Gateway {
 
 /// Whether the user allows the call, and why. None where the form was not filled in: clients with no
 /// person at hand decline every question by themselves.
-async fn elicit(link: &Link, message: String) -> Option<(bool, String)> {
+async fn elicit(link: &ClientLink, message: String) -> Option<(bool, String)> {
     let reason = json!({ "type": "string", "title": "Reason (optional)" });
     let allow = json!({ "type": "string", "title": "Allow this call?", "enum": ["yes", "no"] });
     let schema = json!({ "type": "object", "properties": { "allow": allow, "reason": reason } });

@@ -15,12 +15,11 @@ use deedlog_policy::intent::{self, Call};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
-use super::Request;
-use super::approval::Sought;
-use super::request::Lookup;
+use super::approval::ApprovalRequest;
 use crate::catalog::{Pin, Target, Tool};
 use crate::reply::{self, Failure};
-use crate::{Caller, Gateway, recorder};
+use crate::request::{Lookup, Request};
+use crate::{Caller, Gateway, ids, recorder};
 
 /// Beyond a call's own time-out, room for its server to restart and for the outcome to be recorded.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(90);
@@ -67,11 +66,11 @@ impl Gateway {
         caller: &Caller,
         request: &Request,
         tool: Option<&Tool>,
-        sought: Option<&Sought>,
+        approval: Option<&ApprovalRequest>,
         rules: Seq,
     ) -> Decided {
-        let found = sought.and_then(|sought| sought.found.as_ref());
-        let inputs = inputs(caller, request, tool, sought);
+        let found = approval.and_then(|approval| approval.found.as_ref());
+        let inputs = inputs(caller, request, tool, approval);
         let (server, name) = tool.map(|tool| (tool.server.as_str(), tool.name.as_str())).unzip();
         let verdict = intent::decide(
             Version::CURRENT,
@@ -89,15 +88,15 @@ impl Gateway {
         let keyed = request.keyed.as_ref().filter(|_| decision != Decision::Denied);
         let call_id = (answered.map(|found| found.id.clone()))
             .or_else(|| Some(keyed?.call_id.clone()))
-            .unwrap_or_else(crate::new_id);
+            .unwrap_or_else(ids::new_id);
         let held_id = found.map_or(&call_id, |found| &found.id);
         let awaited = (verdict.refusal == Some(Code::ApprovalRequired)).then(|| held_id.clone());
-        let to_hold = sought.filter(|_| decision == Decision::Held);
+        let to_hold = approval.filter(|_| decision == Decision::Held);
         let salt = to_hold.map(|_| hex::encode(rand::random::<[u8; 16]>()));
 
-        let explain = |code: Code| match (code, sought.zip(tool)) {
-            (Code::ApprovalDenied | Code::ApprovalRequired, Some((sought, tool))) => {
-                sought.explain(&tool.full_name, held_id)
+        let explain = |code: Code| match (code, approval.zip(tool)) {
+            (Code::ApprovalDenied | Code::ApprovalRequired, Some((approval, tool))) => {
+                approval.explain(&tool.full_name, held_id)
             }
             _ => self.explain(code, caller, request, tool, &verdict),
         };
@@ -131,7 +130,7 @@ impl Gateway {
                 .or(warning.as_ref())
                 .map(&mut mask),
             salt: salt.clone(),
-            fingerprint: to_hold.map(|sought| sought.keyed_fingerprint.clone()),
+            fingerprint: to_hold.map(|approval| approval.keyed_fingerprint.clone()),
             call_digest: keyed.map(|keyed| keyed.call_digest.clone()),
         };
 
@@ -174,8 +173,8 @@ impl Gateway {
             rules: Some(rules),
             inputs: Some(inputs),
             undoes: request.undoes.clone(),
-            held: to_hold.zip(salt).map(|(sought, salt)| Held {
-                digest: approval::digest(&salt, &sought.keyed_fingerprint),
+            held: to_hold.zip(salt).map(|(approval, salt)| Held {
+                digest: approval::digest(&salt, &approval.keyed_fingerprint),
                 wait_ms: self.rules.approval.wait_ms,
                 ask_user: self.may_ask_user(caller),
             }),
@@ -204,7 +203,7 @@ fn inputs(
     caller: &Caller,
     request: &Request,
     tool: Option<&Tool>,
-    sought: Option<&Sought>,
+    approval: Option<&ApprovalRequest>,
 ) -> Inputs {
     Inputs {
         variant: request.variant,
@@ -219,7 +218,7 @@ fn inputs(
         args_valid: request.problem.is_none(),
         unpinned: tool.is_some_and(|tool| tool.pin != Pin::Holds),
         pinned_hints: tool.and_then(Tool::pinned_hints),
-        approval: sought.and_then(|sought| Some(sought.found.as_ref()?.state)),
-        held_at_limit: sought.is_some_and(|sought| sought.at_limit),
+        approval: approval.and_then(|approval| Some(approval.found.as_ref()?.state)),
+        held_at_limit: approval.is_some_and(|approval| approval.at_limit),
     }
 }

@@ -9,13 +9,15 @@ use deedlog_seal::Sealed;
 use serde_json::{Value, json};
 
 use super::decision::Decided;
-use super::outcome::Ending;
-use super::request::Lookup;
-use super::{Request, record, tally};
-use crate::builtin::{Answer, BuiltIn};
-use crate::catalog::Tool;
+use super::metrics;
+use super::outcome::CallEnd;
+use crate::builtin::Answer;
+use crate::catalog::{BuiltIn, Tool};
+use crate::link::ClientLink;
+use crate::pipeline::record::record;
 use crate::reply::{self, Failure, Reply};
-use crate::upstream::{Link, Upstream};
+use crate::request::{Lookup, Request};
+use crate::upstream::Upstream;
 use crate::{Caller, Gateway, results};
 
 /// A result that is stored for its caller to read later.
@@ -35,22 +37,22 @@ impl Gateway {
         built_in: BuiltIn,
         request: &Request,
         decided: &Decided,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<Value, Error> {
         let began = Instant::now();
         let answering = self.answer(caller, built_in, request, link);
         if built_in.is_left_to_node() {
             return Ok(as_recorded_by_node(answering.await));
         }
-        let (result, ending) = tokio::select! {
-            answer = answering => ending_of(answer),
+        let (result, end) = tokio::select! {
+            answer = answering => end_of(answer),
             () = link.given_up() => {
                 let failure = Failure::new("cancelled", "The call was cancelled.");
-                (failure.result(), Ending::failed(Outcome::Cancelled, &failure))
+                (failure.result(), CallEnd::failed(Outcome::Cancelled, &failure))
             }
         };
         let stored = self.store(caller, decided, &result, false, built_in.may_be_large()).await;
-        let outcome = self.outcome_event(&decided.call_id, ending, began.elapsed(), stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, began.elapsed(), stored.key);
         let position = record(caller, vec![decided.event.clone(), outcome]).await?;
         Ok(decided.stamp(stored.preview.unwrap_or(result), &position))
     }
@@ -62,14 +64,14 @@ impl Gateway {
         built_in: BuiltIn,
         request: &Request,
         decided: &Decided,
-        link: &Link,
+        link: &ClientLink,
     ) -> Value {
         let began = Instant::now();
-        let (mut result, ending) = ending_of(self.answer(caller, built_in, request, link).await);
+        let (mut result, end) = end_of(self.answer(caller, built_in, request, link).await);
         let is_wanted_later = request.idempotency_key.is_some();
         let stored =
             self.store(caller, decided, &result, is_wanted_later, built_in.may_be_large()).await;
-        let outcome = self.outcome_event(&decided.call_id, ending, began.elapsed(), stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, began.elapsed(), stored.key);
         finish(caller, decided, vec![outcome], stored.preview, Some(&mut result)).await;
         result
     }
@@ -81,28 +83,28 @@ impl Gateway {
         tool: &Tool,
         mut request: Request,
         decided: &Decided,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         let call_id = decided.call_id.as_str();
         let capture = self.capture(caller, tool, &request, call_id).await;
         let began = Instant::now();
         let two_way = decided.mode == Some(Mode::TwoWay);
         let arguments = request.arguments.take();
-        let (reply, mut ending) = match request.lookup {
+        let (reply, mut end) = match request.lookup {
             Lookup::Fetch => self.perform_fetch(upstream, tool, arguments, link).await,
             _ => self.perform(upstream, tool, arguments, link, two_way).await,
         };
         let took = began.elapsed();
-        tally::ended(call_id, upstream.name(), ending.status, took);
+        metrics::ended(call_id, upstream.name(), end.status, took);
 
         let mut inverse = None;
-        if let (Some(capture), Outcome::Success | Outcome::Error) = (&capture, ending.status) {
-            let result = reply.as_ref().ok().filter(|_| ending.status == Outcome::Success).cloned();
+        if let (Some(capture), Outcome::Success | Outcome::Error) = (&capture, end.status) {
+            let result = reply.as_ref().ok().filter(|_| end.status == Outcome::Success).cloned();
             inverse = self.inverse_event(capture, result).await;
         }
         // The result may repeat the restored secret, in a place where no rule would know it.
-        if request.masked_arguments.is_some() && ending.status == Outcome::Success {
-            ending.response = None;
+        if request.masked_arguments.is_some() && end.status == Outcome::Success {
+            end.response = None;
         }
 
         let passes_errors = two_way && matches!(request.lookup, Lookup::DirectName | Lookup::Fetch);
@@ -118,7 +120,7 @@ impl Gateway {
             Ok(result) => self.store(caller, decided, result, is_wanted_later, may_preview).await,
             Err(_) => Stored::default(),
         };
-        let outcome = self.outcome_event(&decided.call_id, ending, took, stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, took, stored.key);
         let events = [outcome].into_iter().chain(inverse).collect();
         finish(caller, decided, events, stored.preview, reply.as_mut().ok()).await;
         reply
@@ -169,12 +171,12 @@ async fn finish(
 }
 
 /// Of a built-in tool, only the entries that it drew on are recorded.
-fn ending_of(answer: Result<Answer, Failure>) -> (Value, Ending) {
+fn end_of(answer: Result<Answer, Failure>) -> (Value, CallEnd) {
     match answer {
         Ok(Answer { value, seqs }) => {
-            (reply::structured(value), Ending::answered(Outcome::Success, json!({ "seqs": seqs })))
+            (reply::structured(value), CallEnd::answered(Outcome::Success, json!({ "seqs": seqs })))
         }
-        Err(failure) => (failure.result(), Ending::failed(Outcome::Error, &failure)),
+        Err(failure) => (failure.result(), CallEnd::failed(Outcome::Error, &failure)),
     }
 }
 

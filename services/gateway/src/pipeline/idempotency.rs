@@ -9,19 +9,13 @@ use deedlog_events::call::Mode;
 use deedlog_policy::intent;
 use serde_json::{Value, json};
 
-use super::{Request, accepted};
 use crate::catalog::Tool;
+use crate::link::ClientLink;
 use crate::reply::{self, Failure};
-use crate::upstream::Link;
+use crate::request::{Keyed, Request, fingerprint};
 use crate::{Caller, Gateway, results};
 
 const POLL: Duration = Duration::from_millis(50);
-
-/// What a call records, to use its idempotency key.
-pub(super) struct Keyed {
-    pub(super) call_id: Id,
-    pub(super) call_digest: String,
-}
 
 impl Gateway {
     /// The answer to an earlier call with this request's key, once that call has ended.
@@ -33,7 +27,7 @@ impl Gateway {
         request: &mut Request,
         tool: Option<&Tool>,
         held: Option<&Id>,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<Option<Value>, Error> {
         let Some(tool) = tool.filter(|tool| tool.acts() && request.problem.is_none()) else {
             return Ok(None);
@@ -60,7 +54,7 @@ impl Gateway {
                 return Ok(None);
             }
             let mut result = if mode == Mode::OneWay {
-                accepted(&id)
+                reply::accepted(&id)
             } else if status != "running" {
                 self.stored_outcome(caller, first().await?).await?
             } else {
@@ -115,6 +109,6 @@ impl Gateway {
 fn question(caller: &Caller, request: &Request, tool: &Tool) -> Option<FindKeyedCallRequest> {
     let mut key_parts = vec![caller.principal.name.clone(), request.idempotency_key.clone()?];
     key_parts.extend(request.context_id(tool).map(String::from));
-    let fingerprint = super::fingerprint(json!([tool.server, tool.name, request.arguments]));
+    let fingerprint = fingerprint(json!([tool.server, tool.name, request.arguments]));
     Some(FindKeyedCallRequest { key_parts, fingerprint })
 }

@@ -4,32 +4,29 @@ mod approval;
 mod decision;
 mod dispatch;
 mod idempotency;
+mod metrics;
 mod outcome;
+mod record;
 mod refusal;
-mod request;
 mod state;
-mod tally;
 mod undo;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use deedlog_client::proto::{NewEvent, Position};
 use deedlog_client::{Code, Error};
 use deedlog_events::call::Mode;
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 
-pub use self::approval::Asker;
-pub(crate) use self::approval::Questions;
-use self::request::Lookup;
-pub(crate) use self::request::Request;
-pub use self::tally::describe_metrics;
+use self::record::record;
 use crate::catalog::{Target, Tool};
+use crate::link::ClientLink;
 use crate::reply::{self, Failure, Reply};
-use crate::upstream::Link;
+use crate::request::{Lookup, Request};
 use crate::{Caller, Gateway};
+
+pub use self::metrics::describe_metrics;
 
 /// How often one call is decided: again after its user's answer, or after losing a race.
 const MAX_ROUNDS: usize = 8;
@@ -42,10 +39,10 @@ impl Gateway {
         self: &Arc<Self>,
         caller: &Caller,
         request: Request,
-        link: Link,
+        link: ClientLink,
     ) -> Reply {
         if self.calls.len() >= MAX_OPEN_CALLS || self.closing.is_cancelled() {
-            tally::turned_away("overloaded");
+            metrics::turned_away("overloaded");
             return Ok(Failure::new(
                 "overloaded",
                 "The gateway takes no more calls now; try again.",
@@ -82,7 +79,7 @@ impl Gateway {
         &self,
         caller: &Caller,
         mut request: Request,
-        link: Link,
+        link: ClientLink,
         answer_early: &mut impl FnMut(Reply),
     ) -> Result<Reply, Error> {
         let mut has_asked = false;
@@ -90,20 +87,20 @@ impl Gateway {
             let rules = self.recorder.rules().await?;
             let tool = self.resolve(caller, &mut request).await?;
             let tool = tool.as_deref();
-            let sought = self.seek_approval(caller, &request, tool).await?;
-            let held = sought.as_ref().and_then(|sought| Some(&sought.found.as_ref()?.id));
+            let approval = self.approval_request(caller, &request, tool).await?;
+            let held = approval.as_ref().and_then(|approval| Some(&approval.found.as_ref()?.id));
             if let Some(first) = self.first_outcome(caller, &mut request, tool, held, &link).await?
             {
                 return Ok(Ok(first));
             }
-            let decided = self.decide(caller, &request, tool, sought.as_ref(), rules);
+            let decided = self.decide(caller, &request, tool, approval.as_ref(), rules);
             let allowed = tool.filter(|_| decided.refusal.is_none());
             if let Some(Target::BuiltIn(built_in)) =
                 allowed.filter(|tool| !tool.acts()).map(|tool| &tool.target)
             {
                 let result =
                     self.answer_built_in(caller, *built_in, &request, &decided, &link).await?;
-                tally::decided(caller, tool, &decided);
+                metrics::decided(caller, tool, &decided);
                 return Ok(Ok(result));
             }
             let position = match record(caller, vec![decided.event.clone()]).await {
@@ -111,7 +108,7 @@ impl Gateway {
                 Err(error) if error.code == Code::FailedPrecondition => continue,
                 recorded => recorded?,
             };
-            tally::decided(caller, tool, &decided);
+            metrics::decided(caller, tool, &decided);
             if let Some((tool, id)) = tool.zip(decided.awaited.as_ref()).filter(|_| !has_asked) {
                 has_asked = true;
                 if self.ask_user(caller, &request, tool, id, &link).await? {
@@ -130,10 +127,12 @@ impl Gateway {
                     return Ok(Ok(decided.stamp(result, &position)));
                 }
             };
-            let mut link = Link { header: request.context_header(tool), ..link };
+            let mut link = ClientLink { header: request.context_header(tool), ..link };
             if decided.mode == Some(Mode::OneWay) {
-                answer_early(Ok(decided.stamp(accepted(decided.call_id.as_str()), &position)));
-                link = Link { header: link.header, ..caller.link() };
+                answer_early(Ok(
+                    decided.stamp(reply::accepted(decided.call_id.as_str()), &position)
+                ));
+                link = ClientLink { header: link.header, ..caller.link() };
             }
             let reply = self.run_upstream(caller, upstream, tool, request, &decided, link).await;
             return Ok(reply.map(|result| decided.stamp(result, &position)));
@@ -158,31 +157,13 @@ impl Gateway {
     }
 }
 
-/// Returns once the events are synced, with the position of the first.
-async fn record(caller: &Caller, events: Vec<NewEvent>) -> Result<Position, Error> {
-    let began = Instant::now();
-    let positions = caller.node.append(events).await?;
-    tally::recorded(began.elapsed());
-    Ok(positions.into_iter().next().unwrap_or_default())
-}
-
-/// Equal for equal calls, whatever the order of their keys. Only the node sees it, and keys it.
-fn fingerprint(mut call: Value) -> String {
-    call.sort_all_objects();
-    blake3::hash(call.to_string().as_bytes()).to_hex().to_string()
-}
-
-fn accepted(call_id: &str) -> Value {
-    reply::structured(json!({ "status": "accepted", "call_id": call_id }))
-}
-
 fn unrecorded(error: &Error) -> Value {
     let code = if matches!(error.code, Code::PermissionDenied | Code::Unauthenticated) {
         "not_permitted"
     } else {
         "ledger_unavailable"
     };
-    tally::turned_away(code);
+    metrics::turned_away(code);
     Failure::new(code, format!("The call was not made, because it could not be recorded: {error}"))
         .result()
 }

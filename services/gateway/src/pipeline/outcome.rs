@@ -1,7 +1,5 @@
 //! Makes an allowed call, and says how it ended.
 
-use crate::upstream::Session;
-use deedlog_seal::Sealed;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,19 +7,21 @@ use deedlog_chain::MAX_CONTENT_BYTES;
 use deedlog_client::proto::NewEvent;
 use deedlog_events::call::{self, Outcome, OutcomeContent, ToolCompleted};
 use deedlog_events::{Id, encode_content};
+use deedlog_seal::Sealed;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::catalog::Tool;
+use crate::link::ClientLink;
 use crate::reply::{self, Failure, Reply};
-use crate::upstream::{CallError, Link, Upstream};
+use crate::upstream::{CallError, Session, Upstream};
 use crate::{Gateway, recorder};
 
 /// How much of an error result's text is repeated as the call's message.
 const ERROR_CHARS: usize = 1000;
 
 /// What is recorded of a call's end, before masking.
-pub(super) struct Ending {
+pub(super) struct CallEnd {
     pub(super) status: Outcome,
     pub(super) response: Option<Value>,
     pub(super) error: Option<String>,
@@ -29,7 +29,7 @@ pub(super) struct Ending {
     never_sent: bool,
 }
 
-impl Ending {
+impl CallEnd {
     pub(super) fn answered(status: Outcome, response: Value) -> Self {
         Self { status, response: Some(response), error: None, never_sent: false }
     }
@@ -40,7 +40,7 @@ impl Ending {
 }
 
 /// A call that gave no result: what its caller is told, and what is recorded.
-type Failed = (Reply, Ending);
+type Failed = (Reply, CallEnd);
 
 impl Gateway {
     /// With `checked`, the result is held to the tool's contract.
@@ -49,9 +49,9 @@ impl Gateway {
         upstream: &Upstream,
         tool: &Tool,
         arguments: Value,
-        link: Link,
+        link: ClientLink,
         checked: bool,
-    ) -> (Reply, Ending) {
+    ) -> (Reply, CallEnd) {
         let name = &tool.full_name;
         let called = async {
             let session = self.session_for(upstream, tool).await?;
@@ -73,11 +73,11 @@ impl Gateway {
             let message = format!(
                 "The tool '{name}' did run, but its result breaks its output schema: {problem}"
             );
-            let (reply, ending) = self.failed(Outcome::Error, "invalid_output", message);
-            return (reply, Ending { response: Some(result), ..ending });
+            let (reply, end) = self.failed(Outcome::Error, "invalid_output", message);
+            return (reply, CallEnd { response: Some(result), ..end });
         }
         let status = if result["isError"] == true { Outcome::Error } else { Outcome::Success };
-        (Ok(result.clone()), Ending::answered(status, result))
+        (Ok(result.clone()), CallEnd::answered(status, result))
     }
 
     /// `method` is one that reads, such as `resources/read`.
@@ -86,14 +86,14 @@ impl Gateway {
         upstream: &Upstream,
         method: &Tool,
         params: Value,
-        link: Link,
-    ) -> (Reply, Ending) {
+        link: ClientLink,
+    ) -> (Reply, CallEnd) {
         let fetched = async {
             let session = self.session_for(upstream, method).await?;
             self.send(&session, method, &method.name, params, &link).await
         };
         match fetched.await {
-            Ok(result) => (Ok(result.clone()), Ending::answered(Outcome::Success, result)),
+            Ok(result) => (Ok(result.clone()), CallEnd::answered(Outcome::Success, result)),
             Err(failed) => failed,
         }
     }
@@ -112,7 +112,7 @@ impl Gateway {
         tool: &Tool,
         method: &str,
         params: Value,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<Value, Failed> {
         let name = &tool.full_name;
         if link.cancel.is_cancelled() {
@@ -127,9 +127,9 @@ impl Gateway {
     fn explain_error(&self, name: &str, error: CallError) -> Failed {
         match error {
             CallError::Refused(error) => {
-                let ending = Ending::answered(Outcome::Error, json!({ "error": error }));
+                let end = CallEnd::answered(Outcome::Error, json!({ "error": error }));
                 let message = Some(error.message.to_string());
-                (Err(error), Ending { error: message, ..ending })
+                (Err(error), CallEnd { error: message, ..end })
             }
             CallError::NotDelivered(_) => {
                 let message = format!("'{name}' was not called: {error}. Try again.");
@@ -162,29 +162,29 @@ impl Gateway {
 
     fn failed(&self, status: Outcome, code: &'static str, message: String) -> Failed {
         let failure = Failure::new(code, self.masker.text(&message));
-        (Ok(failure.result()), Ending::failed(status, &failure))
+        (Ok(failure.result()), CallEnd::failed(status, &failure))
     }
 
     fn never_sent(&self, status: Outcome, code: &'static str, message: String) -> Failed {
-        let (reply, ending) = self.failed(status, code, message);
-        (reply, Ending { never_sent: true, ..ending })
+        let (reply, end) = self.failed(status, code, message);
+        (reply, CallEnd { never_sent: true, ..end })
     }
 
     pub(super) fn outcome_event(
         &self,
         call_id: &Id,
-        ending: Ending,
+        end: CallEnd,
         took: Duration,
         result_key: Option<Sealed>,
     ) -> NewEvent {
         let duration_ms = Some(took.as_millis() as u64);
-        let mut texts = json!([null, ending.error]);
-        texts[0] = ending.response.unwrap_or_default();
+        let mut texts = json!([null, end.error]);
+        texts[0] = end.response.unwrap_or_default();
         let has_secret = self.masker.json(&mut texts);
         let (response, error) = (&texts[0], texts[1].as_str());
         // Cut only after masking, since half a secret would not be recognised.
         let error = error
-            .or_else(|| reply::texts(response).next().filter(|_| ending.status == Outcome::Error));
+            .or_else(|| reply::texts(response).next().filter(|_| end.status == Outcome::Error));
         let content = OutcomeContent {
             response: to_raw_value(response).ok().filter(|_| !response.is_null()),
             error: error.map(|text| text.chars().take(ERROR_CHARS).collect()),
@@ -199,10 +199,10 @@ impl Gateway {
                 encode_content(&OutcomeContent { error, result_key, ..OutcomeContent::default() });
         }
         let facts = ToolCompleted {
-            status: ending.status,
+            status: end.status,
             duration_ms,
             has_secret,
-            never_sent: ending.never_sent,
+            never_sent: end.never_sent,
         };
         NewEvent { stream: call::stream(call_id.as_str()), content, ..recorder::event(&facts) }
     }

@@ -6,9 +6,8 @@ use deedlog_policy::approval::MAX_HELD_PER_CALLER;
 use deedlog_policy::intent::{self, Verdict};
 use serde_json::json;
 
-use super::Request;
-use super::request::{Lookup, Part};
 use crate::catalog::Tool;
+use crate::request::{Lookup, Part, Request};
 use crate::{Caller, Gateway};
 
 impl Gateway {

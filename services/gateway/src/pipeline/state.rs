@@ -13,16 +13,17 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
-use super::Request;
 use crate::catalog::Target;
-use crate::upstream::Link;
-use crate::{Caller, Gateway, JsonObject};
+use crate::link::ClientLink;
+use crate::message::JsonObject;
+use crate::request::Request;
+use crate::{Caller, Gateway};
 
 /// For a read, and for a turn. Three of these fit in the margin of a call's deadline.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Where a recipe's calls go.
-pub(super) struct Site<'a> {
+pub(super) struct RecipeTarget<'a> {
     pub(super) caller: &'a Caller,
     pub(super) server: &'a str,
     pub(super) project: Option<Id>,
@@ -33,7 +34,7 @@ pub(super) struct Site<'a> {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Resource(String);
 
-impl Site<'_> {
+impl RecipeTarget<'_> {
     pub(super) fn resource(&self, read: &Invocation) -> Resource {
         let scope = (self.server, &self.project, &self.organization);
         Resource(json!([scope, read.tool, read.arguments]).to_string())
@@ -51,13 +52,13 @@ impl Site<'_> {
     }
 }
 
-pub(super) type Turn = Vec<OwnedMutexGuard<()>>;
+pub(super) type ResourceLocks = Vec<OwnedMutexGuard<()>>;
 
 /// Keeps this process's calls on one resource apart, so that none comes between another and its reads.
-pub(super) async fn take_turn(resources: BTreeSet<Resource>) -> Result<Turn, String> {
+pub(super) async fn lock_resources(resources: BTreeSet<Resource>) -> Result<ResourceLocks, String> {
     static IN_USE: parking_lot::Mutex<BTreeMap<Resource, Weak<Mutex<()>>>> =
         parking_lot::Mutex::new(BTreeMap::new());
-    let locks: Vec<Arc<Mutex<()>>> = {
+    let mutexes: Vec<Arc<Mutex<()>>> = {
         let mut in_use = IN_USE.lock();
         in_use.retain(|_, lock| lock.strong_count() > 0);
         let shared = |resource| {
@@ -69,11 +70,11 @@ pub(super) async fn take_turn(resources: BTreeSet<Resource>) -> Result<Turn, Str
         resources.into_iter().map(shared).collect()
     };
     let in_order = async {
-        let mut turn = Vec::new();
-        for lock in locks {
-            turn.push(lock.lock_owned().await);
+        let mut locks = Vec::new();
+        for lock in mutexes {
+            locks.push(lock.lock_owned().await);
         }
-        turn
+        locks
     };
     timeout(PATIENCE, in_order).await.map_err(|_| "another call was still at it".into())
 }
@@ -82,10 +83,10 @@ impl Gateway {
     /// Makes each read, and pairs its digest with the one from before the call.
     pub(super) async fn states_now(
         &self,
-        site: &Site<'_>,
+        target: &RecipeTarget<'_>,
         checks: Vec<(&Invocation, Option<String>)>,
     ) -> Result<Vec<States>, String> {
-        let answers = join_all(checks.iter().map(|(read, _)| self.read_state(site, read))).await;
+        let answers = join_all(checks.iter().map(|(read, _)| self.read_state(target, read))).await;
         let mut states = Vec::new();
         for ((read, before), answer) in checks.into_iter().zip(answers) {
             states.push(States { before, after: digest(read, &answer?) });
@@ -96,12 +97,12 @@ impl Gateway {
     /// The server's answer, which may be an error such as "no such file", or else why there is none.
     pub(super) async fn read_state(
         &self,
-        site: &Site<'_>,
+        target: &RecipeTarget<'_>,
         read: &Invocation,
     ) -> Result<Value, String> {
-        let mut request = Request::wrapped(Variant::CallToolRead, site.fields(read));
+        let mut request = Request::wrapped(Variant::CallToolRead, target.fields(read));
         let name = request.name.clone();
-        let tool = self.find_tool(site.caller, &name).await.map_err(|error| error.message)?;
+        let tool = self.find_tool(target.caller, &name).await.map_err(|error| error.message)?;
         let Some((tool, Target::Upstream(upstream))) =
             tool.as_deref().map(|tool| (tool, &tool.target))
         else {
@@ -112,15 +113,15 @@ impl Gateway {
         } else if tool.has_changed() && self.holds_changes() {
             return Err(format!("'{name}' has changed, and waits for approval"));
         }
-        request.fit_to(tool, &site.caller.principal.grant);
+        request.fit_to(tool, &target.caller.principal.grant);
         if let Some(problem) = &request.problem {
             return Err(format!("the recipe's arguments do not fit '{name}': {problem}"));
         }
-        let link = Link { header: request.context_header(tool), ..site.caller.link() };
+        let link = ClientLink { header: request.context_header(tool), ..target.caller.link() };
         let answer =
             timeout(PATIENCE, self.perform(upstream, tool, request.arguments, link, false));
-        let (_, ending) = answer.await.map_err(|_| format!("'{name}' did not answer in time"))?;
-        ending.response.ok_or_else(|| ending.error.unwrap_or_default())
+        let (_, end) = answer.await.map_err(|_| format!("'{name}' did not answer in time"))?;
+        end.response.ok_or_else(|| end.error.unwrap_or_default())
     }
 }
 

@@ -13,9 +13,10 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::*;
 
+use super::paced::PacedTransport;
 use crate::MAX_MESSAGE_BYTES;
+use crate::http_client::{choose_tls_provider, root_cause};
 use crate::login::Login;
-use crate::mcp::Paced;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// rmcp reports an event over its limit as a lost reply. Up to this size we can say what happened.
@@ -35,16 +36,11 @@ pub(super) struct OwnHeaders(pub(super) Vec<(String, String)>);
 #[error("{0}")]
 struct NotSignedIn(String);
 
-pub(crate) fn choose_tls_provider() {
-    #[allow(deprecated, reason = "ring builds in seconds, and needs no cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 pub(super) fn transport(
     url: &str,
     headers: &BTreeMap<String, String>,
     login: Option<Arc<Login>>,
-) -> Result<Paced<StreamableHttpClientTransport<Client>>, String> {
+) -> Result<PacedTransport<StreamableHttpClientTransport<Client>>, String> {
     choose_tls_provider();
     // A redirect would carry the configured headers, and the call, to somewhere else.
     let client = reqwest::Client::builder()
@@ -62,21 +58,12 @@ pub(super) fn transport(
         // It would send the request again.
         .reinit_on_expired_session(false);
     config.channel_buffer_capacity = QUEUED_MESSAGES;
-    let client = Client { http: client.map_err(|error| describe(&error))?, login };
-    Ok(Paced::new(StreamableHttpClientTransport::with_client(client, config)))
+    let client = Client { http: client.map_err(|error| root_cause(&error))?, login };
+    Ok(PacedTransport::new(StreamableHttpClientTransport::with_client(client, config)))
 }
 
 fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     Some((name.parse().ok()?, value.parse().ok()?))
-}
-
-/// The root cause, which unlike reqwest's own message does not hold the URL.
-pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
-    let error = match error.downcast_ref() {
-        Some(StreamableHttpError::<reqwest::Error>::Client(inner)) => inner,
-        _ => error,
-    };
-    std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
 }
 
 pub(super) fn is_too_large(error: &(dyn Error + 'static)) -> bool {

@@ -3,11 +3,12 @@
 mod child;
 mod fault;
 mod http;
+mod observed;
 mod open_calls;
+mod paced;
 mod session;
 mod stdio;
 mod supervisor;
-mod tap;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,9 +26,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::http::{choose_tls_provider, describe as root_cause};
-pub(crate) use self::session::{CallError, Link, Session};
-pub(crate) use self::tap::Relayed;
+pub(crate) use self::session::{CallError, Session};
 use crate::login::Login;
 
 /// How long a server has to start and list its tools. A cold `npx` or `uvx` needs much of it.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rmcp::model::{ProgressToken, RequestId};
 use tokio::sync::mpsc;
 
-use super::tap::Relayed;
+use crate::link::Relayed;
 
 /// How long a server may go on with a call that was given up, if it never answers it.
 const GIVEN_UP_FOR: Duration = Duration::from_secs(10 * 60);

@@ -11,20 +11,22 @@ use rmcp::service::{
 use rmcp::transport::Transport;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::http::OwnHeaders;
+use super::observed::{Calls, ObservedTransport, UpstreamClient};
 use super::open_calls::Route;
-use super::tap::{Answerer, Calls, Relayed, Tap};
-use crate::{JsonObject, Trace};
+use crate::Trace;
+use crate::http_client::root_cause;
+use crate::link::ClientLink;
+use crate::message::JsonObject;
 
 const MAX_PAGES: usize = 1000;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// Keys of `_meta` that belong to one hop, in the newer era.
 const PROTOCOL_META: &str = "io.modelcontextprotocol/";
 
-pub(super) type Running = RunningService<RoleClient, Answerer>;
+pub(super) type Running = RunningService<RoleClient, UpstreamClient>;
 
 pub(super) enum ConnectError<F = String> {
     /// The server answered, but not to this way of opening.
@@ -48,31 +50,6 @@ pub(crate) enum CallError {
     NotSignedIn(String),
     #[error("its reply was lost: {0}")]
     Lost(String),
-}
-
-/// What ties a request to the client that it is made for.
-#[derive(Clone, Default)]
-pub(crate) struct Link {
-    pub(crate) principal: String,
-    pub(crate) cancel: CancellationToken,
-    /// Fires once nobody waits for the answer. That ends a wait or a query, and no call of a server.
-    pub(crate) caller_gone: CancellationToken,
-    pub(crate) relay: Option<mpsc::Sender<Relayed>>,
-    /// The client's `_meta`, to be passed on.
-    pub(crate) meta: JsonObject,
-    /// The client's answers to an earlier `input_required`, and the state that came with that.
-    pub(crate) input_responses: Option<InputResponses>,
-    pub(crate) request_state: Option<String>,
-    /// An HTTP header for this request alone.
-    pub(crate) header: Option<(String, String)>,
-    pub(crate) trace: Option<Trace>,
-}
-
-impl Link {
-    /// Returns once the client has cancelled the request, or has gone.
-    pub(crate) async fn given_up(&self) {
-        self.cancel.run_until_cancelled(self.caller_gone.cancelled()).await;
-    }
 }
 
 /// Gives a request up when its wait ends, unless it was closed by then.
@@ -114,12 +91,15 @@ impl Session {
             "capabilities": capabilities,
             "clientInfo": { "name": "deedlog", "version": env!("CARGO_PKG_VERSION") },
         });
-        let answerer = Answerer {
+        let client = UpstreamClient {
             info: serde_json::from_value(info).expect("it is an initialize request"),
             calls: Arc::clone(&calls),
         };
-        let running = answerer
-            .serve_with_lifecycle(Tap { transport, calls: Arc::clone(&calls) }, lifecycle)
+        let running = client
+            .serve_with_lifecycle(
+                ObservedTransport { transport, calls: Arc::clone(&calls) },
+                lifecycle,
+            )
             .await
             .map_err(|error| match error {
                 ClientInitializeError::ConnectionClosed(_) => {
@@ -129,7 +109,7 @@ impl Session {
                     ConnectError::Failed(error.error.to_string())
                 }
                 ClientInitializeError::TransportError { error, .. } => {
-                    ConnectError::Refused(super::http::describe(&*error.error))
+                    ConnectError::Refused(root_cause(&*error.error))
                 }
                 other => ConnectError::Refused(other.to_string()),
             })?;
@@ -183,7 +163,7 @@ impl Session {
         std::future::pending().await
     }
 
-    /// Holds a `subscriptions/listen` open until the server ends it. The tap takes its notifications.
+    /// Holds a `subscriptions/listen` open until the server ends it. The observed transport takes its notifications.
     pub(crate) async fn hold_subscription(&self, filter: Value, on_open: impl FnOnce()) {
         let filter = serde_json::from_value(filter).expect("it is a subscription filter");
         if let Ok(mut subscription) = self.peer.listen(filter).await {
@@ -196,13 +176,13 @@ impl Session {
     pub(crate) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, CallError> {
         let (mut items, mut params) = (Vec::new(), json!({}));
         for _ in 0..MAX_PAGES {
-            let mut page = match self.request(method, params, &Link::default(), LIST_TIMEOUT).await
-            {
-                Err(CallError::Refused(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                    return Ok(items);
-                }
-                page => page?,
-            };
+            let mut page =
+                match self.request(method, params, &ClientLink::default(), LIST_TIMEOUT).await {
+                    Err(CallError::Refused(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+                        return Ok(items);
+                    }
+                    page => page?,
+                };
             items.extend(
                 page.get_mut(key)
                     .and_then(Value::as_array_mut)
@@ -222,7 +202,7 @@ impl Session {
         &self,
         method: &str,
         mut params: Value,
-        link: &Link,
+        link: &ClientLink,
         timeout: Duration,
     ) -> Result<Value, CallError> {
         if let Some(responses) = link.input_responses.as_ref().filter(|_| self.is_modern) {
@@ -291,13 +271,13 @@ impl Session {
                 return CallError::TooLarge;
             }
             ServiceError::TransportSend(error) if super::http::is_not_signed_in(&*error.error) => {
-                return CallError::NotSignedIn(super::http::describe(&*error.error));
+                return CallError::NotSignedIn(root_cause(&*error.error));
             }
             ServiceError::TransportSend(error) if super::http::was_not_delivered(&*error.error) => {
                 self.broken.cancel();
-                return CallError::NotDelivered(super::http::describe(&*error.error));
+                return CallError::NotDelivered(root_cause(&*error.error));
             }
-            ServiceError::TransportSend(error) => super::http::describe(&*error.error),
+            ServiceError::TransportSend(error) => root_cause(&*error.error),
             ServiceError::TransportClosed => "the connection closed".into(),
             other => return CallError::Lost(other.to_string()),
         };

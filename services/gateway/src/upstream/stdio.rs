@@ -10,7 +10,7 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use serde_json::Value;
 use tokio::process::{ChildStdin, ChildStdout};
 
-use crate::mcp::Paced;
+use super::paced::PacedTransport;
 
 /// A client, but for the type of the results that it receives.
 #[derive(Debug, Clone, Copy)]
@@ -36,8 +36,8 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub(super) fn new((output, input): (ChildStdout, ChildStdin)) -> Paced<Self> {
-        Paced::new(Self {
+    pub(super) fn new((output, input): (ChildStdout, ChildStdin)) -> PacedTransport<Self> {
+        PacedTransport::new(Self {
             lines: AsyncRwTransport::new(output, input)
                 .with_max_line_length(crate::MAX_MESSAGE_BYTES),
             typed: HashSet::new(),

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::child::Child;
 use super::fault::Fault;
+use super::observed::Calls;
 use super::session::{ConnectError, Running};
-use super::tap::Calls;
 use super::{START_TIMEOUT, Session, Upstream, http, stdio};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

@@ -3,47 +3,38 @@
 
 use std::sync::Arc;
 
+use deedlog_activity::view::{Row, Status, row_at};
+use deedlog_command::{Blocking, Caller, Error, as_id, require_gateway};
 use deedlog_events::call::DecisionContent;
 use deedlog_events::content_of;
-use deedlog_events::identity::Principal;
+use deedlog_proto::{FindKeyedCallRequest, FindKeyedCallResponse};
 use deedlog_store::Detail;
-use deedlog_views::activity::{Row, Status};
 
-use super::as_id;
-use crate::{Error, Node};
+use crate::Sealing;
 
-pub struct KeyedCall {
-    /// The id of the call that used the key, or else the id for a new one.
-    pub call_id: String,
-    /// None where no call has used the key.
-    pub status: Option<Status>,
-    /// None where the record cannot tell.
-    pub is_same_call: Option<bool>,
-    /// For a new call to record.
-    pub call_digest: String,
-}
-
-impl Node {
+impl Sealing {
     /// `fingerprint` covers the tool and its unmasked arguments.
     pub async fn find_keyed_call(
         self: &Arc<Self>,
-        caller: &Principal,
-        key_parts: Vec<String>,
-        fingerprint: String,
-    ) -> Result<KeyedCall, Error> {
+        caller: &Caller,
+        request: FindKeyedCallRequest,
+    ) -> Result<FindKeyedCallResponse, Error> {
+        require_gateway(caller)?;
+        let FindKeyedCallRequest { key_parts, fingerprint } = request;
         let actor = caller.name.clone();
-        self.blocking(move |node| {
-            let (call_id, first) = match node.call_with_unkeyed_id(&actor, &key_parts)? {
+        self.blocking(move |this| {
+            let (call_id, first) = match this.call_with_unkeyed_id(&actor, &key_parts)? {
                 Some(first) => (first.id.clone(), Some(first)),
-                None => node.latest_attempt(&actor, &key_parts)?,
+                None => this.latest_attempt(&actor, &key_parts)?,
             };
-            let call_digest = node.keyed_digest(["call", &call_id, &fingerprint])?;
-            let decision = first.as_ref().map(|row| node.reader().get(row.seq, Detail::Content));
+            let call_digest = this.ledger.keyed_digest(["call", &call_id, &fingerprint])?;
+            let decision =
+                first.as_ref().map(|row| this.ledger.reader().get(row.seq, Detail::Content));
             let recorded = decision.transpose()?.and_then(|it| content_of::<DecisionContent>(&it));
             let is_same_call = recorded.and_then(|it| it.call_digest).map(|it| it == call_digest);
-            Ok(KeyedCall {
+            Ok(FindKeyedCallResponse {
                 call_id,
-                status: first.map(|row| row.status),
+                status: first.map(|row| row.status.to_string()),
                 is_same_call,
                 call_digest,
             })
@@ -60,14 +51,15 @@ impl Node {
         let id_of = |attempt: u64| {
             let attempt = attempt.to_string();
             let whose = ["call id", actor, &attempt];
-            self.keyed_id(whose.into_iter().chain(parts.iter().map(String::as_str)))
+            self.ledger.keyed_id(whose.into_iter().chain(parts.iter().map(String::as_str)))
         };
         // Attempts are numbered from 1 with no gaps, so the last is found by doubling and halving.
         let mut last: Option<Row> = None;
         let mut made = 0;
         let mut stride = 1;
         while stride > 0 {
-            match self.row_at(&id_of(made + stride)?, self.reader().head())? {
+            match row_at(self.ledger.reader(), &id_of(made + stride)?, self.ledger.reader().head())?
+            {
                 Some(row) => {
                     last = Some(row);
                     made += stride;
@@ -90,7 +82,11 @@ impl Node {
             for part in parts.iter().chain(&refused) {
                 hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
             }
-            let row = self.row_at(&as_id(hasher.finalize()), self.reader().head())?;
+            let row = row_at(
+                self.ledger.reader(),
+                &as_id(hasher.finalize()),
+                self.ledger.reader().head(),
+            )?;
             match row.filter(|row| row.actor == actor) {
                 Some(row) if !uses_its_key(&row) => refused = Some(row.id),
                 found => return Ok(found),

@@ -5,97 +5,66 @@ mod idempotency;
 
 use std::sync::Arc;
 
-use deedlog_chain::Seq;
-use deedlog_chain::kinds::Erased;
-use deedlog_events::call::{CallType, IntentDecided, OutcomeContent};
-use deedlog_events::identity::Principal;
-use deedlog_events::{Facts, Id, call, content_of};
-use deedlog_seal::{Key, Sealed};
+use deedlog_activity::view::row_at;
+use deedlog_audit::erasure::lookup;
+use deedlog_command::{Blocking, Caller, Error, SharedLedger, require_gateway};
+use deedlog_events::call::OutcomeContent;
+use deedlog_events::{Id, content_of};
+use deedlog_proto::{GetResultKeyRequest, GetResultKeyResponse, WrapKeyRequest, WrapKeyResponse};
+use deedlog_seal::Key;
 use deedlog_store::Detail;
 
-pub use self::idempotency::KeyedCall;
-use crate::erasure::names_any;
-use crate::{Error, Node};
+pub struct Sealing {
+    ledger: SharedLedger,
+}
 
-impl Node {
-    /// Wraps `key` so that it opens only as part of this call.
-    pub fn wrap_key(&self, call_id: &Id, key: &Key) -> Result<Sealed, Error> {
-        Ok(self.wrapping_key(call_id.as_str())?.wrap(key))
+impl Sealing {
+    pub fn new(ledger: SharedLedger) -> Arc<Self> {
+        Arc::new(Self { ledger })
+    }
+
+    /// Wraps a key so that it opens only as part of this call.
+    pub async fn wrap_key(
+        &self,
+        caller: &Caller,
+        request: WrapKeyRequest,
+    ) -> Result<WrapKeyResponse, Error> {
+        require_gateway(caller)?;
+        let call_id: Id = Error::parse("call_id", &request.call_id)?;
+        let bytes = request.key[..].try_into();
+        let key =
+            Key::from_bytes(bytes.map_err(|_| Error::Invalid("key must be 32 bytes".into()))?);
+        let wrapped = self.ledger.wrapping_key(call_id.as_str())?.wrap(&key);
+        Ok(WrapKeyResponse { wrapped: wrapped.0 })
     }
 
     /// The key of the stored result of one of the caller's calls, if its outcome names one.
     pub async fn result_key(
         self: &Arc<Self>,
-        caller: &Principal,
-        call_id: Id,
-    ) -> Result<Option<Key>, Error> {
+        caller: &Caller,
+        request: GetResultKeyRequest,
+    ) -> Result<GetResultKeyResponse, Error> {
+        require_gateway(caller)?;
+        let call_id: Id = Error::parse("call_id", &request.call_id)?;
         let caller = caller.name.clone();
-        self.blocking(move |node| {
+        self.blocking(move |this| {
             let not_kept = || Error::NotFound("no result is kept for this call".into());
-            let row = node.row_at(call_id.as_str(), node.reader().head())?;
+            let row = row_at(this.ledger.reader(), call_id.as_str(), this.ledger.reader().head())?;
             let row = row.filter(|row| row.actor == caller).ok_or_else(not_kept)?;
             let outcome_seq = row.outcome_seq.ok_or_else(not_kept)?;
-            if node.is_result_erased(call_id.as_str(), &node.erasures_after(outcome_seq)?)? {
+            let erasures = lookup::erasures_after(this.ledger.reader(), outcome_seq)?;
+            if lookup::is_result_erased(this.ledger.reader(), call_id.as_str(), &erasures)? {
                 return Err(not_kept());
             }
-            let outcome = node.reader().get(outcome_seq, Detail::Content)?;
+            let outcome = this.ledger.reader().get(outcome_seq, Detail::Content)?;
             let content: OutcomeContent = content_of(&outcome).ok_or_else(not_kept)?;
-            let wrapping_key = node.wrapping_key(call_id.as_str())?;
+            let wrapping_key = this.ledger.wrapping_key(call_id.as_str())?;
             let key = content.result_key.map(|wrapped| wrapping_key.open_key(&wrapped));
-            key.transpose().map_err(|_| not_kept())
+            let key = key.transpose().map_err(|_| not_kept())?;
+            Ok(GetResultKeyResponse {
+                key: key.map(|key| key.as_bytes().to_vec().into()).unwrap_or_default(),
+            })
         })
         .await
     }
-
-    /// Whether one of these erasures takes the call's stored result with it. That of a built-in
-    /// tool quotes other calls, so any later erasure does.
-    pub(crate) fn is_result_erased(
-        &self,
-        call_id: &str,
-        erasures: &[(Seq, Erased)],
-    ) -> Result<bool, Error> {
-        let seqs = self.reader().stream(&call::stream(call_id), Seq(1), usize::MAX)?;
-        let (Some(&first), Some((last_erasure, _))) = (seqs.first(), erasures.last()) else {
-            return Ok(false);
-        };
-        let decided = IntentDecided::of(&self.reader().get(first, Detail::Facts)?.record);
-        if decided.is_some_and(|decided| decided.call_type == CallType::InternalToolCall) {
-            return Ok(*last_erasure > first);
-        }
-        Ok(names_any(erasures, &seqs))
-    }
-
-    pub(crate) fn wrapping_key(&self, call_id: &str) -> Result<Key, Error> {
-        Ok(self.secret()?.derive(["call", call_id]))
-    }
-
-    /// A digest, in hex, that nobody without the secret can compare with a guess.
-    pub(crate) fn keyed_digest<'a>(
-        &self,
-        parts: impl IntoIterator<Item = &'a str>,
-    ) -> Result<String, Error> {
-        Ok(self.secret()?.digest(parts).to_hex().to_string())
-    }
-
-    /// As [`Node::keyed_digest`], in the form of an id.
-    pub(crate) fn keyed_id<'a>(
-        &self,
-        parts: impl IntoIterator<Item = &'a str>,
-    ) -> Result<String, Error> {
-        Ok(as_id(self.secret()?.digest(parts)))
-    }
-
-    /// A follower need not have the signing key, from which the secret comes.
-    fn secret(&self) -> Result<&Key, Error> {
-        self.ledger.secret().map_err(|error| match self.leads() {
-            true => Error::Failed(error.to_string()),
-            false => Error::Follower,
-        })
-    }
-}
-
-/// The first half of a hash, as a ULID.
-pub(crate) fn as_id(hash: blake3::Hash) -> String {
-    let bytes = hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
-    ulid::Ulid::from_bytes(*bytes).to_string()
 }

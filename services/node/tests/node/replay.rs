@@ -1,24 +1,19 @@
-//! Histories that are well chained and truly signed, but written past the node's door.
+//! Histories that are well chained and truly signed, but written past the node's checks.
 
 use std::path::Path;
 
+use deedlog_audit::history::History;
+use deedlog_audit::replay::{Report, Served};
 use deedlog_chain::{Seq, Trust, facts};
+use deedlog_command::Caller;
 use deedlog_events::rules::Rules;
-use deedlog_node::offline::History;
-use deedlog_node::replay::{Report, Served};
+use deedlog_node::FOLDS;
+use deedlog_proto::CommitMemoryRequest;
 use deedlog_store::{DataDir, Detail, Ledger, NewEvent, Options};
-use serde_json::{Value, json};
+use deedlog_testkit::event;
+use serde_json::json;
 
-use crate::{commit, open};
-
-pub(crate) fn event(kind: &str, stream: &str, facts: &Value) -> NewEvent {
-    NewEvent {
-        kind: kind.into(),
-        stream: stream.into(),
-        facts: facts::from_json(&facts.to_string()).unwrap().into(),
-        ..NewEvent::default()
-    }
-}
+use crate::open;
 
 /// A call of a tool with this hint through `call_tool_read`, recorded as allowed.
 fn allowed_read(call: &str, read_only: bool) -> NewEvent {
@@ -38,7 +33,7 @@ fn completed(call: &str) -> NewEvent {
 }
 
 fn replay(dir: &Path) -> Report {
-    let served = Served::read(&dir.join("projections"));
+    let served = Served::read(&dir.join("projections"), FOLDS);
     History::in_directory(&DataDir::new(dir))
         .unwrap()
         .replay(Trust::default(), served, None, || {})
@@ -103,7 +98,8 @@ fn with_a_memory() -> tempfile::TempDir {
     let dir = tempfile::tempdir().unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let node = open(dir.path()).await;
-        commit(&node, "a note").await;
+        let note = CommitMemoryRequest { canonical_text: "a note".into(), ..Default::default() };
+        node.memory.commit(&Caller::owner(), note).await.unwrap();
         node.close().await.unwrap();
     });
     dir

@@ -1,10 +1,11 @@
-//! Approvals that were forged past the node's door.
+//! Approvals that were forged past the node's checks.
 
 use deedlog_events::rules::{ApprovalRules, Rules};
 use deedlog_store::NewEvent;
+use deedlog_testkit::event;
 use serde_json::{Value, json};
 
-use crate::replay::{event, replay_under};
+use crate::replay::replay_under;
 
 /// A decision about a read that needs approval, with `more` laid over its facts.
 fn decision(approval: Option<&str>, more: &Value) -> NewEvent {

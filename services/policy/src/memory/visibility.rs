@@ -2,7 +2,7 @@
 
 use deedlog_events::Id;
 use deedlog_events::identity::Profile;
-use deedlog_events::memory::{Domain, Sensitivity, Shelf};
+use deedlog_events::memory::{Domain, MemoryScope, Sensitivity};
 
 use crate::access::within;
 
@@ -17,23 +17,23 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    pub fn sees(&self, shelf: &Shelf) -> bool {
-        let in_scope = match &shelf.project {
+    pub fn sees(&self, scope: &MemoryScope) -> bool {
+        let in_scope = match &scope.project {
             Some(project) => within(&self.projects, project),
             None => self.profile != Profile::ProjectScopedAgent,
         };
-        let is_theirs = shelf.user == self.user || shelf.shared_by().is_some();
+        let is_theirs = scope.user == self.user || scope.shared_by().is_some();
         let is_cleared = match self.profile {
-            Profile::ReadOnlyAgent => shelf.sensitivity < Sensitivity::Private,
+            Profile::ReadOnlyAgent => scope.sensitivity < Sensitivity::Private,
             Profile::MemoryProposalAgent | Profile::ProjectScopedAgent => {
-                !shelf.sensitivity.is_sensitive()
+                !scope.sensitivity.is_sensitive()
             }
             Profile::TrustedLocalAgent => {
-                !shelf.sensitivity.is_sensitive() || shelf.author == self.principal
+                !scope.sensitivity.is_sensitive() || scope.author == self.principal
             }
             Profile::AdminAgent => return in_scope,
         };
-        in_scope && is_theirs && is_cleared && self.sees_domain(shelf.domain)
+        in_scope && is_theirs && is_cleared && self.sees_domain(scope.domain)
     }
 
     pub fn sees_domain(&self, domain: Domain) -> bool {

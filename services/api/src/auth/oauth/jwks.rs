@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::auth::poll::Poll;
+use crate::poll::Poll;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(5 * 60);
 /// However many tokens name unknown keys, the issuer is asked no more often.

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use axum::routing::get;
 use axum::{Json, Router};
+use deedlog_access::keys::Credential;
 use deedlog_config::OAuth;
 use deedlog_events::Id;
 use deedlog_events::identity::{Grant, Principal, Refusal};
-use deedlog_node::sign_ins::Pass;
 use deedlog_policy::grants::combined;
 use http::HeaderValue;
 use jsonwebtoken::errors::{Error, ErrorKind};
@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 
 use self::jwks::KeySet;
-use super::Door;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
 /// How far ahead the issuer's clock may be, for a token's `nbf`.
@@ -55,7 +54,7 @@ impl Issuer {
     }
 
     /// It costs no round trip, unless the token names a signing key that is not yet known.
-    pub(super) async fn check(&self, token: &str) -> Result<Pass, Rejected> {
+    pub(super) async fn check(&self, token: &str) -> Result<Credential, Rejected> {
         let header = jsonwebtoken::decode_header(token).map_err(invalid)?;
         // A shared secret would let whoever can check a token make one.
         if header.alg.family() == AlgorithmFamily::Hmac {
@@ -85,7 +84,7 @@ impl Issuer {
             return Err(invalid(ErrorKind::MissingRequiredClaim("sub".into()).into()));
         }
         let principal = Principal::token_holder(name_of(&claims.sub), self.grant(&claims)?);
-        Ok(Pass::new(principal, Some(expires_us)))
+        Ok(Credential::new(principal, Some(expires_us)))
     }
 
     fn grant(&self, claims: &Claims) -> Result<Grant, Rejected> {
@@ -125,9 +124,7 @@ impl Issuer {
     }
 }
 
-/// The protected-resource metadata, which needs no key. There is none without an issuer.
-pub(crate) fn routes(door: &Door) -> Router {
-    let Some(issuer) = &door.issuer else { return Router::new() };
+pub(super) fn routes(issuer: &Issuer) -> Router {
     let metadata = get(Json(json!({
         "resource": issuer.config.resource.text,
         "authorization_servers": [issuer.config.issuer.text],

@@ -10,9 +10,10 @@ use anyhow::{Result, ensure};
 use deedlog_client::proto::{GetCheckpointRequest, GetInclusionProofRequest};
 
 use crate::measure::{Latencies, per_second};
+use crate::options::Options;
+use crate::report;
 use crate::scratch::{Node, Scratch};
 use crate::tool_calls::Publisher;
-use crate::{Options, report};
 
 /// In calls, of which each is two entries. The rate at a size is that of the last `SMALL` before it.
 const SMALL: usize = 500_000;

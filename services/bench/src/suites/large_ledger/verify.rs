@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::measure::{Resident, per_second};
+use crate::options::Options;
 use crate::peers::rocks;
+use crate::report;
 use crate::scratch::Scratch;
-use crate::{Options, report};
 
 pub(super) async fn run(scratch: &Scratch, entries: usize, options: &Options) -> Result<()> {
     let began = Instant::now();

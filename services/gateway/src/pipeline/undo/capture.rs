@@ -1,28 +1,27 @@
 //! What is recorded round a call that has a recipe, so that it can be undone later.
 
-use crate::sealing;
 use deedlog_chain::MAX_CONTENT_BYTES;
 use deedlog_client::proto::NewEvent;
 use deedlog_events::call::{self, Class, OutcomeContent};
-use deedlog_events::undo::Unmasked;
-use deedlog_events::undo::*;
+use deedlog_events::undo::{Unmasked, *};
 use deedlog_events::{Facts, encode_content};
 use futures::future::join_all;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::catalog::Tool;
-use crate::pipeline::state::{Site, Turn, digest, error_of, take_turn};
-use crate::pipeline::{Request, record};
-use crate::{Caller, Gateway, recorder};
+use crate::pipeline::record::record;
+use crate::pipeline::state::{RecipeTarget, ResourceLocks, digest, error_of, lock_resources};
+use crate::request::Request;
+use crate::{Caller, Gateway, recorder, sealing};
 
 const PROBLEM_CHARS: usize = 500;
 
-type Hindrance = (Obstacle, Option<String>);
+type CaptureError = (Obstacle, Option<String>);
 
 /// What was read before a call. Other calls on the same state wait until it is dropped.
 pub(in crate::pipeline) struct Capture<'a> {
-    site: Site<'a>,
+    target: RecipeTarget<'a>,
     call_id: &'a str,
     recipe: &'a Recipe,
     arguments: Value,
@@ -32,7 +31,7 @@ pub(in crate::pipeline) struct Capture<'a> {
     is_snapshot_whole: bool,
     /// For each check, where it could be read.
     before: Vec<Option<String>>,
-    turn: Result<Turn, String>,
+    locks: Result<ResourceLocks, String>,
 }
 
 impl Gateway {
@@ -47,18 +46,18 @@ impl Gateway {
         let is_wanted = tool.class != Class::Read && request.undoes.is_none();
         let recipe = tool.config.recipe.as_ref().filter(|_| is_wanted)?;
         let (project, organization) = (request.project.valid(), request.organization.valid());
-        let site = Site { caller, server: &tool.server, project, organization };
+        let target = RecipeTarget { caller, server: &tool.server, project, organization };
         let known = document(request.arguments.clone(), None, None);
         // A check that draws on the result can be read only afterwards.
         let checks: Vec<_> = recipe.checks.iter().map(|read| read.fill(&known).ok()).collect();
-        let resources = checks.iter().flatten().map(|read| site.resource(read)).collect();
-        let turn = take_turn(resources).await;
+        let resources = checks.iter().flatten().map(|read| target.resource(read)).collect();
+        let locks = lock_resources(resources).await;
 
         let snapshot_read = recipe.snapshot.as_ref().map(|read| read.fill(&known));
         let mut reads: Vec<&Invocation> =
             snapshot_read.iter().flatten().chain(checks.iter().flatten()).collect();
         reads.dedup();
-        let answers = join_all(reads.iter().map(|read| self.read_state(&site, read))).await;
+        let answers = join_all(reads.iter().map(|read| self.read_state(&target, read))).await;
         let answer_to = |read| reads.iter().position(|asked| *asked == read).map(|at| &answers[at]);
         let before = checks.iter().map(|read| {
             let read = read.as_ref()?;
@@ -81,14 +80,14 @@ impl Gateway {
         }
         let arguments = request.arguments.clone();
         Some(Capture {
-            site,
+            target,
             call_id,
             recipe,
             arguments,
             snapshot,
             is_snapshot_whole,
             before,
-            turn,
+            locks,
         })
     }
 
@@ -157,7 +156,7 @@ impl Gateway {
         let checks = reads.iter().zip(&capture.before);
         let checks =
             checks.filter_map(|(read, before)| Some((read.as_ref().ok()?, Some(before.clone()?))));
-        let states = self.states_now(&capture.site, checks.collect()).await.unwrap_or_default();
+        let states = self.states_now(&capture.target, checks.collect()).await.unwrap_or_default();
         states.iter().any(|states| states.before.as_ref() != Some(&states.after))
     }
 
@@ -165,8 +164,8 @@ impl Gateway {
         &self,
         capture: &Capture<'_>,
         result: Value,
-    ) -> Result<InverseContent, Hindrance> {
-        let Capture { site, recipe, .. } = capture;
+    ) -> Result<InverseContent, CaptureError> {
+        let Capture { target, recipe, .. } = capture;
         let needed = capture.snapshot.clone().filter(|_| recipe.uses("snapshot")).transpose();
         let snapshot = needed.map_err(|problem| (Obstacle::NoSnapshot, Some(problem)))?;
         let whole = document(capture.arguments.clone(), Some(result), snapshot);
@@ -201,13 +200,13 @@ impl Gateway {
         }
 
         let unknown = |problem: String| (Obstacle::StateUnknown, Some(problem));
-        capture.turn.as_ref().map_err(|problem| unknown(problem.clone()))?;
+        capture.locks.as_ref().map_err(|problem| unknown(problem.clone()))?;
         let checks = checks.iter().zip(capture.before.clone()).collect();
-        unmasked.states = self.states_now(site, checks).await.map_err(unknown)?;
+        unmasked.states = self.states_now(target, checks).await.map_err(unknown)?;
         let recipe = Recipe { snapshot: None, ..Recipe::clone(recipe) };
         let masked_recipe = self.masked_recipe(&recipe);
         unmasked.recipe = (masked_recipe != recipe).then_some(recipe);
-        let sealed = sealing::seal(site.caller, capture.call_id, &unmasked).await;
+        let sealed = sealing::seal(target.caller, capture.call_id, &unmasked).await;
         let sealed = Some(sealed.map_err(|error| unknown(error.message))?);
         let content = InverseContent { recipe: masked_recipe, sealed, ..InverseContent::default() };
         if encode_content(&content).len() > MAX_CONTENT_BYTES {

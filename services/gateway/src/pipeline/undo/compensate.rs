@@ -1,24 +1,23 @@
 //! The compensating calls of one step. They pass the pipeline like any others.
 
-use crate::catalog::Tool;
-use crate::sealing;
+use std::sync::Arc;
+
 use deedlog_client::Error;
 use deedlog_client::proto::UndoStep;
 use deedlog_events::Id;
 use deedlog_events::call::{Class, Code, Mode};
 use deedlog_events::run::RunName;
-use deedlog_events::undo::Unmasked;
-use deedlog_events::undo::{Inverse, InverseContent, StepStatus, ToolInverse};
+use deedlog_events::undo::{Inverse, InverseContent, StepStatus, ToolInverse, Unmasked, Verdict};
 use deedlog_policy::access::{Action, allows};
 use deedlog_policy::approval;
 use serde_json::json;
-use std::sync::Arc;
 
 use super::capture::on_stream;
-use super::walk::Ruling;
-use crate::pipeline::state::Site;
-use crate::pipeline::{Request, record};
-use crate::{Gateway, reply};
+use crate::catalog::Tool;
+use crate::pipeline::record::record;
+use crate::pipeline::state::RecipeTarget;
+use crate::request::Request;
+use crate::{Gateway, reply, sealing};
 
 /// A compensating call that waits for a person.
 pub(super) struct HeldCall {
@@ -32,26 +31,26 @@ impl Gateway {
     /// locks are held: a call that needs approval is added to `held`.
     pub(super) async fn compensate(
         &self,
-        site: &Site<'_>,
+        target: &RecipeTarget<'_>,
         run: &str,
         step: &mut UndoStep,
         inverse: &Inverse,
         held: &mut Vec<HeldCall>,
-    ) -> Result<Option<Ruling>, Error> {
+    ) -> Result<Option<Verdict>, Error> {
         let call = &inverse.calls[inverse.made];
-        let name = format!("{}:{}", site.server, call.tool);
-        let (tool, undone) = (self.find_tool(site.caller, &name).await?, step.id.clone());
+        let name = format!("{}:{}", target.server, call.tool);
+        let (tool, undone) = (self.find_tool(target.caller, &name).await?, step.id.clone());
         let class = tool.as_ref().map_or(Class::Destructive, |tool| tool.class);
-        let request = || request(site, run, &undone, inverse, class);
-        let result = self.call_within(&site.caller.clone().asking(None), request()).await;
+        let request = || request(target, run, &undone, inverse, class);
+        let result = self.call_within(&target.caller.clone().asking(None), request()).await;
         let ours = &result["_meta"]["deedlog"];
         if result["isError"] != true {
             let call_id = ours["call_id"].as_str().unwrap_or_default();
             step.undone_by.push(call_id.to_owned());
             if step.undone_by.len() == inverse.calls.len() {
-                return Ok(Some(Ruling::new(StepStatus::Undone, "it was taken back")));
+                return Ok(Some(Verdict::undone()));
             }
-            self.record_interim(site, call_id, inverse).await.map(|()| None)
+            self.record_interim(target, call_id, inverse).await.map(|()| None)
         } else if ours["code"] == Code::ApprovalRequired.as_str() {
             let id = result["structuredContent"]["approval_id"].as_str().unwrap_or_default();
             if let (Some(tool), Ok(id)) = (tool, id.parse()) {
@@ -59,44 +58,50 @@ impl Gateway {
             }
             step.approval_id = Some(id.to_owned());
             let how = format!("it needs `deedlog approvals approve {id}`; then undo again");
-            Ok(Some(Ruling::new(StepStatus::Held, how)))
+            Ok(Some(Verdict::new(StepStatus::Held, how)))
         } else {
             let text = self.problem(reply::texts(&result).next().unwrap_or_default());
-            Ok(Some(Ruling::new(StepStatus::Failed, format!("{} failed: {text}", call.tool))))
+            Ok(Some(Verdict::new(StepStatus::Failed, format!("{} failed: {text}", call.tool))))
         }
     }
 
     /// Records the state that a call leaves for the next one of its inverse to find.
     async fn record_interim(
         &self,
-        site: &Site<'_>,
+        target: &RecipeTarget<'_>,
         call_id: &str,
         inverse: &Inverse,
     ) -> Result<(), Error> {
         let checks = inverse.checks.iter().map(|(read, states)| (read, states.before.clone()));
-        let Ok(states) = self.states_now(site, checks.collect()).await else { return Ok(()) };
+        let Ok(states) = self.states_now(target, checks.collect()).await else { return Ok(()) };
         let facts = ToolInverse { calls: 0, obstacle: None };
         let unmasked = Unmasked { states, ..Unmasked::default() };
-        let sealed = Some(sealing::seal(site.caller, call_id, &unmasked).await?);
+        let sealed = Some(sealing::seal(target.caller, call_id, &unmasked).await?);
         let event = on_stream(call_id, &facts, &InverseContent { sealed, ..Default::default() });
-        record(site.caller, vec![event]).await.map(drop)
+        record(target.caller, vec![event]).await.map(drop)
     }
 
     /// A caller reads its own calls, so an undo would show it the snapshot that `read` took.
-    pub(super) async fn may_see_snapshot(&self, site: &Site<'_>, read: &str) -> bool {
-        let (caller, name) = (site.caller, format!("{}:{read}", site.server));
+    pub(super) async fn may_see_snapshot(&self, target: &RecipeTarget<'_>, read: &str) -> bool {
+        let (caller, name) = (target.caller, format!("{}:{read}", target.server));
         if allows(caller.principal.grant.role, Action::ReadContent) {
             return true;
         }
         let _ = self.find_tool(caller, &name).await;
-        !approval::is_required(&self.rules, site.server, read, Class::Read)
+        !approval::is_required(&self.rules, target.server, read, Class::Read)
             && self.catalog().usable(caller).any(|tool| tool.full_name == name)
     }
 }
 
-fn request(site: &Site<'_>, run: &str, undone: &str, inverse: &Inverse, class: Class) -> Request {
+fn request(
+    target: &RecipeTarget<'_>,
+    run: &str,
+    undone: &str,
+    inverse: &Inverse,
+    class: Class,
+) -> Request {
     let call = &inverse.calls[inverse.made];
-    let mut fields = site.fields(call);
+    let mut fields = target.fields(call);
     let intent = json!({ "operation_type": class, "reason": format!("Undo the call {undone}") });
     fields.insert("intent".into(), intent);
     let run_id = run.parse::<RunName>().map(|name| name.id).ok();

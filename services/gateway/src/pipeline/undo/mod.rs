@@ -5,28 +5,22 @@ mod capture;
 mod compensate;
 mod walk;
 
-use self::compensate::HeldCall;
-use crate::upstream::Link;
-use deedlog_events::undo::StepStatus;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use deedlog_client::Error;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_events::call::Class;
-use deedlog_events::undo::Obstacle;
+use deedlog_events::undo::StepStatus;
 use deedlog_policy::access::{Action, allows};
 use futures::TryStreamExt;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::walk::Walk;
+use self::compensate::HeldCall;
+use self::walk::{UndoWalk, is_open};
 use crate::catalog::Target;
+use crate::link::ClientLink;
 use crate::{Caller, Gateway};
-
-/// Whether a step is a call that a gateway may yet undo. What had changed may have changed back.
-fn is_open(step: &UndoStep) -> bool {
-    !step.calls.is_empty() && (step.undoable || step.reason() == Obstacle::ChangedSince.as_str())
-}
 
 impl Gateway {
     /// What an undo would do, given what the servers say now. It changes nothing.
@@ -39,7 +33,7 @@ impl Gateway {
         let request = UndoRequest { record_only: true, ..request };
         let mut plan = caller.node.plan_undo(request.clone()).await?;
         if asks {
-            Walk::new(self, caller, Some(request)).through(&mut plan).await?;
+            UndoWalk::new(self, caller, Some(request)).through(&mut plan).await?;
         }
         Ok(plan)
     }
@@ -62,7 +56,7 @@ impl Gateway {
         &self,
         caller: &Caller,
         request: UndoRequest,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<UndoPlan, Error> {
         let mut just_undone = HashSet::new();
         let mut is_first_round = true;
@@ -89,7 +83,7 @@ impl Gateway {
         &self,
         caller: &Caller,
         held: Vec<HeldCall>,
-        link: &Link,
+        link: &ClientLink,
     ) -> Result<bool, Error> {
         let mut has_answer = false;
         for HeldCall { id, tool, request } in held {
@@ -108,7 +102,7 @@ impl Gateway {
     ) -> Result<(UndoPlan, Vec<HeldCall>), Error> {
         let mut claim = caller.node.begin_undo(request).await?;
         let mut plan = claim.try_next().await?.unwrap_or_default();
-        let walk = Walk::new(self, caller, None);
+        let walk = UndoWalk::new(self, caller, None);
         // Once the claim is lost another undo may begin, so this one takes no further step.
         let stop = walk.stopper();
         let _watch = AbortOnDropHandle::new(tokio::spawn(async move {

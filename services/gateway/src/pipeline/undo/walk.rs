@@ -1,22 +1,21 @@
 //! Goes through a plan's calls, newest first, and compares each one's state with what it left.
 
-use super::compensate::HeldCall;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use deedlog_client::proto::{GetInverseRequest, NoteUndoRequest, UndoPlan, UndoRequest, UndoStep};
 use deedlog_client::{Code, Error};
-use deedlog_events::undo::{Finding, Inverse, Invocation, Obstacle, StepStatus};
+use deedlog_events::undo::{Finding, Inverse, Invocation, Obstacle, StepStatus, Verdict};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::is_open;
-use crate::pipeline::state::{Resource, Site, digest, take_turn};
+use super::compensate::HeldCall;
+use crate::pipeline::state::{RecipeTarget, Resource, digest, lock_resources};
 use crate::{Caller, Gateway};
 
 /// A longer text is taken for content, and not for the name of something.
 const NAME_BYTES: usize = 1024;
 
-pub(super) struct Walk<'a> {
+pub(super) struct UndoWalk<'a> {
     gateway: &'a Gateway,
     caller: &'a Caller,
     applies: bool,
@@ -35,35 +34,14 @@ pub(super) struct Walk<'a> {
 }
 
 /// How things stand, against a call's own record.
-struct Standing {
+struct Comparison {
     as_left: bool,
     as_before: bool,
     /// In a plan: a newer step may account for the difference.
     in_doubt: bool,
 }
 
-/// What becomes of a step.
-pub(super) struct Ruling {
-    pub(super) status: StepStatus,
-    pub(super) obstacle: Option<Obstacle>,
-    pub(super) message: String,
-}
-
-impl Ruling {
-    pub(super) fn new(status: StepStatus, message: impl Into<String>) -> Self {
-        Self { status, obstacle: None, message: message.into() }
-    }
-
-    fn blocked(obstacle: Obstacle) -> Self {
-        Self { obstacle: Some(obstacle), ..Self::new(StepStatus::Blocked, obstacle.describe()) }
-    }
-
-    fn waiting() -> Self {
-        Self::new(StepStatus::Waiting, "a newer step must be undone first")
-    }
-}
-
-impl<'a> Walk<'a> {
+impl<'a> UndoWalk<'a> {
     /// With the request of a plan it only compares. With none it is part of an undo that has begun.
     pub(super) fn new(gateway: &'a Gateway, caller: &'a Caller, plan: Option<UndoRequest>) -> Self {
         Self {
@@ -89,139 +67,143 @@ impl<'a> Walk<'a> {
         let open = plan.steps.iter_mut().filter(|step| is_open(step));
         let stop = self.stopper();
         for step in open.take_while(|_| !stop.is_cancelled()) {
-            let ruling = self.step(&plan.run_id, step).await?;
-            step.undoable = ruling.status != StepStatus::Blocked;
-            step.status = ruling.status.to_string();
-            step.reason = ruling.obstacle.map(|obstacle| obstacle.to_string());
-            step.message = ruling.message;
-            step.approval_id.take_if(|_| ruling.status != StepStatus::Held);
+            let verdict = self.step(&plan.run_id, step).await?;
+            step.undoable = verdict.status != StepStatus::Blocked;
+            step.status = verdict.status.to_string();
+            step.reason = verdict.obstacle.map(|obstacle| obstacle.to_string());
+            step.message = verdict.message;
+            step.approval_id.take_if(|_| verdict.status != StepStatus::Held);
         }
         Ok(self.held_calls)
     }
 
     /// Each compensating call is ruled on afresh.
-    async fn step(&mut self, run: &str, step: &mut UndoStep) -> Result<Ruling, Error> {
+    async fn step(&mut self, run: &str, step: &mut UndoStep) -> Result<Verdict, Error> {
         let (caller, server) = (self.caller, step.server_name().to_owned());
         if !self.gateway.has_server_of(step) {
-            return Ok(Ruling::blocked(Obstacle::OtherServer));
+            return Ok(Verdict::from(Obstacle::OtherServer));
         } else if !caller.sees(&server) {
-            return Ok(Ruling::blocked(Obstacle::NotPermitted));
+            return Ok(Verdict::from(Obstacle::NotPermitted));
         }
         loop {
             let request = GetInverseRequest { call_id: step.id.clone() };
             let inverse = match caller.node.get_inverse(request).await {
                 // It was erased since the plan was made.
                 Err(error) if error.code == Code::FailedPrecondition => {
-                    return Ok(Ruling::new(StepStatus::Failed, error.message));
+                    return Ok(Verdict::new(StepStatus::Failed, error.message));
                 }
                 answer => serde_json::from_str::<Inverse>(&answer?.inverse_json).ok(),
             };
             let Some(inverse) = inverse.filter(|inverse| inverse.made == step.undone_by.len())
             else {
                 let problem = "the node's record of its undo does not fit";
-                return Ok(Ruling::new(StepStatus::Failed, problem));
+                return Ok(Verdict::new(StepStatus::Failed, problem));
             };
             let (project, organization) =
                 (inverse.project_id.clone(), inverse.organization_id.clone());
-            let site = Site { caller, server: &server, project, organization };
+            let target = RecipeTarget { caller, server: &server, project, organization };
             let resources: BTreeSet<Resource> =
-                inverse.checks.iter().map(|(read, _)| site.resource(read)).collect();
+                inverse.checks.iter().map(|(read, _)| target.resource(read)).collect();
 
             if let Some(plan) = self.unrecorded.take_if(|_| !resources.is_empty()) {
                 caller.node.check_undo(plan).await?;
             }
-            let turn = take_turn(resources.clone()).await;
-            let mut ruling = match &turn {
-                Ok(_) => self.rule(&site, &inverse, &resources).await,
-                Err(problem) => Ruling::new(StepStatus::Failed, problem),
+            let locks = lock_resources(resources.clone()).await;
+            let mut verdict = match &locks {
+                Ok(_) => self.rule(&target, &inverse, &resources).await,
+                Err(problem) => Verdict::new(StepStatus::Failed, problem),
             };
-            if self.applies && ruling.status == StepStatus::Ready {
+            if self.applies && verdict.status == StepStatus::Ready {
                 match self
                     .gateway
-                    .compensate(&site, run, step, &inverse, &mut self.held_calls)
+                    .compensate(&target, run, step, &inverse, &mut self.held_calls)
                     .await?
                 {
-                    Some(last) => ruling = last,
+                    Some(last) => verdict = last,
                     None => continue,
                 }
             } else if self.applies {
-                self.note(step, &ruling).await?;
+                self.note(step, &verdict).await?;
             }
-            match ruling.status {
-                StepStatus::Ready => self.foresee(&site, &inverse),
+            match verdict.status {
+                StepStatus::Ready => self.foresee(&target, &inverse),
                 StepStatus::Undone => {}
                 status => self.stopped.extend(resources.into_iter().map(|it| (it, status))),
             }
-            if ruling.status == StepStatus::Held {
+            if verdict.status == StepStatus::Held {
                 self.held.insert(server);
             }
-            return Ok(ruling);
+            return Ok(verdict);
         }
     }
 
     /// Ready, where the compensating calls may be made.
     async fn rule(
         &self,
-        site: &Site<'_>,
+        target: &RecipeTarget<'_>,
         inverse: &Inverse,
         resources: &BTreeSet<Resource>,
-    ) -> Ruling {
+    ) -> Verdict {
         match resources.iter().find_map(|resource| self.stopped.get(resource)) {
-            Some(StepStatus::Blocked) => return Ruling::blocked(Obstacle::ChangedSince),
-            Some(_) => return Ruling::waiting(),
+            Some(StepStatus::Blocked) => return Verdict::from(Obstacle::ChangedSince),
+            Some(_) => return waiting(),
             None => {}
         }
         let tools: Vec<&str> =
             inverse.calls[inverse.made..].iter().map(|call| &*call.tool).collect();
         let ready =
-            |more| Ruling::new(StepStatus::Ready, format!("call {}{more}", tools.join(", then ")));
+            |more| Verdict::new(StepStatus::Ready, format!("call {}{more}", tools.join(", then ")));
         if let Some(read) = &inverse.snapshot_tool
-            && !self.gateway.may_see_snapshot(site, read).await
+            && !self.gateway.may_see_snapshot(target, read).await
         {
             let message =
                 format!("its undo holds what {read} gave, which this caller may not call");
-            return Ruling { message, ..Ruling::blocked(Obstacle::NotPermitted) };
+            return Verdict::blocked(Obstacle::NotPermitted, message);
         }
-        let standing = match self.compare(site, inverse).await {
-            Ok(standing) => standing,
+        let comparison = match self.compare(target, inverse).await {
+            Ok(comparison) => comparison,
             Err(problem) => {
-                return Ruling::new(
+                return Verdict::new(
                     StepStatus::Failed,
                     format!("its state cannot be read: {problem}"),
                 );
             }
         };
         // With no read of its own, a step cannot tell whether the held one is in its way.
-        let is_clear = standing.as_left && !resources.is_empty();
-        if inverse.unsure && standing.as_before {
-            Ruling::new(StepStatus::Undone, "an undo that was interrupted had taken it back")
-        } else if self.held.contains(site.server) && !is_clear {
-            Ruling::waiting()
-        } else if standing.as_left {
+        let is_clear = comparison.as_left && !resources.is_empty();
+        if inverse.unsure && comparison.as_before {
+            Verdict::new(StepStatus::Undone, "an undo that was interrupted had taken it back")
+        } else if self.held.contains(target.server) && !is_clear {
+            waiting()
+        } else if comparison.as_left {
             ready("")
         } else if inverse.unsure && inverse.calls.len() > 1 {
-            let message = "an undo that was interrupted may have taken back a part of it".into();
-            Ruling { message, ..Ruling::blocked(Obstacle::OutcomeUnknown) }
-        } else if standing.in_doubt {
+            let message = "an undo that was interrupted may have taken back a part of it";
+            Verdict::blocked(Obstacle::OutcomeUnknown, message)
+        } else if comparison.in_doubt {
             ready(", unless it differs once the newer steps are undone")
         } else {
-            Ruling::blocked(Obstacle::ChangedSince)
+            Verdict::from(Obstacle::ChangedSince)
         }
     }
 
-    async fn compare(&self, site: &Site<'_>, inverse: &Inverse) -> Result<Standing, String> {
-        let mut standing = Standing { as_left: true, as_before: true, in_doubt: true };
+    async fn compare(
+        &self,
+        target: &RecipeTarget<'_>,
+        inverse: &Inverse,
+    ) -> Result<Comparison, String> {
+        let mut comparison = Comparison { as_left: true, as_before: true, in_doubt: true };
         for (read, states) in &inverse.checks {
-            let (now, is_certain) = match self.ahead.get(&site.resource(read)) {
+            let (now, is_certain) = match self.ahead.get(&target.resource(read)) {
                 Some(foreseen) => (foreseen.clone(), foreseen.is_some() && !read.unordered),
-                None => (Some(digest(read, &self.gateway.read_state(site, read).await?)), false),
+                None => (Some(digest(read, &self.gateway.read_state(target, read).await?)), false),
             };
             let as_left = now.as_ref() == Some(&states.after);
-            standing.as_left &= as_left;
-            standing.as_before &= now.is_some() && now == states.before;
-            standing.in_doubt &= as_left || !is_certain && self.is_mentioned(site.server, read);
+            comparison.as_left &= as_left;
+            comparison.as_before &= now.is_some() && now == states.before;
+            comparison.in_doubt &= as_left || !is_certain && self.is_mentioned(target.server, read);
         }
-        Ok(standing)
+        Ok(comparison)
     }
 
     /// Whether a newer step names the same thing, a folder above it, or a longer form of its path.
@@ -236,17 +218,17 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn foresee(&mut self, site: &Site<'_>, inverse: &Inverse) {
+    fn foresee(&mut self, target: &RecipeTarget<'_>, inverse: &Inverse) {
         for (read, states) in &inverse.checks {
-            self.ahead.insert(site.resource(read), states.before.clone());
+            self.ahead.insert(target.resource(read), states.before.clone());
         }
         let mentioned = inverse.calls.iter().flat_map(names);
-        self.mentioned.extend(mentioned.map(|name| (site.server.to_owned(), name.to_owned())));
+        self.mentioned.extend(mentioned.map(|name| (target.server.to_owned(), name.to_owned())));
     }
 
     /// Records a finding that the record lacks. An older step goes ahead only after that.
-    async fn note(&self, step: &UndoStep, ruling: &Ruling) -> Result<(), Error> {
-        let finding = match (ruling.status, ruling.obstacle) {
+    async fn note(&self, step: &UndoStep, verdict: &Verdict) -> Result<(), Error> {
+        let finding = match (verdict.status, verdict.obstacle) {
             (StepStatus::Undone, _) => Finding::Undone,
             (_, Some(Obstacle::ChangedSince)) if step.reason.is_none() => Finding::ChangedSince,
             _ => return Ok(()),
@@ -271,4 +253,13 @@ fn names(call: &Invocation) -> Vec<&str> {
     }
     names.retain(|name| !name.is_empty());
     names
+}
+
+fn waiting() -> Verdict {
+    Verdict::new(StepStatus::Waiting, "a newer step must be undone first")
+}
+
+/// Whether a step is a call that a gateway may yet undo. What had changed may have changed back.
+pub(super) fn is_open(step: &UndoStep) -> bool {
+    !step.calls.is_empty() && (step.undoable || step.reason() == Obstacle::ChangedSince.as_str())
 }

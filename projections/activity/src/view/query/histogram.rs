@@ -1,0 +1,108 @@
+//! Counts the selected rows over time.
+
+use deedlog_engine::ViewError;
+use deedlog_events::time;
+use deedlog_proto::{Bucket, Count, HistogramResponse};
+use roaring::RoaringBitmap;
+
+use super::{Selection, zone_rows};
+use crate::view::{Field, Status};
+
+const MAX_BUCKETS: i64 = 60;
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+/// In seconds. Beyond the last, a width is doubled until it fits.
+const WIDTHS: [i64; 12] =
+    [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 7 * DAY];
+
+impl Selection<'_> {
+    /// Buckets of a round width, from the first selected row to the last.
+    pub fn histogram(&self) -> Result<HistogramResponse, ViewError> {
+        let Some((first, last)) = self.span()? else { return Ok(HistogramResponse::default()) };
+        let doubled = (1..).map(|times| WIDTHS[WIDTHS.len() - 1] << times);
+        let width_us = WIDTHS
+            .into_iter()
+            .chain(doubled)
+            .map(|seconds| seconds * 1_000_000)
+            .find(|width| last.div_euclid(*width) - first.div_euclid(*width) < MAX_BUCKETS)
+            .expect("the widths never end");
+        let skipped = first.div_euclid(width_us);
+        let bucket_of = |time: i64| time.div_euclid(width_us) - skipped;
+
+        let mut members = vec![RoaringBitmap::new(); bucket_of(last) as usize + 1];
+        for (zone, (earliest, latest)) in self.zones() {
+            if bucket_of(earliest) == bucket_of(latest) {
+                members[bucket_of(earliest) as usize].insert_range(zone_rows(zone));
+                continue;
+            }
+            for place in self.places(zone)? {
+                if self.numbers.contains(place.number) {
+                    members[bucket_of(place.occurred_us) as usize].insert(place.number);
+                }
+            }
+        }
+
+        let statuses = self.partition(Field::Status, Status::NAMES)?;
+        let intents = self.partition(Field::Intent, &["destructive", "write", "read"])?;
+        let buckets = (skipped..).zip(members).map(|(index, members)| {
+            let count = |parts: &[(&str, RoaringBitmap)]| {
+                let counts =
+                    parts.iter().map(|(name, rows)| (name, rows.intersection_len(&members)));
+                counts
+                    .filter(|(_, n)| *n > 0)
+                    .map(|(name, count)| Count { name: name.to_string(), count })
+                    .collect()
+            };
+            Bucket {
+                start: time::format(index * width_us),
+                total: self.numbers.intersection_len(&members),
+                by_status: count(&statuses),
+                by_intent: count(&intents),
+            }
+        });
+        Ok(HistogramResponse {
+            bucket_seconds: width_us.unsigned_abs() / 1_000_000,
+            buckets: buckets.collect(),
+        })
+    }
+
+    /// The zones that hold a selected row, with their bounds.
+    fn zones(&self) -> impl Iterator<Item = (u32, (i64, i64))> {
+        let zones = (0..).zip(self.bounds.iter().copied());
+        zones.filter(|(zone, _)| self.numbers.range(zone_rows(*zone)).next().is_some())
+    }
+
+    /// When the first and the last selected row occurred.
+    fn span(&self) -> Result<Option<(i64, i64)>, ViewError> {
+        let (mut first, mut last) = (i64::MAX, i64::MIN);
+        // The last zone first: where rows came in order, it and the first one settle this.
+        let zones: Vec<_> = self.zones().collect();
+        for &(zone, (earliest, latest)) in zones.last().into_iter().chain(&zones) {
+            if earliest >= first && latest <= last {
+                continue;
+            }
+            for place in self.places(zone)? {
+                if self.numbers.contains(place.number) {
+                    (first, last) = (first.min(place.occurred_us), last.max(place.occurred_us));
+                }
+            }
+        }
+        Ok((first <= last).then_some((first, last)))
+    }
+
+    /// The selected rows under the first of `values` that each has.
+    fn partition<'v>(
+        &self,
+        field: Field,
+        values: &[&'v str],
+    ) -> Result<Vec<(&'v str, RoaringBitmap)>, ViewError> {
+        let mut left = self.numbers.clone();
+        let part = |value: &&'v str| {
+            let rows = self.having(field, value)? & &left;
+            left -= &rows;
+            Ok((*value, rows))
+        };
+        values.iter().map(part).collect()
+    }
+}

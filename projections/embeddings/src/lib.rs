@@ -1,0 +1,11 @@
+//! Turns texts into vectors, on the CPU, with a model that is fetched when it is first wanted.
+
+mod encoder;
+mod error;
+mod files;
+mod model;
+mod workers;
+
+pub use encoder::{Embedded, Encoder, Probe};
+pub use error::ModelError;
+pub use model::Model;

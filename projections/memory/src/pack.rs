@@ -1,0 +1,187 @@
+//! `context_pack`: the active memories that bear on a query, filtered before they are cut.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use deedlog_chain::Seq;
+use deedlog_command::{Caller, Error};
+use deedlog_events::Id;
+use deedlog_events::memory::*;
+use deedlog_policy::secrets::Masker;
+use deedlog_proto::{ContextPackRequest, ContextPackResponse, MemoryItem, Provenance};
+
+use super::index;
+use super::input::{self, MAX_QUERY_CHARS};
+use super::reader::MemoryReader;
+use crate::caller::MemoryCaller;
+use crate::list::handed;
+use crate::view::{self, AsOf, Revision};
+use crate::{Memory, meaning};
+
+const DEFAULT_ITEMS: u32 = 8;
+/// How many memories too long for what is left of `max_tokens` are passed over, before giving up.
+const MAX_PASSED_OVER: usize = 50;
+
+/// An empty list sets no limit.
+struct Wanted {
+    query: String,
+    domains: Vec<Domain>,
+    projects: Vec<Id>,
+    sensitivities: Vec<Sensitivity>,
+    as_of: Option<AsOf>,
+    max_items: usize,
+    max_tokens: usize,
+}
+
+impl Memory {
+    pub async fn context_pack(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: ContextPackRequest,
+    ) -> Result<ContextPackResponse, Error> {
+        let (caller, mut warnings) =
+            (MemoryCaller::for_read(caller, request.identity)?, Vec::new());
+        let mut wanted = Wanted {
+            query: input::text("query", &request.query, MAX_QUERY_CHARS)?,
+            domains: input::list("domains", &request.domains, |domain| {
+                input::label("domains", domain, &mut warnings)
+            })?,
+            projects: input::ids("projects", &request.projects)?,
+            sensitivities: input::list(
+                "sensitivity_allowed",
+                &request.sensitivity_allowed,
+                |level| input::label("sensitivity_allowed", level, &mut warnings),
+            )?,
+            as_of: input::as_of(&request.as_of)?,
+            max_items: input::limit("max_items", request.max_items, DEFAULT_ITEMS)?,
+            max_tokens: request.max_tokens.map_or(usize::MAX, |tokens| tokens as usize),
+        };
+        let texts =
+            Texts { query: Masker::default().text(&wanted.query).into_owned(), ..Texts::default() };
+        if wanted.domains.iter().any(|domain| !caller.viewer.sees_domain(*domain)) {
+            wanted.domains.retain(|domain| caller.viewer.sees_domain(*domain));
+            if wanted.domains.is_empty() {
+                let reason = Reason::AllRequestedDomainsRestricted;
+                self.record_read(
+                    &caller,
+                    MemoryEvent {
+                        reasons: vec![reason],
+                        ..caller.event(Command::ContextPack, Outcome::Rejected, None)
+                    },
+                    None,
+                )
+                .await?;
+                return Err(Error::Denied(format!(
+                    "{reason}: narrow the request to other domains, or ask the user"
+                )));
+            }
+            warnings.push("restricted_domain_filtered".into());
+        }
+        if self.encoder(meaning::SEARCH_PATIENCE).await.is_err() {
+            warnings.push("search_model_unavailable".into());
+        }
+        let mut pack = self.read(&caller, move |reader| reader.pack(&wanted)).await?;
+        let facts = MemoryEvent {
+            handed: handed(&pack.relevant_memories),
+            ..caller.event(Command::ContextPack, Outcome::Read, None)
+        };
+        (pack.seq, pack.hash) = self.record_read(&caller, facts, Some(texts)).await?;
+        pack.decisions = of_type(&pack.relevant_memories, MemoryType::Decision);
+        pack.open_loops = of_type(&pack.relevant_memories, MemoryType::OpenLoop);
+        pack.warnings.extend(warnings);
+        Ok(pack)
+    }
+}
+
+impl Wanted {
+    fn admits(&self, scope: &MemoryScope) -> bool {
+        (self.domains.is_empty() || self.domains.contains(&scope.domain))
+            && (self.sensitivities.is_empty() || self.sensitivities.contains(&scope.sensitivity))
+            && (self.projects.is_empty()
+                || scope.project.as_ref().is_some_and(|project| self.projects.contains(project)))
+    }
+}
+
+impl MemoryReader<'_> {
+    fn pack(&self, wanted: &Wanted) -> Result<ContextPackResponse, Error> {
+        let admits = |memory: &Revision| {
+            self.caller.viewer.sees(&memory.state.scope) && wanted.admits(&memory.state.scope)
+        };
+        let (mut pack, mut tokens_left, mut passed_over) =
+            (ContextPackResponse::default(), wanted.max_tokens, 0);
+        // Says whether there is room for more.
+        let mut offer = |memory: Revision, hit: Option<(Seq, f32)>| -> Result<bool, Error> {
+            let is_it = |stood: &Revision| {
+                stood.state.status == Status::Active
+                    && hit.is_none_or(|(text, _)| stood.state.text == text)
+            };
+            let Some(stood) = view::as_of(self.rows, &memory, wanted.as_of)?
+                .filter(is_it)
+                .filter(|_| memory.state.status != Status::Forgotten)
+            else {
+                return Ok(true);
+            };
+            let item =
+                MemoryItem { score: hit.map(|(_, score)| score), ..self.item(stood.clone())? };
+            match tokens(&item) {
+                None => {}
+                Some(tokens) if tokens > tokens_left => passed_over += 1,
+                Some(tokens) => {
+                    tokens_left -= tokens;
+                    let source = Provenance { quote: None, ..self.provenance(&stood)? };
+                    pack.sources.extend(
+                        (source.source_id.is_some() || !source.source_refs.is_empty())
+                            .then_some(source),
+                    );
+                    pack.relevant_memories.push(item);
+                }
+            }
+            Ok(pack.relevant_memories.len() < wanted.max_items && passed_over < MAX_PASSED_OVER)
+        };
+        if wanted.query.is_empty() {
+            let mut going = Ok(true);
+            view::newest(self.rows, Seq(u64::MAX), |memory| {
+                going = if admits(&memory) { offer(memory, None) } else { Ok(true) };
+                Ok(matches!(going, Ok(true)))
+            })?;
+            going?;
+        } else {
+            let mut scopes: HashMap<u64, bool> = HashMap::new();
+            for hit in self
+                .index
+                .catch_up(self.rows, self.ledger)?
+                .search(&wanted.query)
+                .map_err(index::failed)?
+            {
+                if scopes.get(&hit.scope) == Some(&false) {
+                    continue;
+                }
+                let Some(memory) = view::with_text(self.rows, Seq(hit.seq))? else { continue };
+                let is_admitted = admits(&memory);
+                scopes.insert(hit.scope, is_admitted);
+                if is_admitted && !offer(memory, Some((Seq(hit.seq), hit.score)))? {
+                    break;
+                }
+            }
+        }
+        pack.warnings.extend((passed_over > 0).then(|| "max_tokens_reached".to_owned()));
+        Ok(pack)
+    }
+}
+
+fn of_type(items: &[MemoryItem], wanted: MemoryType) -> Vec<MemoryItem> {
+    items.iter().filter(|item| item.memory_type == wanted.as_str()).cloned().collect()
+}
+
+/// Four characters of ASCII to a token, and any other to one. Decisions and open loops are listed twice.
+fn tokens(item: &MemoryItem) -> Option<usize> {
+    let texts = [item.title.as_ref()?, item.canonical_text.as_ref()?];
+    let quarters: usize = texts
+        .iter()
+        .flat_map(|text| text.chars())
+        .map(|char| if char.is_ascii() { 1 } else { 4 })
+        .sum();
+    let listed_twice =
+        matches!(item.memory_type.parse(), Ok(MemoryType::Decision | MemoryType::OpenLoop));
+    Some(quarters.div_ceil(4) * if listed_twice { 2 } else { 1 })
+}

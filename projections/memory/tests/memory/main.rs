@@ -1,0 +1,9 @@
+//! Memory's rules, over a real ledger and a real search index.
+#![cfg(test)]
+
+mod agent;
+mod commits;
+mod contradictions;
+mod model;
+mod races;
+mod visibility;

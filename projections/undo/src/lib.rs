@@ -1,0 +1,45 @@
+//! Runs: what each did, how it is taken back, and what followed a memory.
+//!
+//! This crate plans an undo from the record, and reverts memory. A gateway makes the compensating calls.
+
+mod inverse;
+mod plan;
+mod queries;
+mod rows;
+mod step;
+mod trace;
+mod undoing;
+pub mod view;
+mod visibility;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use deedlog_activity::Activity;
+use deedlog_command::SharedLedger;
+use deedlog_engine::Projection;
+use deedlog_events::run::RunKey;
+use deedlog_memory::Memory;
+use parking_lot::Mutex;
+
+pub use rows::compensations;
+
+pub struct Runs {
+    ledger: SharedLedger,
+    view: Projection,
+    activity: Arc<Activity>,
+    memory: Arc<Memory>,
+    being_undone: Mutex<HashSet<RunKey>>,
+}
+
+impl Runs {
+    /// `view` is that of [`view::FOLD`].
+    pub fn new(
+        ledger: SharedLedger,
+        view: Projection,
+        activity: Arc<Activity>,
+        memory: Arc<Memory>,
+    ) -> Arc<Self> {
+        Arc::new(Self { ledger, view, activity, memory, being_undone: Mutex::default() })
+    }
+}

@@ -1,0 +1,79 @@
+//! Which entries the recorded erasures name, whether those are carried out or still owed.
+
+use deedlog_chain::kinds::Erased;
+use deedlog_chain::{Seq, facts};
+use deedlog_command::Error;
+use deedlog_events::Facts;
+use deedlog_events::call::{self, CallAbandoned, CallType, IntentDecided, ToolCompleted};
+use deedlog_store::{Detail, Ledger, NewEvent, Reader};
+
+/// The places in `events` of those that bring content to a call that has already ended.
+pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>, Error> {
+    let mut late = Vec::new();
+    for (index, event) in events.iter().enumerate() {
+        // A first decision expects an empty stream, and a second has no content.
+        let follows = event.expected_seq != Some(Seq(0)) && call::id_of(&event.stream).is_some();
+        if follows && event.content.is_some() && has_ended(ledger, &event.stream)? {
+            late.push(index);
+        }
+    }
+    Ok(late)
+}
+
+/// Whether an erasure, carried out or still owed, names an entry of a call's stream.
+pub fn was_call_erased(ledger: &Reader, stream: &str) -> Result<bool, Error> {
+    let seqs = ledger.stream(stream, Seq(1), usize::MAX)?;
+    let erasures = erasures_after(ledger, seqs.first().copied().unwrap_or_default())?;
+    Ok(names_any(&erasures, &seqs))
+}
+
+/// The erasures that were recorded after entry `seq`, each with its own seq.
+pub fn erasures_after(ledger: &Reader, seq: Seq) -> Result<Vec<(Seq, Erased)>, Error> {
+    let from = Seq(seq.0.saturating_add(1));
+    read(ledger, ledger.stream(Erased::STREAM, from, usize::MAX)?)
+}
+
+fn has_ended(ledger: &Reader, stream: &str) -> Result<bool, Error> {
+    for seq in ledger.stream(stream, Seq(1), usize::MAX)?.into_iter().skip(1) {
+        let kind = ledger.get(seq, Detail::Facts)?.record.kind;
+        if kind == CallAbandoned::KIND || kind == ToolCompleted::KIND {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+/// Whether one of these erasures takes the call's stored result with it. That of a built-in
+/// tool quotes other calls, so any later erasure does.
+pub fn is_result_erased(
+    ledger: &Reader,
+    call_id: &str,
+    erasures: &[(Seq, Erased)],
+) -> Result<bool, Error> {
+    let seqs = ledger.stream(&call::stream(call_id), Seq(1), usize::MAX)?;
+    let (Some(&first), Some((last_erasure, _))) = (seqs.first(), erasures.last()) else {
+        return Ok(false);
+    };
+    let decided = IntentDecided::of(&ledger.get(first, Detail::Facts)?.record);
+    if decided.is_some_and(|decided| decided.call_type == CallType::InternalToolCall) {
+        return Ok(*last_erasure > first);
+    }
+    Ok(names_any(erasures, &seqs))
+}
+
+/// The erasures that are not yet carried out, with their seqs.
+pub(super) fn owed(ledger: &Ledger) -> Result<Vec<(Seq, Erased)>, Error> {
+    read(ledger.reader(), ledger.owed_erasures()?)
+}
+
+fn read(ledger: &Reader, seqs: Vec<Seq>) -> Result<Vec<(Seq, Erased)>, Error> {
+    let mut erasures = Vec::new();
+    for seq in seqs {
+        let entry = ledger.get(seq, Detail::Facts)?;
+        erasures.extend(facts::decode(&entry.record.facts).ok().map(|erased| (seq, erased)));
+    }
+    Ok(erasures)
+}
+
+fn names_any(erasures: &[(Seq, Erased)], seqs: &[Seq]) -> bool {
+    erasures.iter().any(|(_, erased)| seqs.iter().any(|seq| erased.seqs.contains(*seq)))
+}

@@ -1,0 +1,66 @@
+//! Erasure: content goes, and facts stay. Holds stop it, and retention does it by age.
+//!
+//! An erasure is appended and signed first. The removal follows, and is taken up again after a
+//! failure or a crash.
+
+mod copies;
+mod erase;
+mod holds;
+pub mod lookup;
+mod request;
+mod retention;
+mod selection;
+mod set_aside;
+mod stored_results;
+
+use std::sync::Arc;
+
+use deedlog_activity::Activity;
+use deedlog_chain::Seq;
+use deedlog_command::SharedLedger;
+use deedlog_memory::Memory;
+use deedlog_undo::Runs;
+use tokio::sync::{Mutex, MutexGuard, watch};
+
+use crate::orders::OrderCopies;
+
+pub struct Erasure {
+    ledger: SharedLedger,
+    activity: Arc<Activity>,
+    memory: Arc<Memory>,
+    runs: Arc<Runs>,
+    orders: Arc<OrderCopies>,
+    deciding: Mutex<()>,
+    /// The last erasure that has reached the copies outside the node. None where it answers for none.
+    copies_erased: watch::Sender<Option<Seq>>,
+}
+
+impl Erasure {
+    pub fn new(
+        ledger: SharedLedger,
+        activity: Arc<Activity>,
+        memory: Arc<Memory>,
+        runs: Arc<Runs>,
+        orders: Arc<OrderCopies>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            ledger,
+            activity,
+            memory,
+            runs,
+            orders,
+            deciding: Mutex::default(),
+            copies_erased: watch::Sender::default(),
+        })
+    }
+
+    /// While it is held, no erasure or hold is decided or carried out.
+    pub async fn lock(&self) -> MutexGuard<'_, ()> {
+        self.deciding.lock().await
+    }
+
+    /// How many erasures may still have content on disk.
+    pub fn owed(&self) -> usize {
+        self.ledger.owed_erasures().map_or(0, |owed| owed.len())
+    }
+}

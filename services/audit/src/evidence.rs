@@ -1,0 +1,210 @@
+//! A running node's check and export of its own files, which it reads as an auditor would.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use deedlog_chain::{Failure, Trust, Verified};
+use deedlog_command::{Caller, Error, Pages, SharedLedger, given, require};
+use deedlog_engine::Fold;
+use deedlog_policy::access::Action;
+use deedlog_proto::{
+    BundlePiece, ExportBundleRequest, ReplayFinding, Replayed, Verdict, VerifyProgress,
+    VerifyRequest,
+};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::Proofs;
+use crate::history::{self, History};
+use crate::replay::{Findings, Report, Served};
+
+/// Each reads the whole ledger, on a thread of its own.
+static READERS: Semaphore = Semaphore::const_new(2);
+/// How long a caller may leave a message untaken, before its turn goes to another.
+const PATIENCE: Duration = Duration::from_secs(60);
+const PROGRESS_ENTRIES: u64 = 4096;
+const PIECE_BYTES: usize = 256 * 1024;
+
+const MAX_FINDINGS: usize = 1000;
+
+pub struct Evidence {
+    ledger: SharedLedger,
+    proofs: Arc<Proofs>,
+    folds: &'static [&'static Fold],
+}
+
+impl Evidence {
+    /// A replay compares the views of `folds`.
+    pub fn new(
+        ledger: SharedLedger,
+        proofs: Arc<Proofs>,
+        folds: &'static [&'static Fold],
+    ) -> Arc<Self> {
+        Arc::new(Self { ledger, proofs, folds })
+    }
+
+    /// Verifies the data directory, or replays it. Dropping the stream ends the work.
+    pub async fn verify(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: VerifyRequest,
+    ) -> Result<Pages<VerifyProgress>, Error> {
+        let trust = Trust {
+            key: Error::parse_optional("verifier_key:", given(request.verifier_key.trim()))?,
+            earlier: Error::parse_optional("checkpoint:", given(&request.checkpoint))?,
+        };
+        require(caller, Action::ReadFacts)?;
+        self.read_files(move |this, out| {
+            // Read before the ledger, so that they cannot be ahead of it.
+            let served = request
+                .replay
+                .then(|| Served::read(&this.ledger.dir().path().join("projections"), this.folds));
+            let (mut checked, mut total) = (0, 0);
+            let outcome = History::in_directory(this.ledger.dir()).and_then(|history| {
+                total = history.claim.checkpoint.size.0;
+                let mut passed = || {
+                    checked += 1;
+                    match checked % PROGRESS_ENTRIES {
+                        1 => out.send(VerifyProgress { checked, total, verdict: None }),
+                        _ => Ok(()),
+                    }
+                };
+                match served {
+                    None => Ok((history.verify(trust, |_| Ok(passed()?))?, None)),
+                    Some(served) => {
+                        let (verified, report) =
+                            history.replay(trust, served, None, || drop(passed()))?;
+                        Ok((verified, Some(report)))
+                    }
+                }
+            });
+            let verdict = match outcome {
+                Err(history::Error::Wrong(failure)) => failed(&failure, checked),
+                other => passed(other?),
+            };
+            Ok(out.send(VerifyProgress { checked, total, verdict: Some(verdict) })?)
+        })
+    }
+
+    /// The history up to a fresh checkpoint, as a bundle in pieces.
+    pub async fn export_bundle(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: ExportBundleRequest,
+    ) -> Result<Pages<BundlePiece>, Error> {
+        let with_content = !request.omit_content;
+        require(caller, if with_content { Action::ReadContent } else { Action::ReadFacts })?;
+        // A node that can sign no more still exports what it has signed.
+        let checkpoint = self.proofs.cosigned(caller).await.ok();
+        self.read_files(move |this, out| {
+            let mut history = History::in_directory(this.ledger.dir())?;
+            if let Some((checkpoint, _)) = checkpoint {
+                history.claim.checkpoint = checkpoint;
+            }
+            let mut pieces = BufWriter::with_capacity(PIECE_BYTES, out);
+            history.export(&mut pieces, with_content, || ())?;
+            Ok(pieces.flush()?)
+        })
+    }
+
+    /// What `work` sends, for as long as the node runs.
+    fn read_files<T: Send + 'static, W>(self: &Arc<Self>, work: W) -> Result<Pages<T>, Error>
+    where
+        W: FnOnce(&Self, &BlockingSender<T>) -> Result<(), history::Error> + Send + 'static,
+    {
+        let turn = READERS.try_acquire().map_err(|_| {
+            Error::Busy("two checks or exports of the whole ledger are running; try again".into())
+        })?;
+        let (sender, receiver) = mpsc::channel(2);
+        let (this, out) = (Arc::clone(self), BlockingSender(sender));
+        let worker = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&this, &out).map_err(|error| match error {
+                history::Error::Wrong(failure) => {
+                    Error::Damaged(format!("the history does not verify: {failure}"))
+                }
+                other => Error::Failed(other.to_string()),
+            })
+        });
+        let stopping = self.ledger.stopping().clone();
+        Ok(Box::pin(async_stream::try_stream! {
+            let mut receiver = receiver;
+            while let Some(message) = tokio::select! {
+                biased;
+                () = stopping.cancelled() => Err(Error::Stopping),
+
+                message = receiver.recv() => Ok(message),
+            }? {
+                yield vec![message];
+            }
+            worker.await.map_err(|error| Error::Failed(error.to_string()))??;
+        }))
+    }
+}
+
+/// For a history whose chain holds. The report is that of a replay.
+fn passed((verified, report): (Verified, Option<Report>)) -> Verdict {
+    Verdict {
+        ok: report.as_ref().is_none_or(Report::is_ok),
+        entries: verified.entries,
+        erased: Some(verified.erased),
+        signed: Some(verified.checkpoint.size.0),
+        verifier_key: Some(verified.signer.into()),
+        replay: report.map(replayed),
+        ..Verdict::default()
+    }
+}
+
+fn failed(failure: &Failure, checked: u64) -> Verdict {
+    Verdict {
+        entries: checked,
+        first_bad_seq: failure.first_bad_seq.map(|seq| seq.0),
+        error: Some(failure.to_string()),
+        ..Verdict::default()
+    }
+}
+
+fn replayed(report: Report) -> Replayed {
+    let listed = |findings: Findings| {
+        let first = findings.listed.into_iter().take(MAX_FINDINGS);
+        first
+            .map(|found| ReplayFinding {
+                seq: found.seq.0,
+                id: found.id,
+                recorded: found.recorded,
+                replayed: found.replayed,
+            })
+            .collect()
+    };
+    let differing = report.projections.iter().filter(|view| view.served == "differs");
+    Replayed {
+        decisions: report.decisions,
+        not_replayable: report.not_replayable,
+        differing_projections: differing.map(|view| view.name.to_owned()).collect(),
+        changed: listed(report.wrong),
+        orphans: listed(report.orphans),
+        unknown: listed(report.unknown),
+    }
+}
+
+/// Where a blocking thread sends to its caller.
+struct BlockingSender<T>(mpsc::Sender<T>);
+
+impl<T> BlockingSender<T> {
+    fn send(&self, message: T) -> io::Result<()> {
+        let sent = Handle::current().block_on(self.0.send_timeout(message, PATIENCE));
+        sent.map_err(|_| io::Error::other("the caller stopped reading"))
+    }
+}
+
+impl Write for &BlockingSender<BundlePiece> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let piece = &bytes[..bytes.len().min(PIECE_BYTES)];
+        self.send(BundlePiece { data: piece.to_vec().into() }).map(|()| piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

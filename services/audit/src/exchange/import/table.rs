@@ -1,0 +1,85 @@
+//! A CSV export, also as a spreadsheet saves it again. Columns are found by name.
+
+use std::io::BufRead;
+
+use csv::{ErrorKind, StringRecord};
+
+use super::activity::REQUIRED;
+use super::lines::Lines;
+use super::source::{BadLine, Fields};
+
+pub(super) struct Table<R> {
+    reader: csv::Reader<Lines<R>>,
+    columns: Vec<String>,
+    cells: StringRecord,
+}
+
+impl<R: BufRead> Table<R> {
+    pub(super) fn open(mut lines: Lines<R>) -> Result<Self, BadLine> {
+        let header = lines.peek()?.unwrap_or_default();
+        let separator = header.iter().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+        let mut builder = csv::ReaderBuilder::new();
+        let reader =
+            builder.delimiter(separator).has_headers(false).flexible(true).from_reader(lines);
+        let mut table = Self { reader, columns: Vec::new(), cells: StringRecord::new() };
+        let line = table.read_cells()?.unwrap_or(1);
+        for name in &table.cells {
+            let name = name.trim().to_lowercase().replace(' ', "_");
+            if !name.is_empty() && table.columns.contains(&name) {
+                return Err(BadLine::new(line, format!("the column {name:?} is there twice")));
+            }
+            table.columns.push(name);
+        }
+        match REQUIRED.iter().find(|name| !table.columns.iter().any(|column| column == *name)) {
+            None => Ok(table),
+            Some(name) => Err(BadLine::new(
+                line,
+                format!(
+                    "an export starts with a JSON object, or with a CSV header, but this has no column named {name}"
+                ),
+            )),
+        }
+    }
+
+    pub(super) fn next_row(&mut self) -> Result<Option<(u64, Fields)>, BadLine> {
+        let Some(line) = self.read_cells()? else { return Ok(None) };
+        if self.cells.len() != self.columns.len() {
+            let (cells, columns) = (self.cells.len(), self.columns.len());
+            return Err(BadLine::new(
+                line,
+                format!("it has {cells} cells, and the header {columns}"),
+            ));
+        }
+        let filled =
+            self.columns.iter().zip(&self.cells).filter(|(_, cell)| !cell.trim().is_empty());
+        let fields = filled.map(|(name, cell)| {
+            let value = match name.as_str() {
+                "arguments" | "metadata" | "intent" => serde_json::from_str(cell)
+                    .map_err(|_| BadLine::new(line, format!("its {name} is not JSON")))?,
+                _ => cell.trim().into(),
+            };
+            Ok((name.clone(), value))
+        });
+        Ok(Some((line, fields.collect::<Result<_, _>>()?)))
+    }
+
+    /// Reads the next row that has any text, and gives the line that it starts on.
+    fn read_cells(&mut self) -> Result<Option<u64>, BadLine> {
+        while self.reader.get_mut().peek()?.is_some() {
+            let line = self.reader.get_ref().number();
+            self.reader.read_record(&mut self.cells).map_err(|error| match error.kind() {
+                ErrorKind::Utf8 { .. } => {
+                    BadLine::new(line, "it is not UTF-8; save it as CSV UTF-8")
+                }
+                _ => BadLine::new(line, error),
+            })?;
+            if self.reader.get_ref().ended() {
+                return Err(BadLine::new(line, "a quote that opens here is never closed"));
+            }
+            if self.cells.iter().any(|cell| !cell.trim().is_empty()) {
+                return Ok(Some(line));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,18 @@
+//! What an auditor and a privacy officer need of a ledger: proofs, checks of the whole history,
+//! erasure and holds, and activity in other programs' formats.
+
+pub mod doubts;
+pub mod erasure;
+mod erasure_events;
+mod evidence;
+pub mod exchange;
+pub mod history;
+pub mod orders;
+mod proofs;
+mod recorded_doubts;
+pub mod replay;
+mod witnesses;
+
+pub use evidence::Evidence;
+pub use proofs::Proofs;
+pub use witnesses::Witnesses;

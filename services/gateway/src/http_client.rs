@@ -1,0 +1,19 @@
+//! What calls to servers and logins to their issuers have in common.
+
+use std::error::Error;
+
+use rmcp::transport::streamable_http_client::*;
+
+pub(crate) fn choose_tls_provider() {
+    #[allow(deprecated, reason = "ring builds in seconds, and needs no cmake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The root cause, which unlike reqwest's own message does not hold the URL.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let error = match error.downcast_ref() {
+        Some(StreamableHttpError::<reqwest::Error>::Client(inner)) => inner,
+        _ => error,
+    };
+    std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
+}

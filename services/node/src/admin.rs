@@ -1,0 +1,120 @@
+//! The commands that concern the node as a whole.
+
+use std::time::Duration;
+
+use deedlog_command::{Blocking, Caller, Error, require};
+use deedlog_engine::ViewError;
+use deedlog_events::time;
+use deedlog_policy::access::Action;
+use deedlog_proto::{
+    Key, ListToolsRequest, RebuildRequest, RebuildResponse, RevokeKeyRequest, StatusResponse,
+    StopRequest, StopResponse, ViewStatus,
+};
+
+use crate::Node;
+
+const CHANGED_TOOLS_SHOWN: usize = 20;
+/// The status does not wait out a view that is being rebuilt.
+const PINS_WAIT: Duration = Duration::from_secs(1);
+
+impl Node {
+    /// All of the status that the node knows. Its process adds the port and the cluster.
+    pub async fn status(&self, caller: &Caller) -> Result<StatusResponse, Error> {
+        let status = self.quick_status(caller)?;
+        let changed =
+            self.pins.list(caller, ListToolsRequest { name: String::new(), changed_only: true });
+        let changed = tokio::time::timeout(PINS_WAIT, changed).await.into_iter().flatten();
+        let changed = changed.flat_map(|list| list.tools).take(CHANGED_TOOLS_SHOWN);
+        let embedding = self.memory.embedding().await;
+        Ok(StatusResponse {
+            changed_tools: changed.map(|tool| tool.name).collect(),
+            embedding_backlog: embedding.backlog,
+            search_model: embedding.model,
+            search_problem: embedding.problem,
+            ..status
+        })
+    }
+
+    /// The part of the status that waits for no view and no model.
+    pub fn quick_status(&self, caller: &Caller) -> Result<StatusResponse, Error> {
+        require(caller, Action::Observe)?;
+        let views = self
+            .runner
+            .views()
+            .map(|view| ViewStatus { name: view.name().into(), seq: view.seq().0 });
+        let projections = views.collect();
+        let (_, checkpoint) = self.ledger.signed();
+        // The status must be told of a ledger that cannot be read, too.
+        let doubts = self.doubts.standing().unwrap_or_default();
+        let marks = self.ledger.marks();
+        Ok(StatusResponse {
+            role: if self.ledger.leads() { "leader" } else { "follower" }.into(),
+            size: marks.committed.0,
+            synced: marks.synced.0,
+            syncs: marks.syncs,
+            failure: marks.failure,
+            signed: checkpoint.size.0,
+            origin: checkpoint.origin,
+            projections,
+            witnesses: self.proofs.witnesses(),
+            erasures_owed: self.erasure.owed() as u64,
+            unconfirmed: doubts.iter().map(ToString::to_string).collect(),
+            ignored_clock: self.doubts.ignored_jump().map(|jump| time::format(jump.to)),
+            orders_problem: self.orders.problem(),
+            ..StatusResponse::default()
+        })
+    }
+
+    /// Asks the process to shut down.
+    pub async fn stop(&self, caller: &Caller, _: StopRequest) -> Result<StopResponse, Error> {
+        require(caller, Action::Administer)?;
+        self.ledger.stopping().cancel();
+        Ok(StopResponse {})
+    }
+
+    /// Revokes a key, and copies that order so that a restore cannot bring the key back.
+    pub async fn revoke_key(
+        &self,
+        caller: &Caller,
+        request: RevokeKeyRequest,
+    ) -> Result<Key, Error> {
+        let key = self.keys.revoke(caller, request).await?;
+        self.orders.update().await?;
+        Ok(key)
+    }
+
+    /// Throws away every view and the search index. Returns once they hold the entries that were
+    /// there when it began. Appends go on meanwhile, and queries wait.
+    pub async fn rebuild(
+        &self,
+        caller: &Caller,
+        _: RebuildRequest,
+    ) -> Result<RebuildResponse, Error> {
+        require(caller, Action::Administer)?;
+        let head = self.ledger.reader().head();
+        self.runner
+            .blocking(|runner| Ok(runner.views().try_for_each(|view| view.reset())?))
+            .await?;
+        for view in self.runner.views() {
+            loop {
+                match self
+                    .ledger
+                    .stopping()
+                    .run_until_cancelled(self.runner.reach(view, head))
+                    .await
+                {
+                    Some(Err(ViewError::Behind(_))) => {}
+                    reached => break reached.ok_or(Error::Stopping)??,
+                }
+            }
+        }
+        // No erasure is carried out on an index that is half filled.
+        let erasure_guard = self.erasure.lock().await;
+        self.memory.rebuild_index().await?;
+        drop(erasure_guard);
+        self.runner
+            .blocking(|runner| Ok(runner.views().try_for_each(|view| view.flush())?))
+            .await?;
+        Ok(RebuildResponse { entries: head.0 })
+    }
+}

@@ -1,0 +1,187 @@
+//! The node of a data directory on this machine: finding it, starting it, and being it.
+//!
+//! The running node holds a lock on `node.pid`. Whoever starts a node holds `launch.lock` until it
+//! answers, so that two editors and a `serve` start one between them.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use deedlog_client::Client;
+use deedlog_store::{DataDir, disk_advice};
+use etcetera::BaseStrategy;
+use futures::{FutureExt, TryFutureExt};
+use tokio::time::sleep;
+
+/// A socket's path must fit a fixed field of about this size.
+const MAX_SOCKET_PATH_BYTES: usize = 100;
+const MAX_LOG_BYTES: u64 = 1024 * 1024;
+/// A full disk leaves no room for the node to say that it is full.
+const UNEXPLAINED: &str = "Its log does not say why: run `deedlog serve` to see, and try again";
+const POLL: Duration = Duration::from_millis(5);
+/// How long a node may take to start, or to stop.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Local {
+    pub dir: DataDir,
+    /// Held open where the socket is reached through it.
+    handle: Arc<OnceLock<File>>,
+}
+
+impl Local {
+    pub fn new(path: PathBuf) -> Self {
+        Self { dir: DataDir::new(path), handle: Arc::default() }
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// Where the recovery key and the copies of orders are kept: never inside the data directory.
+    /// A service has no home to write to, so it gets a directory beside its data.
+    pub fn recovery_dir(&self) -> PathBuf {
+        let data = self.dir.path();
+        let mut beside = data.components().as_path().as_os_str().to_owned();
+        beside.push("-recovery");
+        let beside = PathBuf::from(beside);
+        let state = etcetera::choose_base_strategy().ok().and_then(|home| home.state_dir());
+        let at_home = state.map(|state| state.join("deedlog"));
+        at_home.filter(|dir| !beside.is_dir() && !is_within(dir, data)).unwrap_or(beside)
+    }
+
+    /// A path to the socket that is short enough, however deep the directory lies.
+    pub fn socket(&self) -> PathBuf {
+        let path = self.file("node.sock");
+        match (path.as_os_str().len() > MAX_SOCKET_PATH_BYTES).then(|| File::open(self.dir.path()))
+        {
+            Some(Ok(dir)) => {
+                format!("/proc/self/fd/{}/node.sock", self.handle.get_or_init(|| dir).as_raw_fd())
+                    .into()
+            }
+            _ => path,
+        }
+    }
+
+    pub fn running_client(&self) -> Option<Client> {
+        self.answers().then(|| Client::unix(self.socket(), None))
+    }
+
+    pub fn launching_client(&self) -> Client {
+        // The directory must exist before the socket's path is known. A failure shows at the launch.
+        let _ = self.dir.create();
+        let local = self.clone();
+        Client::unix(
+            self.socket(),
+            Some(Arc::new(move || local.clone().launch().map_err(advised).boxed())),
+        )
+    }
+
+    fn answers(&self) -> bool {
+        UnixStream::connect(self.socket()).is_ok()
+    }
+
+    pub(crate) async fn lock_launch(&self) -> io::Result<File> {
+        self.lock("launch.lock").await
+    }
+
+    /// Waits for any earlier node to leave, and makes this process the directory's node.
+    pub(crate) async fn become_node(&self) -> io::Result<File> {
+        let mut file = self.lock("node.pid").await?;
+        file.set_len(0)?;
+        writeln!(file, "{}", std::process::id())?;
+        Ok(file)
+    }
+
+    /// Waits until the node with this process id has left.
+    pub async fn wait_for_exit(&self, pid: u32) -> io::Result<()> {
+        let path = self.file("node.pid");
+        let is_there =
+            || fs::read_to_string(&path).is_ok_and(|held| held.trim() == pid.to_string());
+        wait_until("the node did not stop", || {
+            Ok(!is_there() || File::open(&path)?.try_lock_shared().is_ok())
+        })
+        .await
+    }
+
+    async fn lock(&self, name: &str) -> io::Result<File> {
+        self.dir.create().map_err(io::Error::other)?;
+        let file = OpenOptions::new().create(true).append(true).open(self.file(name))?;
+        wait_until(&format!("another process still holds {}", self.file(name).display()), || {
+            Ok(file.try_lock().is_ok())
+        })
+        .await?;
+        Ok(file)
+    }
+
+    async fn launch(self) -> io::Result<()> {
+        let _launching = self.lock_launch().await?;
+        if self.answers() {
+            return Ok(());
+        }
+        let log_path = self.file("node.log");
+        let log = OpenOptions::new().create(true).append(true).open(&log_path)?;
+        if log.metadata()?.len() > MAX_LOG_BYTES {
+            log.set_len(0)?;
+        }
+        let logged_before = log.metadata()?.len() as usize;
+        let mut node = tokio::process::Command::new(std::env::current_exe()?)
+            .args(["serve", "--background", "--data"])
+            .arg(self.dir.path())
+            .env_remove("DEEDLOG_CONFIG")
+            .env_remove("DEEDLOG_KEY")
+            .env_remove("DEEDLOG_LOG_FORMAT")
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .spawn()?;
+        wait_until("the node did not start", || match node.try_wait()? {
+            None => Ok(self.answers()),
+            Some(status) => {
+                let log = fs::read(&log_path)?;
+                let said = String::from_utf8_lossy(log.get(logged_before..).unwrap_or_default());
+                let why = said.rsplit_once("error: ").map_or_else(
+                    || format!("{status}. {UNEXPLAINED}"),
+                    |(_, error)| error.trim().to_owned(),
+                );
+                Err(io::Error::other(format!("it did not start: {why}")))
+            }
+        })
+        .await
+    }
+}
+
+/// Whether `path` is `dir` or lies in it, whatever links lead there. Neither need exist.
+pub fn is_within(path: &Path, dir: &Path) -> bool {
+    let resolved = |path: &Path| {
+        let existing = path.ancestors().find_map(|start| {
+            Some(fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?))
+        });
+        existing.unwrap_or_else(|| path.to_owned())
+    };
+    resolved(path).starts_with(resolved(dir))
+}
+
+fn advised(error: io::Error) -> io::Error {
+    io::Error::other(format!("{error}{}", disk_advice(&error)))
+}
+
+async fn wait_until(otherwise: &str, mut done: impl FnMut() -> io::Result<bool>) -> io::Result<()> {
+    let began = Instant::now();
+    while !done()? {
+        if began.elapsed() > PATIENCE {
+            return Err(io::Error::other(format!(
+                "{otherwise}, after {} seconds",
+                PATIENCE.as_secs()
+            )));
+        }
+        sleep(POLL).await;
+    }
+    Ok(())
+}
