@@ -1,13 +1,14 @@
 # Tools and build output live in a cache outside the checkout; deploy/dev/env.sh says where.
 SHELL := /bin/bash
 ENV := source deploy/dev/env.sh &&
-E2E := services/cli/tests
+E2E := services/e2e
+PYTEST := "$$DEEDLOG_CACHE/py/bin/pytest"
 PAGE := npm --prefix services/dashboard/web run --silent
 BUF := "$$DEEDLOG_CACHE/buf/node_modules/.bin/buf"
 # A folder of public data sets, for the checks and benchmarks that use them.
 DATA ?=
 
-.PHONY: run cluster test soak lint bench bench-page build dist page snapshots
+.PHONY: run cluster check test soak lint bench bench-page build dist page snapshots
 
 run:
 	@deploy/dev/setup.sh build demo
@@ -31,7 +32,7 @@ snapshots:
 	deploy/dev/setup.sh build test proto
 	$(ENV) $(BUF) breaking proto --against proto/baseline.binpb && $(BUF) build proto --exclude-source-info --output proto/baseline.binpb
 	$(ENV) cargo build --locked --workspace
-	$(ENV) UPDATE_SNAPSHOTS=1 "$$DEEDLOG_CACHE/py/bin/pytest" $(E2E)/test_snapshots.py
+	$(ENV) UPDATE_SNAPSHOTS=1 $(PYTEST) $(E2E)/api/test_snapshots.py
 
 # Writes the OpenAPI document and the dashboard's built files, which are both committed.
 page:
@@ -39,21 +40,32 @@ page:
 	$(ENV) cargo build --locked --workspace --bin deedlog && "$$CARGO_TARGET_DIR/debug/deedlog" openapi >docs/openapi.json
 	$(ENV) $(PAGE) types && $(PAGE) build
 
+# The quick loop, for after each edit.
+check:
+	deploy/dev/setup.sh build demo test
+	$(ENV) cargo fmt --all --check
+	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(ENV) cargo build --locked --workspace --bins --tests
+	$(ENV) cargo test --locked --workspace --quiet
+	$(ENV) $(PYTEST) $(E2E)/getting_started/test_main_job.py
+
 test:
 	deploy/dev/setup.sh build demo node22 test dist
-	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace
-	$(ENV) cargo build --locked --workspace --bins --examples
-	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" "$$DEEDLOG_CACHE/py/bin/pytest" --numprocesses 4 $(E2E)
+	$(ENV) cargo build --locked --workspace --bins --tests --examples
+	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace $(if $(DATA),-- --include-ignored)
+	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" $(PYTEST) --numprocesses 4 $(E2E)
 
 # What `make test` samples, in full. BINARY names another binary than a fresh release build.
 soak: $(if $(BINARY),,build)
 	deploy/dev/setup.sh test
-	$(ENV) DEEDLOG_BINARY="$(or $(abspath $(BINARY)),$$CARGO_TARGET_DIR/release/deedlog)" "$$DEEDLOG_CACHE/py/bin/pytest" \
-		$(E2E)/test_soak.py $(E2E)/test_syscall_faults.py $(E2E)/test_damage.py -s --timeout 0 --kills 1000 --faults 0 $(ARGS)
+	$(ENV) DEEDLOG_BINARY="$(or $(abspath $(BINARY)),$$CARGO_TARGET_DIR/release/deedlog)" $(PYTEST) \
+		$(E2E)/faults/test_{soak,syscall_faults,damage}.py -s --timeout 0 --kills 1000 --faults 0 $(ARGS)
 
 lint:
-	deploy/dev/setup.sh deploy build test page proto
+	deploy/dev/setup.sh deploy build test page proto dependencies
 	$(ENV) cargo fmt --all --check
+	$(ENV) cargo deny --locked --log-level error check licenses bans
+	$(ENV) cargo machete
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples services/bench/page.py

@@ -77,7 +77,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 Some(name) => format!(
                     r#"#[serde(rename = "{name}", serialize_with = "crate::as_json", skip_serializing_if = "Option::is_none")] #[schema(value_type = Value)]"#
                 ),
-                // Each door has its own spelling of bytes.
+                // Each API has its own spelling of bytes.
                 None if field.r#type().as_str_name() == "TYPE_BYTES" => "#[serde(skip)]".into(),
                 None => continue,
             };

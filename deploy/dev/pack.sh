@@ -58,7 +58,7 @@ ldd "${programs[@]/#/$binaries/}" | sed -nE 's/^\s*\S+ => (.*) \(0x[0-9a-f]+\)$/
         library_licence "$library"
     done
 crate_licences >"$top/licenses/crates.txt"
-cp -r --parents README.md CHANGELOG.md LICENSE docs proto/deedlog deploy/nats deploy/systemd "$top"
+cp -r --parents README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs proto/deedlog deploy/nats deploy/systemd "$top"
 
 tar --create --gzip --file "$output/$name.tar.gz" --directory "$scratch" --sort name --owner 0 --group 0 --numeric-owner --mode go=u-w "$name"
 glibc=$(objdump --private-headers "$top"/{bin,lib}/* | grep -oP ' GLIBC_\K[0-9.]+$' | sort --version-sort | tail -1)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, proto, dist, bench.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, proto, dependencies, dist, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -31,6 +31,7 @@ once() {
 # micromamba refuses a folder that an interrupted run left behind.
 conda() { rm -rf "$1" && micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}"; }
 pip() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
+cargo_packages() { cargo install --quiet --locked --root "$1" "${@:2}"; }
 npm_packages() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
 
 # Unpacks packages of Debian 14, from the system's own mirror, without adding it to the system's sources.
@@ -52,7 +53,7 @@ forky() (
 for job; do
     case $job in
     build)
-        debian build-essential clang libclang-dev mold
+        debian build-essential clang libclang-dev mold pkg-config
         if command -v micromamba >/dev/null; then
             once rocksdb rocksdb=11.8.1 conda
         else
@@ -93,6 +94,13 @@ for job; do
         command -v npm >/dev/null || debian nodejs npm
         once buf @bufbuild/buf@1.76.0 npm_packages
         ;;
+    dependencies)
+        if command -v micromamba >/dev/null; then
+            once cargo-tools 'cargo-deny=0.19 cargo-machete=0.9' conda
+        else
+            once cargo-tools 'cargo-deny@0.19 cargo-machete@0.9' cargo_packages
+        fi
+        ;;
     dist)
         debian patchelf jq
         ;;
@@ -103,7 +111,7 @@ for job; do
         once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|deploy|test|page|proto|dist|bench..." >&2
+        echo "usage: $0 build|demo|node22|deploy|test|page|proto|dependencies|dist|bench..." >&2
         exit 2
         ;;
     esac

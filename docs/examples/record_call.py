@@ -35,7 +35,8 @@ def main(address: str, call_id: str) -> None:
     ]
     # For a port with TLS: grpc.secure_channel(address, grpc.ssl_channel_credentials())
     with grpc.insecure_channel(address) as channel:
-        ledger, activity = ledger_pb2_grpc.LedgerStub(channel), activity_pb2_grpc.ActivityStub(channel)
+        ledger = ledger_pb2_grpc.LedgerStub(channel)
+        activity = activity_pb2_grpc.ActivityStub(channel)
         for position in ledger.Append(ledger_pb2.AppendRequest(events=events), **options).positions:
             print(f"{position.id} is entry {position.seq}")
         row = activity.Get(activity_pb2.GetActivityRequest(id=call_id), **options)

@@ -93,7 +93,8 @@ class Checkpoint:
         self.note = note
         self.origin, size, root = note.split("\n")[:3]
         require(re.fullmatch("0|[1-9][0-9]*", size), "malformed size")
-        self.size, self.root = int(size), unbase64(root)
+        self.size = int(size)
+        self.root = unbase64(root)
 
     def check(self, key: Key, root: bytes) -> None:
         key.open(self.note)
@@ -108,9 +109,11 @@ class Tree:
         self.peaks: list[tuple[int, bytes]] = []
 
     def add(self, entry_hash: bytes) -> None:
-        leaves, node = 1, sha256(b"\x00" + entry_hash)
+        leaves = 1
+        node = sha256(b"\x00" + entry_hash)
         while self.peaks and self.peaks[-1][0] == leaves:
-            leaves, node = 2 * leaves, sha256(b"\x01" + self.peaks.pop()[1] + node)
+            leaves = 2 * leaves
+            node = sha256(b"\x01" + self.peaks.pop()[1] + node)
         self.peaks.append((leaves, node))
 
     def root(self) -> bytes:
@@ -184,10 +187,14 @@ class Verifier:
         require(type(header["deedlog_bundle"]) is int and header["deedlog_bundle"] == 1, "not format 1")
         self.keys = [Key(header["verifier_key"])]
         require(header["origin"] == self.keys[0].name, "the origin is not the key's name")
-        self.checkpoint, self.earlier = Checkpoint(header["checkpoint"]), earlier
+        self.checkpoint = Checkpoint(header["checkpoint"])
+        self.earlier = earlier
         self.withheld = header.get("content_withheld", False)
         require(isinstance(self.withheld, bool), "content_withheld is not true or false")
-        self.size, self.erased, self.time, self.tree = 0, 0, -(2**63), Tree()
+        self.size = 0
+        self.erased = 0
+        self.time = -(2**63)
+        self.tree = Tree()
         self.hash = blake3(b"deedlog/v1\n" + header["origin"].encode()).digest()
         self.citing: dict[int, list[int]] = {}
 
@@ -216,7 +223,8 @@ class Verifier:
         if record.commitment is None:
             require(not line, "its record commits to no content")
         elif line.keys() == {"salt", "content"}:
-            salt, content = unbase64(line["salt"]), unbase64(line["content"])
+            salt = unbase64(line["salt"])
+            content = unbase64(line["content"])
             require(
                 len(salt) == 16 and blake3(salt + content).digest() == record.commitment, "altered content"
             )

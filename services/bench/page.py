@@ -128,7 +128,8 @@ def first_screen(browser: Browser, node: Node, calls: int) -> None:
 def publish(node: Node, numbers: range) -> float:
     """Appends the calls at a steady rate, and gives the rate that it reached."""
     key = node.ask("keys", "create", "load", "--role", "publisher")["key"]
-    connection, began = http.client.HTTPConnection(node.ask("status")["listen"]), time.monotonic()
+    connection = http.client.HTTPConnection(node.ask("status")["listen"])
+    began = time.monotonic()
     step = EVENTS_PER_SECOND // BATCHES_PER_SECOND // 2
     for index, first in enumerate(numbers[::step]):
         time.sleep(max(began + index / BATCHES_PER_SECOND - time.monotonic(), 0))
@@ -140,12 +141,14 @@ def publish(node: Node, numbers: range) -> float:
 
 
 def under_load(browser: Browser, node: Node, calls: int, seconds: int) -> None:
-    page, numbers = visit(browser, node), range(calls, calls + seconds * EVENTS_PER_SECOND // 2)
+    page = visit(browser, node)
+    numbers = range(calls, calls + seconds * EVENTS_PER_SECOND // 2)
     devtools = page.context.new_cdp_session(page)
 
     def size() -> str:
         devtools.send("HeapProfiler.collectGarbage")
-        heap, nodes = devtools.send("Runtime.getHeapUsage"), devtools.send("Memory.getDOMCounters")
+        heap = devtools.send("Runtime.getHeapUsage")
+        nodes = devtools.send("Memory.getDOMCounters")
         return f"{heap['usedSize'] / 1e6:.1f} MB of heap, {nodes['nodes']} DOM nodes"
 
     def busy_seconds() -> float:
@@ -159,11 +162,14 @@ def under_load(browser: Browser, node: Node, calls: int, seconds: int) -> None:
     time.sleep(seconds / 6)
     early = size()
     page.evaluate("gaps.length = 0")
-    began, busy_before = time.monotonic(), busy_seconds()
+    began = time.monotonic()
+    busy_before = busy_seconds()
     load.join()
-    ended, busy = time.monotonic(), busy_seconds() - busy_before
+    ended = time.monotonic()
+    busy = busy_seconds() - busy_before
     page.get_by_text(f"call {numbers[-1]}", exact=True).wait_for()
-    behind, gaps = time.monotonic() - ended, page.evaluate("gaps.splice(0)")
+    behind = time.monotonic() - ended
+    gaps = page.evaluate("gaps.splice(0)")
     report(f"published for {seconds} s", f"{rates[0]:.0f} events/s")
     tail = statistics.quantiles(gaps, n=100)[-1]
     figure = f"{statistics.median(gaps):.0f} ms median, {tail:.0f} ms p99, {max(gaps):.0f} ms worst"

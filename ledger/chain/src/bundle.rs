@@ -106,7 +106,8 @@ impl<R: BufRead> Reader<R> {
             return Err(Failure::whole("the bundle is empty"));
         }
         let claim = reader.parse_header().map_err(Failure::whole)?;
-        (reader.size, reader.content_withheld) = (claim.checkpoint.size, claim.content_withheld);
+        reader.size = claim.checkpoint.size;
+        reader.content_withheld = claim.content_withheld;
         Ok((claim, reader))
     }
 

@@ -43,7 +43,8 @@ impl Checkpoint {
 
     /// What a copy of a ledger has before it is given a checkpoint: no entry, and no signature.
     pub fn unsigned(origin: &str) -> Self {
-        let (origin, root) = (origin.to_owned(), crate::tree::Frontier::default().root());
+        let origin = origin.to_owned();
+        let root = crate::tree::Frontier::default().root();
         Self { note: format!("{origin}\n0\n{}\n\n", root.to_base64()), origin, size: Seq(0), root }
     }
 

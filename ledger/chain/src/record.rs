@@ -59,8 +59,10 @@ impl Record {
         let seq = Seq(decode::read_int(input).map_err(|_| Field("seq"))?);
         let time_us = decode::read_int(input).map_err(|_| Field("time"))?;
         let mut text = |name| facts::take_str(input).map(str::to_owned).ok_or(Field(name));
-        let (id, kind, stream, actor) =
-            (text("id")?, text("kind")?, text("stream")?, text("actor")?);
+        let id = text("id")?;
+        let kind = text("kind")?;
+        let stream = text("stream")?;
+        let actor = text("actor")?;
         let facts = bytes.slice_ref(facts::take(input)?);
         let commitment = if **input == [NIL] {
             None

@@ -96,14 +96,16 @@ pub fn prove_consistency<E>(
 
 /// Whether `proof` shows `leaf_hash` at `index` in the tree with this size and root.
 pub fn check_inclusion(proof: &[Hash], index: u64, leaf_hash: Hash, size: u64, root: Hash) -> bool {
-    let (root, leaf_hash) = (tlog::Hash(root.0), tlog::Hash(leaf_hash.0));
+    let root = tlog::Hash(root.0);
+    let leaf_hash = tlog::Hash(leaf_hash.0);
     tlog::check_record(&to_tlog(proof), size, root, index, leaf_hash).is_ok()
 }
 
 /// Whether `proof` shows that the newer tree extends the older. Each is a size and a root.
 /// As in RFC 6962, no proof starts from size 0.
 pub fn check_consistency(proof: &[Hash], older: (u64, Hash), newer: (u64, Hash)) -> bool {
-    let (old_root, root) = (tlog::Hash(older.1.0), tlog::Hash(newer.1.0));
+    let old_root = tlog::Hash(older.1.0);
+    let root = tlog::Hash(newer.1.0);
     tlog::check_tree(&to_tlog(proof), newer.0, root, older.0, old_root).is_ok()
 }
 

@@ -118,7 +118,8 @@ impl Verifier {
 
     /// Checks the next entry.
     pub fn push(&mut self, entry: &Entry) -> Result<(), Failure> {
-        let (seq, record) = (self.head.next(), &entry.record);
+        let seq = self.head.next();
+        let record = &entry.record;
         entry.check_link(seq, &self.head_hash).map_err(|error| Failure::at(seq, error))?;
         if record.time_us < self.head_time_us {
             return Err(Failure::at(seq, "its time is earlier than that of the entry before"));
@@ -128,7 +129,9 @@ impl Verifier {
         if record.kind == SignerChanged::KIND {
             self.change_signer(entry)?;
         }
-        (self.head, self.head_hash, self.head_time_us) = (seq, entry.hash, record.time_us);
+        self.head = seq;
+        self.head_hash = entry.hash;
+        self.head_time_us = record.time_us;
         self.tree.push(&entry.hash, |_, _| {});
         self.check_checkpoints()
     }
@@ -160,7 +163,8 @@ impl Verifier {
     }
 
     fn check_content(&mut self, entry: &Entry) -> Result<(), Failure> {
-        let (seq, erasable) = (entry.record.seq, kinds::is_erasable(&entry.record.kind));
+        let seq = entry.record.seq;
+        let erasable = kinds::is_erasable(&entry.record.kind);
         match entry.check_content() {
             Err(EntryError::MissingContent) if self.claim.content_withheld && erasable => {}
             other => other.map_err(|error| Failure::at(seq, error))?,

@@ -7,7 +7,10 @@ pub fn parent(text: &str) -> Option<String> {
         let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
         fields.next().filter(|field| field.len() == digits && field.bytes().all(is_digit))
     };
-    let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)?, hex(2)?);
+    let version = hex(2)?;
+    let trace = hex(32)?;
+    let span = hex(16)?;
+    let flags = hex(2)?;
     let is_set = |id: &str| id.bytes().any(|digit| digit != b'0');
     let is_whole = version != "00" || fields.next().is_none();
     (version != "ff" && is_whole && is_set(trace) && is_set(span))

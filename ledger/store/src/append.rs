@@ -112,7 +112,8 @@ impl Prepared {
 
 /// Refuses a batch that is over a limit, or else gives its size.
 pub(crate) fn batch_bytes(events: &[NewEvent]) -> Result<usize, AppendError> {
-    let (count, bytes) = (events.len(), events.iter().map(NewEvent::size_bytes).sum());
+    let count = events.len();
+    let bytes = events.iter().map(NewEvent::size_bytes).sum();
     if count > MAX_BATCH_EVENTS || bytes > MAX_BATCH_BYTES {
         return Err(AppendError::TooLarge(format!(
             "a batch holds at most {MAX_BATCH_EVENTS} events and {MAX_BATCH_BYTES} bytes; this has {count} and {bytes}"
@@ -144,7 +145,9 @@ pub(crate) fn prepare(actor: &str, events: Vec<NewEvent>) -> Result<Vec<Prepared
             }
             None => (Content::Absent, None),
         };
-        let (kind, stream, facts) = (&event.kind, &event.stream, event.facts_or_empty());
+        let kind = &event.kind;
+        let stream = &event.stream;
+        let facts = event.facts_or_empty();
         let body = Body::new(Fields { id: &id, kind, stream, actor, facts, commitment });
         let body = body.map_err(|error| invalid(error.to_string()))?;
         Ok(Prepared { id_key: id_key(actor, &id), id, may_repeat, event, body, content })

@@ -49,7 +49,8 @@ impl Db {
         by: Seq,
         touched: &mut Vec<Seq>,
     ) -> Result<(), WriteError> {
-        let (mut batch, mut done) = (WriteBatch::default(), Seq(0));
+        let mut batch = WriteBatch::default();
+        let mut done = Seq(0);
         for seq in seqs.iter().take_while(|seq| *seq < by) {
             if seq <= done {
                 continue;

@@ -129,10 +129,13 @@ impl Ledger {
         let tip = Tip::load(&db, synced, genesis)?;
         let writer = Writer { db: Arc::clone(&db), genesis, tip, marks: marks.clone(), options };
         let reader = Reader { db, marks: watcher, uncommitted: false };
-        let (signed, signer) = (Arc::clone(&signer.shown), Arc::new(Mutex::new(signer)));
+        let signed = Arc::clone(&signer.shown);
+        let signer = Arc::new(Mutex::new(signer));
 
-        let ((jobs, inbox), (stop_signer, stopped)) = (mpsc::channel(), mpsc::channel());
-        let (to_sign, by) = (reader.clone(), Arc::clone(&signer));
+        let (jobs, inbox) = mpsc::channel();
+        let (stop_signer, stopped) = mpsc::channel();
+        let to_sign = reader.clone();
+        let by = Arc::clone(&signer);
         let named = |name: &str| thread::Builder::new().name(name.to_owned());
         let threads = Threads {
             writer: named("ledger-writer")
@@ -201,7 +204,8 @@ impl Ledger {
         let began = Instant::now();
         let room = Arc::clone(&self.room).acquire_many_owned(batch_bytes(&events)? as u32);
         let room = tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| overloaded())?;
-        let (room, events) = (room.map_err(|_| AppendError::Closed)?, prepare(actor, events)?);
+        let room = room.map_err(|_| AppendError::Closed)?;
+        let events = prepare(actor, events)?;
         let (reply, placed) = oneshot::channel();
         self.send(Job::Append { events, reply, room: Some(room) })?;
         Ok(Pending { placed, reader: self.reader.clone(), began })
@@ -252,7 +256,7 @@ impl Ledger {
 
     /// As [`Ledger::carry_out_erasures`], leaving those after entry `last` owed.
     pub fn carry_out_erasures_through(&self, last: Seq) -> Result<(), WriteError> {
-        let _alone = self.erasing.lock();
+        let _guard = self.erasing.lock();
         self.reader.db.carry_out_erasures(self.checkpoint()?.size.min(last))
     }
 

@@ -40,7 +40,8 @@ pub(crate) fn check_logs(dir: &Path) -> Result<Vec<BlankEnd>, OpenError> {
     let mut blank_ends = Vec::new();
     for file in fs::read_dir(dir).map_err(OpenError::io(dir))? {
         let file = file.map_err(OpenError::io(dir))?;
-        let (path, name) = (file.path(), file.file_name().to_string_lossy().into_owned());
+        let path = file.path();
+        let name = file.file_name().to_string_lossy().into_owned();
         if !name.ends_with(".log") && !name.starts_with("MANIFEST-") {
             continue;
         }
@@ -61,7 +62,8 @@ pub(crate) fn check_logs(dir: &Path) -> Result<Vec<BlankEnd>, OpenError> {
 }
 
 fn examine(file: File) -> io::Result<Finding> {
-    let (mut block, mut start) = (Vec::with_capacity(BLOCK_BYTES), 0);
+    let mut block = Vec::with_capacity(BLOCK_BYTES);
+    let mut start = 0;
     // Space that was never written reads as zeros, and nothing may follow it.
     let mut blank_from = None;
     loop {
@@ -78,7 +80,8 @@ fn examine(file: File) -> io::Result<Finding> {
             }
             let [a, b, c, d, low, high, kind] = *header;
             let wanted = unmask(u32::from_le_bytes([a, b, c, d]));
-            let (length, sum) = (u16::from_le_bytes([low, high]).into(), crc32c::crc32c(&[kind]));
+            let length = u16::from_le_bytes([low, high]).into();
+            let sum = crc32c::crc32c(&[kind]);
             let Some(payload) = rest.get(..length) else {
                 let overruns = at + HEADER_BYTES + length > BLOCK_BYTES;
                 let is_damaged = overruns || ends_within(rest, sum, wanted);

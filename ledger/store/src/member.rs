@@ -42,7 +42,8 @@ impl Ledger {
 
     /// Signs what is committed, and takes appends from then on. Blocks on the disk.
     pub fn lead(&self) -> Result<(), OpenError> {
-        let (mut signer, size) = (self.signer.lock(), self.reader().head());
+        let mut signer = self.signer.lock();
+        let size = self.reader().head();
         signer.take_up(&self.reader().db.key_at(size, self.first_key())?)?;
         signer.sign_through(self.reader(), size)?;
         self.marks.send_modify(|marks| marks.following = false);
@@ -103,7 +104,8 @@ impl Ledger {
     /// Commits a leader's entries, which are whole batches in order, after checking each one.
     /// Those that it holds already are compared. Nothing is written unless all of them pass.
     pub async fn copy(&self, entries: &[Stored]) -> Result<(), CopyError> {
-        let (marks, held) = (self.marks(), self.synced_reader());
+        let marks = self.marks();
+        let held = self.synced_reader();
         let above = |mark| entries.partition_point(|stored| stored.record.seq <= mark);
         let (known, new) = entries.split_at(above(marks.committed));
         if let Some(last) = known.last()
@@ -156,7 +158,8 @@ impl Ledger {
                     |change| Ok(change.verifier_key),
                 )?;
             }
-            (hash, time_us) = (stored.hash, stored.record.time_us);
+            hash = stored.hash;
+            time_us = stored.record.time_us;
         }
         Ok(())
     }
@@ -168,7 +171,8 @@ impl Ledger {
         checkpoint: Checkpoint,
         trusted: Option<&VerifierKey>,
     ) -> Result<(), CopyError> {
-        let (reader, size) = (self.reader(), checkpoint.size);
+        let reader = self.reader();
+        let size = checkpoint.size;
         let root = reader.root(size)?;
         let mut keys = reader.db.keys_through(size, self.first_key())?;
         let bad = |problem| CopyError::Fork(format!("the checkpoint of {size} entries: {problem}"));

@@ -46,8 +46,8 @@ impl Db {
     }
 
     fn subtree(&self, subtree: Subtree) -> Result<Hash, ReadError> {
-        let (first, last) =
-            (Seq((subtree.index << subtree.level) + 1), Seq((subtree.index + 1) << subtree.level));
+        let first = Seq((subtree.index << subtree.level) + 1);
+        let last = Seq((subtree.index + 1) << subtree.level);
         if subtree.level >= LOWEST_STORED_LEVEL {
             let stored = self.rocks.get_pinned_cf(self.family(Family::Tree), tree_key(subtree))?;
             let hash = stored.and_then(|bytes| bytes[..].try_into().ok());
@@ -55,7 +55,8 @@ impl Db {
                 .map(Hash)
                 .ok_or_else(|| ReadError::damaged(last, "its part of the tree is missing"));
         }
-        let (mut leaves, mut seq) = (Frontier::default(), first);
+        let mut leaves = Frontier::default();
+        let mut seq = first;
         while seq <= last {
             let block = self.block(seq)?;
             while seq <= block.last.min(last) {

@@ -93,7 +93,8 @@ impl Reader {
         from: Seq,
         detail: Detail,
     ) -> impl Iterator<Item = Result<Stored, ReadError>> + use<> {
-        let (reader, mut next) = (self.clone(), Some(from));
+        let reader = self.clone();
+        let mut next = Some(from);
         let pages =
             std::iter::from_fn(move || match reader.page(next.take()?, SCAN_ENTRIES, detail) {
                 Ok(page) => {
@@ -151,7 +152,8 @@ impl Reader {
         limit: usize,
         detail: Detail,
     ) -> Result<Vec<Stored>, ReadError> {
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         for seq in self.stream(stream, from, limit)? {
             page.extend(self.db.page(seq, seq, detail)?);
             bytes += page.last().map_or(0, Stored::size_bytes);
@@ -241,7 +243,9 @@ impl Db {
         };
         let mut blocks = self.rocks.raw_iterator_cf_opt(self.family(Family::Records), options());
         blocks.seek(seq_key(from));
-        let (mut seq, mut bytes, options) = (from, 0, options());
+        let mut seq = from;
+        let mut bytes = 0;
+        let options = options();
         loop {
             let block = current_block(&blocks, seq)?;
             let contents = match detail {

@@ -127,7 +127,8 @@ impl Signer {
         &mut self,
         record: impl FnOnce(&SigningKey, &SigningKey) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
-        let (old, next) = (self.key.as_ref().ok_or(AppendError::Follower)?, SigningKey::generate());
+        let old = self.key.as_ref().ok_or(AppendError::Follower)?;
+        let next = SigningKey::generate();
         save_key(&next_path(&self.key_path), &next)?;
         record(old, &next)?;
         self.key = Some(next);

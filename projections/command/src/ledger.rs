@@ -78,7 +78,8 @@ impl SharedLedger {
     pub async fn while_leading<F: Future<Output = ()>>(&self, mut work: impl FnMut() -> F) {
         loop {
             self.wait_for_role(true).await;
-            let (working, deposed) = (work(), self.wait_for_role(false));
+            let working = work();
+            let deposed = self.wait_for_role(false);
             tokio::select! {
                 () = deposed => {}
                 () = async { working.await; std::future::pending().await } => {}

@@ -66,7 +66,8 @@ impl Probe {
 impl Encoder {
     /// The first of `texts`, and their keys: as many as [`Encoder::embed`] takes about a second for.
     pub fn page(texts: impl IntoIterator<Item = (u64, String)>) -> (Vec<u64>, Vec<String>) {
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         for (key, text) in texts {
             bytes += text.len();
             page.push((key, text));
@@ -131,7 +132,8 @@ impl Encoder {
     /// half of the texts would count as much as the word that the question is about.
     pub fn probe(&self, query: &str, rarity: impl Fn(&str) -> f32) -> Result<Probe, ModelError> {
         let pooled = || {
-            let (mut tokens, mut weights) = (Vec::new(), Vec::new());
+            let mut tokens = Vec::new();
+            let mut weights = Vec::new();
             for window in self.windows(query)?.iter().take(MAX_QUERY_WINDOWS) {
                 let weigh = |word: &Option<u32>| {
                     let span = word.and_then(|word| window.word_to_chars(word, 0));
@@ -199,7 +201,8 @@ impl Encoder {
     fn mean_cosine(&self, texts: &[&str]) -> Result<f32> {
         let embedded = self.embed_here(texts)?.into_iter().flat_map(|text| text.windows);
         let vectors = Tensor::new(Vec::from_iter(embedded), &Device::Cpu)?;
-        let (count, sum) = (texts.len() as f32, vectors.matmul(&vectors.t()?)?.sum_all()?);
+        let count = texts.len() as f32;
+        let sum = vectors.matmul(&vectors.t()?)?.sum_all()?;
         // Less each text with itself.
         Ok((sum.to_scalar::<f32>()? - count) / (count * (count - 1.0)))
     }

@@ -12,7 +12,8 @@ pub enum ModelError {
 impl ModelError {
     pub(crate) fn failed(name: &str, cause: &anyhow::Error) -> Self {
         // The errors between the two repeat the last, and candle's may end in a backtrace.
-        let (what, why) = (cause.to_string(), cause.root_cause().to_string());
+        let what = cause.to_string();
+        let why = cause.root_cause().to_string();
         let cause = if what.ends_with(&why) { what } else { format!("{what}: {why}") };
         Self::Failed { name: name.into(), cause: cause.lines().next().unwrap_or_default().into() }
     }

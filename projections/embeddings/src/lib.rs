@@ -3,6 +3,7 @@
 mod encoder;
 mod error;
 mod files;
+mod hub;
 mod model;
 mod workers;
 

@@ -8,7 +8,7 @@ use std::{panic, thread};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{Encoder, ModelError, files};
+use crate::{Encoder, ModelError, hub};
 
 /// Loading takes a fraction of a second, which an agent hardly notices. The memory would be held all day.
 const LINGER: Duration = Duration::from_secs(10);
@@ -61,14 +61,19 @@ impl Model {
 
     /// How the last loading ended, or else when the one that is under way began.
     fn want(self: &Arc<Self>) -> Result<Result<Arc<Encoder>, ModelError>, Instant> {
-        let (now, mut must_load) = (Instant::now(), false);
+        let now = Instant::now();
+        let mut must_load = false;
         let mut answer = Err(now);
         self.state.send_if_modified(|state| {
             match state {
-                State::Unloaded => (*state, must_load) = (State::Loading { since: now }, true),
+                State::Unloaded => {
+                    *state = State::Loading { since: now };
+                    must_load = true;
+                }
                 State::Loading { since } => answer = Err(*since),
                 State::Loaded { encoder, used } => {
-                    (*used, answer) = (now, Ok(Ok(Arc::clone(encoder))));
+                    *used = now;
+                    answer = Ok(Ok(Arc::clone(encoder)));
                 }
                 State::Failed { error, retry_at } => {
                     must_load = retry_at.take_if(|at| *at <= now).is_some();
@@ -86,11 +91,12 @@ impl Model {
     }
 
     fn load_and_keep(&self) {
-        let loaded = panic::catch_unwind(|| Encoder::load(&self.name, &files::folder(&self.name)?))
+        let loaded = panic::catch_unwind(|| Encoder::load(&self.name, &hub::folder(&self.name)?))
             .unwrap_or_else(|_| Err(anyhow::anyhow!("its files make no sense")));
         match loaded {
             Ok(encoder) => {
-                let (encoder, used) = (Arc::new(encoder), Instant::now());
+                let encoder = Arc::new(encoder);
+                let used = Instant::now();
                 self.state.send_replace(State::Loaded { encoder, used });
                 while !self.unload_if_idle() {
                     thread::sleep(Duration::from_secs(1));

@@ -103,7 +103,8 @@ impl Runner {
         views: impl Iterator<Item = &'a Arc<View>>,
         at_hand: &[Decoded],
     ) -> Result<(), ViewError> {
-        let (mut read, mut first_failure) = (Vec::new(), None);
+        let mut read = Vec::new();
+        let mut first_failure = None;
         for view in views {
             let mut advance = || {
                 let from = view.seq().next();

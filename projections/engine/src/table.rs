@@ -62,7 +62,8 @@ impl Table {
     }
 
     pub(crate) fn rows(&self) -> Rows<'_> {
-        let (snapshot, mut at_snapshot) = (self.0.snapshot(), ReadOptions::default());
+        let snapshot = self.0.snapshot();
+        let mut at_snapshot = ReadOptions::default();
         at_snapshot.set_snapshot(&snapshot);
         Rows {
             db: &self.0,

@@ -22,10 +22,8 @@ impl Memory {
         caller: &Caller,
         request: CorrectMemoryRequest,
     ) -> Result<MemoryDecision, Error> {
-        let (caller, id) = (
-            MemoryCaller::new(caller, request.identity)?,
-            input::required_id("memory_id", &request.memory_id)?,
-        );
+        let caller = MemoryCaller::new(caller, request.identity)?;
+        let id = input::required_id("memory_id", &request.memory_id)?;
         let texts = input::texts(&request.title, Some(&request.canonical_text), &request.reason)?;
         self.run_command(
             caller,
@@ -93,10 +91,8 @@ impl Memory {
         caller: &Caller,
         request: UndoMemoryRequest,
     ) -> Result<MemoryDecision, Error> {
-        let (caller, id) = (
-            MemoryCaller::new(caller, request.identity)?,
-            input::id("memory_id", &request.memory_id)?,
-        );
+        let caller = MemoryCaller::new(caller, request.identity)?;
+        let id = input::id("memory_id", &request.memory_id)?;
         let texts = input::texts("", None, &request.reason)?;
         if id.is_none() && request.to_revision.is_some() {
             return Err(Error::Invalid("to_revision needs a memory_id".into()));
@@ -283,7 +279,8 @@ impl MemoryReader<'_> {
         if after.status == Status::Superseded
             && successor.is_none_or(|successor| !successor.state.supersedes.contains(&after.id))
         {
-            (after.status, after.superseded_by) = (Status::Active, None);
+            after.status = Status::Active;
+            after.superseded_by = None;
         }
         if after.status == Status::Active && self.texts(after.text)?.is_none() {
             return Err(Error::Stale(format!(

@@ -157,7 +157,8 @@ impl Memory {
         caller: &Arc<MemoryCaller>,
         work: impl Fn(&MemoryReader<'_>) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Result<T, Error> {
-        let (this, caller) = (Arc::clone(self), Arc::clone(caller));
+        let this = Arc::clone(self);
+        let caller = Arc::clone(caller);
         let query = self.view.query(move |rows| {
             match work(&MemoryReader {
                 rows,
@@ -175,8 +176,8 @@ impl Memory {
     /// The node's own `rules.declared`, which its decisions cite. The same rules are recorded once.
     pub(crate) async fn declared_rules(&self) -> Result<Seq, Error> {
         let declare = async || {
-            let (policy_version, by_person) =
-                (deedlog_policy::Version::CURRENT.number(), self.confirm_by_person);
+            let policy_version = deedlog_policy::Version::CURRENT.number();
+            let by_person = self.confirm_by_person;
             let event = NewEvent {
                 id: Some(format!("memory-rules/{policy_version}/{by_person}")),
                 content: Some(encode_content(

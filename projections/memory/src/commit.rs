@@ -23,7 +23,8 @@ impl Memory {
         caller: &Caller,
         request: CommitMemoryRequest,
     ) -> Result<MemoryDecision, Error> {
-        let (caller, mut warnings) = (MemoryCaller::new(caller, request.identity)?, Vec::new());
+        let caller = MemoryCaller::new(caller, request.identity)?;
+        let mut warnings = Vec::new();
         let mut texts = Texts {
             quote: input::text(
                 "conversation_excerpt",
@@ -71,7 +72,8 @@ impl Memory {
 
         let keys = Keys::of(&scope, &texts.text, false);
         let MemoryScope { domain, sensitivity, .. } = scope;
-        let (text, locking) = (texts.text.clone(), Locking::Adding(keys.all()));
+        let text = texts.text.clone();
+        let locking = Locking::Adding(keys.all());
         let answer = self.run_command(
             caller,
             Repeat {
@@ -111,7 +113,8 @@ impl Memory {
                     return Ok(vec![Draft::adding(facts, state, texts.clone())]);
                 };
                 if known.status == Status::Active && facts.outcome != Outcome::Committed {
-                    (facts.outcome, facts.reasons) = (Outcome::Committed, Vec::new());
+                    facts.outcome = Outcome::Committed;
+                    facts.reasons = Vec::new();
                 }
                 facts.reasons.push(Reason::DuplicateOfExistingMemory);
                 facts.waiting = known.status.is_pending().then(|| known.id.clone());

@@ -22,10 +22,8 @@ impl Memory {
         caller: &Caller,
         request: ConfirmMemoryRequest,
     ) -> Result<MemoryDecision, Error> {
-        let (caller, id) = (
-            MemoryCaller::new(caller, request.identity)?,
-            input::required_id("confirmation_id", &request.confirmation_id)?,
-        );
+        let caller = MemoryCaller::new(caller, request.identity)?;
+        let id = input::required_id("confirmation_id", &request.confirmation_id)?;
         let (rejects, edit) = match request.action.trim().to_lowercase().as_str() {
             "" | "confirm" | "accept" if request.canonical_text.is_empty() => (false, None),
             "" | "confirm" | "accept" | "edit" => (false, Some(request.canonical_text.as_str())),

@@ -60,7 +60,8 @@ pub(crate) struct Index {
 impl Index {
     /// One that is damaged, outdated or of another history starts afresh.
     pub(crate) fn open(dir: &Path, ledger: &Ledger) -> Result<Self, Error> {
-        let (fresh, ledger) = (Cursor::fresh(ledger)?, ledger.reader());
+        let fresh = Cursor::fresh(ledger)?;
+        let ledger = ledger.reader();
         let fits = |cursor: &Cursor| {
             cursor.version == VERSION
                 && ledger.hash(cursor.seq).is_ok_and(|hash| hash.to_string() == cursor.hash)
@@ -104,12 +105,14 @@ impl Index {
             let mut texts = Vec::new();
             for (seq, memory) in &page {
                 let Some(content) = texts_at(ledger, *seq)? else { continue };
-                let (scope, is_artifact) = (&memory.state.scope, memory.state.artifact.is_some());
+                let scope = &memory.state.scope;
+                let is_artifact = memory.state.artifact.is_some();
                 let keys = Keys::of(scope, &content.text, is_artifact).all();
                 let words = words(content);
                 texts.push(Text { seq: seq.0, scope: scope_key(scope), words, keys });
             }
-            (cursor.seq, cursor.hash) = (*last, ledger.hash(*last)?.to_string());
+            cursor.seq = *last;
+            cursor.hash = ledger.hash(*last)?.to_string();
             self.texts.add(texts, encode(&cursor));
             match self.texts.unsaved() {
                 FULL.. => self.texts.save().map_err(failed)?,

@@ -25,7 +25,8 @@ impl Memory {
         caller: &Caller,
         request: IngestRequest,
     ) -> Result<IngestResponse, Error> {
-        let (caller, mut warnings) = (MemoryCaller::new(caller, request.identity)?, Vec::new());
+        let caller = MemoryCaller::new(caller, request.identity)?;
+        let mut warnings = Vec::new();
         let mut texts = Texts {
             text: input::required("content", &request.content, MAX_CONTENT_CHARS)?,
             ..input::texts(&request.title, None, "")?
@@ -65,7 +66,8 @@ impl Memory {
         }
 
         let keys = Keys::of(&scope, &texts.text, true);
-        let (text, locking) = (texts.text.clone(), Locking::Adding(keys.all()));
+        let text = texts.text.clone();
+        let locking = Locking::Adding(keys.all());
         let recorded = self.record_command(
             &caller,
             Repeat {

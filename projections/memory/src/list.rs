@@ -33,8 +33,8 @@ impl Memory {
         request: ListMemoriesRequest,
     ) -> Result<ListMemoriesResponse, Error> {
         let caller = MemoryCaller::for_read(caller, request.identity)?;
-        let (limit, as_of) =
-            (input::limit("limit", request.limit, DEFAULT_LIMIT)?, input::as_of(&request.as_of)?);
+        let limit = input::limit("limit", request.limit, DEFAULT_LIMIT)?;
+        let as_of = input::as_of(&request.as_of)?;
         let is_queue = request.status == "pending";
         let status: Option<Status> = (!is_queue && !request.status.is_empty())
             .then(|| Error::parse("status", &request.status))

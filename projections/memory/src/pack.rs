@@ -39,8 +39,8 @@ impl Memory {
         caller: &Caller,
         request: ContextPackRequest,
     ) -> Result<ContextPackResponse, Error> {
-        let (caller, mut warnings) =
-            (MemoryCaller::for_read(caller, request.identity)?, Vec::new());
+        let caller = MemoryCaller::for_read(caller, request.identity)?;
+        let mut warnings = Vec::new();
         let mut wanted = Wanted {
             query: input::text("query", &request.query, MAX_QUERY_CHARS)?,
             domains: input::list("domains", &request.domains, |domain| {
@@ -107,8 +107,9 @@ impl MemoryReader<'_> {
         let admits = |memory: &Revision| {
             self.caller.viewer.sees(&memory.state.scope) && wanted.admits(&memory.state.scope)
         };
-        let (mut pack, mut tokens_left, mut passed_over) =
-            (ContextPackResponse::default(), wanted.max_tokens, 0);
+        let mut pack = ContextPackResponse::default();
+        let mut tokens_left = wanted.max_tokens;
+        let mut passed_over = 0;
         // Says whether there is room for more.
         let mut offer = |memory: Revision, hit: Option<(Seq, f32)>| -> Result<bool, Error> {
             let is_it = |stood: &Revision| {

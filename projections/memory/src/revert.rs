@@ -43,7 +43,8 @@ impl Memory {
         changes: Arc<[Change]>,
     ) -> Result<Vec<Reversal>, Error> {
         // One who may only read the record is shown what the owner could do.
-        let (acts, owner) = (allows(caller.grant.role, Action::UseMemory), Principal::owner());
+        let acts = allows(caller.grant.role, Action::UseMemory);
+        let owner = Principal::owner();
         let planner = if acts { caller } else { &owner };
         let caller = MemoryCaller::for_class(planner, None, Class::Read)?;
         self.read(&caller, move |reader| Ok(Reverter::new(reader, Seq(0)).revert_all(&changes)?.0))
@@ -63,7 +64,8 @@ impl Memory {
         let this = Arc::clone(self);
         // A task of its own, so that a caller who leaves does not release the lock early.
         let task = tokio::spawn(async move {
-            let (rules, _alone) = (this.declared_rules().await?, this.command_lock.write().await);
+            let rules = this.declared_rules().await?;
+            let _guard = this.command_lock.write().await;
             let decide =
                 move |reader: &MemoryReader<'_>| Reverter::new(reader, rules).revert_all(&changes);
             let (_, events) = this.read(&caller, decide).await?;
@@ -109,7 +111,8 @@ impl<'a> Reverter<'a> {
     }
 
     fn revert(&mut self, change: &Change, latest: &Revision) -> Result<Verdict, Error> {
-        let (reader, own) = (self.reader, &change.event.changes[0]);
+        let reader = self.reader;
+        let own = &change.event.changes[0];
         let now = self.ahead.get(&own.id).unwrap_or(&latest.state);
         let mut next = self.before(own, now, Operation::Undo)?;
         if is_same(now, &next) {
@@ -129,7 +132,8 @@ impl<'a> Reverter<'a> {
         if let Some(successor) = &next.superseded_by
             && self.now(successor)?.is_none_or(|state| !state.supersedes.contains(&own.id))
         {
-            (next.status, next.superseded_by) = (Status::Active, None);
+            next.status = Status::Active;
+            next.superseded_by = None;
         }
         if next.status == Status::Active && reader.texts(next.text)?.is_none() {
             return Ok(Obstacle::Erased.into());
@@ -188,7 +192,8 @@ impl<'a> Reverter<'a> {
 
     /// Who, outside the run, was told that this memory stands for a commit of theirs.
     fn committed_again(&self, change: &Change) -> Result<Option<String>, Error> {
-        let (ledger, id) = (self.reader.ledger, &change.event.changes[0].id);
+        let ledger = self.reader.ledger;
+        let id = &change.event.changes[0].id;
         for seq in ledger.stream(&stream(id), change.seq.next(), usize::MAX)? {
             let record = ledger.get(seq, Detail::Facts)?.record;
             if MemoryEvent::of(&record).is_some_and(|later| {

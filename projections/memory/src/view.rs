@@ -72,7 +72,8 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
 
 fn add_revision(rows: &mut Rows<'_>, record: &Record, state: State) -> Result<(), ViewError> {
     let newest_first = (!record.seq.0).to_be_bytes();
-    let (id, before) = (state.id.clone(), latest(rows, &state.id)?);
+    let id = state.id.clone();
+    let before = latest(rows, &state.id)?;
     let created = before.as_ref().map_or((record.seq, record.time_us), |before| before.created);
     let queue_key = key(&[b"q", &created.0.0.to_be_bytes(), bytes(&id)]);
     if state.status.is_pending() {
@@ -193,7 +194,8 @@ pub fn last_change(
     actor: &str,
     stands: impl Fn(u32, &State) -> bool,
 ) -> Result<Option<(u32, Revision)>, ViewError> {
-    let (prefix, mut found) = (key(&[b"c", actor.as_bytes(), b"\0"]), None);
+    let prefix = key(&[b"c", actor.as_bytes(), b"\0"]);
+    let mut found = None;
     rows.scan(&prefix, &prefix_end(&prefix), |_, value| {
         let (id, number): (Id, u32) = decode(value)?;
         found =

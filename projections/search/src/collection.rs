@@ -74,7 +74,8 @@ impl Collection {
 
     fn rank(&self, query: &str, model: Option<(&Encoder, &Store)>) -> Result<Ranked, SearchError> {
         let (terms, matches) = self.words.matches(query)?;
-        let (mut likenesses, mut warning) = (None, None);
+        let mut likenesses = None;
+        let mut warning = None;
         match model.map(|(encoder, vectors)| (encoder.probe(query, terms.rarity()), vectors)) {
             None => {}
             Some((Err(error), _)) => warning = Some(by_words_alone(&error)),
@@ -131,8 +132,9 @@ impl Ranker {
         };
         let (deadline, mut running) = self.job_for(whole, &encoder);
         let _ = timeout_at(deadline, running.changed()).await;
-        let (collection, vectors, query) =
-            (Arc::clone(collection), Arc::clone(&self.vectors), query.to_owned());
+        let collection = Arc::clone(collection);
+        let vectors = Arc::clone(&self.vectors);
+        let query = query.to_owned();
         spawn_blocking(move || collection.rank(&query, Some((&encoder, &vectors))))
             .await
             .map_err(|error| SearchError::InternalError(error.to_string()))?
@@ -143,7 +145,8 @@ impl Ranker {
         collection: &Arc<Collection>,
         encoder: &Arc<Encoder>,
     ) -> (Instant, watch::Receiver<()>) {
-        let (mut job, of) = (self.job.lock(), (Arc::downgrade(collection), *encoder.fingerprint()));
+        let mut job = self.job.lock();
+        let of = (Arc::downgrade(collection), *encoder.fingerprint());
         if let Some(outdated) = job.take_if(|job| !job.of.0.ptr_eq(&of.0) || job.of.1 != of.1) {
             outdated.task.abort();
         }

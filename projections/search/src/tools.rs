@@ -63,12 +63,14 @@ impl ToolIndex {
 
     /// Every tool that has a word of the query, known by its position.
     pub(crate) fn matches(&self, query: &str) -> Result<(Terms, Vec<Match>), SearchError> {
-        let (searcher, words) = (&self.searcher, analyzer::terms(&self.analyzer, query));
+        let searcher = &self.searcher;
+        let words = analyzer::terms(&self.analyzer, query);
         let weigh = |field| {
             let having = |word: &str| searcher.doc_freq(&Term::from_field_text(field, word));
             Terms::weigh(&words, searcher.num_docs(), searcher.total_num_tokens(field)?, having)
         };
-        let (about, parameters) = (weigh(self.about)?, weigh(self.parameters)?);
+        let about = weigh(self.about)?;
+        let parameters = weigh(self.parameters)?;
         let mut matches = Vec::new();
         for segment in searcher.segment_readers() {
             let positions = segment.fast_fields().u64(POSITION)?.values;

@@ -59,7 +59,9 @@ impl Vectors {
     pub(crate) fn fit(&mut self, encoder: &Encoder) {
         let model = [&[VERSION][..], encoder.fingerprint()].concat();
         if self.model != model {
-            (self.model, self.rows, self.saved) = (model, Vec::new(), None);
+            self.model = model;
+            self.rows = Vec::new();
+            self.saved = None;
         }
     }
 
@@ -112,7 +114,8 @@ impl Vectors {
     }
 
     fn rewrite(&mut self) -> io::Result<()> {
-        let (dir, draft) = (self.path.parent().unwrap_or(Path::new(".")), self.draft_path());
+        let dir = self.path.parent().unwrap_or(Path::new("."));
+        let draft = self.draft_path();
         fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         let _ = fs::remove_file(&draft);
         let mut file = File::options().append(true).create_new(true).mode(0o600).open(&draft)?;
@@ -137,7 +140,8 @@ impl Row {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (key, rest) = bytes.split_first_chunk()?;
         let (scope, vectors) = rest.split_first_chunk()?;
-        let (key, scope) = (u64::from_le_bytes(*key), u64::from_le_bytes(*scope));
+        let key = u64::from_le_bytes(*key);
+        let scope = u64::from_le_bytes(*scope);
         Some(Self { key, scope, vectors: vectors.into() })
     }
 }

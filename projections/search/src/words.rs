@@ -58,8 +58,8 @@ impl Terms {
         segment: &SegmentReader,
         field: Field,
     ) -> Result<Vec<Score>, SearchError> {
-        let (index, lengths) =
-            (segment.inverted_index(field)?, segment.get_fieldnorms_reader(field)?);
+        let index = segment.inverted_index(field)?;
+        let lengths = segment.get_fieldnorms_reader(field)?;
         let mut scores = vec![Score::default(); segment.max_doc() as usize];
         for term in &self.terms {
             let text = Term::from_field_text(field, &term.text);

@@ -62,8 +62,8 @@ impl RecordedCall {
                 continue;
             } else if let Some(decided) = IntentDecided::of(&entry.record) {
                 let arguments = || parse(content_of::<DecisionContent>(&entry)?.arguments);
-                (found.decided, found.arguments) =
-                    (Some(decided), found.arguments.or_else(arguments));
+                found.decided = Some(decided);
+                found.arguments = found.arguments.or_else(arguments);
             } else if let Some(snapshot) = ToolSnapshot::of(&entry.record) {
                 let content: OutcomeContent = content_of(&entry).unwrap_or_default();
                 found.snapshot = parse(content.response);
@@ -189,8 +189,8 @@ impl RecordedCall {
         visibility: &Visibility,
     ) -> UndoStep {
         // An agent reads its own calls, but a snapshot may hold what it could not have read itself.
-        let (reads_content, reads_snapshots) =
-            (visibility.reads_content, visibility.reads_content && visibility.only.is_none());
+        let reads_content = visibility.reads_content;
+        let reads_snapshots = visibility.reads_content && visibility.only.is_none();
         if let Some((_, Some(content))) = self.inverse.as_mut().filter(|_| !reads_content) {
             content.problem = None;
         }

@@ -76,7 +76,8 @@ impl Runs {
         request: &UndoRequest,
     ) -> Result<UndoScope, Error> {
         let UndoRequest { run_id, call_id, since, .. } = request;
-        let (visibility, since_us) = (Visibility::of(caller)?, parse_since(since)?);
+        let visibility = Visibility::of(caller)?;
+        let since_us = parse_since(since)?;
         if run_id.is_empty() == call_id.is_empty() {
             return Err(Error::Invalid("give either run_id or call_id".into()));
         } else if call_id.is_empty() {
@@ -120,7 +121,9 @@ impl Runs {
         scope: &UndoScope,
         max_steps: usize,
     ) -> Result<FoundSteps, Error> {
-        let (visibility, run, scope) = (Visibility::of(caller)?, scope.run.clone(), scope.clone());
+        let visibility = Visibility::of(caller)?;
+        let run = scope.run.clone();
+        let scope = scope.clone();
         let rows = self.activity.view().query(move |rows| rows_of(rows, &run, |_| true));
         let rows = rows.await?;
         if !rows.iter().any(|row| visibility.sees(&row.actor)) {
@@ -174,7 +177,8 @@ impl FoundSteps {
         let (calls, memory_rows): (Vec<_>, Vec<_>) =
             asked.partition(|row| row.row_type == RowType::ToolCall);
         check_count(calls.len(), max_steps)?;
-        let (mut memories, mut changes) = (Vec::new(), Vec::new());
+        let mut memories = Vec::new();
+        let mut changes = Vec::new();
         for row in memory_rows {
             for (id, seq, event) in memory_events(ledger, row.seq)?.into_iter().rev() {
                 let undone_by: Vec<_> =
@@ -217,7 +221,9 @@ pub(crate) fn memory_events(
     ledger: &Reader,
     first: Seq,
 ) -> Result<Vec<(Id, Seq, MemoryEvent)>, ReadError> {
-    let (mut events, mut seq, mut last) = (Vec::new(), first, first);
+    let mut events = Vec::new();
+    let mut seq = first;
+    let mut last = first;
     while seq <= last {
         let record = ledger.get(seq, Detail::Facts)?.record;
         let event = MemoryEvent::of(&record).filter(|event| !event.changes.is_empty());

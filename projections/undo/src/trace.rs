@@ -66,7 +66,8 @@ impl Runs {
         require(caller, Action::ReadFacts)?;
         let reads_content = Visibility::of(caller)?.reads_content;
         let traced = Arc::new(self.traced(caller, subject, reads_content).await?);
-        let (ledger, ids) = (self.ledger.reader().clone(), Arc::clone(&traced));
+        let ledger = self.ledger.reader().clone();
+        let ids = Arc::clone(&traced);
         let memories = self.memory.view().query(move |rows| {
             // Past its prefix, an id sorts by time.
             let mut newest: Vec<&Id> = ids.keys().collect();
@@ -74,7 +75,8 @@ impl Runs {
             let origins = newest.into_iter().take(MAX_MEMORIES);
             origins.filter_map(|id| origin(rows, &ledger, id, reads_content).transpose()).collect()
         });
-        let (memories, total_memories) = (memories.await?, traced.len() as u64);
+        let memories = memories.await?;
+        let total_memories = traced.len() as u64;
         let recipients = self.view.query(move |rows| recipients(rows, &traced)).await?;
         let total_runs = recipients.len() as u64;
         let mut runs = Vec::new();

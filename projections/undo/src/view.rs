@@ -162,8 +162,10 @@ fn note_deliveries(
     for &(ref memory, revision) in &pack.handed {
         let key = [&delivery_prefix(memory)[..], &revision.to_be_bytes(), &whom].concat();
         if rows.get_bytes(&key)?.is_none() {
-            let (run, agent) = (run.clone(), pack.agent.clone());
-            let (seq, time_us) = (record.seq, record.time_us);
+            let run = run.clone();
+            let agent = pack.agent.clone();
+            let seq = record.seq;
+            let time_us = record.time_us;
             rows.put(key, &Delivery { revision, run, agent, seq, time_us });
         }
     }
@@ -273,7 +275,8 @@ impl RunChange {
 
 impl Run {
     fn take(&mut self, record: &Record, effect: Effect) {
-        (self.updated_us, self.updated_seq) = (record.time_us, record.seq);
+        self.updated_us = record.time_us;
+        self.updated_seq = record.seq;
         match effect {
             Effect::Read => self.calls += 1,
             Effect::Change => {

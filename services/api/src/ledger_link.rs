@@ -94,7 +94,8 @@ impl LedgerLink {
     }
 
     async fn refresh(&self) -> Result<(), String> {
-        let (version, erasure_seq) = (self.keys.version(), *self.last_erasure.borrow());
+        let version = self.keys.version();
+        let erasure_seq = *self.last_erasure.borrow();
         match self.ledger.get_keyring(GetKeyringRequest { version, erasure_seq }).await {
             Ok(answer) => self.take(answer).map_err(|error| error.to_string()),
             Err(error) if refuses_gateway(&error) => {
@@ -123,7 +124,8 @@ impl LedgerLink {
     }
 
     async fn follow_erasures(&self, results_dir: &Path) {
-        let (mut erasures, mut done) = (self.last_erasure.subscribe(), 0);
+        let mut erasures = self.last_erasure.subscribe();
+        let mut done = 0;
         loop {
             let Ok(last) = erasures.wait_for(|last| *last > done).await.map(|last| *last) else {
                 return;

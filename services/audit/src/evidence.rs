@@ -60,7 +60,8 @@ impl Evidence {
             let served = request
                 .replay
                 .then(|| Served::read(&this.ledger.dir().path().join("projections"), this.folds));
-            let (mut checked, mut total) = (0, 0);
+            let mut checked = 0;
+            let mut total = 0;
             let outcome = History::in_directory(this.ledger.dir()).and_then(|history| {
                 total = history.claim.checkpoint.size.0;
                 let mut passed = || {
@@ -117,7 +118,8 @@ impl Evidence {
             Error::Busy("two checks or exports of the whole ledger are running; try again".into())
         })?;
         let (sender, receiver) = mpsc::channel(2);
-        let (this, out) = (Arc::clone(self), BlockingSender(sender));
+        let this = Arc::clone(self);
+        let out = BlockingSender(sender);
         let worker = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work(&this, &out).map_err(|error| match error {

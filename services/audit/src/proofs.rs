@@ -180,7 +180,8 @@ impl Proofs {
 
     /// On a follower, waits a moment for the leader's checkpoint of all that is here.
     async fn await_checkpoint(&self) -> Result<(), Error> {
-        let (head, mut adopted) = (self.ledger.reader().head(), self.ledger.adopted_checkpoints());
+        let head = self.ledger.reader().head();
+        let mut adopted = self.ledger.adopted_checkpoints();
         if self.ledger.leads() {
             return Ok(());
         }

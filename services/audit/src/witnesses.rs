@@ -61,7 +61,8 @@ impl Witnesses {
             };
             Ok::<_, String>((witness.key().clone(), cosigned))
         });
-        let (answers, mut merged) = (join_all(answers).await, base.clone());
+        let answers = join_all(answers).await;
+        let mut merged = base.clone();
         for (status, answer) in self.statuses.lock().iter_mut().zip(answers) {
             let added = answer.and_then(|(key, cosigned)| {
                 merged

@@ -92,7 +92,8 @@ impl Load {
         contents: &[Bytes],
         request: impl AsyncFn(&W, &[Bytes]) -> Result<()>,
     ) -> Result<Timing> {
-        let (request, began) = (&request, Instant::now());
+        let request = &request;
+        let began = Instant::now();
         let shares = contents.chunks(self.requests * self.batch).enumerate();
         let writing = shares.map(|(writer, own)| {
             Latencies::of(self.requests, async move |number| {

@@ -114,7 +114,8 @@ impl Scratch {
     /// Returns as soon as the node that `command` starts on this directory answers.
     pub(crate) async fn serve_by(self, mut command: Command) -> Result<Node> {
         let mut process = command.spawn()?;
-        let (client, began) = (Client::unix(self.file("data/node.sock"), None), Instant::now());
+        let client = Client::unix(self.file("data/node.sock"), None);
+        let began = Instant::now();
         while client.status(StatusRequest {}).await.is_err() {
             if process.try_wait()?.is_some() || began.elapsed() > PATIENCE {
                 bail!("the node did not start: {}", self.log());
@@ -143,7 +144,8 @@ impl Node {
 
     /// The secret of a new agent key, whose memories are those of a user of the same name.
     pub(crate) async fn agent_key(&self, name: &str) -> Result<String> {
-        let (name, user) = (name.to_owned(), Some(name.to_owned()));
+        let user = Some(name.to_owned());
+        let name = name.to_owned();
         self.secret(Key { name, role: "agent".into(), user, ..Key::default() }).await
     }
 
@@ -156,7 +158,8 @@ impl Node {
     /// So many open connections over TCP, which share a new publisher's key.
     pub(crate) async fn publishers(&self, count: usize) -> Result<Vec<Client>> {
         let secret = self.publisher_key().await?;
-        let (url, mut clients) = (self.url().await?, Vec::new());
+        let url = self.url().await?;
+        let mut clients = Vec::new();
         for _ in 0..count {
             let client = Client::tcp(&url, Some(&secret))?;
             client.status(StatusRequest {}).await?;
@@ -187,7 +190,8 @@ impl Node {
 
     /// Returns when every projection has folded all that was appended before the call.
     pub(crate) async fn settle(&self) -> Result<()> {
-        let (size, began) = (self.status().await?.size, Instant::now());
+        let size = self.status().await?.size;
+        let began = Instant::now();
         while self.status().await?.projections.iter().any(|view| view.seq < size) {
             ensure!(began.elapsed() < PATIENCE, "a projection is stuck: {}", self.scratch.log());
             sleep(POLL).await;
@@ -197,13 +201,15 @@ impl Node {
 
     /// Returns when the model, if there is one, is loaded and has embedded every memory.
     pub(crate) async fn embedded(&self) -> Result<()> {
-        let (mut least, mut since) = (u64::MAX, Instant::now());
+        let mut least = u64::MAX;
+        let mut since = Instant::now();
         loop {
             let status = self.status().await?;
             if status.embedding_backlog == 0 && status.search_problem.is_none() {
                 return Ok(());
             } else if status.embedding_backlog < least {
-                (least, since) = (status.embedding_backlog, Instant::now());
+                least = status.embedding_backlog;
+                since = Instant::now();
             }
             let problem = status.search_problem();
             let may_end = since.elapsed() < PATIENCE && !problem.contains("cannot be used");

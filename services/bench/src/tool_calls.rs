@@ -86,7 +86,8 @@ impl Publisher {
                 let end = goal.min(self.published() + CALLS_IN_BATCH);
                 let numbers = self.published.replace(end)..end;
                 let events: Vec<_> = numbers.flat_map(|number| self.events(number)).collect();
-                let (count, sent) = (events.len(), Instant::now());
+                let count = events.len();
+                let sent = Instant::now();
                 let positions = client.append(events).await?;
                 times.push(sent.elapsed());
                 ensure!(positions.len() == count, "{} of {count} were placed", positions.len());

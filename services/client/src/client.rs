@@ -67,7 +67,8 @@ impl Client {
     /// A node's Unix socket, as the owner. `launcher` is asked whenever nothing answers there.
     pub fn unix(socket: PathBuf, launcher: Option<Launcher>) -> Self {
         let connect = tower::service_fn(move |_| {
-            let (socket, launcher) = (socket.clone(), launcher.clone());
+            let socket = socket.clone();
+            let launcher = launcher.clone();
             async move {
                 match (UnixStream::connect(&socket).await, launcher) {
                     (Err(_), Some(launch)) => {

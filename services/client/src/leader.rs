@@ -114,7 +114,8 @@ impl Nodes {
         };
         let mut asking: FuturesUnordered<_> = (0..self.members.len()).map(ask).collect();
         let mut problems = vec!["no answer".to_owned(); self.members.len()];
-        let (known, mut deadline) = (*self.leader.borrow(), Instant::now() + SURVEY_TIMEOUT);
+        let known = *self.leader.borrow();
+        let mut deadline = Instant::now() + SURVEY_TIMEOUT;
         let mut best = None;
         while let Ok(Some((place, answer))) = timeout_at(deadline, asking.next()).await {
             let (leads, size) = match answer {

@@ -70,13 +70,15 @@ impl Member {
         torn: bool,
         why: Why,
     ) -> Result<(), Fault> {
-        let (ledger, head) = (&self.ledger, self.ledger.reader().head());
+        let ledger = &self.ledger;
+        let head = self.ledger.reader().head();
         let ends_in_ours = end.last.is_none_or(|last| last.is_in(&ledger.synced_reader()));
         if !ends_in_ours && !torn {
             return Err(events.foreign().into());
         }
         let tail = end.tail(if ends_in_ours { end.seq() } else { head });
-        let (refill_to, epoch) = (terms::reach(&self.ledger)?, self.beat()?.epoch);
+        let refill_to = terms::reach(&self.ledger)?;
+        let epoch = self.beat()?.epoch;
         let mut replicator = Replicator::open(self, events, tail, epoch, refill_to).await?;
         let begins_at = self.begin_term(why).await?;
         while self.ledger.reader().head() < begins_at {
@@ -84,7 +86,8 @@ impl Member {
         }
         self.take_lead().await?;
         if !ends_in_ours {
-            let (events, ledger) = (events.clone(), self.ledger.clone());
+            let events = events.clone();
+            let ledger = self.ledger.clone();
             tokio::spawn(async move {
                 // Followers pass over them anyway.
                 if let Err(fault) = delete_abandoned(&events, &ledger, head, end).await {
@@ -134,7 +137,8 @@ impl Member {
 
     /// Leads again where appends are not replicated, if no other member has led since.
     pub(crate) async fn resume(&self) -> Result<(), Fault> {
-        let (term, own) = (terms::term(&self.ledger)?.map(|(_, term)| term), self.beat()?);
+        let term = terms::term(&self.ledger)?.map(|(_, term)| term);
+        let own = self.beat()?;
         let roster = self.roster.lock().clone();
         if !is_incumbent(&roster, term.as_ref())
             || roster.saved.epoch > own.epoch
@@ -165,7 +169,8 @@ impl Member {
     }
 
     async fn take_lead(&self) -> Result<(), Fault> {
-        let (ledger, swept) = (self.ledger.clone(), self.roster.lock().saved.swept);
+        let ledger = self.ledger.clone();
+        let swept = self.roster.lock().saved.swept;
         self.erasure.copies_erased_through(self.replicated.then_some(swept));
         tokio::task::spawn_blocking(move || ledger.lead()).await??;
         self.report(None);

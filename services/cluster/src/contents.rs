@@ -53,7 +53,8 @@ impl FromStr for ContentLocation {
     fn from_str(subject: &str) -> Result<Self, Self::Err> {
         let mut tokens = subject.rsplit('.');
         let mut number = || tokens.next().unwrap_or_default().parse();
-        let (index, epoch) = (number()?, number()?);
+        let index = number()?;
+        let epoch = number()?;
         Ok(Self { epoch, index })
     }
 }
@@ -96,14 +97,15 @@ impl Contents {
         let chunk_bytes = self.chunk_bytes();
         let mut sent = Vec::with_capacity(page.len());
         for stored in page {
-            let (headers, mut acks) = (Label::headers(stored), Vec::new());
+            let headers = Label::headers(stored);
+            let mut acks = Vec::new();
             if let Content::Present { salt, bytes } = &stored.content {
                 let location =
                     ContentLocation { epoch, index: stored.record.seq.0 / ENTRIES_PER_SHELF };
                 let salted = Bytes::from([&salt[..], bytes].concat());
                 for chunk in salted.chunks(chunk_bytes) {
-                    let (subject, chunk) =
-                        (self.subjects.content(location), salted.slice_ref(chunk));
+                    let subject = self.subjects.content(location);
+                    let chunk = salted.slice_ref(chunk);
                     acks.push(
                         self.context.publish_with_headers(subject, headers.clone(), chunk).await?,
                     );

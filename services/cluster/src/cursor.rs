@@ -92,7 +92,9 @@ impl Cursor {
     /// What is there, or else what comes first within a moment. After a fault, open another cursor.
     pub(crate) async fn page(&mut self) -> Result<Vec<Delivered>, Fault> {
         // The client's own batches take a full page for an error, and can wait for ever.
-        let (client, mut page, mut bytes) = (self.context.client(), Vec::new(), 0);
+        let client = self.context.client();
+        let mut page = Vec::new();
+        let mut bytes = 0;
         let inbox = client.new_inbox();
         self.used = Instant::now();
         let mut replies = client.subscribe(inbox.clone()).await?;

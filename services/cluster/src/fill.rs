@@ -69,7 +69,8 @@ impl Member {
 
     /// The URLs to ask, the best first.
     fn sources(&self) -> Result<Vec<(String, Source)>, Fault> {
-        let (own, roster) = (self.beat()?, self.roster.lock());
+        let own = self.beat()?;
+        let roster = self.roster.lock();
         let leader = roster.leader(&own);
         let epoch = leader.unwrap_or(&own).epoch;
         let ahead =
@@ -143,6 +144,7 @@ pub(crate) fn stored(message: proto::Entry) -> Result<Stored, Fault> {
         None if message.salt.is_empty() => Content::Absent,
         None => Content::Present { salt: message.salt[..].try_into()?, bytes: message.content },
     };
-    let (record, hash) = (Record::decode(message.record)?, Hash(message.hash[..].try_into()?));
+    let record = Record::decode(message.record)?;
+    let hash = Hash(message.hash[..].try_into()?);
     Ok(Stored { entry: Entry { record, hash, content }, ends_batch: message.ends_batch })
 }

@@ -77,7 +77,8 @@ impl<'a> Follower<'a> {
     }
 
     async fn check_end(&mut self) -> Result<Option<End>, Fault> {
-        let (end, read_to) = (self.events.end().await?, self.cursor.read_to);
+        let end = self.events.end().await?;
+        let read_to = self.cursor.read_to;
         if end.sequence < read_to {
             return Err("the stream was wiped or rolled back".into());
         } else if end.last.is_none_or(|last| last.sequence <= read_to) {
@@ -133,8 +134,8 @@ impl<'a> Follower<'a> {
         }
         for index in 0..batch.len() {
             let Some(content) = self.content_of(&batch[index], read_ahead).await? else {
-                let (wanted, last) =
-                    (batch[index].stored.record.seq, batch[batch.len() - 1].stored.record.seq);
+                let wanted = batch[index].stored.record.seq;
+                let last = batch[batch.len() - 1].stored.record.seq;
                 self.write().await?;
                 return self.member.fill(last, Lacking::Content(wanted)).await;
             };
@@ -203,8 +204,8 @@ impl<'a> Follower<'a> {
     }
 
     async fn look_for_erasures(&mut self) -> Result<(), Fault> {
-        let (subject, head) =
-            (self.events.subjects.event(Erased::KIND), self.member.ledger.reader().head());
+        let subject = self.events.subjects.event(Erased::KIND);
+        let head = self.member.ledger.reader().head();
         self.erasures.0.retain(|(by, _)| *by > head);
         while let Some(message) = self.events.next(subject.clone(), self.erasures.1 + 1).await? {
             self.erasures.1 = message.sequence;

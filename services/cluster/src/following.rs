@@ -42,7 +42,9 @@ impl Member {
         &self,
         promotions: &mut mpsc::Receiver<Promotion>,
     ) -> Result<(), String> {
-        let (mut follower, mut checkpoint, mut forked_at) = (None, None, None);
+        let mut follower = None;
+        let mut checkpoint = None;
+        let mut forked_at = None;
         let mut promotion: Option<(Promotion, Attempt)> = None;
         loop {
             promotion = promotion.or_else(|| {
@@ -51,7 +53,8 @@ impl Member {
                     Attempt { asked_at: Instant::now(), stream_end: None },
                 ))
             });
-            let (round, head) = (self.round(&mut follower).await, self.ledger.reader().head());
+            let round = self.round(&mut follower).await;
+            let head = self.ledger.reader().head();
             match self.heed_leader(&mut checkpoint) {
                 Err(fork) if is_fork(&fork) => return Err(fork.to_string()),
                 Err(fault) => self.report(Some(fault.to_string())),
@@ -127,7 +130,8 @@ impl Member {
     /// Compares the leader's head with this ledger, and adopts its checkpoints. One that is ahead is
     /// kept `waiting`, since under load the latest always is.
     fn heed_leader(&self, waiting: &mut Option<(u64, Checkpoint)>) -> Result<(), Fault> {
-        let (ledger, head) = (self.ledger.reader(), self.ledger.reader().head());
+        let ledger = self.ledger.reader();
+        let head = self.ledger.reader().head();
         let epoch = terms::epoch(&self.ledger)?;
         let leader = self.roster.lock().leader_since(epoch).cloned();
         let mut latest = None;

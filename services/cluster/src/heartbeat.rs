@@ -18,9 +18,12 @@ impl Member {
     pub(crate) fn beat(&self) -> Result<Heartbeat, Fault> {
         let ledger = &self.ledger;
         // Read in this order, so that the reach and the size are never behind the epoch.
-        let (leads, epoch) = (ledger.leads(), terms::epoch(ledger)?);
-        let (size, reach) = (ledger.reader().head(), terms::reach(ledger)?);
-        let (alarm, failure) = (self.alarm.get().cloned(), ledger.marks().failure);
+        let leads = ledger.leads();
+        let epoch = terms::epoch(ledger)?;
+        let size = ledger.reader().head();
+        let reach = terms::reach(ledger)?;
+        let alarm = self.alarm.get().cloned();
+        let failure = ledger.marks().failure;
         let is_sound = alarm.is_none() && failure.is_none();
         let can_lead = is_sound && (leads || ledger.check_signing_key().is_ok());
         let SavedMember { member, mut signers, swept, .. } = self.roster.lock().saved.clone();
@@ -65,7 +68,9 @@ impl Member {
     ) -> Result<Infallible, Fault> {
         let client = self.broker.connect().await?.client();
         let mut beats = client.subscribe(self.broker.subjects().members()).await?;
-        let (mut ticks, mut own, mut unanswered) = (interval(BEAT_EVERY), self.beat()?, 0);
+        let mut ticks = interval(BEAT_EVERY);
+        let mut own = self.beat()?;
+        let mut unanswered = 0;
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {

@@ -81,7 +81,8 @@ impl Member {
     }
 
     async fn replicate_on_one_connection(&self, hold: &mut Hold) -> Result<Infallible, Fault> {
-        let (events, synced) = (Events::open(&self.broker).await?, self.ledger.synced_reader());
+        let events = Events::open(&self.broker).await?;
+        let synced = self.ledger.synced_reader();
         let tail = self.find_tail(&events, hold).await?;
         let mut replicator =
             Replicator::open(self, &events, tail, hold.epoch, hold.refill_to).await?;
@@ -105,7 +106,8 @@ impl Member {
 
     /// Where to go on in the stream, if this member still may.
     async fn find_tail(&self, events: &Events, hold: &mut Hold) -> Result<Tail, Fault> {
-        let (end, ledger) = (events.end().await?, &self.ledger);
+        let end = events.end().await?;
+        let ledger = &self.ledger;
         let committed = ledger.reader().head();
         match end.last {
             Some(last) if last.epoch > hold.epoch || !last.is_in(&ledger.synced_reader()) => {

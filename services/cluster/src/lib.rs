@@ -175,7 +175,8 @@ impl Member {
 
     /// Gives the stream a moment to take all that is synced. Call it while the member still runs.
     pub async fn drain(&self) {
-        let (synced, mut progress) = (self.ledger.marks().synced, self.progress.subscribe());
+        let synced = self.ledger.marks().synced;
+        let mut progress = self.progress.subscribe();
         if self.ledger.leads() {
             let _ = timeout(LAST_CALL, progress.wait_for(|progress| progress.seq >= synced)).await;
         }
@@ -184,7 +185,8 @@ impl Member {
     /// Ends a leader's lease, so that the next need not wait for it. Call it once the node is closed.
     pub async fn resign(&self) {
         let last_words = async {
-            let (client, mut beat) = (self.broker.connect().await?.client(), self.beat()?);
+            let client = self.broker.connect().await?.client();
+            let mut beat = self.beat()?;
             // The first carries the last checkpoint, which the followers take up in the meantime.
             self.send(&client, &beat).await?;
             sleep(2 * BEAT_EVERY).await;
@@ -254,7 +256,8 @@ impl Member {
             if let Some(problem) = problem.as_ref().filter(|_| problem != progress.problem) {
                 tracing::warn!("{problem}");
             }
-            (progress.seq, progress.problem) = (seq, problem);
+            progress.seq = seq;
+            progress.problem = problem;
         });
     }
 }

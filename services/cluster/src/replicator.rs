@@ -37,7 +37,8 @@ impl<'a> Replicator<'a> {
 
     /// Publishes the next synced entries, and commits the batches that they complete.
     pub(crate) async fn publish_page(&mut self) -> Result<(), Fault> {
-        let (erasure, next) = (Arc::clone(&self.member.erasure), self.tail.seq.next());
+        let erasure = Arc::clone(&self.member.erasure);
+        let next = self.tail.seq.next();
         let window = self.events.fenced_window();
         let limit = WINDOW.min(window * WINDOWS_PER_PAGE);
         let page =

@@ -121,7 +121,8 @@ impl Roster {
             if leading {
                 return;
             }
-            (self.saved.member, self.saved.joined) = (new_name(), true);
+            self.saved.member = new_name();
+            self.saved.joined = true;
         }
         if self.peers.len() >= MAX_MEMBERS && !self.peers.contains_key(&beat.member) {
             return;
@@ -133,7 +134,8 @@ impl Roster {
                 self.saved.signers.clone_from(&beat.signers);
             }
             Role::Resigned if beat.epoch >= own.epoch => {
-                (self.lease_until_echo, self.lease_until) = (self.echoes, Instant::now());
+                self.lease_until_echo = self.echoes;
+                self.lease_until = Instant::now();
             }
             _ if !leading && self.leader(own).is_none() => {
                 self.saved.signers.extend(beat.signers.clone())
@@ -154,8 +156,8 @@ impl Roster {
 
     /// Gives whoever leads, or is about to, a lease's time more.
     pub(crate) fn renew_lease(&mut self) {
-        (self.lease_until_echo, self.lease_until) =
-            (self.echoes + LEASE_BEATS, Instant::now() + LEASE);
+        self.lease_until_echo = self.echoes + LEASE_BEATS;
+        self.lease_until = Instant::now() + LEASE;
     }
 
     pub(crate) fn is_lease_over(&self) -> bool {

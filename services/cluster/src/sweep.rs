@@ -37,7 +37,8 @@ impl Member {
     /// Deletes every copy of the content that new erasures name. With it goes the content of entries
     /// that a deposed leader never committed, which no erasure could name.
     async fn sweep(&self, epoch: u64) -> Result<(), Fault> {
-        let (ledger, swept) = (self.ledger.reader(), self.roster.lock().saved.swept);
+        let ledger = self.ledger.reader();
+        let swept = self.roster.lock().saved.swept;
         let erasures = ledger.stream(Erased::STREAM, swept.next(), usize::MAX)?;
         let Some(&through) = erasures.last() else { return Ok(()) };
         let mut erased: Vec<SeqSet> = Vec::new();

@@ -24,7 +24,8 @@ pub(crate) fn terms(ledger: &Ledger) -> Result<Vec<(Seq, Leader)>, ReadError> {
 
 /// The last entry that this node may have acknowledged: a claim that failed does not count.
 pub(crate) fn reach(ledger: &Ledger) -> Result<Seq, ReadError> {
-    let (marks, synced) = (ledger.marks(), ledger.synced_reader());
+    let marks = ledger.marks();
+    let synced = ledger.synced_reader();
     let mut seq = marks.synced;
     while seq > marks.committed && is_claim(&synced.get(seq, Detail::Facts)?.record.kind) {
         seq = seq.previous();

@@ -74,13 +74,14 @@ pub(crate) fn load(
             Value::Object(schema)
         })),
     };
-    let (input, mut output) =
-        (schema("prefill", invocation.prefill)?, schema("returnTopic", invocation.return_topic)?);
+    let input = schema("prefill", invocation.prefill)?;
+    let mut output = schema("returnTopic", invocation.return_topic)?;
     if let Some(Value::Object(output)) = &mut output {
         // A field outside returnTopic is a violation.
         output.entry("additionalProperties").or_insert(false.into());
     }
-    (contract.input_schema, contract.output_schema) = (input, output);
+    contract.input_schema = input;
+    contract.output_schema = output;
     Ok(Some(contract))
 }
 

@@ -88,7 +88,8 @@ impl Source {
     /// The line of the innermost of `keys` that the file has.
     fn line(&self, keys: &[&str]) -> Option<usize> {
         let root = parse(&self.text).ok()??;
-        let (mut value, mut start) = (&root, root.start());
+        let mut value = &root;
+        let mut start = root.start();
         for key in keys {
             let child = match value {
                 ast::Value::Object(object) => {
@@ -115,14 +116,16 @@ impl Source {
     pub(crate) fn repeated_keys(&self, sections: &[&str]) -> Vec<ConfigError> {
         let Ok(Some(ast::Value::Object(mut root))) = parse(&self.text) else { return Vec::new() };
         root.properties.retain(|member| sections.contains(&member.name.as_str()));
-        let (mut repeated, mut open) = (Vec::new(), vec![ast::Value::Object(root)]);
+        let mut repeated = Vec::new();
+        let mut open = vec![ast::Value::Object(root)];
         while let Some(value) = open.pop() {
             let mut seen = HashSet::new();
             match value {
                 ast::Value::Array(array) => open.extend(array.elements),
                 ast::Value::Object(object) => {
                     for member in object.properties {
-                        let (name, start) = (member.name.as_str(), member.start());
+                        let name = member.name.as_str();
+                        let start = member.start();
                         if !seen.insert(name.to_owned()) && repeated.len() < MAX_REPEATS_NAMED {
                             let problem =
                                 format!("{name:?} is given twice, and only the last counts");

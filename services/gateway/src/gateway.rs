@@ -46,7 +46,8 @@ impl Gateway {
     pub fn new(config: Config, node: Client, results_dir: PathBuf) -> Arc<Self> {
         let masker =
             Arc::new(Masker::new(config.servers.iter().flat_map(credentials::known).collect()));
-        let (rules, closing) = (config.rules(), CancellationToken::new());
+        let rules = config.rules();
+        let closing = CancellationToken::new();
         Arc::new(Self {
             upstreams: upstream::Upstreams::new(
                 &config,
@@ -72,7 +73,8 @@ impl Gateway {
     /// The gateway that takes the calls from now on. Those under way end under this one's rules.
     pub(crate) fn successor(&self, config: Config) -> Arc<Self> {
         self.masker.know(config.servers.iter().flat_map(credentials::known));
-        let (rules, node) = (config.rules(), &self.recorder.node);
+        let rules = config.rules();
+        let node = &self.recorder.node;
         Arc::new(Self {
             masker: Arc::clone(&self.masker),
             upstreams: self.upstreams.revised(&config),

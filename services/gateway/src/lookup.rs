@@ -56,7 +56,8 @@ impl Gateway {
 
     /// Names the caller's changed tools in an answer, but gives none of their text.
     pub(crate) fn name_changes(&self, caller: &Caller, answer: &mut Value) {
-        let (catalog, held) = (self.catalog(), self.holds_changes());
+        let catalog = self.catalog();
+        let held = self.holds_changes();
         let changed =
             catalog.tools().iter().filter(|it| it.has_changed() && it.is_granted_to(caller));
         let named = changed.take(MOST_CHANGES_NAMED).map(|tool| {

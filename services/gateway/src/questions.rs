@@ -14,7 +14,8 @@ pub(crate) struct Questions(Mutex<HashMap<Id, oneshot::Sender<()>>>);
 impl Questions {
     /// Ends when a later question takes this one's place.
     pub(crate) fn open(&self, id: &Id) -> oneshot::Receiver<()> {
-        let ((sender, replaced), mut open) = (oneshot::channel(), self.0.lock());
+        let (sender, replaced) = oneshot::channel();
+        let mut open = self.0.lock();
         open.retain(|_, question| !question.is_closed());
         open.insert(id.clone(), sender);
         replaced

@@ -30,10 +30,8 @@ struct Attached {
 
 impl Recorder {
     pub(crate) fn new(node: Client, rules: &Rules) -> Self {
-        let (facts, content) = (
-            RulesDeclared { policy_version: deedlog_policy::Version::CURRENT.number() },
-            encode_content(rules),
-        );
+        let facts = RulesDeclared { policy_version: deedlog_policy::Version::CURRENT.number() };
+        let content = encode_content(rules);
         // The same rules have the same id, so they are recorded once however often they are declared.
         let id = ids::derived_id([
             &*facts.policy_version.to_string(),

@@ -113,7 +113,8 @@ pub(crate) fn preview(result: &Value, call_id: &str, limit: usize) -> Option<Val
     if total_chars <= limit {
         return None;
     }
-    let (shown, uri) = (PREVIEW_CHARS.min(limit), format!("{URI_PREFIX}{call_id}"));
+    let shown = PREVIEW_CHARS.min(limit);
+    let uri = format!("{URI_PREFIX}{call_id}");
     let start: String = text.chars().take(shown).collect();
     let how = format!(
         "[The first {shown} of {total_chars} characters. For the rest, call read_result (or, through call_tool, deedlog:read_result) with call_id {call_id} and offset {shown}, or read {uri}]"

@@ -79,8 +79,8 @@ impl Gateway {
     pub(crate) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
         let surface = self.config.settings.surface;
         if surface == Surface::Direct {
-            let (catalog, mut seen) =
-                (self.settled_catalog().await, std::collections::HashSet::new());
+            let catalog = self.settled_catalog().await;
+            let mut seen = std::collections::HashSet::new();
             return catalog
                 .usable(caller)
                 .filter(|tool| seen.insert(&tool.direct_name))
@@ -117,10 +117,8 @@ fn variants(surface: Surface) -> impl Iterator<Item = Variant> {
 /// The definition of `call_tool` or one of its variants.
 fn wrapper(variant: Variant, intent_required: bool) -> Value {
     let text = |description: &str| json!({ "type": "string", "description": description });
-    let (name, arguments) = (
-        text("As server:tool, from a search."),
-        json!({ "type": "object", "description": "The tool's arguments." }),
-    );
+    let name = text("As server:tool, from a search.");
+    let arguments = json!({ "type": "object", "description": "The tool's arguments." });
     let (description, mut schema) = match variant.operation() {
         None => (
             "Calls a tool that search_tools found. Anything but a read needs confirm_write. Every call is recorded.".to_owned(),

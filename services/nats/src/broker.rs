@@ -140,7 +140,8 @@ fn with_tls(mut options: ConnectOptions, tls: &NatsTls) -> io::Result<ConnectOpt
     }
     match (&tls.cert_file, &tls.key_file) {
         (Some(cert), Some(key)) => {
-            let (cert, key) = (readable("tls.cert_file", cert)?, readable("tls.key_file", key)?);
+            let cert = readable("tls.cert_file", cert)?;
+            let key = readable("tls.key_file", key)?;
             options = options.add_client_certificate(cert, key);
         }
         (None, None) => {}

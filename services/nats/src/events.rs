@@ -130,7 +130,8 @@ impl Sent {
 impl Events {
     /// Connects afresh, and creates the stream where it is missing.
     pub async fn open(broker: &Broker) -> Result<Self, Fault> {
-        let (context, subjects) = (broker.connect().await?, broker.subjects());
+        let context = broker.connect().await?;
+        let subjects = broker.subjects();
         let config = Config {
             name: subjects.stream(),
             subjects: vec![subjects.all_events()],
@@ -175,7 +176,10 @@ impl Events {
             let middle = from.midpoint(to);
             let next = self.next(self.subjects.all_events(), middle).await?;
             match next.filter(|next| next.sequence < to) {
-                Some(next) => (from, last) = (next.sequence + 1, Some(next)),
+                Some(next) => {
+                    from = next.sequence + 1;
+                    last = Some(next);
+                }
                 None => to = middle,
             }
         }
@@ -194,7 +198,8 @@ impl Events {
     /// A sequence to read on from, at or before entry `seq` where the stream holds that.
     pub async fn seek(&self, seq: Seq) -> Result<u64, Fault> {
         let Some(last) = self.end().await?.last else { return Ok(1) };
-        let (mut sequence, mut found) = (last.sequence, last.seq);
+        let mut sequence = last.sequence;
+        let mut found = last.seq;
         // Entries have a message each, but abandoned ones and their holes may lie between them.
         let mut least_step = 1;
         while found > seq && sequence > 1 {

@@ -22,7 +22,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn connecting(broker: &Broker) -> watch::Sender<Self> {
-        let (stream, problem) = (broker.subjects().stream(), Some("connecting".into()));
+        let stream = broker.subjects().stream();
+        let problem = Some("connecting".into());
         watch::Sender::new(Self { stream, seq: Seq(0), problem })
     }
 }
@@ -71,7 +72,8 @@ impl Relay {
     }
 
     async fn send_page(&self, events: &Events, tail: &mut Tail) -> Result<Sent, Fault> {
-        let (ledger, next) = (self.ledger.clone(), tail.seq.next());
+        let ledger = self.ledger.clone();
+        let next = tail.seq.next();
         let page = spawn_blocking(move || ledger.page(next, WINDOW, Detail::Facts)).await??;
         events.send(page.into_iter().map(|stored| (Label::headers(&stored), stored)), tail).await
     }

@@ -32,7 +32,8 @@ pub fn combined(mut grants: Vec<Grant>) -> Option<Grant> {
 }
 
 fn exact_sum(a: &Grant, b: &Grant) -> Option<Grant> {
-    let (a_adds, b_adds) = (wider_in(a, b), wider_in(b, a));
+    let a_adds = wider_in(a, b);
+    let b_adds = wider_in(b, a);
     let differences = a_adds.iter().zip(b_adds).filter(|(a, b)| **a || *b).count();
     (differences <= 1 || !a_adds.contains(&true)).then(|| Grant {
         profile: a.profile.max(b.profile),

@@ -53,7 +53,8 @@ impl MemberOptions {
         } else if replicated {
             r#""ack": "replicated" needs --nats, or nats.url in the config"#.to_owned()
         } else if local.is_member() {
-            let (dir, file) = (local.dir.path().display(), local.member_file());
+            let dir = local.dir.path().display();
+            let file = local.member_file();
             format!(
                 "{dir} is a cluster member's, so it needs --nats. To run it alone, stop every other member for good and delete {}",
                 file.display()
@@ -89,7 +90,8 @@ impl MemberOptions {
         trusted: &VerifierKey,
         replicated: bool,
     ) -> Outcome<VerifierKey> {
-        let (urls, joins) = (self.follow.join(","), !local.is_member());
+        let urls = self.follow.join(",");
+        let joins = !local.is_member();
         let leader = connector.connect(&urls)?;
         match tokio::time::timeout(ASK_WAIT, leader.list_signers(ListSignersRequest {})).await {
             Ok(Ok(signers)) if signers.verifier_keys.contains(&trusted.to_string()) => {
@@ -122,7 +124,8 @@ impl MemberOptions {
         broker: Broker,
         port: Option<&Port>,
     ) -> Outcome<Arc<Member>> {
-        let (file, connector) = (local.member_file(), connector.clone());
+        let file = local.member_file();
+        let connector = connector.clone();
         if let Some(url) = &self.advertise {
             connector.connect(url)?;
         }

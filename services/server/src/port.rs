@@ -144,7 +144,8 @@ fn read(files: &Tls) -> Outcome<(Vec<u8>, Vec<u8>)> {
 }
 
 fn unusable(files: &Tls, error: &io::Error) -> ServerError {
-    let (cert, key) = (files.cert.display(), files.key.display());
+    let cert = files.cert.display();
+    let key = files.key.display();
     ServerError::usage(format!(
         "{cert} and {key} must be a certificate and its unencrypted private key, in PEM: {error}"
     ))

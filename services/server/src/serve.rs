@@ -153,7 +153,8 @@ async fn make_way(local: &Local) -> Outcome<fs::File> {
         && let Ok(running) = client.status(StatusRequest {}).await
     {
         if !running.background {
-            let (dir, pid) = (local.dir.path().display(), running.pid);
+            let dir = local.dir.path().display();
+            let pid = running.pid;
             return Err(ServerError::unreachable(format!(
                 "a node is already serving {dir}, as process {pid}; `deedlog stop` ends it"
             )));

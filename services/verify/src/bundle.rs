@@ -8,7 +8,8 @@ use deedlog_chain::bundle::Reader;
 use crate::{Evidence, Problem, Tally, Verdict, open_bundle};
 
 pub fn check_bundle(path: &Path, evidence: &Evidence) -> Result<Verdict, Problem> {
-    let (saved, mut tally) = (evidence.saved()?, Tally::default());
+    let saved = evidence.saved()?;
+    let mut tally = Tally::default();
     let checked = Reader::new(open_bundle(path)?).and_then(|(claim, entries)| {
         let withheld = claim.content_withheld;
         tally.show(claim.checkpoint.size);

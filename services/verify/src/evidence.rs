@@ -57,7 +57,8 @@ impl Evidence {
         withheld: bool,
     ) -> Result<Verdict, Failure> {
         let witnessed = self.witnessed(earlier.iter().flatten().chain([&verified.checkpoint]))?;
-        let (signed, entries) = (verified.checkpoint.size.0, verified.entries);
+        let signed = verified.checkpoint.size.0;
+        let entries = verified.entries;
         let source = if self.bundle.is_some() { "bundle" } else { "data directory" };
         let notes = [
             self.verifier_key.is_none().then(|| format!("This trusted the {source}'s own key. To prove who signed it, pass --verifier-key with a copy kept elsewhere.")),

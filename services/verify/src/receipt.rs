@@ -25,9 +25,10 @@ pub fn check_receipt(
 }
 
 fn judge(receipt: &Receipt, key: &VerifierKey, evidence: &Evidence) -> Result<Verdict, Failure> {
-    let (record, size) = (receipt.check(key).map_err(Failure::whole)?, receipt.checkpoint().size);
-    let (time, witnessed) =
-        (time::format(record.time_us), evidence.witnessed(std::iter::once(receipt.checkpoint()))?);
+    let record = receipt.check(key).map_err(Failure::whole)?;
+    let size = receipt.checkpoint().size;
+    let time = time::format(record.time_us);
+    let witnessed = evidence.witnessed(std::iter::once(receipt.checkpoint()))?;
     let facts = deedlog_chain::facts::to_json(&record.facts).unwrap_or_default();
     let mut lines = vec![
         format!("ok: entry {} of {size}, signed by {key}", record.seq),

@@ -8,7 +8,8 @@ use crate::history::{History, key};
 
 /// A witness's key, and its signature line over `checkpoint` at `time`.
 pub(crate) fn cosign(number: u8, checkpoint: &Checkpoint, time: u64) -> (WitnessKey, String) {
-    let (name, secret) = ("example.org/witness", ed25519_dalek::SigningKey::from([number; 32]));
+    let name = "example.org/witness";
+    let secret = ed25519_dalek::SigningKey::from([number; 32]);
     let public = [&[4][..], secret.verifying_key().as_bytes()].concat();
     let id = signed_note::key_id(name, &public);
     let Checkpoint { origin, size, root, .. } = checkpoint;
@@ -22,8 +23,8 @@ pub(crate) fn cosign(number: u8, checkpoint: &Checkpoint, time: u64) -> (Witness
 #[test]
 fn cosignatures_of_several_witnesses_stand_beside_the_ledgers_own() {
     let mut checkpoint = History::of(3).checkpoint();
-    let ((first, line_1), (second, line_2)) =
-        (cosign(7, &checkpoint, 10), cosign(8, &checkpoint, 20));
+    let (first, line_1) = cosign(7, &checkpoint, 10);
+    let (second, line_2) = cosign(8, &checkpoint, 20);
     let both = format!("{line_1}{line_2}");
     checkpoint.add_cosignature(&second, &both).unwrap();
     assert_eq!(checkpoint.check_cosigned(&first), Err(NoteError::NotCosignedBy(first.to_string())));
@@ -38,7 +39,8 @@ fn cosignatures_of_several_witnesses_stand_beside_the_ledgers_own() {
 #[test]
 fn a_witness_keeps_one_line() {
     let plain = History::of(3).checkpoint();
-    let ((witness, older), (_, newer)) = (cosign(7, &plain, 10), cosign(7, &plain, 20));
+    let (witness, older) = cosign(7, &plain, 10);
+    let (_, newer) = cosign(7, &plain, 20);
     let mut checkpoint = plain.clone();
     checkpoint.add_cosignature(&witness, &older).unwrap();
     checkpoint.add_cosignature(&witness, &newer).unwrap();

@@ -60,11 +60,13 @@ fn a_mutated_bundle_passes_only_with_the_same_entries() {
 
 #[test]
 fn a_mutated_note_passes_only_with_the_same_claim() {
-    let (original, signer) = (History::of(5).checkpoint(), key(1));
+    let original = History::of(5).checkpoint();
+    let signer = key(1);
     let (witness, line) = cosign(7, &original, 10);
     fuzz(format!("{original}{line}").as_bytes(), |bytes| {
         let Ok(note) = String::from_utf8_lossy(bytes).parse::<Checkpoint>() else { return false };
-        let (signed, cosigned) = (note.check(signer.verifier_key()), note.check_cosigned(&witness));
+        let signed = note.check(signer.verifier_key());
+        let cosigned = note.check_cosigned(&witness);
         if signed.is_ok() || cosigned.is_ok() {
             assert_eq!(note.origin, original.origin);
             assert_eq!((note.size, note.root), (original.size, original.root));
@@ -76,7 +78,8 @@ fn a_mutated_note_passes_only_with_the_same_claim() {
 
 #[test]
 fn a_mutated_receipt_passes_only_with_the_same_record() {
-    let (history, signer) = (History::of(7), key(1));
+    let history = History::of(7);
+    let signer = key(1);
     fuzz(history.receipt(3).to_string().as_bytes(), |bytes| {
         let Ok(receipt) = String::from_utf8_lossy(bytes).parse::<Receipt>() else { return false };
         let record = receipt.check(signer.verifier_key());

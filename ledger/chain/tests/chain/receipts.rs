@@ -32,7 +32,8 @@ fn only_the_key_that_signed_its_checkpoint_accepts_it() {
 fn a_record_from_a_fork_is_not_included() {
     let mut fork = History::of(2);
     fork.note("rewritten");
-    let (honest, forked) = (History::of(3).receipt(3).to_string(), fork.receipt(3).to_string());
+    let honest = History::of(3).receipt(3).to_string();
+    let forked = fork.receipt(3).to_string();
     let extra = |text: &str| text.lines().nth(1).unwrap().to_owned();
     let spliced: Receipt = honest.replace(&extra(&honest), &extra(&forked)).parse().unwrap();
     assert_eq!(spliced.check(key(1).verifier_key()), Err(ReceiptError::NotIncluded(Seq(3))));

@@ -48,8 +48,10 @@ fn proof(case: &Value) -> Option<Vec<Hash>> {
 }
 
 fn inclusion_holds(case: &Value) -> Option<bool> {
-    let (index, size) = (case["leafIdx"].as_u64().unwrap(), case["treeSize"].as_u64().unwrap());
-    let (leaf, root) = (hash(&case["leafHash"])?, hash(&case["root"])?);
+    let index = case["leafIdx"].as_u64().unwrap();
+    let size = case["treeSize"].as_u64().unwrap();
+    let leaf = hash(&case["leafHash"])?;
+    let root = hash(&case["root"])?;
     Some(tree::check_inclusion(&proof(case)?, index, leaf, size, root))
 }
 

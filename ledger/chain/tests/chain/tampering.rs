@@ -167,7 +167,9 @@ fn first_middle_last_or_all_entries_removed_are_missed() {
 #[test]
 fn swapped_repeated_and_added_entries_are_caught() {
     let whole = History::of(5).lines();
-    let (mut swapped, mut repeated, mut added) = (whole.clone(), whole.clone(), whole.clone());
+    let mut swapped = whole.clone();
+    let mut repeated = whole.clone();
+    let mut added = whole.clone();
     swapped.swap(2, 3);
     assert_fails(verify_lines(&swapped), Some(2), "entry 3 stands in its place");
     repeated.insert(3, whole[2].clone());

@@ -161,7 +161,8 @@ impl Original {
         let claim = &self.snapshot.claim;
         let mut verifier = Verifier::new(claim.clone(), Trust::default())?;
         let ledger = Ledger::start(to, options, Start::CopyOf(&claim.first_key))?;
-        let (mut waiting, mut bytes) = (Vec::new(), 0);
+        let mut waiting = Vec::new();
+        let mut bytes = 0;
         for stored in self.entries() {
             let stored = stored?;
             verifier.push(&stored)?;

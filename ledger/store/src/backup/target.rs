@@ -18,7 +18,8 @@ impl<'a> Target<'a> {
     /// It is filled in place, and not renamed, since it may be the root of a volume.
     pub(super) fn begin(dir: &'a DataDir) -> Result<Self, BackupError> {
         check_vacant(dir, 0)?;
-        let (existed, mark) = (dir.path().exists(), dir.unfinished_mark());
+        let existed = dir.path().exists();
+        let mark = dir.unfinished_mark();
         dir.create()?;
         File::create_new(&mark).map_err(OpenError::io(&mark))?;
         // A node that started meanwhile has left a file by now, or else will see the mark.
@@ -32,7 +33,8 @@ impl<'a> Target<'a> {
     }
 
     pub(super) fn finish(mut self) -> Result<(), OpenError> {
-        let (path, mark) = (self.dir.path(), self.dir.unfinished_mark());
+        let path = self.dir.path();
+        let mark = self.dir.unfinished_mark();
         // All else is on disk before the mark goes.
         sync_parent(path)
             .and_then(|()| sync_parent(&mark))

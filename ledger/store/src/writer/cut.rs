@@ -15,7 +15,8 @@ impl Writer {
         // Lowering `synced` first keeps the committed mark from rising during the cut.
         let mut keep = Seq(0);
         self.marks.send_modify(|marks| {
-            (keep, marks.synced) = (marks.committed, marks.committed);
+            keep = marks.committed;
+            marks.synced = marks.committed;
             marks.cuts += 1;
         });
         if keep == self.tip.seq {

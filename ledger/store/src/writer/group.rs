@@ -143,7 +143,8 @@ impl<'a> Group<'a> {
         let stored = self.db.stream_heads(streams)?;
         let new =
             events.iter().enumerate().filter(|(index, _)| matches!(findings[*index], Finding::New));
-        let (mut heads, mut seq) = (HashMap::with_capacity(events.len()), self.tip.seq);
+        let mut heads = HashMap::with_capacity(events.len());
+        let mut seq = self.tip.seq;
         for (index, Prepared { event, .. }) in new {
             seq = seq.next();
             let in_batch = heads.insert(&event.stream, seq);
@@ -186,8 +187,11 @@ impl<'a> Group<'a> {
     }
 
     fn push(&mut self, link: Link, id_key: &[u8], stream: &str) {
-        let (db, batch, tip) = (self.db, &mut self.batch, &mut self.tip);
-        (tip.seq, tip.hash) = (tip.seq.next(), link.hash);
+        let db = self.db;
+        let batch = &mut self.batch;
+        let tip = &mut self.tip;
+        tip.seq = tip.seq.next();
+        tip.hash = link.hash;
         tip.tree.push(&tip.hash, |subtree, hash| {
             if subtree.level >= LOWEST_STORED_LEVEL {
                 batch.put_cf(db.family(Family::Tree), tree_key(subtree), hash.0);

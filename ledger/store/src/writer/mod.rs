@@ -81,7 +81,9 @@ impl Writer {
     fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
         // Read first, so that whatever arrives while a slow clock answers still joins this group.
         let now_us = (self.options.clock_us)();
-        let (mut appends, mut next, mut bytes) = (Vec::new(), Some(first), 0);
+        let mut appends = Vec::new();
+        let mut next = Some(first);
+        let mut bytes = 0;
         // The queue's byte limit bounds the group: its room is given back only after the sync.
         while let Some(Job::Append { events, reply, room }) = next {
             bytes += room.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
@@ -90,7 +92,8 @@ impl Writer {
         }
         let db = Arc::clone(&self.db);
         let mut group = Group::new(&db, self.tip.clone(), now_us, bytes);
-        let (healthy, marks) = (self.check_healthy(), self.marks.borrow().clone());
+        let healthy = self.check_healthy();
+        let marks = self.marks.borrow().clone();
         let admitted = if marks.following {
             Err(AppendError::Follower)
         } else if marks.synced.0 - marks.committed.0 >= MAX_UNCOMMITTED {

@@ -104,7 +104,8 @@ async fn a_database_that_lost_its_current_file_is_left_as_it_is() {
 
 #[tokio::test]
 async fn a_missing_or_foreign_checkpoint_is_refused() {
-    let (scratch, other) = (Scratch::holding(2).await, Scratch::holding(2).await);
+    let scratch = Scratch::holding(2).await;
+    let other = Scratch::holding(2).await;
     fs::remove_file(scratch.path("checkpoint")).unwrap();
     assert!(matches!(scratch.refusal(), OpenError::Checkpoint { .. }));
     fs::copy(other.path("checkpoint"), scratch.path("checkpoint")).unwrap();

@@ -16,7 +16,8 @@ fn entries(ledger: &Ledger) -> Vec<Stored> {
 
 #[tokio::test]
 async fn a_copy_has_the_same_root_and_ids_and_signs_only_once_it_leads() {
-    let (home, scratch) = (Scratch::holding(70).await, Scratch::new());
+    let home = Scratch::holding(70).await;
+    let scratch = Scratch::new();
     let leader = home.open();
     let copy = follower(&scratch, &leader, &home);
     copy.copy(&entries(&leader)[..40]).await.unwrap();
@@ -34,7 +35,8 @@ async fn a_copy_has_the_same_root_and_ids_and_signs_only_once_it_leads() {
 
 #[tokio::test]
 async fn nothing_is_copied_of_entries_among_which_one_is_wrong() {
-    let (home, scratch) = (Scratch::holding(3).await, Scratch::new());
+    let home = Scratch::holding(3).await;
+    let scratch = Scratch::new();
     let leader = home.open();
     let copy = follower(&scratch, &leader, &home);
     let spoil: [fn(&mut Vec<Stored>); 5] = [
@@ -54,11 +56,13 @@ async fn nothing_is_copied_of_entries_among_which_one_is_wrong() {
 
 #[tokio::test]
 async fn a_checkpoint_is_adopted_only_with_the_right_root_and_key() {
-    let (home, scratch) = (Scratch::holding(3).await, Scratch::new());
+    let home = Scratch::holding(3).await;
+    let scratch = Scratch::new();
     let leader = home.open();
     let copy = follower(&scratch, &leader, &home);
     copy.copy(&entries(&leader)).await.unwrap();
-    let (good, stranger) = (leader.checkpoint().unwrap(), SigningKey::generate());
+    let good = leader.checkpoint().unwrap();
+    let stranger = SigningKey::generate();
     let key = std::fs::read_to_string(home.path("signing.key")).unwrap().parse().unwrap();
     for (checkpoint, trusted) in [
         (Checkpoint::sign(&key, good.size, Hash::default()), leader.first_key()),
@@ -73,7 +77,8 @@ async fn a_checkpoint_is_adopted_only_with_the_right_root_and_key() {
 
 #[tokio::test]
 async fn a_deposed_leaders_waiting_append_fails_and_its_entry_gives_way() {
-    let (home, scratch) = (Scratch::holding(2).await, Scratch::new());
+    let home = Scratch::holding(2).await;
+    let scratch = Scratch::new();
     let next = home.open();
     let deposed = follower(&scratch, &next, &home);
     deposed.copy(&entries(&next)).await.unwrap();
@@ -92,9 +97,11 @@ async fn a_deposed_leaders_waiting_append_fails_and_its_entry_gives_way() {
 
 #[tokio::test]
 async fn a_copy_knows_of_an_erasure_that_it_has_not_reached() {
-    let (home, scratch) = (Scratch::holding(2).await, Scratch::new());
+    let home = Scratch::holding(2).await;
+    let scratch = Scratch::new();
     let leader = home.open();
-    let (copy, mut entries) = (follower(&scratch, &leader, &home), entries(&leader));
+    let copy = follower(&scratch, &leader, &home);
+    let mut entries = entries(&leader);
     entries[0].entry.content = Content::Erased { by: Seq(2) };
     copy.copy(&entries[..1]).await.unwrap();
     assert_eq!(copy.awaited_erasure().unwrap(), Some(Seq(2)));

@@ -19,7 +19,8 @@ async fn queued_together(
         0
     };
     let ledger = scratch.open_with(Options { clock_us, ..Options::default() });
-    let (held, mut pending) = (GATE.lock().await, Vec::new());
+    let held = GATE.lock().await;
+    let mut pending = Vec::new();
     for batch in batches {
         pending.push(ledger.submit(ACTOR, batch).await.unwrap().committed());
     }

@@ -48,7 +48,8 @@ async fn roots_and_proofs_are_those_of_a_naive_tree() {
         leaves.extend(append(&scratch.open(), notes(batch)).await.iter().map(|at| at.hash));
     }
     let ledger = scratch.open();
-    let (reader, seq) = (ledger.reader(), |number: usize| Seq(number as u64));
+    let reader = ledger.reader();
+    let seq = |number: usize| Seq(number as u64);
     assert_eq!(reader.root(Seq(0)).unwrap(), root(&[]));
     let sizes = [1, 2, 3, 7, 63, 64, 65, 127, 128, 129, 192, 255, 256, 257, 300];
     for size in sizes {

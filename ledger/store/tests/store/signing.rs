@@ -55,7 +55,8 @@ async fn a_rotation_cut_off_after_its_entry_is_finished_at_the_next_start() {
 
 #[tokio::test]
 async fn a_missing_or_foreign_key_is_refused_and_not_replaced() {
-    let (scratch, other) = (Scratch::holding(1).await, Scratch::holding(1).await);
+    let scratch = Scratch::holding(1).await;
+    let other = Scratch::holding(1).await;
     let moved = other.path("moved.key");
     fs::rename(scratch.path("signing.key"), &moved).unwrap();
     assert!(matches!(scratch.refusal(), OpenError::SigningKey { .. }));
@@ -89,7 +90,9 @@ async fn the_secret_is_the_ledgers_own_and_outlasts_rotations() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_secret_outlasts_a_backup_and_a_restore() {
-    let (scratch, backup, restored) = (Scratch::holding(1).await, Scratch::new(), Scratch::new());
+    let scratch = Scratch::holding(1).await;
+    let backup = Scratch::new();
+    let restored = Scratch::new();
     let secret = *scratch.open().secret().unwrap().as_bytes();
     rotate(&scratch).await;
     let key_path = scratch.dir.path().with_file_name("recovery.key");

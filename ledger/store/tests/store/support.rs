@@ -47,7 +47,8 @@ impl Scratch {
 
     /// The database, as someone with the files and no regard for the chain would open it.
     pub(crate) fn raw(&self) -> rocksdb::DB {
-        let (options, path) = (rocksdb::Options::default(), self.path("ledger"));
+        let options = rocksdb::Options::default();
+        let path = self.path("ledger");
         rocksdb::DB::open_cf(&options, &path, rocksdb::DB::list_cf(&options, &path).unwrap())
             .unwrap()
     }

@@ -42,7 +42,8 @@ impl Approvals {
                 && covers_call(&caller.grant, &approval.call)
         });
         open.sort_by_key(|approval| approval.seq);
-        let (total, with_texts) = (open.len(), allows(caller.grant.role, Action::ReadContent));
+        let total = open.len();
+        let with_texts = allows(caller.grant.role, Action::ReadContent);
         let show = move |this: &Self| {
             open.into_iter().take(MOST_SHOWN).map(|one| this.show(one, with_texts)).collect()
         };

@@ -78,7 +78,8 @@ impl Approval {
 
     /// Whether `second` is this very call, and acts on the answer that it was given.
     pub fn admits(&self, second: &IntentDecided) -> bool {
-        let (first, state) = (&self.call, self.state());
+        let first = &self.call;
+        let state = self.state();
         let cites_it = second
             .answer
             .as_ref()

@@ -112,7 +112,8 @@ impl Keyring {
         let mut held = self.0.write();
         let mut before = std::mem::replace(&mut *held, Held { version, ..Held::default() }).by_hash;
         for (key, lapse) in keys {
-            let (name, key_hash) = (key.name.to_string(), key.key_hash.clone());
+            let name = key.name.to_string();
+            let key_hash = key.key_hash.clone();
             let mut credential = before.remove(&key_hash).unwrap_or_else(|| Credential::of(key));
             credential.is_suspended = lapse == Some(Lapse::Suspended);
             if lapse == Some(Lapse::Revoked) {

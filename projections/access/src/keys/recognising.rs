@@ -81,7 +81,8 @@ impl Keys {
 
     /// Brings the keyring up to the ledger's head.
     pub async fn fill_keyring(&self) -> Result<(), Error> {
-        let (ring, _alone) = (&self.ring, self.filling.lock().await);
+        let ring = &self.ring;
+        let _guard = self.filling.lock().await;
         if let Some((version, keys)) = self.keys_since(ring.version()).await? {
             let with_lapse = |key: Key| {
                 let lapse = Lapse::on_record(key.revoked_us.is_some(), key.suspended);

@@ -58,7 +58,8 @@ impl Pins {
         let differences = move |this: &Self| {
             let with_difference = |pin: Pin| {
                 let pinned = pin.pinned.as_ref().map(|it| this.definition(it)).transpose()?;
-                let (old, new) = (pinned.unwrap_or_default(), this.definition(&pin.seen)?);
+                let old = pinned.unwrap_or_default();
+                let new = this.definition(&pin.seen)?;
                 let lines = similar::TextDiff::configure()
                     .timeout(std::time::Duration::from_millis(100))
                     .diff_lines(&old, &new);
@@ -81,7 +82,7 @@ impl Pins {
         if name.is_empty() {
             return Err(Error::Invalid("name a server, or server:tool".into()));
         }
-        let _alone = self.pinning.lock().await;
+        let _guard = self.pinning.lock().await;
         let mut changed = self.named(caller, name, true).await?;
         if changed.is_empty() {
             return Err(Error::NotFound(format!("no change to {name} waits for approval")));
@@ -94,7 +95,8 @@ impl Pins {
             .chunk_by(|a, b| (&a.server, &a.server_id) == (&b.server, &b.server_id))
             .flat_map(|of_one_server| of_one_server.chunks(TOOLS_PER_EVENT))
             .map(|some| {
-                let (server, server_id) = (some[0].server.clone(), some[0].server_id.clone());
+                let server = some[0].server.clone();
+                let server_id = some[0].server_id.clone();
                 let tools = some.iter().map(|pin| pin.seen.tool.clone()).collect();
                 new_event(
                     "",

@@ -29,7 +29,8 @@ struct UnusedIds<'a> {
 
 impl<'a> UnusedIds<'a> {
     fn from(rows: &Rows<'_>, id: &'a str) -> Result<Self, ViewError> {
-        let (prefix, mut until) = (id_key(""), None);
+        let prefix = id_key("");
+        let mut until = None;
         rows.scan(&id_key(id), &prefix_end(&prefix), |key, _| {
             until = Some(key[prefix.len()..].to_vec());
             Ok(false)

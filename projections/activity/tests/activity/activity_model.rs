@@ -48,8 +48,8 @@ impl Call {
 
     fn decided(&self, number: usize) -> deedlog_store::NewEvent {
         let Self { occurred_us, server, class, operation, .. } = self;
-        let (decision, run) =
-            (if self.status == "blocked" { "denied" } else { "allowed" }, number / 500);
+        let decision = if self.status == "blocked" { "denied" } else { "allowed" };
+        let run = number / 500;
         let facts = json!({
             "decision": decision, "occurred_at": occurred_us, "server": server,
             "class": class, "operation": operation, "run_id": format!("run{run}"),
@@ -114,7 +114,9 @@ fn check(rows: &Rows<'_>, calls: &[Call], query: &Query) -> Result<(), ViewError
     );
 
     // The first page is found by its offset, and the next three by their cursors.
-    let (mut cursor, mut skip, mut left) = (None, *offset, expected.get(*offset..).unwrap_or(&[]));
+    let mut cursor = None;
+    let mut skip = *offset;
+    let mut left = expected.get(*offset..).unwrap_or(&[]);
     for _ in 0..4 {
         let (page, next) = selection.page(cursor, skip, *limit)?;
         let wanted = left.split_off(..left.len().min(*limit)).unwrap();
@@ -122,7 +124,8 @@ fn check(rows: &Rows<'_>, calls: &[Call], query: &Query) -> Result<(), ViewError
         assert!(page.iter().all(|row| filter.matches(row)));
         assert_eq!(next.is_some(), !left.is_empty());
         let Some(next) = next else { break };
-        (cursor, skip) = (Some(next.to_string().parse().unwrap()), 0);
+        cursor = Some(next.to_string().parse().unwrap());
+        skip = 0;
     }
     Ok(())
 }
@@ -163,7 +166,8 @@ async fn filters_totals_and_pages_agree_with_a_plain_list() {
 
 #[tokio::test]
 async fn filters_and_pages_cross_from_one_chunk_of_bitmaps_to_the_next() {
-    let (scratch, chunk) = (Scratch::default(), 65_536);
+    let scratch = Scratch::default();
+    let chunk = 65_536;
     let calls: Vec<Call> = (0..chunk + 50)
         .map(|number| Call {
             occurred_us: number as i64,

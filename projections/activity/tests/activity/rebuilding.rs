@@ -70,7 +70,8 @@ async fn a_view_of_another_version_is_rebuilt() {
 
 #[tokio::test]
 async fn a_view_of_another_ledger_of_the_same_length_is_rebuilt() {
-    let ((scratch, rows), (other, _)) = (folded("c").await, folded("other").await);
+    let (scratch, rows) = folded("c").await;
+    let (other, _) = folded("other").await;
     fs::remove_dir_all(scratch.projections()).unwrap();
     fs::rename(other.projections(), scratch.projections()).unwrap();
     assert_rebuilt(&scratch, &rows);

@@ -85,7 +85,8 @@ async fn take(owner: &Agent, model: &mut Vec<Memory>, step: &Step, text: String)
         Step::Confirm(_) => {
             model[at].status = Status::Active;
             if let Some(rival) = rival.filter(|rival| model[*rival].status == Status::Active) {
-                (model[rival].status, model[rival].superseded_by) = (Status::Superseded, Some(at));
+                model[rival].status = Status::Superseded;
+                model[rival].superseded_by = Some(at);
             }
         }
         Step::Reject(_) => model[at].status = Status::Rejected,

@@ -39,8 +39,10 @@ impl Folders {
 
     /// Every section, and a warning for what is left out.
     pub(super) fn read(&mut self) -> (Vec<Arc<Section>>, Vec<String>) {
-        let (mut sections, mut warnings) = (Vec::new(), Vec::new());
-        let (mut before, mut room) = (std::mem::take(&mut self.known), MAX_TOTAL_BYTES);
+        let mut sections = Vec::new();
+        let mut warnings = Vec::new();
+        let mut before = std::mem::take(&mut self.known);
+        let mut room = MAX_TOTAL_BYTES;
         for (root, path, format) in list(&self.roots, &mut warnings) {
             let mut read = || {
                 let metadata = fs::metadata(&path)?;
@@ -70,7 +72,8 @@ impl Folders {
 
 /// Each file once, with its folder. Links are not followed, since one could lead out of the folder.
 fn list(roots: &[PathBuf], warnings: &mut Vec<String>) -> Vec<(PathBuf, PathBuf, Format)> {
-    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules")

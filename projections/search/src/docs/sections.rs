@@ -43,8 +43,10 @@ pub(super) fn split(file: &Section, format: Format) -> Option<Vec<Section>> {
     if let Format::Markdown = format {
         find_headings(text, &mut headings)?;
     }
-    let (mut sections, mut above) = (Vec::new(), Vec::<&Heading>::new());
-    let (mut line, mut counted) = (1, 0);
+    let mut sections = Vec::new();
+    let mut above = Vec::<&Heading>::new();
+    let mut line = 1;
+    let mut counted = 0;
     let short = |heading: &Heading| heading.title.trim().chars().take(MAX_TITLE_CHARS).collect();
     for (at, heading) in headings.iter().enumerate() {
         above.retain(|outer| outer.level < heading.level);
@@ -91,7 +93,8 @@ fn find_headings(text: &str, headings: &mut Vec<Heading>) -> Option<()> {
         });
         headings[0] = Heading { level: 0, title: title.unwrap_or(headings[0].title.clone()), span };
     }
-    let (start, mut open) = (headings[0].span.end, None);
+    let start = headings[0].span.end;
+    let mut open = None;
     for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
     {
         match (event, &mut open) {
@@ -111,7 +114,8 @@ fn find_headings(text: &str, headings: &mut Vec<Heading>) -> Option<()> {
 
 /// The span without blank space at its ends, cut after paragraphs, or else lines, sentences or words.
 fn parts(text: &str, span: Range<usize>) -> Vec<Range<usize>> {
-    let (mut parts, mut rest) = (Vec::new(), text[span.clone()].trim_start());
+    let mut parts = Vec::new();
+    let mut rest = text[span.clone()].trim_start();
     while !rest.is_empty() {
         let length = rest.char_indices().nth(MAX_SECTION_CHARS).map_or(rest.len(), |(most, _)| {
             let cut = |gap: &str| Some(rest[..most].rfind(gap).filter(|at| *at > most / 3)? + 1);

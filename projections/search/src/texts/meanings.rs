@@ -12,7 +12,8 @@ impl TextIndex {
     /// From now on searches go by meaning too. Another model's vectors are dropped.
     /// Only the first call counts.
     pub fn use_model(&self, encoder: Arc<Encoder>) -> Result<(), SearchError> {
-        let (_no_text_goes, mut vectors) = (self.saved.lock(), self.vectors.write());
+        let _no_text_goes = self.saved.lock();
+        let mut vectors = self.vectors.write();
         if self.has_model() {
             return Ok(());
         }
@@ -76,8 +77,8 @@ impl super::Contents {
         let mut all: BTreeMap<_, _> =
             self.recent.iter().map(|text| (text.seq, text.scope)).collect();
         for segment in self.stored.segment_readers() {
-            let (seqs, scopes) =
-                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SCOPE)?.values);
+            let seqs = segment.fast_fields().u64(SEQ)?.values;
+            let scopes = segment.fast_fields().u64(SCOPE)?.values;
             all.extend(segment.doc_ids_alive().map(|doc| (seqs.get_val(doc), scopes.get_val(doc))));
         }
         Ok(all)

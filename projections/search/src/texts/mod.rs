@@ -170,7 +170,8 @@ impl TextIndex {
         let saved = self.saved.lock();
         self.drop_vectors(&is_dropped)?;
         self.contents.write().recent.retain(|text| !is_dropped(text.seq));
-        let (mut writer, stored) = (self.writer()?, self.reader.searcher());
+        let mut writer = self.writer()?;
+        let stored = self.reader.searcher();
         writer.set_merge_policy(Box::new(tantivy::merge_policy::NoMergePolicy));
         // A commit that was interrupted leaves a file under the name that this one needs.
         writer.garbage_collect_files().wait()?;

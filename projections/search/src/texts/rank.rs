@@ -26,7 +26,8 @@ impl TextIndex {
 
     /// The seqs of the texts that have a key, the newest first.
     pub fn with_key(&self, key: u64) -> Result<Vec<u64>, SearchError> {
-        let (contents, term) = (self.contents.read(), Term::from_field_u64(self.fields.keys, key));
+        let contents = self.contents.read();
+        let term = Term::from_field_u64(self.fields.keys, key);
         let mut seqs: Vec<u64> = contents
             .recent
             .iter()
@@ -57,10 +58,11 @@ impl TextIndex {
         words.sort_unstable();
         words.dedup();
         let contents = self.contents.read();
-        let (terms, mut matches) = (self.weigh(&contents, &words)?, Vec::new());
+        let terms = self.weigh(&contents, &words)?;
+        let mut matches = Vec::new();
         for segment in contents.stored.segment_readers() {
-            let (seqs, scopes) =
-                (segment.fast_fields().u64(SEQ)?.values, segment.fast_fields().u64(SCOPE)?.values);
+            let seqs = segment.fast_fields().u64(SEQ)?.values;
+            let scopes = segment.fast_fields().u64(SCOPE)?.values;
             for (doc, score) in (0..).zip(terms.score_segment(segment, self.fields.words)?) {
                 if score.bm25 > 0.0 && !segment.is_deleted(doc) {
                     matches.push(Match {
@@ -84,7 +86,8 @@ impl TextIndex {
     }
 
     fn weigh(&self, contents: &Contents, words: &[String]) -> Result<Terms, SearchError> {
-        let (stored, recent) = (&contents.stored, &contents.recent);
+        let stored = &contents.stored;
+        let recent = &contents.recent;
         let count = stored.total_num_docs()? + recent.len() as u64;
         let tokens = stored.total_num_tokens(self.fields.words)?
             + recent.iter().map(|text| text.terms.len() as u64).sum::<u64>();

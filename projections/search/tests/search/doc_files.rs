@@ -70,7 +70,8 @@ async fn a_long_text_is_cut_between_paragraphs_and_loses_nothing() {
 
 #[tokio::test]
 async fn what_cannot_be_read_is_named_and_costs_only_itself() {
-    let (dir, outside) = (tempdir().unwrap(), tempdir().unwrap());
+    let dir = tempdir().unwrap();
+    let outside = tempdir().unwrap();
     fs::create_dir(dir.path().join(".git")).unwrap();
     for file in ["good.md", ".git/hidden.md", "code.rs"].map(|name| dir.path().join(name)) {
         fs::write(file, "kettle").unwrap();

@@ -82,7 +82,8 @@ pub(crate) async fn admit(
     let (parts, body) = request.into_parts();
     let mut bytes = body.size_hint().upper().map_or(usize::MAX, |bytes| bytes as usize);
     let mut body = by_deadline(body, Instant::now() + admission.patience + ARRIVAL).boxed();
-    let (mut read, mut prefix) = (Vec::new(), Vec::new());
+    let mut read = Vec::new();
+    let mut prefix = Vec::new();
     while is_grpc
         && prefix.len() < GRPC_PREFIX
         && let Some(chunk) = body.next().await

@@ -48,14 +48,16 @@ impl Failures {
             self.new_kind.notify_one();
             Tally { count: 0, from, due: Instant::now(), pause: FIRST_PAUSE }
         });
-        (tally.count, tally.from) = (tally.count + 1, from);
+        tally.count = tally.count + 1;
+        tally.from = from;
     }
 
     async fn record(self: Arc<Self>, recorder: Client) {
         loop {
             let _ = tokio::time::timeout(FIRST_PAUSE, self.new_kind.notified()).await;
             for (kind, count, from) in self.due() {
-                let (reason, name) = (kind.0.to_string(), kind.1.clone());
+                let reason = kind.0.to_string();
+                let name = kind.1.clone();
                 let from = from.map(|address| address.to_string());
                 tracing::warn!(reason, name, from, count, "sign-ins failed");
                 let request = RecordFailedSignInsRequest { reason, name, count, from };
@@ -68,11 +70,13 @@ impl Failures {
     }
 
     fn due(&self) -> Vec<(Kind, u64, Option<IpAddr>)> {
-        let (mut tallies, now) = (self.tallies.lock(), Instant::now());
+        let mut tallies = self.tallies.lock();
+        let now = Instant::now();
         tallies.retain(|_, tally| tally.count > 0 || now < tally.due + QUIET);
         let due = tallies.iter_mut().filter(|(_, tally)| tally.count > 0 && tally.due <= now);
         due.map(|(kind, tally)| {
-            (tally.due, tally.pause) = (now + tally.pause, LONGEST_PAUSE.min(tally.pause * 2));
+            tally.due = now + tally.pause;
+            tally.pause = LONGEST_PAUSE.min(tally.pause * 2);
             (kind.clone(), tally.count, tally.from)
         })
         .collect()

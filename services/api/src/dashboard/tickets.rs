@@ -52,13 +52,15 @@ impl Tickets {
         if key.len() > MAX_KEY_BYTES {
             return Err(Error::Invalid(format!("key must be at most {MAX_KEY_BYTES} bytes")));
         }
-        let (mut live, now) = (self.0.lock(), Instant::now());
+        let mut live = self.0.lock();
+        let now = Instant::now();
         live.retain(|_, ticket| ticket.expires > now);
         if live.values().filter(|ticket| ticket.caller == caller).count() >= MAX_PER_CALLER {
             let full = format!("this key has {MAX_PER_CALLER} live tokens; wait for one to expire");
             return Err(Error::Busy(full));
         }
-        let (word, expires) = (hex::encode(rand::random::<[u8; 20]>()), now + purpose.lifetime());
+        let word = hex::encode(rand::random::<[u8; 20]>());
+        let expires = now + purpose.lifetime();
         live.insert(word.clone(), Ticket { purpose, caller: caller.to_owned(), key, expires });
         Ok(word)
     }

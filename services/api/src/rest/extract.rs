@@ -80,7 +80,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Filtered<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let ((filter, not_filters), (rest, not_rest)) = (read_query(parts)?, read_query(parts)?);
+        let (filter, not_filters) = read_query(parts)?;
+        let (rest, not_rest) = read_query(parts)?;
         refuse_unknown("parameter", not_filters.iter().find(|name| not_rest.contains(name)))?;
         Ok(Self(Some(filter), rest))
     }

@@ -93,7 +93,8 @@ async fn create_token(
 ) -> Answer {
     let purpose = purpose.unwrap_or(Purpose::Stream);
     let token = backend.dashboard.tickets.issue(purpose, &sender.caller.principal.name, key);
-    let (token, lifetime) = (token.map_err(Status::from)?, purpose.lifetime());
+    let token = token.map_err(Status::from)?;
+    let lifetime = purpose.lifetime();
     data(Token { token, expires_in_seconds: lifetime.as_secs() })
 }
 

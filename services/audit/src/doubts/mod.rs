@@ -116,7 +116,8 @@ impl Doubts {
         self.ledger.require_leader()?;
         self.ledger.append(Principal::NODE, vec![new_event(recovery::STREAM, &jump)]).await?;
         *self.jumps.unrecorded.lock() = None;
-        let (from, to) = (time::format(jump.from), time::format(jump.to));
+        let from = time::format(jump.from);
+        let to = time::format(jump.to);
         tracing::warn!(from, to, "the clock jumped; retention waits for `deedlog confirm clock`");
         Ok(())
     }

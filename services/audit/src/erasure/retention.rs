@@ -33,7 +33,8 @@ struct Sweep {
 impl Erasure {
     /// Finishes the erasures that are owed and, while nothing is in doubt, erases what is older than `max_age`.
     pub async fn keep_erasing(self: Arc<Self>, max_age: Option<Duration>, doubts: Arc<Doubts>) {
-        let (mut sweep, mut next_pass) = (Sweep::default(), Instant::now());
+        let mut sweep = Sweep::default();
+        let mut next_pass = Instant::now();
         let mut adopted = self.ledger.adopted_checkpoints();
         loop {
             let erasure_guard = self.lock().await;
@@ -62,11 +63,12 @@ impl Erasure {
 
     /// Records the erasure of what has grown too old. Says whether more is waiting.
     async fn expire(self: &Arc<Self>, max_age: Duration, sweep: &mut Sweep) -> Result<bool, Error> {
-        let (cutoff_us, start) =
-            (time::now_us().saturating_sub_unsigned(max_age.as_micros() as u64), sweep.through);
+        let cutoff_us = time::now_us().saturating_sub_unsigned(max_age.as_micros() as u64);
+        let start = sweep.through;
         let (old, through) = self
             .blocking(move |this| {
-                let (mut old, mut through) = (Vec::new(), start);
+                let mut old = Vec::new();
+                let mut through = start;
                 for stored in
                     this.ledger.reader().scan(start.next(), Detail::Content).take(ENTRIES_PER_PASS)
                 {
@@ -82,9 +84,11 @@ impl Erasure {
                 Ok((old, through))
             })
             .await?;
-        let (candidates, held) = ([&sweep.spared[..], &old].concat(), self.held().await?);
+        let candidates = [&sweep.spared[..], &old].concat();
+        let held = self.held().await?;
         let sorted = self.memory.view().query(move |rows| {
-            let (mut expired, mut spared) = (Vec::new(), Vec::new());
+            let mut expired = Vec::new();
+            let mut spared = Vec::new();
             for &seq in &candidates {
                 // What an agent can still recall is in use, however old.
                 let is_recalled = memory::with_text(rows, seq)?.is_some_and(|memory| {

@@ -17,7 +17,9 @@ pub(super) fn for_each<E: From<Failure>>(
     let (sender, batches) = sync_channel(BATCHES_AHEAD);
     thread::scope(|scope| {
         let reading = thread::Builder::new().spawn_scoped(scope, move || {
-            let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
+            let mut batch = Vec::new();
+            let mut bytes = 0;
+            let mut outcome = Ok(());
             for entry in entries.map_while(|entry| entry.map_err(|e| outcome = Err(e)).ok()) {
                 bytes += entry.record.bytes.len() + entry.content.bytes().map_or(0, |b| b.len());
                 batch.push(entry);

@@ -133,7 +133,8 @@ impl Plan<'_> {
             if known.contains_key(id) || is_lost {
                 continue;
             }
-            let (actor, added) = (&order.actor, time::format(order.time_us));
+            let actor = &order.actor;
+            let added = time::format(order.time_us);
             let reason = ReasonContent {
                 reason: format!("repeated by a restore; {actor} added it at {added}"),
             };
@@ -197,7 +198,8 @@ impl Plan<'_> {
 
     /// The last entry that this history has in common with the one in which `order` was given.
     fn shared_with(&self, order: &Order) -> Seq {
-        let (ours, theirs) = (&self.signer_changes, &order.signer_changes);
+        let ours = &self.signer_changes;
+        let theirs = &order.signer_changes;
         let common = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
         let forks = ours.get(common).into_iter().chain(theirs.get(common));
         forks.map(|change| change.seq.previous()).fold(self.ledger.head(), Seq::min)

@@ -29,10 +29,8 @@ impl History {
         mut progress: impl FnMut(),
     ) -> Result<(Verified, Report), Error> {
         let scratch = tempfile::tempdir()?;
-        let (mut refold, mut decisions) = (
-            Refold::new(scratch.path(), served).map_err(io::Error::other)?,
-            DecisionReplay::new(other_rules),
-        );
+        let mut refold = Refold::new(scratch.path(), served).map_err(io::Error::other)?;
+        let mut decisions = DecisionReplay::new(other_rules);
         let verified = self.verify(trust, |entry| {
             progress();
             let decoded = Decoded::from(entry.clone());

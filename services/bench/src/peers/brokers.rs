@@ -26,10 +26,14 @@ impl Brokers {
     pub(crate) async fn start(count: usize) -> Result<Self> {
         let ports = || (0..count).map(|_| free_port()).collect::<Result<Vec<_>>>();
         let url = |port: &u16| format!("nats://127.0.0.1:{port}");
-        let (scratch, ports, routes) = (Scratch::new()?, ports()?, ports()?);
-        let (routes, mut servers) = (Vec::from_iter(routes.iter().map(url)), Vec::new());
+        let scratch = Scratch::new()?;
+        let routes = ports()?;
+        let ports = ports()?;
+        let routes = Vec::from_iter(routes.iter().map(url));
+        let mut servers = Vec::new();
         for (port, route) in ports.iter().zip(&routes) {
-            let (mut command, name) = (Command::new("nats-server"), port.to_string());
+            let mut command = Command::new("nats-server");
+            let name = port.to_string();
             command.args(["--jetstream", "--addr", "127.0.0.1", "--port", &name, "--name", &name]);
             command.arg("--store_dir").arg(scratch.file(&name));
             if count > 1 {
@@ -55,8 +59,10 @@ impl Brokers {
     /// The same content, a message each with no headers, to a stream of as many replicas.
     pub(crate) async fn publish(&self, load: Load) -> Result<Timing> {
         let connect = async || Ok(jetstream::new(async_nats::connect(&self.urls).await?));
-        let (writers, contents) = (load.connect(connect).await?, load.contents());
-        let (name, num_replicas) = (BARE_STREAM.into(), self.urls.len());
+        let writers = load.connect(connect).await?;
+        let contents = load.contents();
+        let name = BARE_STREAM.into();
+        let num_replicas = self.urls.len();
         let config = stream::Config { name, num_replicas, ..stream::Config::default() };
         writers[0].get_or_create_stream(config).await?;
         let publishing = load.drive(&writers, &contents, async |writer, contents| {

@@ -15,7 +15,8 @@ use crate::scratch::Scratch;
 const STREAM: &str = "events";
 
 pub(super) async fn append(load: Load, contents: &[Bytes]) -> Result<(Timing, u64)> {
-    let (scratch, address) = (Scratch::new()?, format!("127.0.0.1:{}", free_port()?));
+    let scratch = Scratch::new()?;
+    let address = format!("127.0.0.1:{}", free_port()?);
     // A server before 2.10 does not know sync_interval, and will not start.
     let store = json!({ "store_dir": scratch.file("store"), "sync_interval": "always" });
     let config = json!({ "listen": address, "jetstream": store });

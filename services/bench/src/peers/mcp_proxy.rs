@@ -9,7 +9,8 @@ use crate::scratch::Scratch;
 
 /// A session with one of the configured upstreams, through the proxy.
 pub(crate) async fn before(scratch: &Scratch, server: &str) -> Result<(Server, Session)> {
-    let (upstream, port) = (scratch.upstream(server)?.into_std(), free_port()?.to_string());
+    let upstream = scratch.upstream(server)?.into_std();
+    let port = free_port()?.to_string();
     let mut command = installed("peers/bin/mcp-proxy")?;
     command.args(["--host", "127.0.0.1", "--port", &port, "--log-level", "WARNING", "--"]);
     command.arg(upstream.get_program()).args(upstream.get_args());

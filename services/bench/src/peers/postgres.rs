@@ -26,7 +26,8 @@ const SETTINGS: [&str; 4] = [
 ];
 
 pub(super) async fn append(load: Load, contents: &[Bytes]) -> Result<(Timing, u64)> {
-    let (scratch, port) = (Scratch::new()?, free_port()?);
+    let scratch = Scratch::new()?;
+    let port = free_port()?;
     let password = format!("{:x}", rand::random::<u128>());
     create(&scratch, &password)?;
     let mut command = tool("postgres", &scratch)?;

@@ -38,7 +38,8 @@ fn key(table: u8, number: usize) -> [u8; 9] {
 }
 
 pub(super) fn append(load: Load, contents: &[Bytes], layout: Layout) -> Result<(Timing, u64)> {
-    let (scratch, mut options) = (Scratch::new()?, Options::default());
+    let scratch = Scratch::new()?;
+    let mut options = Options::default();
     options.create_if_missing(true);
     options.set_compression_type(DBCompressionType::Lz4);
     let db = DB::open(&options, scratch.file("db"))?;
@@ -49,7 +50,8 @@ pub(super) fn append(load: Load, contents: &[Bytes], layout: Layout) -> Result<(
         synced.set_sync(true);
         let requests = contents.chunks(load.batch).enumerate().skip(writer).step_by(load.writers);
         let timed = requests.map(|(request, contents)| {
-            let (began, mut batch) = (Instant::now(), WriteBatch::default());
+            let began = Instant::now();
+            let mut batch = WriteBatch::default();
             for (number, content) in (request * load.batch..).zip(contents) {
                 layout(&mut batch, number, content);
             }
@@ -76,7 +78,8 @@ pub(super) fn append(load: Load, contents: &[Bytes], layout: Layout) -> Result<(
 
 /// Hashes every value of a database once, on one thread, and gives how many bytes that was.
 pub(crate) fn scan(folder: &Path) -> Result<usize> {
-    let (options, mut bytes) = (Options::default(), 0);
+    let options = Options::default();
+    let mut bytes = 0;
     let families = DB::list_cf(&options, folder)?;
     let db = DB::open_cf_for_read_only(&options, folder, &families, false)?;
     for family in families.iter().filter_map(|name| db.cf_handle(name)) {

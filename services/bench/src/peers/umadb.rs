@@ -37,7 +37,8 @@ struct Position {
 }
 
 pub(super) async fn append(load: Load, contents: &[Bytes]) -> Result<(Timing, u64)> {
-    let (scratch, address) = (Scratch::new()?, format!("127.0.0.1:{}", free_port()?));
+    let scratch = Scratch::new()?;
+    let address = format!("127.0.0.1:{}", free_port()?);
     let mut command = installed("peers/bin/umadb")?;
     command.args(["--listen", &address, "--db-path"]).arg(scratch.file("uma.db"));
     let mut server = Server::spawn(&mut command, scratch.file("log"), Signal::KILL)?;
@@ -62,7 +63,8 @@ async fn head(channel: &Channel) -> Result<u64> {
 }
 
 async fn call(channel: &Channel, path: &'static str, body: impl Message + 'static) -> Result<u64> {
-    let (mut grpc, path) = (Grpc::new(channel.clone()), http::uri::PathAndQuery::from_static(path));
+    let mut grpc = Grpc::new(channel.clone());
+    let path = http::uri::PathAndQuery::from_static(path);
     grpc.ready().await?;
     let answer = grpc.unary(tonic::Request::new(body), path, ProstCodec::<_, Position>::default());
     Ok(answer.await?.into_inner().position)

@@ -58,13 +58,16 @@ async fn bare_syncs(count: usize) -> Result<()> {
 /// Gives its events a second.
 async fn deedlog(load: Load, contents: &[Bytes]) -> Result<f64> {
     let node = Scratch::new()?.serve().await?;
-    let (writers, before) = (node.publishers(load.writers).await?, node.status().await?);
+    let writers = node.publishers(load.writers).await?;
+    let before = node.status().await?;
     let timing = load.drive(&writers, contents, async |client, contents| {
         Ok(client.append(notes(contents)).await.map(drop)?)
     });
-    let (timing, after) = (timing.await?, node.status().await?);
+    let timing = timing.await?;
+    let after = node.status().await?;
 
-    let (held, events) = (after.size - before.size, load.events());
+    let held = after.size - before.size;
+    let events = load.events();
     ensure!(held == events as u64, "deedlog holds {held} of {events}");
     let per_sync = events as f64 / (after.syncs - before.syncs) as f64;
     report::row("  deedlog", format!("{timing}; {per_sync:.1} events a sync"));
@@ -83,7 +86,8 @@ async fn deedlog_by_requests(load: Load, contents: &[Bytes]) -> Result<Timing> {
         request.metadata_mut().insert("x-api-key", key.clone());
         Ok(client.clone().append(request).await.map(drop)?)
     });
-    let (timing, held) = (timing.await?, node.status().await?.size - before);
+    let timing = timing.await?;
+    let held = node.status().await?.size - before;
     ensure!(held == load.events() as u64, "deedlog holds {held} of {}", load.events());
     Ok(timing)
 }

@@ -1,4 +1,4 @@
-//! The same call to an echo server: directly, through the gateway's two doors, and through mcp-proxy.
+//! The same call to an echo server: directly, through the gateway's two transports, and through mcp-proxy.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -23,7 +23,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     });
     let scratch = Scratch::new()?;
     scratch.configure([("echo".to_owned(), vec![echo])])?;
-    let (node, count) = (scratch.serve().await?, options.scaled(3_000));
+    let node = scratch.serve().await?;
+    let count = options.scaled(3_000);
 
     let mut server = Session::stdio(node.scratch.upstream("echo")?).await?;
     let direct = time_calls(&mut server, count, "echo", Value::clone).await?;
@@ -47,9 +48,9 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Gives the door's bar: its name, and the milliseconds that it adds.
+/// Gives the transport's bar: its name, and the milliseconds that it adds.
 async fn through_gateway(
-    door: &str,
+    transport: &str,
     mut session: Session,
     node: &Node,
     count: usize,
@@ -63,9 +64,9 @@ async fn through_gateway(
     let latencies = time_calls(&mut session, count, "call_tool_read", with_intent).await?;
     let syncs = (node.status().await?.syncs - syncs_before) as f64 / (WARM_UP_CALLS + count) as f64;
     let added = latencies.median_ms() - direct.median_ms();
-    report::latency(format!("through the gateway, over {door}"), &latencies);
+    report::latency(format!("through the gateway, over {transport}"), &latencies);
     report::row("  added at the median", format!("{added:.2} ms, with {syncs:.1} syncs a call"));
-    Ok((format!("deedlog, {door}"), added))
+    Ok((format!("deedlog, {transport}"), added))
 }
 
 async fn time_calls(

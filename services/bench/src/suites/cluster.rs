@@ -20,12 +20,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     for (servers, ack) in [(3, "replicated"), (1, "replicated"), (1, "local")] {
-        let (brokers, replicated) = (Brokers::start(servers).await?, ack == "replicated");
+        let brokers = Brokers::start(servers).await?;
+        let replicated = ack == "replicated";
         let leader = brokers.member(ack)?.serve().await?;
         until(&leader, |status| status.role == "leader").await?;
         report::row(format!("ack {ack}"), format!("nats-servers: {servers}"));
         for load in Load::usual(options, [1_000, 200, 25]) {
-            let (writers, contents) = (leader.publishers(load.writers).await?, load.contents());
+            let writers = leader.publishers(load.writers).await?;
+            let contents = load.contents();
             let appending = load.drive(&writers, &contents, async |writer, contents| {
                 Ok(writer.append(notes(contents)).await.map(drop)?)
             });
@@ -78,7 +80,8 @@ async fn catch_up(leader: &Node, scratch: Scratch) -> Result<Node> {
 }
 
 async fn take_over(leader: Node, follower: &Node) -> Result<()> {
-    let (_kept_for_its_key, began) = (leader.kill().await?, Instant::now());
+    let _kept_for_its_key = leader.kill().await?;
+    let began = Instant::now();
     until(follower, |status| status.role == "leader").await?;
     follower.client.append(vec![NewEvent { kind: KIND.into(), ..NewEvent::default() }]).await?;
     let seconds = format!("{:.1} s", began.elapsed().as_secs_f64());

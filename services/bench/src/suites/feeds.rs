@@ -31,7 +31,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     catch_up(options.scaled(200)).await?;
     ingest(options.scaled(10_000)).await?;
     for batches in [options.scaled(100), options.scaled(300)] {
-        let (alone, burdened) = (flood(batches, false).await?, flood(batches, true).await?);
+        let alone = flood(batches, false).await?;
+        let burdened = flood(batches, true).await?;
         report::row(format!("node after {} entries, no subscriber", batches * BATCH), alone);
         report::row("  with a NATS and a gRPC subscriber that read nothing", burdened);
     }
@@ -41,11 +42,13 @@ pub(super) async fn run(options: &Options) -> Result<()> {
 /// Appends are sent on the clock, whether or not the last was answered, and timed from when they were sent.
 async fn delivery(count: usize) -> Result<()> {
     let broker = Brokers::start(1).await?;
-    let (node, nats) =
-        (serve(Scratch::new()?, &broker).await?, async_nats::connect(&broker.urls[0]).await?);
+    let node = serve(Scratch::new()?, &broker).await?;
+    let nats = async_nats::connect(&broker.urls[0]).await?;
     let entries = arrivals(subscribe(&nats, "deedlog.main.events.intent.decided").await?, count);
     let rows = arrivals(subscribe(&nats, "deedlog.main.views.activity").await?, count);
-    let (mut prose, client, began) = (Prose::new(0), &node.client, Instant::now());
+    let mut prose = Prose::new(0);
+    let client = &node.client;
+    let began = Instant::now();
     let appends = stream::iter(0..count).then(async |number: usize| {
         sleep_until((began + PACE * number as u32).into()).await;
         number
@@ -81,12 +84,15 @@ async fn delivery(count: usize) -> Result<()> {
 
 /// Timed from the start of the process, on a ledger that the broker has never seen.
 async fn catch_up(batches: usize) -> Result<()> {
-    let (broker, node) = (Brokers::start(1).await?, Scratch::new()?.serve().await?);
+    let broker = Brokers::start(1).await?;
+    let node = Scratch::new()?.serve().await?;
     fill(&node, batches).await?;
     node.settle().await?;
-    let (stopped, began) = (node.stop().await?, Instant::now());
+    let stopped = node.stop().await?;
+    let began = Instant::now();
     let node = serve(stopped, &broker).await?;
-    let (elapsed, size) = (began.elapsed(), node.status().await?.size);
+    let elapsed = began.elapsed();
+    let size = node.status().await?.size;
     let jetstream = async_nats::jetstream::new(async_nats::connect(&broker.urls[0]).await?);
     let held = jetstream.get_stream("DEEDLOG_MAIN").await?.cached_info().state.messages;
     ensure!(held == size, "the stream holds {held} of {size} entries");
@@ -97,8 +103,8 @@ async fn catch_up(batches: usize) -> Result<()> {
 
 async fn ingest(count: usize) -> Result<()> {
     let broker = Brokers::start(1).await?;
-    let (node, nats) =
-        (serve(Scratch::new()?, &broker).await?, async_nats::connect(&broker.urls[0]).await?);
+    let node = serve(Scratch::new()?, &broker).await?;
+    let nats = async_nats::connect(&broker.urls[0]).await?;
     let mut prose = Prose::new(0);
     let mut publish = |number: usize| {
         let text = prose.bytes(CONTENT_BYTES);
@@ -117,7 +123,8 @@ async fn ingest(count: usize) -> Result<()> {
         ensure!(ready.elapsed() < PATIENCE, "ingest did not start: {error}");
         sleep(Duration::from_millis(10)).await;
     }
-    let (before, began) = (node.status().await?.size, Instant::now());
+    let before = node.status().await?.size;
+    let began = Instant::now();
     stream::iter(0..count).map(publish).buffer_unordered(PUBLISHERS).try_collect::<()>().await?;
     let rate = per_second(count, began.elapsed());
     ensure!(node.status().await?.size - before == count as u64, "an event was lost or doubled");
@@ -129,7 +136,8 @@ async fn ingest(count: usize) -> Result<()> {
 async fn flood(batches: usize, with_subscribers: bool) -> Result<Resident> {
     let broker = Brokers::start(1).await?;
     let node = serve(Scratch::new()?, &broker).await?;
-    let (first, mut stalled) = (node.status().await?.size + 1, None);
+    let first = node.status().await?.size + 1;
+    let mut stalled = None;
     if with_subscribers {
         // NATS clients read all the time, so this one is a bare socket.
         let mut socket = TcpStream::connect(broker.urls[0].trim_start_matches("nats://")).await?;

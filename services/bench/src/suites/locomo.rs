@@ -39,7 +39,8 @@ pub(super) async fn run(folder: &Path, model: &str) -> Result<()> {
 
 async fn recall(turns: &[Turn], queries: &[Query], model: Option<&str>) -> Result<(f64, Stopped)> {
     let node = Scratch::new()?.with_model(model)?.serve().await?;
-    let (mut stopped, mut sum) = (Stopped::default(), 0.0);
+    let mut stopped = Stopped::default();
+    let mut sum = 0.0;
     for conversation in BTreeSet::from_iter(turns.iter().map(|turn| &turn.conversation)) {
         let mut agent =
             Session::http(&node.url().await?, &node.agent_key(conversation).await?).await?;

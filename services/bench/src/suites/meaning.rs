@@ -21,7 +21,8 @@ const NEEDLE: (&str, &str) = ("I am allergic to peanuts.", "Which foods must be 
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     let scratch = options.keep.as_deref().map_or_else(Scratch::new, Scratch::kept)?;
-    let (memories, began) = (options.scaled(100_000), Instant::now());
+    let memories = options.scaled(100_000);
+    let began = Instant::now();
     let node = scratch.with_model(Some(&options.model))?.serve().await?;
     let filled = node.scratch.file(&format!("data/has-{memories}-memories"));
     if !filled.exists() {

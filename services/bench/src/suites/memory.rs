@@ -19,7 +19,9 @@ pub(super) const OPENINGS: [&str; 5] =
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     let node = Scratch::new()?.serve().await?;
-    let (client, memories, began) = (&node.client, options.scaled(100_000), Instant::now());
+    let client = &node.client;
+    let memories = options.scaled(100_000);
+    let began = Instant::now();
     let commits = stream::iter(0..memories).map(|number| commit(client, number));
     commits.buffer_unordered(WRITERS).try_collect::<()>().await?;
     node.settle().await?;

@@ -44,14 +44,16 @@ pub(super) async fn run(options: &Options) -> Result<()> {
 }
 
 async fn offer(node: &Node, callers: &[&Client], contents: &[Bytes]) -> Result<()> {
-    let (before, began) = (node.status().await?.size, Instant::now());
+    let before = node.status().await?.size;
+    let began = Instant::now();
     let calling = try_join_all(callers.iter().map(|client| call(client, contents, began)));
     let (answers, resident) = sampling(calling, async || Ok(node.resident()?.now)).await?;
     let elapsed = began.elapsed();
     let (refused, taken): (Vec<Answer>, Vec<Answer>) =
         answers.into_iter().flatten().partition(|(_, refusal)| refusal.is_some());
 
-    let (held, events) = (node.status().await?.size - before, taken.len() * BATCH);
+    let held = node.status().await?.size - before;
+    let events = taken.len() * BATCH;
     ensure!(held == events as u64, "{events} events were acknowledged, and {held} are there");
     report::row("  appended", format!("{:.0} events/s", per_second(events, elapsed)));
     for (what, answers) in [("taken", &taken), ("refused", &refused)] {

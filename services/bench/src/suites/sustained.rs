@@ -18,8 +18,10 @@ const MOST_CALLS: usize = 30_000_000;
 const STRETCH: usize = 50;
 
 pub(super) async fn run(options: &Options) -> Result<()> {
-    let (node, most) = (Scratch::new()?.serve().await?, options.scaled(MOST_CALLS));
-    let (publisher, began) = (Publisher::new(&node, most).await?, Instant::now());
+    let node = Scratch::new()?.serve().await?;
+    let most = options.scaled(MOST_CALLS);
+    let publisher = Publisher::new(&node, most).await?;
+    let began = Instant::now();
     let publishing = publisher.publish(most, TIME.mul_f64(options.scale));
     let (latencies, samples) = sampling(publishing, async || {
         let status = node.status().await?;
@@ -29,7 +31,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     .await?;
     let appended = began.elapsed();
     node.settle().await?;
-    let (indexed, entries) = (began.elapsed(), 2 * publisher.published());
+    let indexed = began.elapsed();
+    let entries = 2 * publisher.published();
 
     let summary = node.client.summarize_activity(SummarizeActivityRequest::default()).await?;
     let calls = summary.by_type.iter().find(|rows| rows.name == "tool_call").map(|rows| rows.count);

@@ -109,9 +109,11 @@ pub(super) async fn recall(folder: &Path, model: &str) -> Result<()> {
         let tools: Vec<Value> = data::read(&folder.join(format!("{set}-tools.jsonl")))?;
         let queries: Vec<Query> = data::read(&folder.join(format!("{set}-queries.jsonl")))?;
         let what = format!("recall@5, {set}: {} tools, {} queries", tools.len(), queries.len());
-        let (servers, unnamed) = (by_server(tools)?, format!("{DEFAULT_SERVER}:"));
+        let servers = by_server(tools)?;
+        let unnamed = format!("{DEFAULT_SERVER}:");
         let recall = async |model| -> Result<f64> {
-            let (mut gateway, mut sum) = (Gateway::before(servers.clone(), model).await?, 0.0);
+            let mut gateway = Gateway::before(servers.clone(), model).await?;
+            let mut sum = 0.0;
             for Query { query, relevant, .. } in &queries {
                 let found = gateway.search(query, 5).await?;
                 let found: Vec<&str> =

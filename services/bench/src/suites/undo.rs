@@ -24,7 +24,8 @@ const RUN: &str = "long";
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     let node = scratch()?.serve().await?;
-    let (steps, calls_between) = (options.scaled(STEPS), ENTRIES / STEPS / 2);
+    let steps = options.scaled(STEPS);
+    let calls_between = ENTRIES / STEPS / 2;
     let others = Publisher::new(&node, steps * calls_between).await?;
     for number in 0..steps {
         others.publish((number + 1) * calls_between, Duration::MAX).await?;

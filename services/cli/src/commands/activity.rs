@@ -99,7 +99,8 @@ impl Filter {
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
-    let (client, format) = (context.client()?, context.format);
+    let client = context.client()?;
+    let format = context.format;
     match command {
         Command::List { filter, wide, limit, offset, cursor } => {
             let request = ListActivityRequest {
@@ -138,11 +139,9 @@ fn columns(row: &ActivityRow, wide: bool) -> Vec<String> {
     // A call that declared nothing shows its tool's class, in brackets.
     let declared =
         intent.operation_type.clone().or_else(|| Some(format!("({})", row.class.as_ref()?)));
-    let (time, server, tool) = (
-        output::short_time(&row.timestamp),
-        cell(row.server_name(), 32),
-        cell(row.tool_name(), 48),
-    );
+    let time = output::short_time(&row.timestamp);
+    let server = cell(row.server_name(), 32);
+    let tool = cell(row.tool_name(), 48);
     let mut columns = vec![
         row.id.clone(),
         time,

@@ -23,7 +23,10 @@ struct Spool {
 
 pub(crate) async fn run(context: &Context) -> Outcome {
     let mut spool = read_batches(BufReader::new(deedlog_events::open_text(io::stdin().lock())))?;
-    let (client, mut appended, mut repeated, mut last_seq) = (context.client()?, 0, 0, None);
+    let client = context.client()?;
+    let mut appended = 0;
+    let mut repeated = 0;
+    let mut last_seq = None;
     spool.file.rewind()?;
     for length in spool.batch_lengths {
         let mut bytes = vec![0; length];
@@ -45,7 +48,8 @@ pub(crate) async fn run(context: &Context) -> Outcome {
                 }
             })?;
         let new = positions.iter().filter(|position| !position.repeated).count();
-        (appended, repeated) = (appended + new, repeated + positions.len() - new);
+        appended = appended + new;
+        repeated = repeated + positions.len() - new;
         last_seq = positions.last().map(|position| position.seq);
     }
     context.format.print(
@@ -65,7 +69,9 @@ fn read_batches(mut input: impl BufRead) -> Outcome<Spool> {
         spool.batch_lengths.push(bytes.len());
         spool.file.write_all(&bytes)
     };
-    let (mut batch, mut batch_bytes, mut line) = (Vec::new(), 0, Vec::new());
+    let mut batch = Vec::new();
+    let mut batch_bytes = 0;
+    let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         if input.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {

@@ -94,7 +94,8 @@ pub(super) async fn restore(args: Restore, context: &Context) -> Outcome {
     context.refuse_url("restore")?;
     let earlier = args.checkpoint.as_deref().map(deedlog_verify::read_checkpoint);
     let trust = Trust { key: args.verifier_key, earlier: earlier.transpose()? };
-    let (config, to) = (context.config()?, &context.local.dir);
+    let config = context.config()?;
+    let to = &context.local.dir;
     let options = Options {
         signing_key: args.signing_key.clone().or(config.settings.signing_key),
         compression: config.settings.storage.compression,

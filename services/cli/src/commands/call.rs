@@ -82,8 +82,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         Command::ToolDestructive(args) => (Some(Class::Destructive), args),
         Command::Tool(args) => (None, args),
     };
-    let (name, config) =
-        (args.tool.clone().or(args.tool_name.clone()).unwrap_or_default(), context.config()?);
+    let name = args.tool.clone().or(args.tool_name.clone()).unwrap_or_default();
+    let config = context.config()?;
     let (tool, arguments) = request(class, &name, args)?;
     if std::env::var_os(DETACHED).is_some() {
         rustix::process::setsid().map_err(io::Error::from)?;

@@ -93,7 +93,8 @@ pub(crate) async fn erase(args: Args, context: &Context) -> Outcome {
 }
 
 pub(crate) async fn holds(command: Holds, context: &Context) -> Outcome {
-    let (client, format) = (context.client()?, context.format);
+    let client = context.client()?;
+    let format = context.format;
     match command {
         Holds::Add { target, reason } => {
             let target = Some(proto::Target { of: target.named().or(Some(Of::All(true))) });

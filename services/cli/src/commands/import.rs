@@ -28,10 +28,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     read_mcpproxy(&copy).try_for_each(|row| row.map(drop).map_err(bad))?;
 
     copy.rewind()?;
-    let (client, mut imported, mut duplicates) = (context.client()?, 0, 0);
+    let client = context.client()?;
+    let mut imported = 0;
+    let mut duplicates = 0;
     for batch in import_batches(&copy) {
         let added = client.import_activity(batch.map_err(bad)?).await?;
-        (imported, duplicates) = (imported + added.imported, duplicates + added.duplicates);
+        imported = imported + added.imported;
+        duplicates = duplicates + added.duplicates;
     }
     let counts = json!({ "imported": imported, "duplicates": duplicates });
     context.format.print(&counts, |_| {

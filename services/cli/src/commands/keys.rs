@@ -48,7 +48,8 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
-    let (client, format) = (context.client()?, context.format);
+    let client = context.client()?;
+    let format = context.format;
     match command {
         Command::Create {
             name,

@@ -28,8 +28,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     if context.url.is_none() && context.local.dir.is_backup() {
         return print_backup(args, context);
     }
-    let (client, stream) = (context.client()?, args.stream.unwrap_or_default());
-    let (mut from_seq, mut left, mut end) = (args.from, args.limit.unwrap_or(u64::MAX), None);
+    let client = context.client()?;
+    let stream = args.stream.unwrap_or_default();
+    let mut from_seq = args.from;
+    let mut left = args.limit.unwrap_or(u64::MAX);
+    let mut end = None;
     // It stops at the size that the ledger had at the start, however fast that grows.
     while left > 0 && end.is_none_or(|end| from_seq <= end) {
         let page = client
@@ -41,8 +44,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             })
             .await?;
         let Some(last) = page.entries.last() else { break };
-        (from_seq, left, end) =
-            (last.seq + 1, left - page.entries.len() as u64, end.or(Some(page.size)));
+        from_seq = last.seq + 1;
+        left = left - page.entries.len() as u64;
+        end = end.or(Some(page.size));
         page.entries.into_iter().try_for_each(|entry| print(entry.into(), context.format))?;
     }
     Ok(())

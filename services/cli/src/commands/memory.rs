@@ -119,7 +119,8 @@ pub(crate) struct Edit {
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
-    let (client, format) = (context.client()?, context.format);
+    let client = context.client()?;
+    let format = context.format;
     let list = async |status: String, page: Page, as_of: Option<String>| {
         let request = ListMemoriesRequest {
             identity: None,
@@ -161,7 +162,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         Command::Review { answer: Some(answer), .. } => review(&client, answer).await?,
         Command::Confirm(accept) => review(&client, Review::Accept(accept)).await?,
         Command::Correct { edit: Edit { target, text, title }, expected_revision } => {
-            let (title, reason) = (title.unwrap_or_default(), target.reason.unwrap_or_default());
+            let title = title.unwrap_or_default();
+            let reason = target.reason.unwrap_or_default();
             client
                 .correct_memory(CorrectMemoryRequest {
                     memory_id: target.id,

@@ -48,10 +48,8 @@ pub(super) fn decision(decision: &MemoryDecision) -> Outcome {
 }
 
 pub(super) fn audit(audit: &AuditMemoryResponse) -> Outcome {
-    let (memory, source) = (
-        audit.memory.clone().unwrap_or_default(),
-        audit.provenance_links.first().cloned().unwrap_or_default(),
-    );
+    let memory = audit.memory.clone().unwrap_or_default();
+    let source = audit.provenance_links.first().cloned().unwrap_or_default();
     output::fields([
         ("id", memory.id.clone()),
         ("title", memory.title().into()),
@@ -80,10 +78,8 @@ pub(super) fn audit(audit: &AuditMemoryResponse) -> Outcome {
     ])?;
     output::line(format!("\n{}\n", memory.canonical_text.as_deref().unwrap_or(NO_TEXT)))?;
     let row = |step: &Revision| {
-        let (text, time) = (
-            cell(step.text_after.as_deref().unwrap_or(NO_TEXT), 60),
-            output::short_time(&step.timestamp),
-        );
+        let text = cell(step.text_after.as_deref().unwrap_or(NO_TEXT), 60);
+        let time = output::short_time(&step.timestamp);
         [
             step.revision.to_string(),
             step.seq.to_string(),

@@ -108,7 +108,8 @@ async fn list_approvals(all: bool, context: &Context) -> Outcome {
             ]
         });
         output::table(&["ID", "STATE", "AGENT", "TOOL", "EXPIRES", "REASON", "ARGUMENTS"], rows)?;
-        let (shown, total) = (listed.approvals.len(), listed.total);
+        let shown = listed.approvals.len();
+        let total = listed.total;
         output::note(format!("{shown} of {total}. `deedlog activity show ID` shows one whole."));
         Ok(())
     })
@@ -161,7 +162,8 @@ async fn tools(command: Tools, context: &Context) -> Outcome {
             return output::line("No such tools are on record.");
         }
         let rows = listed.tools.iter().map(|tool| {
-            let (seen, by) = (output::short_time(&tool.seen_at), tool.approved_by().to_owned());
+            let seen = output::short_time(&tool.seen_at);
+            let by = tool.approved_by().to_owned();
             [tool.name.clone(), tool.state.clone(), seen, by, tool.server_id.clone()]
         });
         output::table(&["TOOL", "STATE", "SINCE", "APPROVED BY", "SERVER ID"], rows)
@@ -171,7 +173,8 @@ async fn tools(command: Tools, context: &Context) -> Outcome {
 fn show_differences(found: &DiffToolsResponse) -> Outcome {
     for change in &found.changes {
         let Some(tool) = &change.tool else { continue };
-        let (name, since) = (output::cell(&tool.name, 600), output::short_time(&tool.seen_at));
+        let name = output::cell(&tool.name, 600);
+        let since = output::short_time(&tool.seen_at);
         let command = output::cell(&approve_command(&tool.name), 1200);
         output::line(format!(
             "{name} is {} since {since}\n{}",

@@ -46,10 +46,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         evidence::examine(&args.evidence, context, |history, trust, passed| {
             history.replay(trust, served, other_rules, passed)
         })?;
-    let (chain, sections) = (
-        verdict.lines.clone(),
-        report.as_ref().map(|report| sections(report, config.is_some())).unwrap_or_default(),
-    );
+    let chain = verdict.lines.clone();
+    let sections =
+        report.as_ref().map(|report| sections(report, config.is_some())).unwrap_or_default();
     match &report {
         Some(report) => add(&mut verdict, report, &sections),
         None => verdict.json["changed"] = json!([]),

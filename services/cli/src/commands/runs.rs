@@ -58,7 +58,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             })
         }
         Command::Show { id, page } => {
-            let (limit, cursor) = (Some(page.limit), page.cursor.unwrap_or_default());
+            let limit = Some(page.limit);
+            let cursor = page.cursor.unwrap_or_default();
             context.format.print(&client.get_run(GetRunRequest { id, limit, cursor }).await?, show)
         }
     }

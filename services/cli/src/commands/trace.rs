@@ -44,7 +44,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
 fn show_origin(memory: &MemoryOrigin) -> Outcome {
     let written = memory.written.iter().map(|deed| {
         let run = deed.run_id.as_ref().map(|run| format!(" in run {run}")).unwrap_or_default();
-        let (time, tool) = (short_time(&deed.timestamp), deed.tool_name());
+        let time = short_time(&deed.timestamp);
+        let tool = deed.tool_name();
         ("written", format!("{time} by {}{run}, with {tool}", deed.agent))
     });
     let sources = memory.source_id.iter().chain(&memory.source_refs);
@@ -60,7 +61,8 @@ fn show_origin(memory: &MemoryOrigin) -> Outcome {
 }
 
 fn show_run(run: &HandedRun) -> Outcome {
-    let (agent, time) = (cell(&run.agent, 128), short_time(&run.handed_at));
+    let agent = cell(&run.agent, 128);
+    let time = short_time(&run.handed_at);
     let handed = format!("was handed {} at {time}", run.memory_ids.join(", "));
     let Some(id) = &run.run_id else {
         return output::line(format!("{agent}, in no run, {handed}.\n"));

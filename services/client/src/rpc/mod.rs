@@ -180,7 +180,8 @@ async fn once<T, F: Future<Output = Result<Response<T>, Status>>>(
 async fn retried<T, F: Future<Output = Result<Response<T>, Status>>>(
     send: impl Fn() -> F,
 ) -> Result<T, Error> {
-    let (mut failing_since, mut pause) = (None, Duration::ZERO);
+    let mut failing_since = None;
+    let mut pause = Duration::ZERO;
     loop {
         match once(&send).await {
             Err(error)

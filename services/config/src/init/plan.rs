@@ -128,8 +128,9 @@ impl Plan {
     }
 
     fn show(&mut self, file: &Source, after: &str) {
-        let (before, after, name) =
-            (redact(&file.text), redact(after), file.path.display().to_string());
+        let before = redact(&file.text);
+        let after = redact(after);
+        let name = file.path.display().to_string();
         let diff = TextDiff::from_lines(&before, &after)
             .unified_diff()
             .missing_newline_hint(false)

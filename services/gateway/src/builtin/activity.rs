@@ -35,10 +35,8 @@ pub(super) fn describe() -> (&'static str, Value) {
 pub(super) async fn list(caller: &Caller, arguments: &Value) -> Result<Answer, Failure> {
     let filter = ActivityFilter::deserialize(arguments)
         .map_err(|error| Failure::new("invalid_arguments", error.to_string()))?;
-    let (limit, offset) = (
-        count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
-        count(&arguments["offset"]).unwrap_or(0),
-    );
+    let limit = count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT);
+    let offset = count(&arguments["offset"]).unwrap_or(0);
     let request = ListActivityRequest {
         filter: Some(filter),
         limit: Some(limit as u32),

@@ -16,7 +16,8 @@ pub(super) fn describe() -> (&'static str, Value) {
 
 impl Gateway {
     pub(super) async fn context(&self, caller: &Caller) -> Value {
-        let (catalog, grant) = (self.settled_catalog().await, &caller.principal.grant);
+        let catalog = self.settled_catalog().await;
+        let grant = &caller.principal.grant;
         let describe = |mut health: crate::Health| {
             let tools: Vec<&str> = catalog
                 .usable(caller)

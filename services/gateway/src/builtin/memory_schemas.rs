@@ -11,8 +11,9 @@ pub(super) fn describe(command: Command) -> (&'static str, Value) {
     let integer =
         |description: &str| json!({ "type": "integer", "minimum": 1, "description": description });
     let flag = |description: &str| json!({ "type": "boolean", "description": description });
-    let (id, reason, title) =
-        (text("The memory's id."), text("Why."), text("A few words, at most 280 characters."));
+    let id = text("The memory's id.");
+    let reason = text("Why.");
+    let title = text("A few words, at most 280 characters.");
     let statement = text("One self-contained statement, at most 20,000 characters.");
     let (description, required, mut properties): (_, &[&str], _) = match command {
         Command::CommitMemory => (

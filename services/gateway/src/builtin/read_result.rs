@@ -42,12 +42,11 @@ impl Gateway {
             None if row.status == "unknown" => {}
             None => return Err(not_kept()),
             Some(result) => {
-                let (offset, limit) = (
-                    count(&arguments["offset"]).unwrap_or(0),
-                    count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
-                );
+                let offset = count(&arguments["offset"]).unwrap_or(0);
+                let limit = count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT);
                 let text = results::readable_text(&result);
-                let (total_chars, end) = (text.chars().count(), offset.saturating_add(limit));
+                let total_chars = text.chars().count();
+                let end = offset.saturating_add(limit);
                 value["text"] = text.chars().skip(offset).take(limit).collect::<String>().into();
                 value["offset"] = offset.into();
                 value["next_offset"] = json!((end < total_chars).then_some(end));

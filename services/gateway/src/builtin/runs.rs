@@ -51,7 +51,8 @@ impl Gateway {
         link: &ClientLink,
     ) -> Result<Answer, Failure> {
         let text = |name: &str| request.arguments[name].as_str().unwrap_or_default().to_owned();
-        let (mut run_id, call_id) = (text("run_id"), text("call_id"));
+        let mut run_id = text("run_id");
+        let call_id = text("call_id");
         if run_id.is_empty() && call_id.is_empty() {
             run_id = request.run().unwrap_or_else(|| self.runs.current(caller)).into();
         }

@@ -32,10 +32,8 @@ impl Gateway {
         arguments: &Value,
         compact: bool,
     ) -> Result<Answer, Failure> {
-        let (query, limit) = (
-            arguments["query"].as_str().unwrap_or_default(),
-            count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT),
-        );
+        let query = arguments["query"].as_str().unwrap_or_default();
+        let limit = count(&arguments["limit"]).unwrap_or(DEFAULT_LIMIT);
         let catalog = self.settled_catalog().await;
         let (hits, warning) = match query.trim() {
             "" | "*" => {

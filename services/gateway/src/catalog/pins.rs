@@ -141,8 +141,9 @@ impl Pins {
         if self.is_settled(upstream, HashMap::is_empty) {
             return Ok(());
         }
-        let _alone = self.asking.lock().await;
-        let (list, before) = (upstream.tools(), self.checked(upstream));
+        let _guard = self.asking.lock().await;
+        let list = upstream.tools();
+        let before = self.checked(upstream);
         let again = Arc::ptr_eq(&before.list, &list);
         let mut tools: Vec<ObservedTool> = match again {
             true => before.observed.to_vec(),

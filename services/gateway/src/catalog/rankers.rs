@@ -15,7 +15,8 @@ pub(crate) struct Rankers {
 impl Rankers {
     /// Gateways with different configs share the folder, so each config has files of its own there.
     pub(crate) fn new(config: &Config, projections: &Path) -> Self {
-        let (search, dir) = (&config.settings.search, projections.join("gateway-search"));
+        let search = &config.settings.search;
+        let dir = projections.join("gateway-search");
         let id = ids::derived_id(config.path.as_deref().and_then(Path::to_str));
         let ranker = |of| Ranker::new(search.model.as_deref(), dir.join(format!("{of}-{id}")));
         Self { tools: ranker("tools"), docs: Docs::new(search.docs.clone(), ranker("docs")) }

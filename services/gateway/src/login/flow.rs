@@ -45,7 +45,8 @@ impl PendingLogin {
         let url = url_of(server).map_err(|problem| LoginError::Unsuitable(problem.into()))?;
         secure("its url", url)?;
         let masker = Arc::new(Masker::new(crate::credentials::known(server)));
-        let (oauth, failed) = (server.oauth.clone().unwrap_or_default(), failure(&masker));
+        let oauth = server.oauth.clone().unwrap_or_default();
+        let failed = failure(&masker);
         let mut manager = manager(url, &oauth).await.map_err(&failed)?;
         let found = manager.resolve_metadata().await.map_err(&failed)?;
         let metadata = found.metadata;
@@ -115,8 +116,10 @@ impl PendingLogin {
             .zip(parameter(&self.page, "resource"))
             .ok_or_else(|| LoginError::Refused("its issuer gave no token".into()))?;
         let scopes = credentials.granted_scopes.clone();
-        let (id, metadata, client_secret) = (ids::new_id(), self.metadata, self.registered_secret);
-        let _alone = self.store.lock().await.map_err(&failed)?;
+        let id = ids::new_id();
+        let metadata = self.metadata;
+        let client_secret = self.registered_secret;
+        let _guard = self.store.lock().await.map_err(&failed)?;
         self.store
             .write(&Saved { id, resource, metadata, client_secret, credentials })
             .map_err(failed)?;
@@ -129,7 +132,7 @@ pub async fn log_out(server: &Server, data: &Path) -> Result<bool, LoginError> {
     let url = url_of(server).map_err(|problem| LoginError::Unsuitable(problem.into()))?;
     let masker = Arc::default();
     let store = Store::new(&data.join(FOLDER), &server.name, url, Arc::clone(&masker));
-    let _alone = store.lock().await.map_err(failure(&masker))?;
+    let _guard = store.lock().await.map_err(failure(&masker))?;
     store.remove().map_err(failure(&masker))
 }
 

@@ -74,7 +74,8 @@ impl Store {
 
     /// An issuer may take each refresh token only once, so two processes must not refresh at once.
     pub(super) async fn lock(&self) -> Result<File, AuthError> {
-        let (dir, path) = (self.dir.clone(), self.path.with_extension("lock"));
+        let dir = self.dir.clone();
+        let path = self.path.with_extension("lock");
         let lock = tokio::task::spawn_blocking(move || {
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
             let file = File::create(path)?;

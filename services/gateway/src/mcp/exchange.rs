@@ -85,8 +85,8 @@ impl Exchange<'_> {
             for (key, question) in result["inputRequests"].as_object().into_iter().flatten() {
                 answers.insert(key.clone(), json!(self.ask(typed(question)?).await?));
             }
-            (self.input_responses, self.request_state) =
-                (Some(answers), result["requestState"].as_str().map(str::to_owned));
+            self.input_responses = Some(answers);
+            self.request_state = result["requestState"].as_str().map(str::to_owned);
         }
         Err(ErrorData::internal_error(
             format!("the server still asks for input after {MAX_ROUNDS} rounds"),
@@ -114,8 +114,8 @@ impl Exchange<'_> {
                 meta.insert(LOG_LEVEL_KEY.into(), "info".into());
             }
         }
-        let (input_responses, request_state) =
-            (self.input_responses.take(), self.request_state.take());
+        let input_responses = self.input_responses.take();
+        let request_state = self.request_state.take();
         ClientLink {
             relay: Some(relay),
             meta,

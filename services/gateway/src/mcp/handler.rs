@@ -161,9 +161,11 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+        let name = request.name;
+        let arguments = request.arguments.unwrap_or_default();
         let call = |gateway: Arc<Gateway>, caller: Caller, link| {
-            let (name, arguments) = (name.clone(), arguments.clone());
+            let name = name.clone();
+            let arguments = arguments.clone();
             async move { gateway.call_on_surface(&caller, &name, arguments, link).await }
         };
         let mut result = self

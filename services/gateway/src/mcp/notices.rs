@@ -29,8 +29,8 @@ pub(super) struct Watch {
 impl Watch {
     /// For a session of the older era, for as long as it lasts.
     pub(super) fn tell_session(&self, gateway: &Gateway, caller: Caller, peer: Peer<RoleServer>) {
-        let (mut notices, subscriptions) =
-            (gateway.upstreams.notices(), Arc::clone(&self.subscriptions));
+        let mut notices = gateway.upstreams.notices();
+        let subscriptions = Arc::clone(&self.subscriptions);
         *self.notifier.lock() = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(notice) = next(&mut notices, &caller, &subscriptions).await {
                 let _ = peer.send_notification(notice).await;
@@ -44,7 +44,8 @@ impl Watch {
         caller: Caller,
         context: SubscriptionContext,
     ) {
-        let (watch, mut notices) = (Self::default(), gateway.upstreams.notices());
+        let watch = Self::default();
+        let mut notices = gateway.upstreams.notices();
         let tell = async {
             for uri in context.accepted().resource_subscriptions.iter().flatten() {
                 let _ = watch.subscribe(&gateway, &caller, uri.clone()).await;

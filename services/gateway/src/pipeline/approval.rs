@@ -43,7 +43,8 @@ impl ApprovalRequest {
         match &self.found {
             Some(HeldApproval { state: State::Denied, approval, .. }) => {
                 let reason = approval.answer_reason.as_ref().map(|reason| format!(": {reason}"));
-                let (by, reason) = (approval.answered_by(), reason.unwrap_or_default());
+                let by = approval.answered_by();
+                let reason = reason.unwrap_or_default();
                 format!("This call of '{tool}' was denied by {by}{reason}")
             }
             _ => format!(
@@ -72,7 +73,8 @@ impl Gateway {
             return Ok(None);
         }
         let ids = [request.project.valid(), request.organization.valid(), request.undoes.clone()];
-        let (key, arguments) = (&request.idempotency_key, &request.arguments);
+        let key = &request.idempotency_key;
+        let arguments = &request.arguments;
         let fingerprint =
             fingerprint(json!([tool.server, upstream.id(), tool.name, ids, key, arguments]));
         let seek = async |approval_id| {
@@ -156,7 +158,9 @@ impl Gateway {
         // In JSON's quotes, so that the agent's words cannot pass for ours.
         let reason = request.intent.reason.as_ref();
         let reason = reason.map(|text| format!("Its reason: {}\n", json!(self.masker.text(text))));
-        let (agent, name, class) = (caller.principal.agent(), &tool.full_name, tool.class);
+        let agent = caller.principal.agent();
+        let name = &tool.full_name;
+        let class = tool.class;
         let reason = reason.unwrap_or_default();
         let changed = if tool.has_changed() { " that has changed since it was pinned" } else { "" };
         format!(

@@ -24,7 +24,8 @@ pub fn describe_metrics() {
 }
 
 pub(super) fn decided(caller: &Caller, tool: Option<&Tool>, decided: &Decided) {
-    let (decision, code) = (decided.decision.as_str(), decided.code.map(|code| code.as_str()));
+    let decision = decided.decision.as_str();
+    let code = decided.code.map(|code| code.as_str());
     counter!(DECISIONS, "decision" => decision, "code" => code.unwrap_or("none")).increment(1);
     tracing::debug!(
         call_id = decided.call_id.as_str(),

@@ -49,7 +49,8 @@ impl Gateway {
             )
             .result());
         }
-        let (gateway, caller) = (Arc::clone(self), caller.clone());
+        let gateway = Arc::clone(self);
+        let caller = caller.clone();
         let (reply, replied) = oneshot::channel();
         let _waiting = link.caller_gone.clone().drop_guard();
         self.calls.spawn(async move {

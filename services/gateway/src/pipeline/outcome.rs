@@ -181,7 +181,8 @@ impl Gateway {
         let mut texts = json!([null, end.error]);
         texts[0] = end.response.unwrap_or_default();
         let has_secret = self.masker.json(&mut texts);
-        let (response, error) = (&texts[0], texts[1].as_str());
+        let response = &texts[0];
+        let error = texts[1].as_str();
         // Cut only after masking, since half a secret would not be recognised.
         let error = error
             .or_else(|| reply::texts(response).next().filter(|_| end.status == Outcome::Error));

@@ -19,7 +19,8 @@ impl Gateway {
         tool: Option<&Tool>,
         verdict: &Verdict,
     ) -> String {
-        let (variant, name) = (request.variant, tool.map_or("", |tool| &tool.full_name));
+        let variant = request.variant;
+        let name = tool.map_or("", |tool| &tool.full_name);
         match (code, tool.zip(verdict.class)) {
             (Code::MissingIntent, _) => format!("intent parameter is required for {variant}"),
             (Code::InvalidIntent, _) => {

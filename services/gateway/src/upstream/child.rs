@@ -73,7 +73,8 @@ impl Child {
             .spawn()
             .map_err(cannot_start)?;
         let pipes = process.stdout.take().zip(process.stdin.take()).expect("both are piped");
-        let (stderr, (stderr_read, reading)) = (Arc::default(), oneshot::channel());
+        let stderr = Arc::default();
+        let (stderr_read, reading) = oneshot::channel();
         let tail = keep_tail(process.stderr.take().expect("it is piped"), Arc::clone(&stderr));
         tokio::spawn(async move {
             tail.await;
@@ -99,7 +100,8 @@ impl Child {
         let _ = timeout(EXIT_WAIT, self.stderr_read.closed()).await;
         let stderr = String::from_utf8_lossy(self.stderr.lock().make_contiguous()).into_owned();
         // A secret that is cut, or split into lines, would not be recognised.
-        let (is_cut, stderr) = (stderr.len() >= STDERR_BYTES, masker.text(&stderr));
+        let is_cut = stderr.len() >= STDERR_BYTES;
+        let stderr = masker.text(&stderr);
         let lines: Vec<&str> = stderr
             .lines()
             .skip(is_cut.into())

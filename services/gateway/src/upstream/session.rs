@@ -174,7 +174,8 @@ impl Session {
 
     /// Every item of a paged list, such as `tools/list`. Empty where the server has no such things.
     pub(crate) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, CallError> {
-        let (mut items, mut params) = (Vec::new(), json!({}));
+        let mut items = Vec::new();
+        let mut params = json!({});
         for _ in 0..MAX_PAGES {
             let mut page =
                 match self.request(method, params, &ClientLink::default(), LIST_TIMEOUT).await {

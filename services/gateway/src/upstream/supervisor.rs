@@ -27,7 +27,8 @@ struct Connection {
 
 impl Upstream {
     pub(super) async fn supervise(self: Arc<Self>) {
-        let (stop, mut pause) = (&self.stop, FIRST_PAUSE);
+        let stop = &self.stop;
+        let mut pause = FIRST_PAUSE;
         while let Some(started) =
             stop.run_until_cancelled(timeout(START_TIMEOUT, self.connect())).await
         {
@@ -146,7 +147,8 @@ impl Upstream {
     /// Serves until the connection ends or the gateway stops, and says why it ended.
     async fn serve(&self, Connection { session, running, mut child }: Connection) -> Fault {
         self.state.send_modify(|state| {
-            (state.session, state.problem) = (Some(Arc::clone(&session)), None);
+            state.session = Some(Arc::clone(&session));
+            state.problem = None;
             state.starts += 1;
         });
         let follow_tools = async {

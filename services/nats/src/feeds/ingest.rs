@@ -45,7 +45,8 @@ const FILLER: &str = "filler";
 
 impl Feeds {
     pub(super) async fn ingest(&self) -> Result<Infallible, Fault> {
-        let (context, subject) = (self.connect().await?, self.subject("ingest.*"));
+        let context = self.connect().await?;
+        let subject = self.subject("ingest.*");
         // First, so that no request is stored unseen.
         let requests = context.client().subscribe(subject.clone()).await?;
         let rejections = Config {
@@ -107,8 +108,11 @@ impl Feeds {
         };
         let consumer = stream.create_consumer(config).await?;
         let messages = consumer.stream().max_messages_per_batch(WINDOW).messages().await?;
-        let (mut pages, mut delivered, mut stalls) = (messages.ready_chunks(WINDOW), 0, 0);
-        let (filler, mut last_erasure) = (self.subject(FILLER), Seq(0));
+        let mut pages = messages.ready_chunks(WINDOW);
+        let mut delivered = 0;
+        let mut stalls = 0;
+        let filler = self.subject(FILLER);
+        let mut last_erasure = Seq(0);
         while stalls < STALLED_AFTER_CHECKS {
             let erasures = self.node.ledger.reader().stream(
                 Erased::STREAM,
@@ -126,7 +130,8 @@ impl Feeds {
             let mut by_publisher: BTreeMap<String, Vec<Message>> = BTreeMap::new();
             for message in page.ok_or("the connection closed")? {
                 let message = message?;
-                (delivered, stalls) = (delivered + 1, 0);
+                delivered = delivered + 1;
+                stalls = 0;
                 if message.info()?.consumer_sequence != delivered {
                     return Err("a message was lost on its way from the broker".into());
                 }
@@ -207,7 +212,8 @@ async fn crowd_out_of_raft_log(
     stream: &mut Stream,
     subject: &str,
 ) -> Result<(), Fault> {
-    let (info, client) = (stream.info().await?, context.client());
+    let info = stream.info().await?;
+    let client = context.client();
     if info.config.num_replicas > 1 && info.state.last_sequence > 0 {
         let max_size = usize::try_from(info.config.max_message_size).unwrap_or(usize::MAX);
         for chunk in raft_log_filler(max_size.min(client.server_info().max_payload / 2)) {

@@ -70,7 +70,8 @@ impl Feeds {
     }
 
     async fn publish(&self) -> Result<Infallible, Fault> {
-        let (context, node) = (&self.connect().await?, &self.node);
+        let context = &self.connect().await?;
+        let node = &self.node;
 
         tokio::select! {
             fault = self.view(context, "activity", |after| node.activity.changes(after)) => fault,

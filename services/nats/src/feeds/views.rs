@@ -47,17 +47,20 @@ impl Feeds {
     where
         F: Future<Output = Result<Changes<R>, Error>>,
     {
-        let (subject, ledger) = (self.subject(&format!("views.{view}")), self.node.ledger.reader());
+        let subject = self.subject(&format!("views.{view}"));
+        let ledger = self.node.ledger.reader();
         let config = Config { max_messages: MAX_KEPT, ..self.stream_config(view, &subject) };
         let mut stream = self.broker.stream(context, config).await?;
         let mut tail = self.find_tail(context, &stream, &subject).await?;
-        let (mut read_to, mut heard) = (tail.seq, Instant::now());
+        let mut read_to = tail.seq;
+        let mut heard = Instant::now();
         loop {
             if heard.elapsed() >= CHECK_EVERY {
                 stream.info().await?;
                 let found = self.find_tail(context, &stream, &subject).await?;
                 if found != tail {
-                    (tail, read_to) = (found, found.seq);
+                    tail = found;
+                    read_to = found.seq;
                 }
                 heard = Instant::now();
             }

@@ -63,7 +63,8 @@ impl Entries {
         publisher: &Publisher,
         run: &[Result<Vec<NewEvent>, String>],
     ) -> Result<Vec<Position>, Error> {
-        let (mut batch, mut lasts) = (Vec::new(), Vec::new());
+        let mut batch = Vec::new();
+        let mut lasts = Vec::new();
         for message in run {
             batch.extend(message.clone().map_err(Error::Invalid)?);
             lasts.push(batch.len() - 1);

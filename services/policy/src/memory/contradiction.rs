@@ -102,7 +102,8 @@ fn holds_of_many(words: &[Word]) -> bool {
 fn by_choice(words: &[Word]) -> Option<Claim> {
     let cue = position(&words[1..], VALUE_CUES).filter(|_| !holds_of_many(words))? + 1;
     let set_of = |at: usize| {
-        let (word, before) = (&words[at].text, &words[at - 1]);
+        let word = &words[at].text;
+        let before = &words[at - 1];
         let is_number =
             word.trim_start_matches(['v', 'q']).starts_with(|char: char| char.is_ascii_digit())
                 || is_in(NUMBER_WORDS, word);
@@ -180,7 +181,8 @@ fn by_holder(words: &[Word]) -> Option<Claim> {
 /// "My manager is Priya", and "Priya is my manager".
 fn by_attribute(words: &[Word]) -> Option<Claim> {
     let at = position(words, "is moved")?;
-    let (left, right) = (&words[..at], &words[at + 1..]);
+    let left = &words[..at];
+    let right = &words[at + 1..];
     let is_single = |side: &[Word]| {
         let head = side
             [..position(side, "of for in on at").filter(|at| *at > 0).unwrap_or(side.len())]
@@ -188,7 +190,8 @@ fn by_attribute(words: &[Word]) -> Option<Claim> {
         head.is_some_and(|noun| is_in(SINGLE_NOUNS, &noun.text))
             || position(side, "favorite default primary").is_some()
     };
-    let (size, is_named) = (gist(right).len(), right.iter().any(|word| word.is_name));
+    let size = gist(right).len();
+    let is_named = right.iter().any(|word| word.is_name);
     let is_chosen = position(left, CHOSEN_NOUNS).is_some();
     if is_single(left) && size > 0 && (is_named && size <= 3 || is_chosen && size <= 5) {
         Some(claim("is", left, gist(right)))
@@ -220,7 +223,8 @@ fn by_purpose(words: &[Word]) -> Option<Claim> {
 fn by_ranking(words: &[Word]) -> Option<Claim> {
     let verb = position(words, "prefer like")?;
     let over = verb + position(&words[verb..], "over to than")?;
-    let (winner, loser) = (&words[verb + 1..over], &words[over + 1..]);
+    let winner = &words[verb + 1..over];
+    let loser = &words[over + 1..];
     let mut both: Vec<&Word> = winner.iter().chain(loser).collect();
     both.sort_by_key(|word| &word.text);
     both.dedup_by_key(|word| &word.text);

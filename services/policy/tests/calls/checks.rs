@@ -38,7 +38,8 @@ impl Case {
     }
 
     fn verdict(&self) -> Verdict {
-        let (operation, inputs) = (self.operation, &self.inputs);
+        let operation = self.operation;
+        let inputs = &self.inputs;
         decide(
             Version::CURRENT,
             &self.rules,
@@ -56,7 +57,8 @@ fn each_fault_outranks_all_that_come_after_it() {
         (Code::MissingContext, |case| case.tool().context = Some(Context::Project)),
         (Code::ConfirmWriteRequired, |case| case.inputs.variant = Variant::CallTool),
         (Code::AnnotationMismatch, |case| {
-            (case.inputs.variant, case.operation) = (Variant::CallToolRead, Some(Class::Read));
+            case.inputs.variant = Variant::CallToolRead;
+            case.operation = Some(Class::Read);
         }),
         (Code::NotPermitted, |case| case.inputs.max_class = Some(Class::Read)),
         (Code::UnknownTool, |case| case.inputs.hints = None),
@@ -75,8 +77,8 @@ fn each_fault_outranks_all_that_come_after_it() {
 #[test]
 fn declaring_more_is_allowed_since_the_limit_is_on_the_tools_class() {
     let mut case = Case::new();
-    (case.inputs.variant, case.operation) =
-        (Variant::CallToolDestructive, Some(Class::Destructive));
+    case.inputs.variant = Variant::CallToolDestructive;
+    case.operation = Some(Class::Destructive);
     case.inputs.max_class = Some(Class::Write);
     assert_eq!((case.verdict().refusal, case.verdict().warning), (None, None));
 }
@@ -85,7 +87,8 @@ fn declaring_more_is_allowed_since_the_limit_is_on_the_tools_class() {
 fn lenient_validation_warns_but_keeps_the_callers_limit() {
     let mut case = Case::new();
     case.rules.intent_declaration.strict_server_validation = false;
-    (case.inputs.variant, case.operation) = (Variant::CallToolRead, Some(Class::Read));
+    case.inputs.variant = Variant::CallToolRead;
+    case.operation = Some(Class::Read);
     assert_eq!(
         (case.verdict().refusal, case.verdict().warning),
         (None, Some(Code::AnnotationMismatch))
@@ -119,7 +122,8 @@ fn compact_needs_confirmation_for_all_but_a_read_and_direct_needs_none() {
     for (variant, class, confirm_write, refusal) in cases {
         let mut case = Case::new();
         case.inputs = Inputs { variant, confirm_write, intent: Given::Absent, ..case.inputs };
-        (case.operation, case.tool().class) = (None, Some(class));
+        case.operation = None;
+        case.tool().class = Some(class);
         assert_eq!(case.verdict().refusal, refusal, "{variant} {class}");
     }
 }
@@ -143,7 +147,8 @@ fn a_contract_sets_the_modes_and_can_hide_the_tool() {
         Contract { invokable: true, modes: vec![Mode::OneWay], default_mode: Mode::OneWay };
     case.tool().contract = Some(contract.clone());
     assert_eq!(case.verdict().mode, Some(Mode::OneWay));
-    (case.inputs.mode, case.inputs.requested_mode) = (Given::Valid, Some(Mode::TwoWay));
+    case.inputs.mode = Given::Valid;
+    case.inputs.requested_mode = Some(Mode::TwoWay);
     assert_eq!(case.verdict().refusal, Some(Code::UnsupportedMode));
     case.tool().contract = Some(Contract { invokable: false, ..contract });
     assert_eq!(case.verdict(), Verdict { refusal: Some(Code::UnknownTool), ..Verdict::default() });

@@ -28,7 +28,8 @@ fn hints_decide_before_the_name() {
 
 #[test]
 fn the_operator_overrides_hints_for_that_server_alone() {
-    let (mut rules, hints) = (Rules::default(), Hints { read_only: Some(true), destructive: None });
+    let mut rules = Rules::default();
+    let hints = Hints { read_only: Some(true), destructive: None };
     let tool = ToolRules { class: Some(Destructive), ..ToolRules::default() };
     rules.servers.entry("s".into()).or_default().tools.insert("get".into(), tool);
     assert_eq!(

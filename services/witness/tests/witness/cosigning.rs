@@ -14,7 +14,8 @@ fn admitting() -> Litewitness {
 
 #[tokio::test]
 async fn a_ledger_is_cosigned_from_size_0_as_it_grows_or_stands_still() {
-    let (server, log) = (admitting(), Log::of(0).await);
+    let server = admitting();
+    let log = Log::of(0).await;
     let mut witness = server.client();
     for more in [0, 1, 0, 6, 200] {
         log.grow(more).await;
@@ -27,7 +28,8 @@ async fn a_ledger_is_cosigned_from_size_0_as_it_grows_or_stands_still() {
 
 #[tokio::test]
 async fn after_a_restart_the_witness_tells_where_to_prove_from() {
-    let (server, log) = (admitting(), Log::of(5).await);
+    let server = admitting();
+    let log = Log::of(5).await;
     log.cosign(&mut server.client()).await.unwrap();
     log.grow(9).await;
     let cosigned = log.cosign(&mut server.client()).await.unwrap();
@@ -36,7 +38,9 @@ async fn after_a_restart_the_witness_tells_where_to_prove_from() {
 
 #[tokio::test]
 async fn two_witnesses_cosign_one_checkpoint() {
-    let (first, second, log) = (admitting(), admitting(), Log::of(3).await);
+    let first = admitting();
+    let second = admitting();
+    let log = Log::of(3).await;
     let once = log.cosign(&mut first.client()).await.unwrap();
     let twice = second.client().cosign(log.ledger.reader(), &once).await.unwrap();
     twice.check_cosigned(&first.key).unwrap();
@@ -50,7 +54,9 @@ async fn two_witnesses_cosign_one_checkpoint() {
 
 #[tokio::test]
 async fn a_rollback_and_a_fork_get_no_cosignature() {
-    let (server, honest, other) = (admitting(), Log::of(5).await, Log::of(4).await);
+    let server = admitting();
+    let honest = Log::of(5).await;
+    let other = Log::of(4).await;
     let mut witness = server.client();
     honest.cosign(&mut witness).await.unwrap();
     let error = other.cosign(&mut witness).await.unwrap_err();
@@ -64,7 +70,8 @@ async fn a_rollback_and_a_fork_get_no_cosignature() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rotated_key_is_cosigned_once_the_witness_admits_it() {
-    let (server, log) = (admitting(), Log::of(3).await);
+    let server = admitting();
+    let log = Log::of(3).await;
     let mut witness = server.client();
     log.cosign(&mut witness).await.unwrap();
     let next = tokio::task::block_in_place(|| log.ledger.rotate_key("owner")).unwrap();

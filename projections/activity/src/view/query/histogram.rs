@@ -75,7 +75,8 @@ impl Selection<'_> {
 
     /// When the first and the last selected row occurred.
     fn span(&self) -> Result<Option<(i64, i64)>, ViewError> {
-        let (mut first, mut last) = (i64::MAX, i64::MIN);
+        let mut first = i64::MAX;
+        let mut last = i64::MIN;
         // The last zone first: where rows came in order, it and the first one settle this.
         let zones: Vec<_> = self.zones().collect();
         for &(zone, (earliest, latest)) in zones.last().into_iter().chain(&zones) {
@@ -84,7 +85,8 @@ impl Selection<'_> {
             }
             for place in self.places(zone)? {
                 if self.numbers.contains(place.number) {
-                    (first, last) = (first.min(place.occurred_us), last.max(place.occurred_us));
+                    first = first.min(place.occurred_us);
+                    last = last.max(place.occurred_us);
                 }
             }
         }

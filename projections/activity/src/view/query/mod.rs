@@ -136,7 +136,8 @@ impl<'a> Selection<'a> {
             if self.numbers.range(zone_rows(zone)).next().is_none() {
                 continue;
             }
-            let (in_zone, first) = (self.places(zone)?, zone_rows(zone).start);
+            let in_zone = self.places(zone)?;
+            let first = zone_rows(zone).start;
             let selected = self.numbers.range(zone_rows(zone)).rev();
             let places =
                 selected.filter_map(|number| in_zone.get((number - first) as usize).copied());
@@ -197,7 +198,8 @@ impl<'a> Selection<'a> {
             |(earliest, latest): &(i64, i64)| times.contains(earliest) && times.contains(latest);
         let mut next = 0;
         for alike in self.bounds.chunk_by(|a, b| within(a) && within(b)) {
-            let (zone, (earliest, latest)) = (next, alike[0]);
+            let zone = next;
+            let (earliest, latest) = alike[0];
             next += alike.len() as u32;
             if within(&alike[0]) {
                 self.numbers.insert_range(zone << ZONE_BITS..count.min(next << ZONE_BITS));

@@ -41,7 +41,8 @@ impl KeySet {
     pub(super) fn start(config: &OAuth) -> Arc<Self> {
         let poll = Poll::new("the OAuth issuer", REFRESH_EVERY, LEAST_GAP);
         let set = Arc::new(Self { keys: RwLock::default(), poll });
-        let (kept, config) = (Arc::clone(&set), config.clone());
+        let kept = Arc::clone(&set);
+        let config = config.clone();
         tokio::spawn(async move { kept.poll.run(|| kept.refresh(&config)).await });
         set
     }
@@ -78,8 +79,8 @@ impl KeySet {
 
 /// By RFC 8414, or else by OpenID Connect Discovery.
 async fn discover(issuer: &SecureUrl) -> Result<SecureUrl, String> {
-    let (origin, path) =
-        (issuer.url.origin().ascii_serialization(), issuer.url.path().trim_end_matches('/'));
+    let origin = issuer.url.origin().ascii_serialization();
+    let path = issuer.url.path().trim_end_matches('/');
     let oauth = format!("{origin}/.well-known/oauth-authorization-server{path}").try_into()?;
     let openid = format!("{origin}{path}/.well-known/openid-configuration").try_into()?;
     let metadata: Metadata = match fetch(&oauth).await {

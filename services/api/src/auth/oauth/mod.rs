@@ -1,6 +1,7 @@
 //! `/mcp` as an OAuth resource server: it names its issuer (RFC 9728), and checks that issuer's JWTs.
 
 mod jwks;
+mod signatures;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,6 +51,7 @@ struct Claims {
 
 impl Issuer {
     pub(super) fn start(config: OAuth) -> Arc<Self> {
+        signatures::install();
         Arc::new(Self { keys: KeySet::start(&config), config })
     }
 
@@ -64,7 +66,8 @@ impl Issuer {
         rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         rules.set_issuer(&[&self.config.issuer.text]);
         rules.set_audience(&[self.config.audience.as_ref().unwrap_or(&self.config.resource.text)]);
-        (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW.as_secs());
+        rules.validate_nbf = true;
+        rules.leeway = CLOCK_SKEW.as_secs();
 
         let keys = self.keys.named(header.kid.as_deref()).await;
         let keys = keys.map_err(|problem| Rejected::Otherwise(Status::unavailable(problem)))?;
@@ -118,8 +121,8 @@ impl Issuer {
             _ => return None,
         };
         let resource = &self.config.resource.url;
-        let (origin, path) =
-            (resource.origin().ascii_serialization(), resource.path().trim_end_matches('/'));
+        let origin = resource.origin().ascii_serialization();
+        let path = resource.path().trim_end_matches('/');
         format!(r#"Bearer {error}resource_metadata="{origin}{METADATA}{path}""#).try_into().ok()
     }
 }

@@ -17,7 +17,8 @@ pub fn import_batches(
 ) -> impl Iterator<Item = Result<ImportActivityRequest, BadLine>> {
     let mut source = read_mcpproxy(input);
     std::iter::from_fn(move || {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         while rows.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             let row = match source.next() {
                 Some(Ok(row)) => message(row),

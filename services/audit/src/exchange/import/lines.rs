@@ -68,8 +68,8 @@ impl<R: BufRead> Lines<R> {
             }
             self.line.extend(text);
             self.after_cr = end.is_some_and(|end| buffer[end] == b'\r');
-            let (used, complete) =
-                (end.map_or(text.len(), |end| end + 1), end.is_some() || buffer.is_empty());
+            let used = end.map_or(text.len(), |end| end + 1);
+            let complete = end.is_some() || buffer.is_empty();
             self.input.consume(used);
             if complete {
                 self.line.push(b'\n');

@@ -44,7 +44,8 @@ impl<R: BufRead> Table<R> {
     pub(super) fn next_row(&mut self) -> Result<Option<(u64, Fields)>, BadLine> {
         let Some(line) = self.read_cells()? else { return Ok(None) };
         if self.cells.len() != self.columns.len() {
-            let (cells, columns) = (self.cells.len(), self.columns.len());
+            let cells = self.cells.len();
+            let columns = self.columns.len();
             return Err(BadLine::new(
                 line,
                 format!("it has {cells} cells, and the header {columns}"),

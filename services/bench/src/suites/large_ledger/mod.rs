@@ -20,9 +20,11 @@ const SMALL: usize = 500_000;
 const LARGE: usize = 5_000_000;
 
 pub(super) async fn run(options: &Options) -> Result<()> {
-    let (small, large) = (options.scaled(SMALL), options.scaled(LARGE));
+    let small = options.scaled(SMALL);
+    let large = options.scaled(LARGE);
     let mut node = Scratch::new()?.serve().await?;
-    let (mut publisher, mut first_rate) = (Publisher::new(&node, large).await?, None);
+    let mut publisher = Publisher::new(&node, large).await?;
+    let mut first_rate = None;
     for calls in [small, large] {
         report::row(format!("at {} entries", 2 * calls), "");
         publisher.reconnect(&node).await?;

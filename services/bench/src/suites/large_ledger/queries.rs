@@ -110,7 +110,8 @@ async fn time(
     repeats: usize,
     query: &impl AsyncFn(Option<ActivityFilter>) -> Result<u64>,
 ) -> Result<Latencies> {
-    let (calls, mut random) = (publisher.published(), StdRng::seed_from_u64(0));
+    let calls = publisher.published();
+    let mut random = StdRng::seed_from_u64(0);
     // The last call comes first, so that its day is a whole one.
     let numbers = (1..repeats).map(|_| random.random_range(0..calls));
     let likes: Vec<Call> =

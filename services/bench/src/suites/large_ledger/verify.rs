@@ -17,7 +17,8 @@ pub(super) async fn run(scratch: &Scratch, entries: usize, options: &Options) ->
     let mut command = scratch.deedlog(&["verify", "--output", "json"])?;
     let process = command.stdout(Stdio::piped()).spawn()?;
     let pid = process.id().context("verify did not start")?;
-    let (mut ending, mut resident) = (Box::pin(process.wait_with_output()), Resident::default());
+    let mut ending = Box::pin(process.wait_with_output());
+    let mut resident = Resident::default();
     let output = loop {
         resident = Resident::of(pid).unwrap_or(resident);
         if let Ok(output) = tokio::time::timeout(Duration::from_millis(10), &mut ending).await {

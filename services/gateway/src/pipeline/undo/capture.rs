@@ -45,7 +45,8 @@ impl Gateway {
     ) -> Option<Capture<'a>> {
         let is_wanted = tool.class != Class::Read && request.undoes.is_none();
         let recipe = tool.config.recipe.as_ref().filter(|_| is_wanted)?;
-        let (project, organization) = (request.project.valid(), request.organization.valid());
+        let project = request.project.valid();
+        let organization = request.organization.valid();
         let target = RecipeTarget { caller, server: &tool.server, project, organization };
         let known = document(request.arguments.clone(), None, None);
         // A check that draws on the result can be read only afterwards.
@@ -252,6 +253,7 @@ pub(super) fn on_stream(
     facts: &impl Facts,
     content: &impl serde::Serialize,
 ) -> NewEvent {
-    let (stream, content) = (call::stream(call_id), encode_content(content));
+    let stream = call::stream(call_id);
+    let content = encode_content(content);
     NewEvent { stream, content, ..recorder::event(facts) }
 }

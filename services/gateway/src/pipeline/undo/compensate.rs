@@ -39,7 +39,8 @@ impl Gateway {
     ) -> Result<Option<Verdict>, Error> {
         let call = &inverse.calls[inverse.made];
         let name = format!("{}:{}", target.server, call.tool);
-        let (tool, undone) = (self.find_tool(target.caller, &name).await?, step.id.clone());
+        let tool = self.find_tool(target.caller, &name).await?;
+        let undone = step.id.clone();
         let class = tool.as_ref().map_or(Class::Destructive, |tool| tool.class);
         let request = || request(target, run, &undone, inverse, class);
         let result = self.call_within(&target.caller.clone().asking(None), request()).await;
@@ -83,7 +84,8 @@ impl Gateway {
 
     /// A caller reads its own calls, so an undo would show it the snapshot that `read` took.
     pub(super) async fn may_see_snapshot(&self, target: &RecipeTarget<'_>, read: &str) -> bool {
-        let (caller, name) = (target.caller, format!("{}:{read}", target.server));
+        let caller = target.caller;
+        let name = format!("{}:{read}", target.server);
         if allows(caller.principal.grant.role, Action::ReadContent) {
             return true;
         }

@@ -44,7 +44,8 @@ impl Gateway {
         caller: &Caller,
         request: UndoRequest,
     ) -> Result<UndoPlan, Error> {
-        let (gateway, caller) = (Arc::clone(self), caller.clone());
+        let gateway = Arc::clone(self);
+        let caller = caller.clone();
         let task =
             self.calls.spawn(async move { gateway.undo(&caller, request, &caller.link()).await });
         task.await.expect("an undo does not panic")

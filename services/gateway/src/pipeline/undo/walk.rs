@@ -79,7 +79,8 @@ impl<'a> UndoWalk<'a> {
 
     /// Each compensating call is ruled on afresh.
     async fn step(&mut self, run: &str, step: &mut UndoStep) -> Result<Verdict, Error> {
-        let (caller, server) = (self.caller, step.server_name().to_owned());
+        let caller = self.caller;
+        let server = step.server_name().to_owned();
         if !self.gateway.has_server_of(step) {
             return Ok(Verdict::from(Obstacle::OtherServer));
         } else if !caller.sees(&server) {
@@ -99,8 +100,8 @@ impl<'a> UndoWalk<'a> {
                 let problem = "the node's record of its undo does not fit";
                 return Ok(Verdict::new(StepStatus::Failed, problem));
             };
-            let (project, organization) =
-                (inverse.project_id.clone(), inverse.organization_id.clone());
+            let project = inverse.project_id.clone();
+            let organization = inverse.organization_id.clone();
             let target = RecipeTarget { caller, server: &server, project, organization };
             let resources: BTreeSet<Resource> =
                 inverse.checks.iter().map(|(read, _)| target.resource(read)).collect();
@@ -240,7 +241,8 @@ impl<'a> UndoWalk<'a> {
 
 /// The short texts among a call's arguments.
 fn names(call: &Invocation) -> Vec<&str> {
-    let (mut names, mut values) = (Vec::new(), Vec::from_iter(call.arguments.values()));
+    let mut names = Vec::new();
+    let mut values = Vec::from_iter(call.arguments.values());
     while let Some(value) = values.pop() {
         match value {
             Value::String(text) if (1..=NAME_BYTES).contains(&text.len()) => {
