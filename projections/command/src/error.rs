@@ -35,7 +35,7 @@ pub enum Error {
     Stopping,
     #[error("{0}")]
     Damaged(String),
-    /// Folding the view afresh mends node.
+    /// Folding the view afresh mends this.
     #[error("a projection's files failed: {0}. Free or mend the disk, then try again")]
     Projection(String),
     #[error("{0}")]

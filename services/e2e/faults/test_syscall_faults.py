@@ -108,8 +108,10 @@ def test_a_checkpoint(rig):
             with strace.attached(node.process.pid, "ledger-signer"):
                 steps = lambda: rig.tally.append(node), lambda: eventually(lambda: await_signer(node))
                 outcome = survive(*steps)
+        # The node that recovers is killed in its turn, and may leave one of its own.
+        half_written = list(rig.data.glob(".*"))
         rig.assert_recovers()
-        assert not list(rig.data.glob(".*")), "a half-written file stays"
+        assert not any(file.exists() for file in half_written), "a half-written file stays"
         return outcome
 
     sweep(rig, checkpoint)

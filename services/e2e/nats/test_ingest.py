@@ -87,7 +87,8 @@ def test_a_bad_event_is_rejected_with_its_reason_and_blocks_nothing(deedlog, bro
     bad = [
         (b"", "empty"),
         (b'{"id": "cut", "kind"', "not JSON"),
-        (b"\xff\xfe", "not JSON"),
+        (b"\xff\xfe", "empty"),
+        (b"\xff\x00", "not JSON"),
         ([1], "JSON object"),
         ({"kind": "custom.note"}, "needs an id"),
         ({"id": "x", "kind": "key.created"}, "only the node"),

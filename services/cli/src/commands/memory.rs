@@ -78,7 +78,7 @@ pub(crate) enum Review {
     Accept(Accept),
     /// Make it active, with another text
     Edit(Edit),
-    /// ResourceLocks it down
+    /// Turn it down
     Reject(Target),
 }
 
