@@ -36,9 +36,7 @@ def test_a_lapse_ends_every_open_stream_on_the_node_and_its_gateways(deedlog, ho
     for endpoint in (url, gateway.url):
         status, body = fetch(f"{endpoint}/mcp", key, b"{}")
         assert status == 401 and how in body["error"]
-    eventually(
-        lambda: counts(deedlog) == {(actor, f"{how}_key", "ana"): 1 for actor in ("node", "edge")}
-    )
+    eventually(lambda: counts(deedlog) == {(actor, f"{how}_key", "ana"): 1 for actor in ("node", "edge")})
 
 
 def test_an_expiry_is_a_time_a_date_or_a_length_and_outlasts_a_restart(deedlog):

@@ -48,7 +48,7 @@ impl Failures {
             self.new_kind.notify_one();
             Tally { count: 0, from, due: Instant::now(), pause: FIRST_PAUSE }
         });
-        tally.count = tally.count + 1;
+        tally.count += 1;
         tally.from = from;
     }
 

@@ -48,7 +48,7 @@ pub(crate) async fn run(context: &Context) -> Outcome {
                 }
             })?;
         let new = positions.iter().filter(|position| !position.repeated).count();
-        appended = appended + new;
+        appended += new;
         repeated = repeated + positions.len() - new;
         last_seq = positions.last().map(|position| position.seq);
     }

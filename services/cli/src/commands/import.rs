@@ -33,8 +33,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let mut duplicates = 0;
     for batch in import_batches(&copy) {
         let added = client.import_activity(batch.map_err(bad)?).await?;
-        imported = imported + added.imported;
-        duplicates = duplicates + added.duplicates;
+        imported += added.imported;
+        duplicates += added.duplicates;
     }
     let counts = json!({ "imported": imported, "duplicates": duplicates });
     context.format.print(&counts, |_| {

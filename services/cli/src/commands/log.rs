@@ -45,7 +45,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             .await?;
         let Some(last) = page.entries.last() else { break };
         from_seq = last.seq + 1;
-        left = left - page.entries.len() as u64;
+        left -= page.entries.len() as u64;
         end = end.or(Some(page.size));
         page.entries.into_iter().try_for_each(|entry| print(entry.into(), context.format))?;
     }

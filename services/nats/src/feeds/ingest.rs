@@ -130,7 +130,7 @@ impl Feeds {
             let mut by_publisher: BTreeMap<String, Vec<Message>> = BTreeMap::new();
             for message in page.ok_or("the connection closed")? {
                 let message = message?;
-                delivered = delivered + 1;
+                delivered += 1;
                 stalls = 0;
                 if message.info()?.consumer_sequence != delivered {
                     return Err("a message was lost on its way from the broker".into());
