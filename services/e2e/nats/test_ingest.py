@@ -110,7 +110,7 @@ def test_a_bad_event_is_rejected_with_its_reason_and_blocks_nothing(deedlog, bro
         assert reason in rejection["reason"]
     assert rejections[-1]["id"] == completed["id"] and CANARY not in str(rejections)
     with pytest.raises(nats.js.errors.BadRequestError, match="needs an id"):
-        broker.ask(lambda jetstream: jetstream.publish(f"{INGEST}.billing", encoded(bad[4][0])))
+        broker.ask(lambda jetstream: jetstream.publish(f"{INGEST}.billing", encoded({"kind": "custom.note"})))
     assert "publisher's name" in ask(broker.url, READY, publisher="é")[0]["error"]["description"]
 
 
