@@ -15,7 +15,7 @@ run:
 	@$(ENV) cargo build --locked --workspace --bin deedlog && exec deploy/dev/demo.sh "$$CARGO_TARGET_DIR/debug/deedlog"
 
 cluster:
-	@deploy/dev/setup.sh build demo
+	@deploy/dev/setup.sh build demo nats
 	@$(ENV) cargo build --locked --workspace --bin deedlog && exec deploy/dev/cluster.sh "$$CARGO_TARGET_DIR/debug/deedlog"
 
 build:
@@ -50,19 +50,20 @@ check:
 	$(ENV) $(PYTEST) $(E2E)/getting_started/test_main_job.py
 
 test:
-	deploy/dev/setup.sh build demo node22 test dist
+	deploy/dev/setup.sh build demo node22 nats test dist
 	$(ENV) cargo build --locked --workspace --bins --tests --examples
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace $(if $(DATA),-- --include-ignored)
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" $(PYTEST) --numprocesses 4 $(E2E)
 
 # What `make test` samples, in full. BINARY names another binary than a fresh release build.
 soak: $(if $(BINARY),,build)
-	deploy/dev/setup.sh test
+	deploy/dev/setup.sh demo nats test
 	$(ENV) DEEDLOG_BINARY="$(or $(abspath $(BINARY)),$$CARGO_TARGET_DIR/release/deedlog)" $(PYTEST) \
-		$(E2E)/faults/test_{soak,syscall_faults,damage}.py -s --timeout 0 --kills 1000 --faults 0 $(ARGS)
+		$(E2E)/faults/test_{soak,syscall_faults,damage,cluster_faults}.py -s --timeout 0 \
+		--kills 1000 --faults 0 --cluster-seeds 200 $(ARGS)
 
 lint:
-	deploy/dev/setup.sh deploy build test page proto dependencies
+	deploy/dev/setup.sh nats deploy build test page proto dependencies
 	$(ENV) cargo fmt --all --check
 	$(ENV) cargo deny --locked --log-level error check licenses bans
 	$(ENV) cargo machete
@@ -75,7 +76,7 @@ lint:
 	$(ENV) $(PAGE) lint
 
 bench:
-	deploy/dev/setup.sh build bench
+	deploy/dev/setup.sh build nats bench
 	$(ENV) cargo build --locked --release --workspace
 	$(ENV) "$$CARGO_TARGET_DIR/release/deedlog-bench" $(if $(DATA),--data-sets "$(abspath $(DATA))") $(ARGS)
 

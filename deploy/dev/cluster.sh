@@ -6,6 +6,7 @@ binary=$(realpath "${1:?usage: $0 PATH-OF-DEEDLOG}")
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
 source deploy/dev/scripting.sh
+PATH=$DEEDLOG_CACHE/nats/usr/sbin:$PATH
 need nats-server node mcp-server-filesystem
 
 scratch=$(mktemp -d -t deedlog-cluster.XXXXXX)
@@ -60,7 +61,6 @@ cat >"$scratch/member.json" <<END
     "url": "nats://${clients[0]},nats://${clients[1]},nats://${clients[2]}",
     "user": "member",
     "password_file": "nats-password",
-    "ack": "replicated",
     "ingest": true
   }
 }
@@ -80,6 +80,9 @@ for n in 1 2; do
     DEEDLOG_KEY=${keys[gateway]} start gateway-$n 'listening on' "$binary" gateway --data "$scratch/gateway-$n" \
         --config "$scratch/gateway.json" --url "http://$leader,http://$follower" --listen "${gateways[n - 1]}"
 done
+
+is_replicated() { on_leader status | grep -q 'ack replicated'; }
+await "${pids[leader]}" is_replicated || fail "appends are not replicated: $(<"$scratch/leader.log")"
 
 row() { printf '%-10s %-8s %s\n' "$1" "${pids[$1]:-PID}" "$2"; }
 row PROCESS ADDRESS

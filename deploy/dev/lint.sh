@@ -11,7 +11,7 @@ openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=unused -keyout "$scratch/key
 for config in deploy/nats/server*.conf; do
     NATS_NAME=n1 NATS_LISTEN=127.0.0.1:4222 NATS_ROUTE_LISTEN=127.0.0.1:6222 NATS_ROUTES='[]' NATS_STORE_DIR="\"$scratch\"" \
         NATS_CA_FILE="\"$scratch/cert.pem\"" NATS_CERT_FILE="\"$scratch/cert.pem\"" NATS_KEY_FILE="\"$scratch/key.pem\"" \
-        nats-server -t --config "$config"
+        "$DEEDLOG_CACHE/nats/usr/sbin/nats-server" -t --config "$config"
 done
 
 # The programs that the units start must exist, so they are checked under a root that has stand-ins.

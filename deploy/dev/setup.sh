@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), deploy, test, page, proto, dependencies, dist, bench.
+# Installs what is missing for the named jobs: build, demo, node22 (after demo), nats, deploy, test, page, proto, dependencies, dist, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -70,8 +70,13 @@ for job; do
         # MCP's conformance suite needs it. Debian's is older, so without micromamba npm supplies it.
         if (($(node -p 'parseInt(process.versions.node)') < 22)); then once node22 node@22 npm_packages; fi
         ;;
+    nats)
+        # That of Debian 12 cannot sync each message.
+        debian debian-archive-keyring
+        once nats nats-server forky
+        ;;
     deploy)
-        debian nats-server openssl systemd
+        debian openssl systemd
         # Debian's Compose is too old for the file. Without micromamba, Docker's own plugin is needed.
         if command -v micromamba >/dev/null; then once compose docker-compose conda; fi
         command -v npm >/dev/null || debian nodejs npm
@@ -105,13 +110,11 @@ for job; do
         debian patchelf jq
         ;;
     bench)
-        debian python3-venv postgresql nats-server debian-archive-keyring
-        # That of Debian 12 cannot sync each message.
-        once nats nats-server forky
+        debian python3-venv postgresql nats-server
         once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|deploy|test|page|proto|dependencies|dist|bench..." >&2
+        echo "usage: $0 build|demo|node22|nats|deploy|test|page|proto|dependencies|dist|bench..." >&2
         exit 2
         ;;
     esac

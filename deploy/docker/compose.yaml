@@ -3,7 +3,7 @@
 name: deedlog
 
 x-nats: &nats
-  image: nats:2.9-alpine
+  image: nats:2.12-alpine
   command: [--config, /etc/nats/server.conf]
   restart: unless-stopped
 

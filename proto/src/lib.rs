@@ -29,6 +29,12 @@ pub const MAX_STREAMED_APPEND_BYTES: usize = 64 * 1024;
 /// On the node's socket, this header holds the principal that a gateway acts for, as JSON.
 pub const PRINCIPAL_HEADER: &str = "deedlog-principal";
 
+/// On a follower's refusal of a write, while it hears a leader: that leader's URL.
+pub const LEADER_HEADER: &str = "deedlog-leader";
+
+/// By this a member shows another that it hears its heartbeats.
+pub const MEMBER_PASS_HEADER: &str = "deedlog-member-pass";
+
 fn as_json<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
     let json = text.as_deref().map(serde_json::from_str::<&RawValue>).transpose();
     json.map_err(serde::ser::Error::custom)?.serialize(serializer)

@@ -2,12 +2,14 @@ import pytest
 from harness import Deedlog
 from members import Cluster, kill, start_brokers
 from nats_broker import Broker
+from network import Network
 
 
 def pytest_addoption(parser):
     """`make soak` raises these."""
     parser.addoption("--kills", type=int, default=12, help="how often the soak kills its node")
     parser.addoption("--faults", type=int, default=4, help="how many faults each sweep draws; 0 for all")
+    parser.addoption("--cluster-seeds", type=int, default=3, help="how many clusters are put through faults")
     parser.addoption("--seed", type=int, default=1, help="draws the faults, and the moments of the kills")
 
 
@@ -57,13 +59,21 @@ def clusters(tmp_path):
     running = []
     started = []
 
-    def start(ack, brokers=1, ledger="main"):
+    def start(ack, brokers=1, ledger="main", version="old", network=None, **nats):
+        """With no `ack`, the default is left to choose."""
         if not running:
-            running.extend(start_brokers(tmp_path, brokers))
-        started.append(Cluster(tmp_path, running, ack, ledger))
+            running.extend(start_brokers(tmp_path, brokers, version, network))
+        started.append(Cluster(tmp_path, running, ack, ledger, network, **nats))
         return started[-1].start()
 
     yield start
     for cluster in started:
         cluster.close()
     kill(*running)
+
+
+@pytest.fixture
+def network():
+    network = Network()
+    yield network
+    network.close()

@@ -13,7 +13,7 @@ use crate::facts::Facts;
 use crate::hold::{HoldAdded, HoldReleased};
 use crate::identity::{KeyCreated, KeyRevoked, SignInsFailed};
 use crate::import::ActivityImported;
-use crate::leader::Leader;
+use crate::leader::{Leader, Retired};
 use crate::memory::MemoryEvent;
 use crate::recovery::{ClockJumped, Confirmed, RestoreInDoubt};
 use crate::rules::RulesDeclared;
@@ -81,6 +81,7 @@ pub enum LedgerEvent {
     Erased(Erased),
     SignerChanged(Box<SignerChanged>),
     Leader(Leader),
+    Retired(Retired),
     HoldAdded(HoldAdded),
     HoldReleased(HoldReleased),
     RestoreInDoubt(RestoreInDoubt),
@@ -114,6 +115,7 @@ impl Event {
             Erased::KIND => read(facts, LedgerEvent::Erased).map(Self::Ledger),
             SignerChanged::KIND => read(facts, LedgerEvent::SignerChanged).map(Self::Ledger),
             Leader::KIND => read(facts, LedgerEvent::Leader).map(Self::Ledger),
+            Retired::KIND => read(facts, LedgerEvent::Retired).map(Self::Ledger),
             HoldAdded::KIND => read(facts, LedgerEvent::HoldAdded).map(Self::Ledger),
             HoldReleased::KIND => read(facts, LedgerEvent::HoldReleased).map(Self::Ledger),
             RestoreInDoubt::KIND => read(facts, LedgerEvent::RestoreInDoubt).map(Self::Ledger),

@@ -83,7 +83,7 @@ impl Principal {
     pub const NODE: &str = "node";
     /// In front of a token's subject.
     pub const TOKEN_PREFIX: &str = "oauth:";
-    const OWNER: &str = "owner";
+    pub const OWNER: &str = "owner";
     const AGENT_PREFIX: &str = "agent:";
     const INGEST_PREFIX: &str = "nats:";
     /// Between a key's name and its number. No name has it.

@@ -24,6 +24,25 @@ impl Facts for Leader {
     const KIND: &'static str = "ledger.leader";
 }
 
+/// An admin gave up on a member or a broker, which may still hold content that was erased.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retired {
+    pub place: Place,
+    pub name: String,
+}
+
+words! {
+    pub enum Place { Member, Broker }
+}
+
+impl Retired {
+    pub const STREAM: &str = "ledger/retired";
+}
+
+impl Facts for Retired {
+    const KIND: &'static str = "ledger.retired";
+}
+
 /// Whether a member appends this kind in order to take the lead.
 pub fn is_claim(kind: &str) -> bool {
     [Leader::KIND, SignerChanged::KIND].contains(&kind)

@@ -17,12 +17,25 @@ const MAX_BYTES: usize = 32 * 1024;
 /// What a block holds for an entry besides its record or its content, at most.
 const ROW_BYTES: usize = 48;
 
-/// An entry on its way into a block.
-pub(crate) struct Link {
-    pub(crate) record: Bytes,
-    pub(crate) hash: Hash,
-    pub(crate) content: Content,
-    pub(crate) ends_batch: bool,
+/// An entry on its way into a block, or to a replica. Its record is still encoded.
+#[derive(Clone)]
+pub struct Link {
+    pub record: Bytes,
+    pub hash: Hash,
+    pub content: Content,
+    pub ends_batch: bool,
+}
+
+impl Link {
+    pub fn size_bytes(&self) -> usize {
+        self.record.len() + self.content.bytes().map_or(0, Bytes::len)
+    }
+}
+
+impl From<Stored> for Link {
+    fn from(Stored { entry, ends_batch }: Stored) -> Self {
+        Self { record: entry.record.bytes, hash: entry.hash, content: entry.content, ends_batch }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -150,10 +150,19 @@ pub enum AppendError {
     Closed,
     #[error("the append was cut back before it was committed")]
     CutBack,
-    #[error("this node is a follower, which takes no writes; ask the leader")]
-    Follower,
+    /// With the URL of the leader, if one is heard. That is empty where the leader announces none.
+    #[error("this node is a follower, which takes no writes; {}", where_to_write(.0.as_deref()))]
+    Follower(Option<String>),
     #[error(transparent)]
     Read(#[from] ReadError),
+}
+
+fn where_to_write(leader: Option<&str>) -> String {
+    match leader {
+        None => "no leader is heard, so try again".into(),
+        Some("") => "ask the leader, which announces no address".into(),
+        Some(url) => format!("the leader is at {url}"),
+    }
 }
 
 fn at(seq: Option<Seq>) -> String {

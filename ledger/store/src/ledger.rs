@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::append::{batch_bytes, overloaded, prepare};
+use crate::backlog::{Backlog, is_bulk};
 use crate::db::{Db, Note};
 use crate::signer::Signer;
 use crate::writer::{Job, Placed, Tip, Writer};
@@ -27,20 +28,11 @@ const QUEUE_BYTES: usize = 2 * MAX_BATCH_BYTES;
 const QUEUE_WAIT: Duration = Duration::from_secs(5);
 const SIGN_EVERY: Duration = Duration::from_millis(500);
 
-/// When a synced entry counts as committed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Commit {
-    WhenSynced,
-    /// When [`Ledger::commit_to`] says so, as once a replica has it.
-    WhenTold,
-}
-
 #[derive(Debug, Clone)]
 pub struct Options {
     /// Where the signing key is kept, if not in the data directory.
     pub signing_key: Option<PathBuf>,
     pub compression: bool,
-    pub commit: Commit,
     /// Microseconds since 1970 UTC.
     pub clock_us: fn() -> i64,
 }
@@ -48,7 +40,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let clock_us = deedlog_events::time::now_us;
-        Self { signing_key: None, compression: true, commit: Commit::WhenSynced, clock_us }
+        Self { signing_key: None, compression: true, clock_us }
     }
 }
 
@@ -63,10 +55,22 @@ pub struct Marks {
     pub syncs: u64,
     /// Why it takes no more writes.
     pub failure: Option<String>,
+    /// Whether a synced entry is committed only by [`Ledger::commit_to`]. Each `ledger.leader`
+    /// entry sets this, for itself and those after it. A ledger that is opened alone starts without.
+    pub replicating: bool,
+    /// On a follower: the URL of the leader that it hears, empty if that has none.
+    pub(crate) leader: Option<String>,
     /// Raised by whatever fails the appends that wait to be committed.
     pub(crate) cuts: u64,
     pub(crate) following: bool,
     pub(crate) closed: bool,
+}
+
+impl Marks {
+    /// What a follower says to a write.
+    pub fn refusal(&self) -> AppendError {
+        AppendError::Follower(self.leader.clone())
+    }
 }
 
 /// As what a ledger is opened.
@@ -76,6 +80,8 @@ pub(crate) enum Start<'a> {
     Member,
     /// A member whose ledger began elsewhere, with this key.
     CopyOf(&'a VerifierKey),
+    /// A backup of such a ledger, or its restore. It has no replica, whatever its terms say.
+    BackupOf(&'a VerifierKey),
 }
 
 /// A data directory's ledger, open for writing. Dropping it closes it.
@@ -86,6 +92,7 @@ pub struct Ledger {
     pub(crate) marks: watch::Sender<Marks>,
     jobs: mpsc::Sender<Job>,
     room: Arc<Semaphore>,
+    pub(crate) backlog: Arc<Backlog>,
     pub(crate) signer: Arc<Mutex<Signer>>,
     signed: Arc<Mutex<(VerifierKey, Checkpoint)>>,
     pub(crate) secret: OnceLock<Key>,
@@ -118,16 +125,28 @@ impl Ledger {
         let first_key = first_key(dir, &db, &key_path, start)?;
         let synced = db.last_seq()?;
         let signer = Signer::open(dir, key_path.clone(), &db, &first_key, synced, start)?;
-        let committed = match options.commit {
-            Commit::WhenSynced => synced,
-            Commit::WhenTold => db.note(Note::Committed)?.clamp(signer.latest.size, synced),
+        let genesis = Hash::genesis(first_key.origin());
+        let mut tip = Tip::load(&db, synced, genesis)?;
+        tip.replicating &= matches!(start, Start::Member | Start::CopyOf(_));
+        let replicating = tip.replicating;
+        let committed = if replicating {
+            db.note(Note::Committed)?.clamp(signer.latest.size, synced)
+        } else {
+            synced
         };
         let following = !matches!(start, Start::Alone);
         let (marks, watcher) =
-            watch::channel(Marks { synced, committed, following, ..Marks::default() });
-        let genesis = Hash::genesis(first_key.origin());
-        let tip = Tip::load(&db, synced, genesis)?;
-        let writer = Writer { db: Arc::clone(&db), genesis, tip, marks: marks.clone(), options };
+            watch::channel(Marks { synced, committed, replicating, following, ..Marks::default() });
+        let backlog = Arc::new(Backlog::new());
+        let writer = Writer {
+            db: Arc::clone(&db),
+            genesis,
+            tip,
+            marks: marks.clone(),
+            backlog: Arc::clone(&backlog),
+            may_replicate: !matches!(start, Start::BackupOf(_)),
+            options,
+        };
         let reader = Reader { db, marks: watcher, uncommitted: false };
         let signed = Arc::clone(&signer.shown);
         let signer = Arc::new(Mutex::new(signer));
@@ -154,6 +173,7 @@ impl Ledger {
             marks,
             jobs,
             room,
+            backlog,
             signer,
             signed,
             secret: OnceLock::new(),
@@ -202,18 +222,22 @@ impl Ledger {
     /// Queues an append. Batches enter the ledger in the order in which this returned for them.
     pub async fn submit(&self, actor: &str, events: Vec<NewEvent>) -> Result<Pending, AppendError> {
         let began = Instant::now();
-        let room = Arc::clone(&self.room).acquire_many_owned(batch_bytes(&events)? as u32);
+        let bytes = batch_bytes(&events)?;
+        let must_queue = self.is_replicating() && is_bulk(&events, bytes);
+        let events = prepare(actor, events)?;
+        let bulk_room = if must_queue { Some(self.room_for_bulk(bytes).await?) } else { None };
+        let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32);
         let room = tokio::time::timeout(QUEUE_WAIT, room).await.map_err(|_| overloaded())?;
         let room = room.map_err(|_| AppendError::Closed)?;
-        let events = prepare(actor, events)?;
         let (reply, placed) = oneshot::channel();
-        self.send(Job::Append { events, reply, room: Some(room) })?;
+        self.send(Job::Append { events, reply, room: Some(room), bulk_room })?;
         Ok(Pending { placed, reader: self.reader.clone(), began })
     }
 
     /// Raises the committed mark, at most to the synced one.
     pub fn commit_to(&self, seq: Seq) {
         self.marks.send_modify(|marks| marks.committed = seq.clamp(marks.committed, marks.synced));
+        self.backlog.release_through(self.reader.head());
     }
 
     /// Removes the entries above the committed mark and returns them. Their appends fail.
@@ -248,6 +272,11 @@ impl Ledger {
         self.reader.db.owed_erasures(self.reader.head())
     }
 
+    /// The last `ledger.erased` entry whose content is gone from the database's files.
+    pub fn erased_through(&self) -> Result<Seq, ReadError> {
+        self.reader.db.note(Note::ErasedThrough)
+    }
+
     /// Signs the `ledger.erased` entries appended so far, then removes what they name from every
     /// file of the database. Blocks until it is gone.
     pub fn carry_out_erasures(&self) -> Result<(), WriteError> {
@@ -264,6 +293,7 @@ impl Ledger {
     pub fn close(&self) -> Result<(), WriteError> {
         let Some(threads) = self.threads.lock().take() else { return Ok(()) };
         self.room.close();
+        self.backlog.close();
         let _ = self.jobs.send(Job::Stop);
         drop(threads.stop_signer);
         let _ = (threads.writer.join(), threads.signer.join());
@@ -287,7 +317,8 @@ fn first_key(
     key_path: &Path,
     start: Start<'_>,
 ) -> Result<VerifierKey, OpenError> {
-    let copied = if let Start::CopyOf(key) = start { Some(key) } else { None };
+    let copied =
+        if let Start::CopyOf(key) | Start::BackupOf(key) = start { Some(key) } else { None };
     if let Some(key) = db.first_key()?
         && (copied.is_none_or(|copied| *copied == key) || db.last_seq()? > Seq(0))
     {
@@ -362,9 +393,7 @@ impl Pending {
         // It was committed before the cut, unless its seq is now free or another entry's.
         match self.reader.hash(last.seq) {
             Ok(hash) if hash == last.hash => Ok(positions),
-            Ok(_) | Err(ReadError::NotFound { .. }) if marks.following => {
-                Err(AppendError::Follower)
-            }
+            Ok(_) | Err(ReadError::NotFound { .. }) if marks.following => Err(marks.refusal()),
             Ok(_) | Err(ReadError::NotFound { .. }) => Err(AppendError::CutBack),
             Err(error) => Err(error.into()),
         }

@@ -3,6 +3,7 @@
 //! [`Ledger`] is the one writer of a data directory. [`Snapshot`] reads one without changing it.
 
 mod append;
+mod backlog;
 mod backup;
 mod block;
 mod db;
@@ -23,9 +24,10 @@ mod writer;
 
 pub use append::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS, NewEvent, Position};
 pub use backup::{BackedUp, BackupError, Original, RecoveryKey, Restoring};
+pub use block::Link;
 pub use dir::{DataDir, write_atomically};
 pub use error::{AppendError, CopyError, OpenError, ReadError, WriteError, disk_advice};
-pub use ledger::{Commit, Ledger, Marks, Options, Pending};
+pub use ledger::{Ledger, Marks, Options, Pending};
 pub use reader::{Detail, Reader, Stored};
 pub use secret::SECRET_STREAM;
 pub use shortage::{is_shortage, share_of_files};

@@ -2,13 +2,13 @@
 
 use deedlog_chain::kinds::SignerChanged;
 use deedlog_chain::{Checkpoint, Seq, SigningKey, VerifierKey, facts};
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::append::prepare;
 use crate::ledger::{Start, signer_changed};
 use crate::writer::Job;
 use crate::{
-    AppendError, CopyError, DataDir, Ledger, NewEvent, OpenError, Options, ReadError, Reader,
+    AppendError, CopyError, DataDir, Ledger, Link, NewEvent, OpenError, Options, ReadError, Reader,
     Stored, WriteError,
 };
 
@@ -38,6 +38,44 @@ impl Ledger {
     /// their entries stay until it is known whether the next leader has them.
     pub fn follow(&self) {
         self.marks.send_modify(|marks| (marks.following, marks.cuts) = (true, marks.cuts + 1));
+    }
+
+    /// Says where a follower sends those who want to write: see [`AppendError::Follower`].
+    pub fn point_to_leader(&self, url: Option<String>) {
+        self.marks.send_if_modified(|marks| {
+            marks.leader = url;
+            // Nobody waits for it.
+            false
+        });
+    }
+
+    /// See [`Marks::replicating`](crate::Marks::replicating).
+    pub fn is_replicating(&self) -> bool {
+        self.marks.borrow().replicating
+    }
+
+    /// Returns once entry `seq` is synced, or is among those that [`Ledger::uncommitted`] gives.
+    pub async fn wait_for_chained(&self, seq: Seq) {
+        if self.synced_reader().head() < seq {
+            self.backlog.wait_for(seq).await;
+        }
+    }
+
+    /// Whole batches from entry `from` on, up to the one that passes `bytes`. The last of them may
+    /// still be on their way to the disk. Empty where entry `from` is not in memory.
+    pub fn uncommitted(&self, from: Seq, bytes: usize) -> Vec<Link> {
+        self.backlog.batches(from, bytes)
+    }
+
+    /// A leader whose replica takes nothing steps down, so this wait has an end.
+    pub(crate) async fn room_for_bulk(
+        &self,
+        bytes: usize,
+    ) -> Result<OwnedSemaphorePermit, AppendError> {
+        tokio::select! {
+            room = self.backlog.room_for_bulk(bytes) => room.ok_or(AppendError::Closed),
+            () = self.wait_for_role(false) => Err(self.marks().refusal()),
+        }
     }
 
     /// Signs what is committed, and takes appends from then on. Blocks on the disk.
@@ -94,7 +132,7 @@ impl Ledger {
         let claimed = async {
             let events = prepare(actor, events)?;
             let (reply, placed) = oneshot::channel();
-            self.send(Job::Append { events, reply, room: None })?;
+            self.send(Job::Append { events, reply, room: None, bulk_room: None })?;
             let (positions, _) = placed.await.map_err(|_| AppendError::Closed)??;
             Ok::<_, AppendError>(positions.last().map_or(Seq(0), |last| last.seq))
         };

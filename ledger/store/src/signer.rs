@@ -51,7 +51,7 @@ impl Signer {
         let checkpoint_path = dir.checkpoint();
         let latest = match dir.read_checkpoint()? {
             Some(latest) => latest,
-            None if matches!(start, Start::CopyOf(_)) => {
+            None if matches!(start, Start::CopyOf(_) | Start::BackupOf(_)) => {
                 let latest = Checkpoint::unsigned(first_key.origin());
                 let shown = Arc::new(Mutex::new((first_key.clone(), latest.clone())));
                 return Ok(Self { checkpoint_path, key_path, key, latest, shown });
@@ -127,7 +127,7 @@ impl Signer {
         &mut self,
         record: impl FnOnce(&SigningKey, &SigningKey) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
-        let old = self.key.as_ref().ok_or(AppendError::Follower)?;
+        let old = self.key.as_ref().ok_or(AppendError::Follower(None))?;
         let next = SigningKey::generate();
         save_key(&next_path(&self.key_path), &next)?;
         record(old, &next)?;

@@ -29,8 +29,9 @@ pub enum Error {
     /// Another node can answer, or this one later.
     #[error("{0}")]
     Unavailable(String),
-    #[error("{}", AppendError::Follower)]
-    Follower,
+    /// See [`AppendError::Follower`].
+    #[error("{}", AppendError::Follower(.0.clone()))]
+    Follower(Option<String>),
     #[error("the node is shutting down")]
     Stopping,
     #[error("{0}")]
@@ -75,7 +76,14 @@ impl From<Error> for Status {
             Error::Taken(_) => Self::already_exists(message),
             Error::Stale(_) => Self::failed_precondition(message),
             Error::Busy(_) => Self::resource_exhausted(message),
-            Error::Unavailable(_) | Error::Stopping | Error::Follower => Self::unavailable(message),
+            Error::Unavailable(_) | Error::Stopping => Self::unavailable(message),
+            Error::Follower(leader) => {
+                let mut status = Self::unavailable(message);
+                if let Some(url) = leader.and_then(|url| url.parse().ok()) {
+                    status.metadata_mut().insert(deedlog_proto::LEADER_HEADER, url);
+                }
+                status
+            }
             Error::Damaged(_) => Self::data_loss(message),
             Error::Projection(_) | Error::Failed(_) => Self::internal(message),
         }
@@ -92,7 +100,7 @@ impl From<AppendError> for Error {
             AppendError::Overloaded | AppendError::CutBack => Self::Busy(message),
             AppendError::Failed(_) => Self::Failed(message),
             AppendError::Closed => Self::Stopping,
-            AppendError::Follower => Self::Follower,
+            AppendError::Follower(leader) => Self::Follower(leader),
             AppendError::Read(error) => error.into(),
         }
     }

@@ -54,7 +54,7 @@ impl SharedLedger {
     }
 
     pub fn require_leader(&self) -> Result<(), Error> {
-        if self.leads() { Ok(()) } else { Err(AppendError::Follower.into()) }
+        if self.leads() { Ok(()) } else { Err(self.marks().refusal().into()) }
     }
 
     pub fn takes_writes(&self) -> bool {

@@ -27,7 +27,7 @@ impl SharedLedger {
     fn usable_secret(&self) -> Result<&Key, Error> {
         self.secret().map_err(|error| match self.leads() {
             true => Error::Failed(error.to_string()),
-            false => Error::Follower,
+            false => self.marks().refusal().into(),
         })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use deedlog_access::keys::{Credential, Keyring, Lapse, messages};
@@ -12,7 +12,6 @@ use deedlog_events::identity::Grant;
 use deedlog_proto::{FindErasedCallsRequest, GetKeyringRequest, GetKeyringResponse};
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
 use tonic::Status;
 
 use crate::poll::Poll;
@@ -21,8 +20,6 @@ use crate::poll::Poll;
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// However many unknown keys come, the ledger is asked no more often.
 const LEAST_GAP: Duration = Duration::from_millis(20);
-/// How long the keys are trusted with no word from the ledger: a failover takes less.
-const TRUSTED_FOR: Duration = Duration::from_secs(15);
 const CALLS_PER_REQUEST: usize = 1000;
 const ERASE_RETRY: Duration = Duration::from_secs(5);
 
@@ -45,7 +42,7 @@ impl LedgerLink {
         let link = Arc::new(Self {
             ledger,
             keys: Keyring::default(),
-            trusted_until: Mutex::new(Instant::now() + TRUSTED_FOR),
+            trusted_until: Mutex::new(Instant::now()),
             own_grant: Mutex::default(),
             last_erasure: watch::Sender::new(0),
             poll: Poll::new("the ledger", POLL_EVERY, LEAST_GAP),
@@ -61,18 +58,9 @@ impl LedgerLink {
         self.poll.standing().is_ok()
     }
 
-    /// Whether a revocation or an erasure may long since have been missed.
-    pub(crate) fn is_stale(&self) -> bool {
-        *self.trusted_until.lock() <= Instant::now()
-    }
-
-    /// Returns once the copy is stale, with the refusal that then applies.
-    pub(crate) async fn gone_stale(&self) -> Status {
-        while !self.is_stale() {
-            let until = *self.trusted_until.lock();
-            sleep_until(until).await;
-        }
-        stale_refusal()
+    /// Until when no revocation or erasure that is older than a lease can have been missed.
+    pub(crate) fn trusted_until(&self) -> Instant {
+        *self.trusted_until.lock()
     }
 
     /// Whose key this is or was. One that is not known may just have been made, so the ledger is asked.
@@ -96,8 +84,9 @@ impl LedgerLink {
     async fn refresh(&self) -> Result<(), String> {
         let version = self.keys.version();
         let erasure_seq = *self.last_erasure.borrow();
+        let asked_at = Instant::now();
         match self.ledger.get_keyring(GetKeyringRequest { version, erasure_seq }).await {
-            Ok(answer) => self.take(answer).map_err(|error| error.to_string()),
+            Ok(answer) => self.take(answer, asked_at).map_err(|error| error.to_string()),
             Err(error) if refuses_gateway(&error) => {
                 // It would hear of no more revocations, so it serves nobody.
                 self.keys.replace(String::new(), []);
@@ -108,7 +97,11 @@ impl LedgerLink {
         }
     }
 
-    fn take(&self, answer: GetKeyringResponse) -> Result<(), deedlog_command::Error> {
+    fn take(
+        &self,
+        answer: GetKeyringResponse,
+        asked_at: Instant,
+    ) -> Result<(), deedlog_command::Error> {
         if answer.version != self.keys.version() {
             let read = answer.keys.into_iter().map(|known| {
                 let key = known.key.unwrap_or_default();
@@ -118,7 +111,7 @@ impl LedgerLink {
             self.keys.replace(answer.version, read.collect::<Result<Vec<_>, _>>()?);
         }
         *self.own_grant.lock() = Some(messages::grant(answer.gateway.unwrap_or_default())?);
-        *self.trusted_until.lock() = Instant::now() + TRUSTED_FOR;
+        *self.trusted_until.lock() = asked_at + deedlog_cluster::LEASE;
         self.last_erasure.send_replace(answer.erasure_seq);
         Ok(())
     }
@@ -161,10 +154,4 @@ impl LedgerLink {
 
 fn refuses_gateway(error: &Error) -> bool {
     matches!(error.code, Code::Unauthenticated | Code::PermissionDenied)
-}
-
-pub(crate) fn stale_refusal() -> Status {
-    Status::unavailable(
-        "the ledger is not in reach, so this gateway cannot tell whether the key still stands",
-    )
 }

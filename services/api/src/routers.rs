@@ -48,8 +48,12 @@ impl Api {
 
         let itself = Principal { name: Principal::NODE.into(), grant: Grant::of(Role::Gateway) };
         let keys = auth::KeySource::Own(Arc::clone(&node.keys));
-        let authenticator =
-            auth::Authenticator::new(keys, client.acting_for(&itself), &config.settings);
+        let authenticator = auth::Authenticator::new(
+            keys,
+            backend.trust(),
+            client.acting_for(&itself),
+            &config.settings,
+        );
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
         let gateway = Gateway::new(config, client.clone(), node.erasure.results_dir());
         backend.own_gateway.get_or_init(|| (LiveGateway::new(gateway), client));
@@ -83,7 +87,8 @@ impl Api {
     /// For the TCP port, where all but the health checks and the page need a key. `stop` ends the MCP sessions.
     pub fn port_router(&self, stop: CancellationToken) -> Router {
         let backend = &self.backend;
-        let mcp = mcp::routes(self.gateway(), backend.gateway_client().clone(), stop);
+        let mcp = mcp::routes(self.gateway(), backend.gateway_client().clone(), stop)
+            .layer(from_fn_with_state(Arc::clone(&self.authenticator), auth::only_calls));
         let keyed = self.grpc.clone().merge(mcp).merge(rest::routes(backend));
         let metrics = get(monitoring::of_node).with_state(Arc::clone(backend));
         let open = Router::new()

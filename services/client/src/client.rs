@@ -106,6 +106,11 @@ impl Client {
         )
     }
 
+    /// The same connection, as one member of a cluster to another, whose heartbeats hold `pass`.
+    pub fn with_member_pass(&self, pass: u64) -> Self {
+        self.with_header(deedlog_proto::MEMBER_PASS_HEADER, pass.into())
+    }
+
     fn over<S>(service: S) -> Self
     where
         S: Service<Request<Body>, Response = Response<Body>, Error: Into<BoxError>, Future: Send>

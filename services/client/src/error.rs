@@ -24,7 +24,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+    /// One that is not retried.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), transient: false }
     }
 
@@ -38,7 +39,9 @@ impl From<Status> for Error {
     fn from(status: Status) -> Self {
         // A status with a source was made on this side, from a transport error.
         let Some(first) = status.source() else {
-            let transient = status.code() == Code::Unavailable;
+            // A follower that hears its leader will go on refusing.
+            let names_leader = status.metadata().contains_key(deedlog_proto::LEADER_HEADER);
+            let transient = status.code() == Code::Unavailable && !names_leader;
             return Self { code: status.code(), message: status.message().to_owned(), transient };
         };
         let mut causes = std::iter::successors(Some(first), |&cause| cause.source());

@@ -1,5 +1,6 @@
 //! Several nodes of one ledger as one connection, whose requests go to the node that leads.
 
+use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,8 +72,10 @@ impl Nodes {
             self.leader.send_if_modified(|leader| leader.take_if(|at| *at == place).is_some());
         }
         // A status with no source is worth a retry, as this is: another node may be in reach.
-        let response = answer
+        let mut response = answer
             .map_err(|broken| Status::unavailable(format!("{url}: {}", Error::from(broken))))?;
+        // The leader may be among the nodes, so a follower's refusal is worth a retry too.
+        response.headers_mut().remove(deedlog_proto::LEADER_HEADER);
         Ok(response.map(|body| self.until_lead_leaves(place, body)))
     }
 
@@ -110,7 +113,7 @@ impl Nodes {
         let ask = async |place: Place| {
             let status =
                 AdminClient::new(self.members[place].1.clone()).status(StatusRequest {}).await;
-            (place, status.map(tonic::Response::into_inner).map_err(Error::from))
+            (place, status.map(tonic::Response::into_inner))
         };
         let mut asking: FuturesUnordered<_> = (0..self.members.len()).map(ask).collect();
         let mut problems = vec!["no answer".to_owned(); self.members.len()];
@@ -122,11 +125,12 @@ impl Nodes {
                 Ok(status) => {
                     (status.role == "leader" && status.failure.is_none(), Some(status.size))
                 }
-                Err(error) if error.code == Code::Unavailable => {
-                    problems[place] = error.cause().to_owned();
+                // A status with a source was made on this side: the node gave no answer.
+                Err(broken) if broken.source().is_some() => {
+                    problems[place] = Error::from(broken).cause().to_owned();
                     continue;
                 }
-                // It refuses the key, and will say so to the request itself.
+                // It refuses the key, or hears no leader, and will say so to the request itself.
                 Err(_) => (false, None),
             };
             best = best.max(Some((leads, size, known == Some(place), place)));

@@ -3,10 +3,9 @@
 use deedlog_chain::Seq;
 use deedlog_events::leader::Leader;
 use deedlog_nats::broker::Fault;
-use deedlog_nats::events::{End, Events, Label};
-use deedlog_store::Ledger;
+use deedlog_nats::events::Events;
 
-use crate::cursor::{Cursor, delete};
+use crate::commits::End;
 use crate::replicator::Replicator;
 use crate::roster::{Heartbeat, Roster};
 use crate::{Member, terms};
@@ -38,11 +37,11 @@ impl Member {
         if !is_due(heard) || !is_due(&self.roster.lock()) {
             return Ok(Err(None));
         }
-        let is_automatic = self.replicated
+        let is_automatic = self.replicates()
             && (is_incumbent(heard, term.as_ref())
                 || term.as_ref().is_some_and(|term| term.replicated));
-        let is_whole = end.last.is_some_and(|last| last.seq >= own.size.max(last.refill_to))
-            && !heard.knows_of_more_than(own);
+        let is_whole =
+            end.label().is_some_and(|last| last.tip >= own.size) && !heard.knows_of_more_than(own);
         let hindrance = if let Err(error) = self.ledger.check_signing_key() {
             format!("this member cannot lead: {error}")
         } else if !is_automatic {
@@ -53,7 +52,7 @@ impl Member {
             && let Err(why) = heard.compare_heads(own, term.as_ref().map(|term| &term.member))
         {
             format!(
-                "the stream has lost entries, and {why}; `deedlog promote` goes on without them"
+                "the stream has lost entries, and {why}; `deedlog promote --accept-loss` goes on without them"
             )
         } else {
             return Ok(Ok(()));
@@ -62,77 +61,16 @@ impl Member {
     }
 
     /// Commits a new term behind `end`, and leads. It fails if another's message gets there first.
-    /// `torn` says that the stream ends in the middle of a batch.
-    pub(crate) async fn claim(
-        &self,
-        events: &Events,
-        end: End,
-        torn: bool,
-        why: Why,
-    ) -> Result<(), Fault> {
-        let ledger = &self.ledger;
-        let head = self.ledger.reader().head();
-        let ends_in_ours = end.last.is_none_or(|last| last.is_in(&ledger.synced_reader()));
-        if !ends_in_ours && !torn {
-            return Err(events.foreign().into());
+    pub(crate) async fn claim(&self, end: End, why: Why) -> Result<(), Fault> {
+        if end.label().is_some_and(|last| !last.is_in(&self.ledger)) {
+            return Err(self.foreign_commits());
         }
-        let tail = end.tail(if ends_in_ours { end.seq() } else { head });
-        let refill_to = terms::reach(&self.ledger)?;
-        let epoch = self.beat()?.epoch;
-        let mut replicator = Replicator::open(self, events, tail, epoch, refill_to).await?;
-        let begins_at = self.begin_term(why).await?;
+        let mut replicator = Replicator::resume(self, end, terms::reach(&self.ledger)?).await?;
+        let begins_at = self.begin_term(why, true).await?;
         while self.ledger.reader().head() < begins_at {
-            replicator.publish_page().await?;
+            replicator.publish_group().await?;
         }
-        self.take_lead().await?;
-        if !ends_in_ours {
-            let events = events.clone();
-            let ledger = self.ledger.clone();
-            tokio::spawn(async move {
-                // Followers pass over them anyway.
-                if let Err(fault) = delete_abandoned(&events, &ledger, head, end).await {
-                    tracing::warn!(%fault, "the last leader's unfinished batch stays in the stream");
-                }
-            });
-        }
-        Ok(())
-    }
-
-    /// Leads on an operator's word, with what this member has. The inner error is a refusal.
-    /// It goes on only if the stream still ends at `known_end`, as it did before the member last read
-    /// it: anything later may be a new leader's.
-    pub(crate) async fn force(
-        &self,
-        known_end: &mut Option<u64>,
-    ) -> Result<Result<(), String>, Fault> {
-        if let Some(erasure) = self.ledger.awaited_erasure()? {
-            return Ok(Err(format!(
-                "this follower has not caught up with entry {erasure}, an erasure that its entries cite, so its history would not verify"
-            )));
-        }
-        let cleared = async {
-            let events = Events::open(&self.broker).await?;
-            let end = events.end().await?;
-            if known_end.replace(end.sequence) != Some(end.sequence) {
-                return Ok(None);
-            }
-            delete_abandoned(&events, &self.ledger, self.ledger.reader().head(), end).await?;
-            Ok::<_, Fault>(Some((End { last: events.end().await?.last, ..end }, events)))
-        };
-        match cleared.await {
-            Ok(None) => return Err("another member is writing to the stream".into()),
-            Ok(Some((end, events))) if self.replicated => {
-                self.claim(&events, end, false, Why::Promoted).await?
-            }
-            Err(fault) if self.replicated => return Err(fault),
-            // The relay says what is wrong with the stream, and appends do not wait for it.
-            _ => {
-                self.begin_term(Why::Promoted).await?;
-                self.take_lead().await?;
-            }
-        }
-        self.roster.lock().forget_absent();
-        Ok(Ok(()))
+        self.take_lead().await
     }
 
     /// Leads again where appends are not replicated, if no other member has led since.
@@ -147,14 +85,24 @@ impl Member {
         {
             return Ok(());
         }
+        let relayed = async { Events::open(&self.broker).await?.end().await };
+        if let Some(last) = relayed.await.ok().and_then(|end| end.last)
+            && !last.is_in(&self.ledger.synced_reader())
+        {
+            let seq = last.seq;
+            return Err(format!(
+                "no leader is heard; another has relayed entry {seq}, which this member lacks"
+            )
+            .into());
+        }
         // Followers must learn that the stream no longer has all that is acknowledged.
-        if term.is_some_and(|term| term.replicated) {
-            self.begin_term(Why::Elected).await?;
+        if self.ledger.is_replicating() {
+            self.begin_term(Why::Elected, false).await?;
         }
         self.take_lead().await
     }
 
-    async fn begin_term(&self, why: Why) -> Result<Seq, Fault> {
+    pub(crate) async fn begin_term(&self, why: Why, replicated: bool) -> Result<Seq, Fault> {
         let own = self.beat()?;
         let roster = self.roster.lock().clone();
         let heard =
@@ -162,53 +110,29 @@ impl Member {
         let term = Leader {
             epoch: heard.max(own.epoch).saturating_add(1),
             member: own.member,
-            replicated: self.replicated,
+            replicated,
             promoted: why == Why::Promoted,
         };
         Ok(terms::claim(&self.ledger, &term, term.promoted).await?)
     }
 
-    async fn take_lead(&self) -> Result<(), Fault> {
+    pub(crate) async fn take_lead(&self) -> Result<(), Fault> {
         let ledger = self.ledger.clone();
-        let swept = self.roster.lock().saved.swept;
-        self.erasure.copies_erased_through(self.replicated.then_some(swept));
+        self.begin_sweeping()?;
         tokio::task::spawn_blocking(move || ledger.lead()).await??;
         self.report(None);
+        self.beat_now.notify_one();
         tracing::info!(epoch = self.beat()?.epoch, entries = %self.ledger.reader().head(), "leading");
         Ok(())
+    }
+
+    pub(crate) fn foreign_commits(&self) -> Fault {
+        let name = &self.commits.name;
+        format!("the stream {name} ends with an entry that is not this ledger's; delete it, or set another nats.ledger").into()
     }
 }
 
 /// Whether nobody has led since this member did, as far as its ledger says.
 fn is_incumbent(roster: &Roster, term: Option<&Leader>) -> bool {
     term.map_or(!roster.saved.joined, |term| term.member == roster.saved.member)
-}
-
-/// Deletes the messages after entry `head` and up to `end` whose entries the ledger does not hold.
-async fn delete_abandoned(
-    events: &Events,
-    ledger: &Ledger,
-    head: Seq,
-    end: End,
-) -> Result<(), Fault> {
-    let ledger = ledger.synced_reader();
-    let Some(last) = end.last.filter(|last| !last.is_in(&ledger)) else { return Ok(()) };
-    let mut cursor =
-        Cursor::open(&events.context, &events.stream, events.seek(head).await?).await?;
-    let mut abandoned = Vec::new();
-    while cursor.read_to < last.sequence {
-        let page = cursor.page().await?;
-        if page.is_empty() {
-            return Err("the stream does not deliver".into());
-        }
-        let labels = page.iter().map(|message| Label::of(message.sequence, &message.headers));
-        let strays =
-            labels.filter(|label| label.sequence <= last.sequence && !label.is_in(&ledger));
-        abandoned.extend(strays.map(|label| label.sequence));
-    }
-    tracing::warn!(
-        messages = abandoned.len(),
-        "deleting from the stream what the last leader left behind"
-    );
-    delete(&events.stream, abandoned).await
 }

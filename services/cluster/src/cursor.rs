@@ -1,15 +1,14 @@
 //! Reads a stream in order, a page at a time, through a consumer that the broker forgets when it is idle.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull::{BatchConfig, Config};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer};
-use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, Context};
 use async_nats::{HeaderMap, StatusCode};
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use tokio::time::timeout;
 
 use deedlog_nats::broker::Fault;
@@ -21,7 +20,6 @@ const WAIT: Duration = Duration::from_millis(250);
 /// After this much silence, the consumer's broker is taken to be gone.
 const SILENCE: Duration = Duration::from_secs(3);
 const FORGET_AFTER: Duration = Duration::from_secs(30);
-const DELETES_AT_ONCE: usize = 64;
 
 pub(crate) struct Delivered {
     pub(crate) sequence: u64,
@@ -29,41 +27,21 @@ pub(crate) struct Delivered {
     pub(crate) payload: Bytes,
 }
 
-impl From<StreamMessage> for Delivered {
-    fn from(StreamMessage { sequence, headers, payload, .. }: StreamMessage) -> Self {
-        Self { sequence, headers, payload }
-    }
-}
-
 pub(crate) struct Cursor {
     context: Context,
     consumer: PullConsumer,
     delivered: u64,
-    used: Instant,
     /// The last sequence that it has passed.
     pub(crate) read_to: u64,
 }
 
 impl Cursor {
-    pub(crate) async fn open(context: &Context, stream: &Stream, from: u64) -> Result<Self, Fault> {
-        Self::with(context, stream, from, Config::default()).await
-    }
-
-    /// Over the headers of one subject's messages.
-    pub(crate) async fn of_headers(
-        context: &Context,
-        stream: &Stream,
-        subject: String,
-    ) -> Result<Self, Fault> {
-        let config = Config { filter_subject: subject, headers_only: true, ..Config::default() };
-        Self::with(context, stream, 1, config).await
-    }
-
-    async fn with(
+    /// An empty `filter_subject` gives every message.
+    pub(crate) async fn open(
         context: &Context,
         stream: &Stream,
         from: u64,
-        config: Config,
+        filter_subject: String,
     ) -> Result<Self, Fault> {
         let config = Config {
             deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: from },
@@ -71,22 +49,11 @@ impl Cursor {
             inactive_threshold: FORGET_AFTER,
             num_replicas: 1,
             memory_storage: true,
-            ..config
+            filter_subject,
+            ..Config::default()
         };
         let consumer = stream.create_consumer(config).await?;
-        Ok(Self {
-            context: context.clone(),
-            consumer,
-            delivered: 0,
-            used: Instant::now(),
-            read_to: from - 1,
-        })
-    }
-
-    /// Whether the broker still knows it, and `sequence` is within its next page.
-    pub(crate) fn is_about_to_give(&self, sequence: u64) -> bool {
-        let next_page = self.read_to + 1..=self.read_to + PAGE_MESSAGES as u64;
-        self.used.elapsed() < FORGET_AFTER / 2 && next_page.contains(&sequence)
+        Ok(Self { context: context.clone(), consumer, delivered: 0, read_to: from - 1 })
     }
 
     /// What is there, or else what comes first within a moment. After a fault, open another cursor.
@@ -96,7 +63,6 @@ impl Cursor {
         let mut page = Vec::new();
         let mut bytes = 0;
         let inbox = client.new_inbox();
-        self.used = Instant::now();
         let mut replies = client.subscribe(inbox.clone()).await?;
         let request = BatchConfig {
             batch: PAGE_MESSAGES,
@@ -134,13 +100,4 @@ impl Cursor {
         }
         Ok(page)
     }
-}
-
-/// Deletes messages, and has the broker overwrite them on its disk.
-pub(crate) async fn delete(stream: &Stream, sequences: Vec<u64>) -> Result<(), Fault> {
-    let each = futures::stream::iter(sequences).map(Ok);
-    each.try_for_each_concurrent(DELETES_AT_ONCE, |sequence| async move {
-        stream.delete_message(sequence).await.map(drop).map_err(Fault::from)
-    })
-    .await
 }

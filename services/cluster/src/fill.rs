@@ -1,16 +1,18 @@
-//! Takes from the other members, over gRPC, what the stream lacks.
+//! Takes from the other members, over gRPC, what the stream of commits lacks.
 
-use std::fmt;
 use std::time::Duration;
 
-use deedlog_chain::{Content, Entry, Hash, Record, Seq};
-use deedlog_proto::{self as proto, ReadRequest, StatusRequest};
+use deedlog_chain::{Content, Seq};
+use deedlog_client::Client;
+use deedlog_nats::broker::Fault;
+use deedlog_proto::{ReadRequest, StatusRequest, SubscribeRequest};
 use deedlog_store::{CopyError, Stored};
+use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
 use crate::Member;
+use crate::group::stored;
 use crate::roster::{BEAT_EVERY, Role};
-use deedlog_nats::broker::Fault;
 
 const PAGE_ENTRIES: u32 = 1000;
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
@@ -24,31 +26,14 @@ enum Source {
     },
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Lacking {
-    Entry(Seq),
-    Content(Seq),
-}
-
 /// Neither the stream nor a member gave what comes next. Only a promotion goes on without it.
-#[derive(Debug)]
-pub(crate) struct Unfilled(Lacking, String);
-
-impl fmt::Display for Unfilled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Lacking::Entry(seq) => write!(f, "the stream lacks entry {seq}")?,
-            Lacking::Content(seq) => write!(f, "the stream lacks the content of entry {seq}")?,
-        }
-        write!(f, ", and {}", self.1)
-    }
-}
-
-impl std::error::Error for Unfilled {}
+#[derive(Debug, thiserror::Error)]
+#[error("this member lacks entry {0}, and {1}")]
+pub(crate) struct Unfilled(Seq, String);
 
 impl Member {
     /// Copies at least through entry `last`, from any member that has committed it.
-    pub(crate) async fn fill(&self, last: Seq, lacking: Lacking) -> Result<(), Fault> {
+    pub(crate) async fn fill(&self, last: Seq) -> Result<(), Fault> {
         while !self.roster.lock().knows_who_leads() {
             sleep(BEAT_EVERY / 10).await;
         }
@@ -63,8 +48,30 @@ impl Member {
                 }
             };
         }
-        Err(Unfilled(lacking, first_problem.unwrap_or_else(|| "no member can be asked".into()))
-            .into())
+        let why = first_problem.unwrap_or_else(|| "no member can be asked".into());
+        Err(Unfilled(self.ledger.reader().head().next(), why).into())
+    }
+
+    /// Where appends are not replicated: waits a moment for the leader's next entry, and copies on.
+    pub(crate) async fn fill_next(&self) -> Result<(), Fault> {
+        let next = self.ledger.reader().head().next();
+        let has_more = async {
+            let (url, _) = self.sources().ok()?.into_iter().next()?;
+            let request = SubscribeRequest { from_seq: next.0, omit_content: true };
+            self.client(&url).ok()?.subscribe(request).await.ok()?.next().await?.ok()
+        };
+        // A fault here is left for the fill to meet, once a heartbeat shows that it matters.
+        tokio::select! {
+            Some(_) = has_more => self.fill(next).await,
+            () = sleep(BEAT_EVERY) => Ok(()),
+        }
+    }
+
+    fn client(&self, url: &str) -> Result<Client, Fault> {
+        let known = self.clients.lock().get(url).cloned();
+        let client = known.map_or_else(|| (self.joining.connect)(url), Ok)?;
+        self.clients.lock().insert(url.to_owned(), client.clone());
+        Ok(client.with_member_pass(self.pass))
     }
 
     /// The URLs to ask, the best first.
@@ -87,9 +94,7 @@ impl Member {
     }
 
     async fn fill_from(&self, url: &str, source: Source, last: Seq) -> Result<(), Fault> {
-        let known = self.clients.lock().get(url).cloned();
-        let client = known.map_or_else(|| (self.joining.connect)(url), Ok)?;
-        self.clients.lock().insert(url.to_owned(), client.clone());
+        let client = self.client(url)?;
         if let Source::IfSoundIn { epoch } = source {
             let status = answer(client.status(StatusRequest {})).await?;
             if status.failure.is_some() || status.cluster.unwrap_or_default().epoch < epoch {
@@ -135,16 +140,4 @@ async fn answer<T>(
 
 pub(crate) fn is_fork(fault: &Fault) -> bool {
     matches!(fault.downcast_ref(), Some(CopyError::Fork(_)))
-}
-
-/// The entry that a message carries, unchecked.
-pub(crate) fn stored(message: proto::Entry) -> Result<Stored, Fault> {
-    let content = match message.erased_by {
-        Some(by) => Content::Erased { by: Seq(by) },
-        None if message.salt.is_empty() => Content::Absent,
-        None => Content::Present { salt: message.salt[..].try_into()?, bytes: message.content },
-    };
-    let record = Record::decode(message.record)?;
-    let hash = Hash(message.hash[..].try_into()?);
-    Ok(Stored { entry: Entry { record, hash, content }, ends_batch: message.ends_batch })
 }

@@ -1,38 +1,29 @@
 //! A member's time as a follower: it keeps up, checks the leader's word, and looks for its turn.
 
-use crate::terms;
-use std::time::{Duration, Instant};
-
 use deedlog_chain::{Checkpoint, Seq};
 use deedlog_events::Facts;
 use deedlog_events::leader::Leader;
+use deedlog_nats::broker::Fault;
+use deedlog_nats::events::RETRY;
 use deedlog_store::{CopyError, Stored};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::fill::{Lacking, Unfilled, is_fork};
+use crate::claim::Why;
+use crate::commits::End;
+use crate::fill::{Unfilled, is_fork};
 use crate::follower::Follower;
-use crate::roster::LEASE;
-use crate::{Member, Promotion};
-use deedlog_nats::broker::Fault;
-use deedlog_nats::events::RETRY;
-
-/// How long a promotion waits for the old leader's lease to end.
-const PROMOTION_LEASE_WAIT: Duration = LEASE.saturating_add(Duration::from_secs(2));
-/// How long it goes on trying after faults.
-const PROMOTION_PATIENCE: Duration = Duration::from_secs(30);
-
-/// How far an operator's promotion has come.
-struct Attempt {
-    asked_at: Instant,
-    stream_end: Option<u64>,
-}
+use crate::promotion::Promotion;
+use crate::roster::Roster;
+use crate::{Member, terms};
 
 /// How a round of following ended.
-enum Round {
+pub(crate) enum Round {
     Behind,
-    /// It has all that the stream and the members can give.
-    CaughtUp,
+    /// It has all that the stream and the members can give, and another leads or is about to.
+    Waiting,
+    /// The same, but nobody leads, and this member may not.
+    Hindered,
     Leads,
 }
 
@@ -45,14 +36,9 @@ impl Member {
         let mut follower = None;
         let mut checkpoint = None;
         let mut forked_at = None;
-        let mut promotion: Option<(Promotion, Attempt)> = None;
+        let mut promotion = None;
         loop {
-            promotion = promotion.or_else(|| {
-                Some((
-                    promotions.try_recv().ok()?,
-                    Attempt { asked_at: Instant::now(), stream_end: None },
-                ))
-            });
+            promotion = promotion.or_else(|| promotions.try_recv().ok());
             let round = self.round(&mut follower).await;
             let head = self.ledger.reader().head();
             match self.heed_leader(&mut checkpoint) {
@@ -69,11 +55,11 @@ impl Member {
                 follower = None;
             }
             self.resume_local_lead(&round).await;
-            if let Some((request, mut attempt)) = promotion.take() {
-                match self.try_promotion(&round, &mut attempt).await {
-                    Some(answer) => drop(request.send(answer)),
-                    None if request.is_closed() => {}
-                    None => promotion = Some((request, attempt)),
+            if let Some(mut request) = promotion.take() {
+                match self.try_promotion(&round, &mut request).await {
+                    Some(answer) => drop(request.answer.send(answer)),
+                    None if request.answer.is_closed() => {}
+                    None => promotion = Some(request),
                 }
             }
             if self.ledger.leads() {
@@ -87,32 +73,67 @@ impl Member {
     async fn round<'a>(&'a self, follower: &mut Option<Follower<'a>>) -> Result<Round, Fault> {
         // Taken first: whatever these members had committed was in the stream before it is read.
         let heard = self.roster.lock().clone();
-        let reading = match follower {
-            Some(reading) => reading,
-            None => follower.insert(Follower::open(self).await?),
-        };
-        let Some(end) = reading.step().await? else {
+        let leader = heard.leader_since(terms::epoch(&self.ledger)?);
+        if leader.is_some_and(|leader| !leader.replicated) {
+            *follower = None;
+            if !self.fill_from_those_ahead(&heard).await? {
+                self.fill_next().await?;
+            }
             self.report(None);
             return Ok(Round::Behind);
+        }
+        let end = match self.read_commits(follower, leader.map(|leader| leader.size)).await {
+            Ok(Some(end)) => end,
+            Ok(None) => {
+                self.report(None);
+                return Ok(Round::Behind);
+            }
+            Err(fault) if is_fork(&fault) || fault.is::<Unfilled>() => return Err(fault),
+            Err(fault) => {
+                self.commits.links.move_on();
+                self.fill_from_those_ahead(&heard).await?;
+                return Err(fault);
+            }
         };
-        let own = self.beat()?;
-        if let Some(size) =
-            heard.present().filter(|beat| beat.is_ahead_of(&own)).map(|beat| beat.size).max()
-        {
-            self.fill(size, Lacking::Entry(own.size.next())).await?;
+        if self.fill_from_those_ahead(&heard).await? {
             return Ok(Round::Behind);
         }
-        match self.may_claim(&heard, &own, &end)? {
-            Ok(()) => {
-                self.claim(&reading.events, end, reading.is_in_batch(), super::claim::Why::Elected)
-                    .await?;
-                Ok(Round::Leads)
-            }
+        match self.may_claim(&heard, &self.beat()?, &end)? {
+            Ok(()) => self.claim(end, Why::Elected).await.map(|()| Round::Leads),
             Err(problem) => {
+                let round = if problem.is_some() { Round::Hindered } else { Round::Waiting };
                 self.report(problem);
-                Ok(Round::CaughtUp)
+                Ok(round)
             }
         }
+    }
+
+    /// Applies the next page. Where there is none, it gives the stream's end, unless a leader is
+    /// heard whose `size` it has: then the end is of no use.
+    async fn read_commits<'a>(
+        &'a self,
+        follower: &mut Option<Follower<'a>>,
+        size: Option<Seq>,
+    ) -> Result<Option<End>, Fault> {
+        if follower.is_none() {
+            *follower = Follower::open(self).await?;
+        }
+        let Some(reading) = follower else {
+            sleep(RETRY / 2).await;
+            return Ok(Some(End::default()));
+        };
+        if reading.step().await? || size.is_some_and(|size| size <= self.ledger.reader().head()) {
+            return Ok(None);
+        }
+        reading.reach_end().await
+    }
+
+    /// Says whether any member that was `heard` had more.
+    async fn fill_from_those_ahead(&self, heard: &Roster) -> Result<bool, Fault> {
+        let own = self.beat()?;
+        let ahead = heard.present().filter(|beat| beat.is_ahead_of(&own));
+        let Some(size) = ahead.map(|beat| beat.size).max() else { return Ok(false) };
+        self.fill(size).await.map(|()| true)
     }
 
     pub(crate) async fn copy(&self, entries: &[Stored]) -> Result<(), Fault> {
@@ -163,49 +184,17 @@ impl Member {
     /// a broker, unless it learns that another has been promoted.
     async fn resume_local_lead(&self, round: &Result<Round, Fault>) {
         let has_looked = match round {
-            Ok(Round::CaughtUp) => true,
+            Ok(Round::Waiting | Round::Hindered) => true,
             Ok(_) => false,
             Err(fault) => !is_fork(fault) && !fault.is::<Unfilled>(),
         };
-        if !self.replicated
+        if !self.replicates()
             && has_looked
             && self.roster.lock().knows_who_leads()
             && let Err(fault) = self.resume().await
         {
             self.report(Some(fault.to_string()));
         }
-    }
-
-    /// The answer to an operator's request, once there is one.
-    async fn try_promotion(
-        &self,
-        round: &Result<Round, Fault>,
-        attempt: &mut Attempt,
-    ) -> Option<Result<(), String>> {
-        let asked_at = attempt.asked_at;
-        if self.ledger.leads() {
-            return Some(Ok(()));
-        } else if let Err(error) = self.ledger.check_signing_key() {
-            return Some(Err(format!(
-                "this follower cannot sign, so it cannot lead; start it with --signing-key ({error})"
-            )));
-        } else if !self.roster.lock().is_lease_over() {
-            let is_alive = asked_at.elapsed() > PROMOTION_LEASE_WAIT
-                && self.status().0.is_some_and(|own| own.leader.is_some());
-            return is_alive.then(|| Err("the leader is alive; stop it first".into()));
-        }
-        let fault = match round {
-            Ok(Round::Behind | Round::Leads) => return None,
-            // What the stream holds was acknowledged, and is not given up over a passing fault.
-            Err(fault) if is_fork(fault) || self.replicated && !fault.is::<Unfilled>() => {
-                fault.to_string()
-            }
-            Ok(Round::CaughtUp) | Err(_) => match self.force(&mut attempt.stream_end).await {
-                Ok(answer) => return Some(answer),
-                Err(fault) => fault.to_string(),
-            },
-        };
-        (asked_at.elapsed() > PROMOTION_PATIENCE).then_some(Err(fault))
     }
 
     /// Commits a leader's batches. Entries of its own that they displace were never acknowledged,

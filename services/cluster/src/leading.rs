@@ -1,30 +1,23 @@
 //! A member's time as the leader, and what ends it.
 
-use crate::terms;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use deedlog_chain::Seq;
-use tokio::sync::mpsc;
-use tokio::time::{sleep, timeout};
-
-use crate::replicator::Replicator;
-use crate::roster::{BEAT_EVERY, LEASE};
-use crate::{Member, Promotion};
+use bytes::Bytes;
 use deedlog_nats::Relay;
 use deedlog_nats::broker::Fault;
-use deedlog_nats::events::{CHECK_EVERY, Events, RETRY, Tail};
+use deedlog_nats::events::{CHECK_EVERY, RETRY};
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::{sleep, timeout};
 
-/// Longer than JetStream takes to elect, so that a leader outlasts the loss of a broker.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
+use crate::commits::Purpose;
+use crate::promotion::Promotion;
+use crate::replicator::{GIVE_UP_AFTER, Replicator};
+use crate::roster::{BEAT_EVERY, LEASE};
+use crate::{Member, terms};
 
-/// A leader's standing with the stream, which outlasts its connections.
-struct Hold {
-    epoch: u64,
-    /// When the stream was last known to end with this leader's message.
-    confirmed_at: Instant,
-    refill_to: Seq,
-}
+/// The stream keeps what a second member has for this long, for the others to read.
+const KEPT_FOR: Duration = Duration::from_secs(30);
 
 /// Why a leader must stop.
 #[derive(Debug, thiserror::Error)]
@@ -34,98 +27,138 @@ struct Deposed(&'static str);
 impl Member {
     /// Does a leader's work until it may not, and says why.
     pub(crate) async fn lead(&self, promotions: &mut mpsc::Receiver<Promotion>) -> String {
-        let epoch = match terms::term(&self.ledger) {
-            Ok(term) => term.map_or(0, |(_, term)| term.epoch),
-            Err(error) => return error.to_string(),
-        };
         let relay = Relay {
             broker: self.broker.clone(),
             ledger: self.ledger.reader().clone(),
             progress: self.progress.clone(),
         };
+        // A task of its own, so that a page of the relay's delays no commit.
+        let _relaying = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(relay.run()));
+        let commit = async {
+            if !self.ledger.is_replicating() {
+                tokio::select! {
+                    () = self.switch_when_due() => {}
+                    never = self.keep_sweeping(None) => match never {},
+                }
+            }
+            self.replicate().await
+        };
         tokio::select! {
-            why = self.replicate(epoch), if self.replicated => why,
-            never = self.keep_sweeping(epoch), if self.replicated => match never {},
-            () = relay.run(), if !self.replicated => "the relay ended".into(),
-            why = self.watch_for_successor(epoch) => why,
+            biased;
+            why = self.watch_lead() => why,
+            why = commit => why,
             never = super::answer_all(promotions, Ok(())) => match never {},
         }
     }
 
-    async fn watch_for_successor(&self, epoch: u64) -> String {
+    async fn watch_lead(&self) -> String {
         loop {
-            if let Some(next) = self.roster.lock().leader_since(epoch + 1) {
-                return format!("member {} leads epoch {}", next.member, next.epoch);
-            } else if let Some(failure) = self.ledger.marks().failure.filter(|_| self.replicated) {
-                return format!("a write failed: {failure}");
+            match self.reason_to_step_down() {
+                Ok(None) => self.name_holders(),
+                Ok(Some(why)) => return why,
+                Err(fault) => return fault.to_string(),
             }
             sleep(BEAT_EVERY / 4).await;
         }
     }
 
-    async fn replicate(&self, epoch: u64) -> String {
-        let mut hold = Hold { epoch, confirmed_at: Instant::now(), refill_to: Seq(0) };
+    fn reason_to_step_down(&self) -> Result<Option<String>, Fault> {
+        let epoch = terms::epoch(&self.ledger)?;
+        let successor = self.roster.lock().leader_since(epoch + 1).cloned();
+        let silence = self.roster.lock().confirmed_at.map(|at| at.elapsed());
+        Ok(if let Some(next) = successor {
+            Some(format!("member {} leads epoch {}", next.member, next.epoch))
+        } else if !self.ledger.is_replicating() {
+            None
+        } else if let Some(failure) = self.ledger.marks().failure {
+            Some(format!("a write failed: {failure}"))
+        } else if self.has_outlived_lease() {
+            Some("its lease has ended: neither JetStream nor a follower answers".into())
+        } else if silence.is_some_and(|silence| silence > GIVE_UP_AFTER) {
+            Some(format!("JetStream has taken nothing for {} seconds", GIVE_UP_AFTER.as_secs()))
+        } else {
+            None
+        })
+    }
+
+    async fn replicate(&self) -> String {
         loop {
-            let Err(fault) = self.replicate_on_one_connection(&mut hold).await;
+            let Err(fault) = self.replicate_from_streams_end().await;
             if fault.is::<Deposed>() {
                 return fault.to_string();
-            } else if hold.confirmed_at.elapsed() > GIVE_UP_AFTER {
-                return format!(
-                    "JetStream has taken nothing for {} seconds: {fault}",
-                    GIVE_UP_AFTER.as_secs()
-                );
             }
             self.report(Some(format!("appends wait for JetStream: {fault}")));
             sleep(RETRY).await;
         }
     }
 
-    async fn replicate_on_one_connection(&self, hold: &mut Hold) -> Result<Infallible, Fault> {
-        let events = Events::open(&self.broker).await?;
-        let synced = self.ledger.synced_reader();
-        let tail = self.find_tail(&events, hold).await?;
-        let mut replicator =
-            Replicator::open(self, &events, tail, hold.epoch, hold.refill_to).await?;
-        loop {
-            let has_more =
-                timeout(CHECK_EVERY, synced.wait_for(replicator.tail.seq.next())).await == Ok(true);
-            let asked_at = Instant::now();
-            // After a pause it looks first, so as to leave no content behind if it was deposed.
-            if !has_more || hold.confirmed_at.elapsed() > LEASE / 2 {
-                replicator.tail = self.find_tail(&events, hold).await?;
-                replicator.refill_to = hold.refill_to;
-            }
-            if replicator.tail.seq < synced.head() {
-                replicator.publish_page().await?;
-            }
-            hold.confirmed_at = asked_at;
-            let seq = replicator.tail.seq;
-            self.progress.send_modify(|progress| (progress.seq, progress.problem) = (seq, None));
+    async fn replicate_from_streams_end(&self) -> Result<Infallible, Fault> {
+        // It is handed over in turn, so a live group waits for one message of other work at most.
+        let replicator = Mutex::new(self.take_up_stream().await?);
+        tokio::select! {
+            fault = self.keep_publishing(&replicator) => fault,
+            never = self.keep_trimming(&replicator) => match never {},
+            never = self.keep_sweeping(Some(&replicator)) => match never {},
         }
     }
 
     /// Where to go on in the stream, if this member still may.
-    async fn find_tail(&self, events: &Events, hold: &mut Hold) -> Result<Tail, Fault> {
-        let end = events.end().await?;
-        let ledger = &self.ledger;
-        let committed = ledger.reader().head();
-        match end.last {
-            Some(last) if last.epoch > hold.epoch || !last.is_in(&ledger.synced_reader()) => {
+    async fn take_up_stream(&self) -> Result<Replicator<'_>, Fault> {
+        let end = self.commits.end().await?;
+        let committed = self.ledger.reader().head();
+        if let Some(last) = end.label() {
+            // A group can reach the stream before it reaches the disk.
+            let _ = timeout(CHECK_EVERY, self.ledger.synced_reader().wait_for(last.tip)).await;
+            if !last.is_in(&self.ledger) {
                 return Err(Deposed("the stream ends with another leader's entry").into());
             }
-            // An acknowledgement may have been lost.
-            Some(last) if last.ends_batch => ledger.commit_to(last.seq),
-            _ => {}
         }
-        if end.seq() < committed {
-            // Within a lease nobody else can have led, so what the stream lost is all here.
-            if hold.confirmed_at.elapsed() > LEASE {
+        if end.label().is_none_or(|last| last.tip < committed) {
+            // Within a lease nobody else can have led, so what the stream lacks is all here.
+            if self.roster.lock().confirmed_at.is_none_or(|at| at.elapsed() > LEASE) {
                 return Err(Deposed("the stream lost entries while it was out of reach").into());
-            } else if hold.refill_to < committed {
-                tracing::warn!(from = %end.seq().next(), to = %committed, "the stream lost entries; refilling it");
             }
-            hold.refill_to = committed;
+            tracing::info!(through = %committed, "bringing the stream of commits up to the ledger");
         }
-        Ok(end.tail(end.seq()))
+        Replicator::resume(self, end, committed).await
+    }
+
+    /// While nothing is appended, an empty message renews the lease and finds a stream that was lost.
+    async fn keep_publishing(
+        &self,
+        replicator: &Mutex<Replicator<'_>>,
+    ) -> Result<Infallible, Fault> {
+        let mut tip = replicator.lock().await.label.tip;
+        loop {
+            let chained = timeout(CHECK_EVERY, self.ledger.wait_for_chained(tip.next())).await;
+            let mut replicator = replicator.lock().await;
+            match chained {
+                Ok(()) => replicator.publish_group().await?,
+                Err(_) => replicator.publish_no_entries(Purpose::Live, Bytes::new()).await?,
+            }
+            tip = replicator.label.tip;
+        }
+    }
+
+    /// Removes the messages whose entries a second member has.
+    async fn keep_trimming(&self, replicator: &Mutex<Replicator<'_>>) -> Infallible {
+        loop {
+            let (sequence, tip) = {
+                let replicator = replicator.lock().await;
+                (replicator.sequence, replicator.label.tip)
+            };
+            let marked = Instant::now();
+            loop {
+                sleep(CHECK_EVERY).await;
+                let mut replicator = replicator.lock().await;
+                replicator.note_copies();
+                if marked.elapsed() >= KEPT_FOR && replicator.label.copied >= tip {
+                    break;
+                }
+            }
+            if let Err(fault) = self.commits.purge_before(sequence).await {
+                tracing::warn!(%fault, "cannot trim the stream of commits");
+            }
+        }
     }
 }

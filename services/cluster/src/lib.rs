@@ -5,18 +5,27 @@
 //! `docs/cluster.md` has the table of what follows each failure.
 
 mod claim;
-mod contents;
+mod commits;
 mod cursor;
 mod fill;
 mod follower;
 mod following;
+mod group;
 mod heartbeat;
+mod holders;
+mod label;
 mod leading;
+mod lease;
+mod promotion;
 mod replicator;
 mod roster;
+mod saved;
+mod status;
 mod sweep;
+mod switch;
 mod terms;
 
+pub use roster::LEASE;
 pub use terms::epoch;
 
 use std::collections::HashMap;
@@ -24,7 +33,7 @@ use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use deedlog_audit::erasure::Erasure;
 use deedlog_chain::VerifierKey;
@@ -33,22 +42,23 @@ use deedlog_command::SharedLedger;
 use deedlog_config::Ack;
 use deedlog_nats::Progress;
 use deedlog_nats::broker::{Broker, Fault};
-use deedlog_proto::{ClusterStatus, FollowerStatus, RelayStatus};
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use self::roster::{BEAT_EVERY, LEASE, Peer, Role, Roster, SavedMember};
+use self::commits::Commits;
+use self::promotion::Promotion;
+use self::roster::{BEAT_EVERY, Role, Roster};
+use self::saved::SavedMember;
+use self::sweep::Sweep;
 
-/// How long a start waits to learn who leads, and a shutdown to say its last word.
+/// How long a start waits to learn who leads, and then to be level with it, and a shutdown to say its last word.
 const SETTLE_WAIT: Duration = Duration::from_secs(5);
+const LEVEL_WAIT: Duration = Duration::from_secs(1);
 const LAST_CALL: Duration = Duration::from_secs(2);
 
 /// Gives a client of the member at a URL.
 pub type Connect = Box<dyn Fn(&str) -> Result<Client, String> + Send + Sync>;
-
-/// An operator's request to lead, and the way back for a refusal.
-type Promotion = oneshot::Sender<Result<(), String>>;
 
 pub struct Joining {
     /// Where the member keeps its name. It is written once the node is one of several.
@@ -68,11 +78,20 @@ pub struct Member {
     erasure: Arc<Erasure>,
     broker: Broker,
     joining: Joining,
-    replicated: bool,
+    commits: Commits,
     began_alone: bool,
     process: u32,
+    pass: u64,
     roster: Mutex<Roster>,
+    /// What its file holds.
+    written: Mutex<Option<SavedMember>>,
+    beat_now: Notify,
+    sweep: Mutex<Sweep>,
+    /// The relay's.
     progress: watch::Sender<Progress>,
+    /// Why it does not follow, or does not commit.
+    problem: Mutex<Option<String>>,
+    broker_warnings: Mutex<Vec<String>>,
     /// The fork that it stopped at.
     alarm: OnceLock<String>,
     clients: Mutex<HashMap<String, Client>>,
@@ -88,19 +107,19 @@ impl Member {
         broker: Broker,
         joining: Joining,
     ) -> io::Result<Arc<Self>> {
-        let mut saved = roster::read_saved(&joining.file)?.unwrap_or_else(|| SavedMember {
-            member: roster::new_name(),
-            joined: false,
-            epoch: 0,
-            signers: Default::default(),
-            swept: Default::default(),
-        });
+        let mut saved = SavedMember::read(&joining.file)?;
         saved.joined |= !joining.follow.is_empty();
         let (promotions, requests) = mpsc::channel(1);
         let member = Self {
-            replicated: matches!(broker.settings().ack, Ack::Replicated),
+            commits: Commits::new(&broker),
             began_alone: ledger.leads(),
             process: rand::random(),
+            pass: rand::random(),
+            written: Mutex::default(),
+            beat_now: Notify::new(),
+            sweep: Mutex::default(),
+            problem: Mutex::default(),
+            broker_warnings: Mutex::default(),
             roster: Mutex::new(Roster::new(saved)),
             progress: Progress::connecting(&broker),
             alarm: OnceLock::new(),
@@ -113,14 +132,12 @@ impl Member {
             joining,
         };
         if member.is_in_cluster() {
-            member.save(&mut None)?;
+            member.save()?;
+        }
+        if member.began_alone {
+            member.begin_sweeping().map_err(io::Error::other)?;
         }
         Ok(Arc::new(member))
-    }
-
-    pub fn relay_status(&self) -> RelayStatus {
-        let Progress { stream, seq, problem } = self.progress.borrow().clone();
-        RelayStatus { stream, seq: seq.0, problem }
     }
 
     /// Leads or follows, until it is dropped.
@@ -128,14 +145,13 @@ impl Member {
         let beating = Arc::clone(&self);
         // A task of its own, so that no work of a leader's delays its lease.
         let _beating = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
-            beating.keep_beating().await
+            tokio::join!(beating.keep_beating(), beating.keep_checking_brokers())
         }));
         let requests = &mut *self.requests.lock().await;
         loop {
             if self.ledger.leads() {
                 let why = self.lead(requests).await;
                 self.ledger.follow();
-                self.erasure.copies_erased_through(None);
                 self.roster.lock().renew_lease();
                 tracing::warn!("no longer leading: {why}");
             } else if let Err(fork) = self.follow(requests).await {
@@ -149,31 +165,21 @@ impl Member {
         }
     }
 
-    /// Waits a moment for this member to lead, or to hear who does.
+    /// Waits a moment for this member to lead, or to be level with the one that does.
     pub async fn settle(&self) {
-        let is_settled = || {
-            self.ledger.leads()
-                || self.alarm().is_some()
-                || self.roster.lock().leader_since(0).is_some()
-        };
-        let _ = timeout(SETTLE_WAIT, async {
-            while !is_settled() {
+        let wait_for = async |is_so: &(dyn Fn() -> bool + Sync)| {
+            while !is_so() && self.alarm().is_none() {
                 sleep(BEAT_EVERY / 10).await;
             }
-        })
-        .await;
+        };
+        let has_leader = || self.ledger.leads() || self.roster.lock().leader_since(0).is_some();
+        let is_level = || self.trusted_until().is_none_or(|until| until > Instant::now());
+        if timeout(SETTLE_WAIT, wait_for(&has_leader)).await.is_ok() {
+            let _ = timeout(LEVEL_WAIT, wait_for(&is_level)).await;
+        }
     }
 
-    /// Makes a follower the leader. The error says why not.
-    pub async fn promote(&self) -> Result<(), String> {
-        let (request, answer) = oneshot::channel();
-        let _ = self.promotions.send(request).await;
-        answer.await.unwrap_or_else(|_| {
-            Err(self.alarm().unwrap_or_else(|| "the node is shutting down".into()))
-        })
-    }
-
-    /// Gives the stream a moment to take all that is synced. Call it while the member still runs.
+    /// Gives the streams a moment to take all that is synced. Call it while the member still runs.
     pub async fn drain(&self) {
         let synced = self.ledger.marks().synced;
         let mut progress = self.progress.subscribe();
@@ -185,14 +191,11 @@ impl Member {
     /// Ends a leader's lease, so that the next need not wait for it. Call it once the node is closed.
     pub async fn resign(&self) {
         let last_words = async {
-            let client = self.broker.connect().await?.client();
-            let mut beat = self.beat()?;
             // The first carries the last checkpoint, which the followers take up in the meantime.
-            self.send(&client, &beat).await?;
+            self.send_beat(Role::Leader).await?;
             sleep(2 * BEAT_EVERY).await;
-            beat.role = Role::Resigned;
-            self.send(&client, &beat).await?;
-            Ok::<_, Fault>(client.flush().await?)
+            self.send_beat(Role::Resigned).await?;
+            Ok::<_, Fault>(())
         };
         if self.ledger.leads() && !self.roster.lock().peers.is_empty() {
             let _ = timeout(LAST_CALL, last_words).await;
@@ -204,61 +207,14 @@ impl Member {
         self.alarm.get().cloned()
     }
 
-    /// Its place among the members, unless it is alone; and the others that follow.
-    pub fn status(&self) -> (Option<ClusterStatus>, Vec<FollowerStatus>) {
-        let Some(own) = self.beat().ok().filter(|_| self.is_in_cluster()) else {
-            return (None, Vec::new());
-        };
-        let roster = self.roster.lock();
-        let leader = roster.leader(&own).or(Some(&own).filter(|own| own.role == Role::Leader));
-        let follower = |Peer { beat, heard_at, .. }: &Peer| FollowerStatus {
-            name: beat.member.to_string(),
-            url: beat.url.clone().unwrap_or_default(),
-            seq: beat.size.0,
-            lag: leader.unwrap_or(&own).size.0.saturating_sub(beat.size.0),
-            can_lead: beat.can_lead,
-            problem: match heard_at.elapsed() {
-                silence if silence > LEASE => {
-                    Some(format!("silent for {} seconds", silence.as_secs()))
-                }
-                _ => beat.problem.clone(),
-            },
-        };
-        let others = roster
-            .peers
-            .values()
-            .filter(|peer| leader.is_none_or(|leader| leader.member != peer.beat.member));
-        let cluster = ClusterStatus {
-            member: own.member.to_string(),
-            ack: if self.replicated { "replicated" } else { "local" }.into(),
-            epoch: own.epoch,
-            leader: leader.map(|leader| leader.url.clone().unwrap_or_default()),
-            can_lead: own.can_lead,
-            problem: own.problem.clone(),
-        };
-        (Some(cluster), others.map(follower).collect())
-    }
-
-    /// How many entries this member is behind the leader, where another leads and is heard.
-    pub fn lag(&self) -> Option<u64> {
-        let own = self.beat().ok().filter(|own| own.role != Role::Leader)?;
-        self.roster.lock().leader(&own).map(|leader| leader.size.0.saturating_sub(own.size.0))
+    /// Whether its next term is one whose appends wait for JetStream.
+    fn replicates(&self) -> bool {
+        let chosen = self.broker.settings().ack;
+        chosen.map_or_else(|| self.ledger.is_replicating(), |ack| ack == Ack::Replicated)
     }
 
     fn is_in_cluster(&self) -> bool {
         !self.began_alone || !self.ledger.leads() || !self.roster.lock().peers.is_empty()
-    }
-
-    /// Sets what `status` shows, and logs a problem that is new.
-    fn report(&self, problem: Option<String>) {
-        let seq = self.ledger.reader().head();
-        self.progress.send_modify(|progress| {
-            if let Some(problem) = problem.as_ref().filter(|_| problem != progress.problem) {
-                tracing::warn!("{problem}");
-            }
-            progress.seq = seq;
-            progress.problem = problem;
-        });
     }
 }
 
@@ -267,7 +223,7 @@ async fn answer_all(
     answer: Result<(), String>,
 ) -> Infallible {
     while let Some(request) = promotions.recv().await {
-        let _ = request.send(answer.clone());
+        let _ = request.answer.send(answer.clone());
     }
     std::future::pending().await
 }

@@ -3,25 +3,31 @@
 //! The leader's heartbeats renew its lease. Time is counted in the member's own heartbeats as they
 //! come back from the broker, so one that was paused or cut off takes nobody for dead. The lease
 //! only says when to try: the stream decides who leads.
+//!
+//! Each heartbeat also repeats the last stamp that its sender has heard from every other. So a member
+//! knows by its own clock how old a heartbeat is at most, however long it was on its way.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use deedlog_chain::Seq;
 use deedlog_events::Id;
+use deedlog_events::leader::Place;
 use serde::{Deserialize, Serialize};
+
+use crate::saved::{SavedMember, new_name};
 
 pub(crate) const BEAT_EVERY: Duration = Duration::from_millis(250);
 const LEASE_BEATS: u64 = 16;
-pub(crate) const LEASE: Duration = BEAT_EVERY.saturating_mul(LEASE_BEATS as u32);
+/// How long a leader that is not heard is still taken to lead.
+pub const LEASE: Duration = BEAT_EVERY.saturating_mul(LEASE_BEATS as u32);
 /// Enough to have heard every member that is there.
 const LISTEN_BEATS: u64 = 3;
 /// How much later each member tries than the one before it, so that they seldom collide.
 const TURN_BEATS: u64 = 2;
+/// A follower sends writers to a leader only if it has heard that one this lately.
+const POINT_TO_LEADER_FOR: Duration = Duration::from_secs(1);
 const MAX_MEMBERS: usize = 64;
-const FORGET_AFTER: Duration = Duration::from_secs(10 * 60);
 
 /// A heartbeat, as JSON.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,8 +37,15 @@ pub(crate) struct Heartbeat {
     pub(crate) member: Id,
     /// Tells a process's own heartbeats from those of a copy of its directory.
     pub(crate) process: u32,
+    /// A secret of the process, by which its requests are known as a member's.
+    pub(crate) pass: u64,
+    /// Its stamp: milliseconds since the process began. No two are the same.
+    pub(crate) sent_ms: u64,
+    /// The last stamp that it has heard of each process.
+    pub(crate) heard: BTreeMap<u32, u64>,
     pub(crate) url: Option<String>,
     pub(crate) role: Role,
+    pub(crate) replicated: bool,
     pub(crate) can_lead: bool,
     pub(crate) epoch: u64,
     pub(crate) size: Seq,
@@ -44,8 +57,10 @@ pub(crate) struct Heartbeat {
     pub(crate) checkpoint: Option<String>,
     /// The members that can lead, as far as it knows.
     pub(crate) signers: BTreeSet<Id>,
-    /// The last erasure that has reached the content stream.
+    /// These three are as in [`SavedMember`], with itself among the members.
+    pub(crate) members: BTreeMap<Id, Seq>,
     pub(crate) swept: Seq,
+    pub(crate) retired_brokers: BTreeSet<String>,
     pub(crate) problem: Option<String>,
 }
 
@@ -60,33 +75,29 @@ pub(crate) enum Role {
     Forked,
 }
 
-/// What a member keeps across restarts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SavedMember {
-    pub(crate) member: Id,
-    /// Whether it joined as a follower, and did not begin the ledger.
-    pub(crate) joined: bool,
-    /// The highest that it has heard a leader in.
-    pub(crate) epoch: u64,
-    pub(crate) signers: BTreeSet<Id>,
-    pub(crate) swept: Seq,
-}
-
-pub(crate) fn new_name() -> Id {
-    format!("{:08x}", rand::random::<u32>()).try_into().expect("hex digits are a valid id")
-}
-
 #[derive(Clone)]
 pub(crate) struct Peer {
     pub(crate) beat: Heartbeat,
     pub(crate) heard_at: Instant,
     heard_at_echo: u64,
+    /// When this member sent the last heartbeat that the peer has heard.
+    hears_as_of: Option<Instant>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Roster {
     pub(crate) saved: SavedMember,
     pub(crate) peers: BTreeMap<Id, Peer>,
+    pub(crate) started: Instant,
+    /// When this member sent the last message that the stream of commits took.
+    pub(crate) confirmed_at: Option<Instant>,
+    last_stamp: u64,
+    /// Each process's last stamp, and when it came.
+    stamps: BTreeMap<u32, (u64, Instant)>,
+    /// Times, each with a size that the leader's ledger had no earlier.
+    leader_sizes: VecDeque<(Instant, Seq)>,
+    /// The last message that was read from the stream of commits.
+    stream_sequence: u64,
     echoes: u64,
     lease_until_echo: u64,
     /// For an operator's promotion, which must work with no broker.
@@ -99,59 +110,151 @@ impl Roster {
         Self {
             saved,
             peers: BTreeMap::new(),
+            started: Instant::now(),
+            confirmed_at: None,
+            last_stamp: 0,
+            stamps: BTreeMap::new(),
+            leader_sizes: VecDeque::new(),
+            stream_sequence: 0,
             echoes: 0,
             lease_until_echo: LEASE_BEATS,
             lease_until,
         }
     }
 
-    /// Takes in a heartbeat. `own` is the last that this member sent.
-    pub(crate) fn hear(&mut self, beat: Heartbeat, own: &Heartbeat) {
-        let leading = own.role == Role::Leader;
-        if beat.ledger != own.ledger {
-            return;
-        } else if beat.process == own.process {
+    pub(crate) fn next_stamp(&mut self) -> u64 {
+        self.last_stamp = (self.started.elapsed().as_millis() as u64).max(self.last_stamp + 1);
+        self.last_stamp
+    }
+
+    pub(crate) fn stamps_heard(&self) -> BTreeMap<u32, u64> {
+        self.stamps.iter().map(|(process, (stamp, _))| (*process, *stamp)).collect()
+    }
+
+    /// Takes in a heartbeat, and says whether it is the first of its process. `own` is the last that
+    /// this member sent.
+    pub(crate) fn hear(&mut self, beat: Heartbeat, own: &Heartbeat) -> bool {
+        let last = self.stamps.get(&beat.process).map(|(stamp, _)| *stamp);
+        // Each comes by every server.
+        if beat.ledger != own.ledger || last.is_some_and(|last| last >= beat.sent_ms) {
+            return false;
+        }
+        self.stamps.retain(|_, (_, at)| at.elapsed() < 2 * LEASE);
+        let is_known = self.saved.members.contains_key(&beat.member) || beat.member == own.member;
+        if !is_known && self.saved.members.len() >= MAX_MEMBERS {
+            return false;
+        }
+        self.stamps.insert(beat.process, (beat.sent_ms, Instant::now()));
+        if beat.process == own.process {
             self.echoes += 1;
-            let signers = &self.saved.signers;
-            self.peers.retain(|name, peer| {
-                signers.contains(name) || peer.heard_at.elapsed() < FORGET_AFTER
-            });
-            return;
-        } else if beat.member == self.saved.member {
-            if leading {
-                return;
+            return false;
+        }
+        let stamp = beat.heard.get(&own.process);
+        let hears_as_of = stamp.map(|ms| self.started + Duration::from_millis(*ms));
+        if beat.member == self.saved.member {
+            // It runs on a copy of this directory, unless it is only an earlier process's last word.
+            let gives_way = beat.role == Role::Leader || beat.process < own.process;
+            if own.role == Role::Leader || hears_as_of.is_none() || !gives_way {
+                return last.is_none();
             }
             self.saved.member = new_name();
             self.saved.joined = true;
         }
-        if self.peers.len() >= MAX_MEMBERS && !self.peers.contains_key(&beat.member) {
-            return;
-        }
+        self.heed_role(&beat, own, hears_as_of);
+        self.learn_members(&beat, own);
+        let peer = Peer { beat, heard_at: Instant::now(), heard_at_echo: self.echoes, hears_as_of };
+        self.peers.insert(peer.beat.member.clone(), peer);
+        last.is_none()
+    }
+
+    fn heed_role(&mut self, beat: &Heartbeat, own: &Heartbeat, hears_as_of: Option<Instant>) {
         match beat.role {
-            Role::Leader if beat.epoch >= own.epoch && !leading => {
+            Role::Leader if beat.epoch >= own.epoch && own.role != Role::Leader => {
                 self.renew_lease();
-                // The leader's list stands, so that a member which a promotion gave up on is forgotten.
-                self.saved.signers.clone_from(&beat.signers);
+                self.leader_sizes.retain(|(at, _)| at.elapsed() < 2 * LEASE);
+                self.leader_sizes.extend(hears_as_of.map(|at| (at, beat.size)));
             }
             Role::Resigned if beat.epoch >= own.epoch => {
                 self.lease_until_echo = self.echoes;
                 self.lease_until = Instant::now();
             }
-            _ if !leading && self.leader(own).is_none() => {
-                self.saved.signers.extend(beat.signers.clone())
-            }
             _ => {}
         }
-        if beat.can_lead {
-            self.saved.signers.insert(beat.member.clone());
-        }
-        self.saved.signers.remove(&self.saved.member);
         if beat.role == Role::Leader {
             self.saved.epoch = self.saved.epoch.max(beat.epoch);
-            self.saved.swept = self.saved.swept.max(beat.swept.min(own.size));
         }
-        let peer = Peer { beat, heard_at: Instant::now(), heard_at_echo: self.echoes };
-        self.peers.insert(peer.beat.member.clone(), peer);
+    }
+
+    fn learn_members(&mut self, beat: &Heartbeat, own: &Heartbeat) {
+        let follows = own.role != Role::Leader;
+        let is_leaderless = follows && self.leader(own).is_none();
+        let saved = &mut self.saved;
+        if follows && beat.role == Role::Leader && beat.epoch >= own.epoch {
+            // The leader's lists stand, so that a member which it gave up on is forgotten.
+            saved.signers.clone_from(&beat.signers);
+            saved.members.clone_from(&beat.members);
+            saved.retired_brokers.clone_from(&beat.retired_brokers);
+            saved.swept = beat.swept;
+            self.peers.retain(|name, _| beat.members.contains_key(name));
+        } else if is_leaderless {
+            saved.signers.extend(beat.signers.clone());
+            for name in beat.members.keys() {
+                saved.members.entry(name.clone()).or_default();
+            }
+        }
+        if beat.can_lead {
+            saved.signers.insert(beat.member.clone());
+        }
+        let erased = saved.members.entry(beat.member.clone()).or_default();
+        // In another epoch or on a fork, the same seq may be another erasure's.
+        if beat.epoch == own.epoch && beat.role != Role::Forked {
+            *erased = beat.members.get(&beat.member).copied().unwrap_or_default();
+        }
+        saved.signers.remove(&saved.member);
+        saved.members.remove(&saved.member);
+    }
+
+    /// A new message in the stream shows that a leader is there, unless that has since resigned.
+    pub(crate) fn hear_stream(&mut self, sequence: u64) {
+        let is_new = std::mem::replace(&mut self.stream_sequence, sequence) != sequence;
+        if is_new && self.present().all(|beat| beat.role != Role::Resigned) {
+            self.renew_lease();
+        }
+    }
+
+    /// The latest time as of which a ledger that ends at `head` has all that the leader had.
+    pub(crate) fn level_as_of(&self, head: Seq) -> Option<Instant> {
+        self.leader_sizes.iter().filter(|(_, size)| *size <= head).map(|(at, _)| *at).max()
+    }
+
+    /// The latest time at which the stream, or a follower that could take its place, heeded this leader.
+    pub(crate) fn lead_confirmed_at(&self) -> Option<Instant> {
+        let rivals = self.peers.values().filter(|peer| peer.beat.can_lead);
+        let following = rivals.filter(|peer| peer.beat.role == Role::Follower);
+        following.filter_map(|peer| peer.hears_as_of).chain(self.confirmed_at).max()
+    }
+
+    /// Empty for a leader that announces none.
+    pub(crate) fn leader_url(&self, own: &Heartbeat) -> Option<String> {
+        let leader = self.leader(own)?;
+        let is_fresh = self.peers[&leader.member].heard_at.elapsed() < POINT_TO_LEADER_FOR;
+        is_fresh.then(|| leader.url.clone().unwrap_or_default())
+    }
+
+    /// Whether the last that was heard of the latest leader is that it has stopped.
+    pub(crate) fn has_resigned(&self, own: &Heartbeat) -> bool {
+        let epoch = own.epoch.max(self.saved.epoch);
+        self.peers.values().any(|peer| peer.beat.role == Role::Resigned && peer.beat.epoch >= epoch)
+    }
+
+    pub(crate) fn retire(&mut self, place: Place, name: &str) {
+        if place == Place::Broker {
+            self.saved.retired_brokers.insert(name.to_owned());
+            return;
+        }
+        self.saved.members.retain(|member, _| member.as_str() != name);
+        self.saved.signers.retain(|member| member.as_str() != name);
+        self.peers.retain(|member, _| member.as_str() != name);
     }
 
     /// Gives whoever leads, or is about to, a lease's time more.
@@ -229,7 +332,7 @@ impl Roster {
         }
     }
 
-    /// An operator has given up on the members that are silent.
+    /// An operator has given up on what the silent members may hold. They still owe erasures.
     pub(crate) fn forget_absent(&mut self) {
         let present: BTreeSet<Id> = self.present().map(|beat| beat.member.clone()).collect();
         self.saved.signers.retain(|name| present.contains(name));
@@ -244,14 +347,6 @@ impl Heartbeat {
     }
 }
 
-pub(crate) fn read_saved(file: &Path) -> std::io::Result<Option<SavedMember>> {
-    match fs::read(file) {
-        Ok(json) => Ok(Some(serde_json::from_slice(&json)?)),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -261,6 +356,12 @@ mod tests {
             ledger: "main".into(),
             member: member.parse().unwrap(),
             process: member.as_bytes()[0].into(),
+            pass: 0,
+            sent_ms: 1,
+            heard: BTreeMap::new(),
+            replicated: true,
+            members: BTreeMap::new(),
+            retired_brokers: BTreeSet::new(),
             url: None,
             role,
             can_lead: true,
@@ -278,14 +379,16 @@ mod tests {
     /// The follower `b`, with ten entries, which has heard `others`.
     fn having_heard(others: &[Heartbeat]) -> (Roster, Heartbeat) {
         let own = beat("b", Role::Follower, 10);
-        let mut roster = Roster::new(SavedMember {
+        let saved = SavedMember {
             member: own.member.clone(),
             joined: true,
             epoch: 1,
-            signers: BTreeSet::new(),
-            swept: Seq(0),
-        });
-        others.iter().for_each(|other| roster.hear(other.clone(), &own));
+            ..SavedMember::new()
+        };
+        let mut roster = Roster::new(saved);
+        for other in others {
+            roster.hear(other.clone(), &own);
+        }
         (roster, own)
     }
 
@@ -293,7 +396,8 @@ mod tests {
     fn beats_until_its_turn(others: &[Heartbeat]) -> u64 {
         let (mut roster, own) = having_heard(others);
         while !roster.is_turn_of(&own) {
-            roster.hear(own.clone(), &own);
+            let sent_ms = roster.next_stamp();
+            roster.hear(Heartbeat { sent_ms, ..own.clone() }, &own);
         }
         roster.echoes
     }
@@ -302,6 +406,28 @@ mod tests {
     fn a_follower_waits_out_the_lease_unless_the_leader_resigns() {
         assert_eq!(beats_until_its_turn(&[beat("z", Role::Leader, 10)]), LEASE_BEATS);
         assert_eq!(beats_until_its_turn(&[beat("z", Role::Resigned, 10)]), 0);
+    }
+
+    #[test]
+    fn a_follower_is_level_only_as_of_a_heartbeat_of_its_own_that_the_leader_had_heard() {
+        let (mut roster, own) = having_heard(&[beat("z", Role::Leader, 10)]);
+        assert_eq!(roster.level_as_of(Seq(10)), None);
+        for (sent_ms, stamp, size) in [(2, 100, 10), (3, 200, 11)] {
+            let heard = BTreeMap::from([(own.process, stamp)]);
+            roster.hear(Heartbeat { sent_ms, heard, ..beat("z", Role::Leader, size) }, &own);
+        }
+        let at = |ms| Some(roster.started + Duration::from_millis(ms));
+        assert_eq!([9, 10, 11].map(|head| roster.level_as_of(Seq(head))), [None, at(100), at(200)]);
+    }
+
+    #[test]
+    fn a_late_heartbeat_of_its_own_earlier_process_does_not_rename_a_member() {
+        let earlier = Heartbeat { process: 0, ..beat("b", Role::Leader, 10) };
+        let (mut roster, own) = having_heard(std::slice::from_ref(&earlier));
+        assert_eq!(roster.saved.member, own.member);
+        let heard = BTreeMap::from([(own.process, 1)]);
+        roster.hear(Heartbeat { sent_ms: 2, heard, ..earlier }, &own);
+        assert_ne!(roster.saved.member, own.member);
     }
 
     #[test]

@@ -1,102 +1,213 @@
-//! Carries erasures to the content stream.
+//! Carries erasures to the brokers' files.
+//!
+//! A broker overwrites a message that is deleted, but not one that it learns of only as it catches
+//! up. So the stream of commits is not picked over: all that it holds is dropped, by whole files.
 
-use crate::terms;
+use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use deedlog_chain::kinds::Erased;
-use deedlog_chain::{SeqSet, facts};
-use deedlog_store::Detail;
-use futures::TryStreamExt;
+use bytes::Bytes;
+use deedlog_audit::erasure::lookup::last_erasure;
+use deedlog_chain::Seq;
+use deedlog_nats::broker::{Fault, filler};
+use deedlog_nats::flush_ingest;
+use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use crate::Member;
-use crate::contents::{ContentLocation, Contents};
-use crate::cursor::{Cursor, delete};
-use deedlog_nats::broker::{Fault, raft_log_filler};
-use deedlog_nats::events::Label;
+use crate::commits::Purpose;
+use crate::replicator::Replicator;
+use crate::{Member, terms};
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
-const FILLER: &str = "filler";
+/// How long a replica has to show that it is level with its stream.
+const LEVEL_WAIT: Duration = Duration::from_secs(3);
+/// A replica acts on a message when the next one, or a heartbeat, tells it that it is committed.
+const REPLICA_WAIT: Duration = Duration::from_millis(1500);
+
+/// How far this leader's sweeps have come.
+#[derive(Clone, Default)]
+pub(crate) struct Sweep {
+    /// The last erasure that has reached every broker but the `missed`.
+    pub(crate) done_through: Seq,
+    pub(crate) missed: BTreeSet<String>,
+    pub(crate) problem: Option<String>,
+    /// Whether any term has put content on the brokers.
+    pub(crate) has_replicated: bool,
+    is_due: bool,
+}
+
+impl Sweep {
+    pub(crate) fn again(&mut self) {
+        self.is_due = true;
+    }
+}
 
 impl Member {
     /// A leader takes up the erasures that the last one left unfinished.
-    pub(crate) async fn keep_sweeping(&self, epoch: u64) -> Infallible {
-        let mut failing = false;
-        loop {
-            let swept = self.sweep(epoch).await;
-            if let (Err(fault), false) = (&swept, failing) {
-                tracing::warn!(%fault, "erased content is still in JetStream; trying again");
-            }
-            failing = swept.is_err();
-            sleep(if failing { RETRY_EVERY } else { LOOK_EVERY }).await;
-        }
-    }
-
-    /// Deletes every copy of the content that new erasures name. With it goes the content of entries
-    /// that a deposed leader never committed, which no erasure could name.
-    async fn sweep(&self, epoch: u64) -> Result<(), Fault> {
-        let ledger = self.ledger.reader();
-        let swept = self.roster.lock().saved.swept;
-        let erasures = ledger.stream(Erased::STREAM, swept.next(), usize::MAX)?;
-        let Some(&through) = erasures.last() else { return Ok(()) };
-        let mut erased: Vec<SeqSet> = Vec::new();
-        for seq in erasures {
-            erased
-                .push(facts::decode::<Erased>(&ledger.get(seq, Detail::Facts)?.record.facts)?.seqs);
-        }
-        let terms = terms::terms(&self.ledger)?;
-        let contents = Contents::open(&self.broker, &self.broker.connect().await?).await?;
-        let shelves = contents.stream.info_with_subjects(contents.subjects.content(">")).await?;
-        for (subject, count) in shelves.try_collect::<Vec<_>>().await? {
-            let Ok(location) = subject.parse::<ContentLocation>() else { continue };
-            let (first, last) = location.span();
-            let outlasts_its_term =
-                terms.iter().any(|(start, term)| term.epoch > location.epoch && *start <= last);
-            let mut ranges = erased.iter().flat_map(SeqSet::ranges);
-            if !outlasts_its_term && !ranges.any(|(from, to)| *from <= last && *to >= first) {
-                continue;
-            }
-            let is_doomed = |chunk: &Label| {
-                erased.iter().any(|seqs| seqs.contains(chunk.seq))
-                    || location.epoch < epoch && !chunk.is_in(ledger)
-            };
-            let chunks = list(&contents, subject, count).await?;
-            delete(
-                &contents.stream,
-                chunks.into_iter().filter(is_doomed).map(|chunk| chunk.sequence).collect(),
-            )
-            .await?;
-        }
-        if contents.stream.cached_info().config.num_replicas > 1 {
-            crowd_out_of_raft_log(&contents).await?;
-        }
-        self.roster.lock().saved.swept = through;
-        self.erasure.copies_erased_through(Some(through));
+    pub(crate) fn begin_sweeping(&self) -> Result<(), Fault> {
+        let has_replicated = terms::terms(&self.ledger)?.iter().any(|(_, term)| term.replicated);
+        let done_through = self.roster.lock().saved.swept;
+        *self.sweep.lock() =
+            Sweep { done_through, has_replicated, is_due: true, ..Sweep::default() };
+        self.name_holders();
         Ok(())
     }
-}
 
-async fn crowd_out_of_raft_log(contents: &Contents) -> Result<(), Fault> {
-    let subject = contents.subjects.content(FILLER);
-    for filler in raft_log_filler(contents.chunk_bytes()) {
-        let stored = contents.context.publish(subject.clone(), filler).await?.await?;
-        delete(&contents.stream, vec![stored.sequence]).await?;
-    }
-    Ok(())
-}
-
-/// At least the first `count` chunks on a subject.
-async fn list(contents: &Contents, subject: String, count: usize) -> Result<Vec<Label>, Fault> {
-    let mut cursor = Cursor::of_headers(&contents.context, &contents.stream, subject).await?;
-    let mut chunks = Vec::with_capacity(count);
-    while chunks.len() < count {
-        let page = cursor.page().await?;
-        if page.is_empty() {
-            return Err("the stream does not deliver".into());
+    /// `replicator` is there where appends are replicated.
+    pub(crate) async fn keep_sweeping(
+        &self,
+        replicator: Option<&Mutex<Replicator<'_>>>,
+    ) -> Infallible {
+        let mut looked_for_brokers = Instant::now();
+        loop {
+            if looked_for_brokers.elapsed() > RETRY_EVERY {
+                // One that cannot be asked about has not returned.
+                let _ = self.notice_returned_brokers().await;
+                looked_for_brokers = Instant::now();
+            }
+            let problem = self.sweep_if_due(replicator).await.err().map(|fault| fault.to_string());
+            let before = std::mem::replace(&mut self.sweep.lock().problem, problem.clone());
+            if let (Some(fault), None) = (&problem, before) {
+                tracing::warn!(fault, "erased content may still be on the brokers; trying again");
+            }
+            sleep(if problem.is_some() { RETRY_EVERY } else { LOOK_EVERY }).await;
         }
-        chunks.extend(page.iter().map(|chunk| Label::of(chunk.sequence, &chunk.headers)));
     }
-    Ok(chunks)
+
+    async fn sweep_if_due(&self, replicator: Option<&Mutex<Replicator<'_>>>) -> Result<(), Fault> {
+        let swept = self.roster.lock().saved.swept;
+        let Sweep { done_through, has_replicated, is_due, .. } = *self.sweep.lock();
+        let through = last_erasure(self.ledger.reader(), done_through)?;
+        if through == done_through && !is_due {
+            return Ok(());
+        }
+        let subjects = self.broker.subjects();
+        let mut missed = BTreeSet::new();
+        if has_replicated {
+            // Where format 1 kept content.
+            missed.extend(self.delete_stream(&subjects.stream_of("content")).await?);
+        }
+        if has_replicated && replicator.is_none() {
+            if self.commits.end().await?.label().is_some_and(|last| !last.is_in(&self.ledger)) {
+                return Err(self.foreign_commits());
+            }
+            missed.extend(self.delete_stream(&self.commits.name).await?);
+        }
+        if through > swept {
+            missed.extend(self.clear_streams(replicator).await?);
+        }
+        let mut roster = self.roster.lock();
+        if missed.is_subset(&roster.saved.retired_brokers) {
+            roster.saved.swept = through;
+        }
+        drop(roster);
+        *self.sweep.lock() =
+            Sweep { done_through: through, missed, has_replicated, ..Sweep::default() };
+        Ok(())
+    }
+
+    /// Clears the streams that are in use, and gives the brokers that took no part.
+    async fn clear_streams(
+        &self,
+        replicator: Option<&Mutex<Replicator<'_>>>,
+    ) -> Result<BTreeSet<String>, Fault> {
+        let mut cleared = Vec::new();
+        if let Some(replicator) = replicator {
+            self.clear_commits(replicator).await?;
+            cleared.push(self.commits.name.clone());
+        }
+        if self.broker.settings().ingest {
+            let name = self.broker.subjects().stream_of("ingest");
+            if let Some((context, _)) = self.commits.find(&name).await? {
+                flush_ingest(&self.broker, &context).await?;
+                cleared.push(name);
+            }
+        }
+        let mut missed = BTreeSet::new();
+        let mut has_replicas = false;
+        for name in cleared {
+            has_replicas |= !self.replicas(&name).await?.is_empty();
+            missed.extend(self.never_level(&name).await?);
+        }
+        if has_replicas {
+            sleep(REPLICA_WAIT).await;
+        }
+        Ok(missed)
+    }
+
+    /// Filler ends the files that hold the content. What only this member has is then published
+    /// again, as the erasure left it, and all before is dropped. Appends go on in between.
+    async fn clear_commits(&self, replicator: &Mutex<Replicator<'_>>) -> Result<(), Fault> {
+        let part_bytes = replicator.lock().await.part_bytes;
+        for chunk in filler(part_bytes) {
+            replicator.lock().await.publish_no_entries(Purpose::Filler, chunk).await?;
+        }
+        let (keep_from, label) = {
+            let mut replicator = replicator.lock().await;
+            replicator.note_copies();
+            replicator.publish_no_entries(Purpose::Live, Bytes::new()).await?;
+            (replicator.sequence, replicator.label)
+        };
+        let mut refilled = label.copied;
+        while refilled < label.tip {
+            refilled = replicator.lock().await.refill(refilled.next(), label.tip).await?;
+        }
+        self.commits.purge_before(keep_from).await
+    }
+
+    /// Deletes a stream that is no longer used. While a broker that keeps it does not answer, it
+    /// gives that one's name instead: with the stream gone, nothing would say that it still has it.
+    async fn delete_stream(&self, name: &str) -> Result<BTreeSet<String>, Fault> {
+        let Some((context, _)) = self.commits.find(name).await? else { return Ok(BTreeSet::new()) };
+        let missed = self.never_level(name).await?;
+        if missed.is_subset(&self.roster.lock().saved.retired_brokers) {
+            context.delete_stream(name).await?;
+            tracing::info!(stream = name, "deleted a stream that is no longer used");
+        }
+        Ok(missed)
+    }
+
+    /// A broker that is back is swept again, and is no longer retired.
+    async fn notice_returned_brokers(&self) -> Result<(), Fault> {
+        let mut awaited = self.roster.lock().saved.retired_brokers.clone();
+        awaited.extend(self.sweep.lock().missed.clone());
+        if awaited.is_empty() {
+            return Ok(());
+        }
+        for stream in ["commits", "ingest", "content"] {
+            let replicas = self.replicas(&self.broker.subjects().stream_of(stream)).await?;
+            awaited.retain(|name| !replicas.contains(&(name.clone(), false)));
+        }
+        if !awaited.is_empty() {
+            self.roster.lock().saved.retired_brokers.retain(|name| !awaited.contains(name));
+            self.sweep.lock().again();
+        }
+        Ok(())
+    }
+
+    /// The brokers that are not once seen to be level with a stream, within a moment.
+    async fn never_level(&self, stream: &str) -> Result<BTreeSet<String>, Fault> {
+        let began = Instant::now();
+        let behind = async || {
+            let replicas = self.replicas(stream).await?.into_iter();
+            Ok::<_, Fault>(replicas.filter(|(_, is_level)| !is_level).map(|(name, _)| name))
+        };
+        let mut missed: BTreeSet<String> = behind().await?.collect();
+        while !missed.is_empty() && began.elapsed() < LEVEL_WAIT {
+            sleep(LOOK_EVERY).await;
+            missed = behind().await?.filter(|name| missed.contains(name)).collect();
+        }
+        Ok(missed)
+    }
+
+    /// Each broker that follows a stream's leader, and whether it has all that the leader has.
+    async fn replicas(&self, stream: &str) -> Result<Vec<(String, bool)>, Fault> {
+        let Some((_, stream)) = self.commits.find(stream).await? else { return Ok(Vec::new()) };
+        let peers = stream.cached_info().cluster.iter().flat_map(|cluster| &cluster.replicas);
+        Ok(peers
+            .map(|it| (it.name.clone(), it.current && !it.offline && it.lag.unwrap_or(0) == 0))
+            .collect())
+    }
 }

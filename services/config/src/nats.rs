@@ -15,14 +15,16 @@ pub struct Nats {
     /// This ledger's name in subjects, and in its stream's name.
     #[serde(deserialize_with = "subject_token")]
     pub ledger: String,
-    pub ack: Ack,
+    /// Default: `replicated` on a clustered broker, from when a follower that can lead has joined.
+    /// Until then, `local`.
+    pub ack: Option<Ack>,
     /// How many servers keep each stream that deedlog creates. Default: three where the broker is
     /// a cluster, and otherwise one.
     pub replicas: Option<NonZeroU8>,
     /// Whether other gateways may publish events to the ingest subject.
     pub ingest: bool,
-    /// The most KiB in a publisher's message. Given, it holds each publisher to a quarter of the
-    /// room in the ingest stream.
+    /// The most KiB in a publisher's message. The smaller it is, the more of them may wait.
+    /// Default: the broker's `max_payload`.
     pub ingest_max_kib: Option<NonZeroU16>,
     /// The user to sign in as, with `password_file`.
     pub user: Option<String>,
@@ -64,7 +66,7 @@ impl Default for Nats {
         Self {
             url: None,
             ledger: "main".into(),
-            ack: Ack::Local,
+            ack: None,
             replicas: None,
             ingest: false,
             ingest_max_kib: None,

@@ -10,7 +10,7 @@ from gateway_node import GatewayNode
 from harness import eventually, notes
 from mcp_peers import Fixture, Http
 from members import kill
-from nats_broker import STREAM
+from nats_broker import COMMITS, STREAM
 
 
 def test_the_loss_of_the_leader_and_then_of_a_broker_loses_nothing(clusters):
@@ -23,9 +23,8 @@ def test_the_loss_of_the_leader_and_then_of_a_broker_loses_nothing(clusters):
         load.await_progress()
         old.start()
 
-        info = cluster.broker.ask(lambda jetstream: jetstream.stream_info(STREAM))
-        assert info.config.num_replicas == 3
-        kill(cluster.brokers[int(info.cluster.leader)])
+        assert eventually(lambda: cluster.broker.info(COMMITS)).config.num_replicas == 3
+        kill(cluster.broker_leading(COMMITS))
     epochs = [term["epoch"] for term in old.terms()]
     assert len(epochs) > 1 and epochs == sorted(set(epochs))
     assert old.json("verifier-key")["verifier_key"] == cluster.verifier_key
@@ -115,11 +114,18 @@ def test_the_streams_alone_make_a_leader_with_erasures_and_without_an_unfinished
     old.append(notes(3))
     erase(old, "--seq", old.status()["size"])
     history = old.history()
-    old.append([{"kind": "custom.torn", "content": {"text": CANARY}}] * 20)
+    eventually(lambda: old.status()["nats"]["seq"] == len(history))
+    # The first of a group's two messages, as if the leader had died before the second.
     kill(old)
+
+    async def tear(jetstream):
+        last = await jetstream.get_last_msg(COMMITS, "deedlog.main.commits.live")
+        label = {name: value for name, value in last.headers.items() if name.startswith("Deedlog-")}
+        label |= {"Deedlog-Part": "0", "Deedlog-Parts": "2"}
+        await jetstream.publish(last.subject, CANARY.encode(), headers=label)
+
+    cluster.broker.ask(tear)
     assert holders(cluster.broker.store)
-    # As if it had died before its last message.
-    cluster.broker.ask(lambda jetstream: jetstream.delete_msg(STREAM, len(history) + 20))
 
     heir = cluster.follower().start()
     eventually(heir.leads)
@@ -151,8 +157,8 @@ def test_ledgers_share_a_broker_and_hand_over_apart(clusters):
 
 def test_a_broker_that_restarts_under_load_holds_every_entry_again(clusters):
     cluster = clusters("replicated", brokers=3)
-    info = cluster.broker.ask(lambda jetstream: jetstream.stream_info(STREAM))
-    replica = cluster.brokers[int(info.cluster.replicas[0].name)]
+    leading = cluster.broker_leading(COMMITS)
+    replica = next(broker for broker in cluster.brokers[1:] if broker is not leading)
     with cluster.under_load() as load:
         assert not any("Nats-Expected-Last-Msg-Id" in each.headers for each in cluster.broker.messages(1))
         kill(replica)
@@ -162,7 +168,7 @@ def test_a_broker_that_restarts_under_load_holds_every_entry_again(clusters):
         replica.start()
     # A replica that has stopped storing still says that it is current, so its files are asked.
     last = cluster.first.entries()[-1]["hash"]
-    eventually(lambda: STREAM in holders(replica.store / "jetstream/$G/streams", last))
+    eventually(lambda: {COMMITS, STREAM} <= holders(replica.store / "jetstream/$G/streams", last))
 
 
 def test_stray_messages_depose_no_leader_and_alarm_no_follower(clusters):
@@ -170,4 +176,5 @@ def test_stray_messages_depose_no_leader_and_alarm_no_follower(clusters):
     follower = cluster.join()
     with cluster.under_load():
         cluster.broker.add_strays()
+        cluster.broker.add_strays("commits.live")
     assert cluster.first.leads() and len(follower.terms()) == 1

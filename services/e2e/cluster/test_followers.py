@@ -1,11 +1,13 @@
 """A follower holds what the leader holds, serves it, and stops at a fork."""
 
+import json
 import shutil
 
 import pytest
 from canary import CANARY, erase, holders
 from harness import eventually, fetch, notes, published_call
 from members import Member
+from nats_broker import COMMITS
 from rpc import Rpc
 
 BOTH = pytest.mark.parametrize("ack", ["local", "replicated"])
@@ -34,6 +36,10 @@ def test_a_follower_serves_reads_and_proofs_and_refuses_writes(clusters, ack):
     rpc = Rpc(follower.url, admin)
     assert rpc.code("Ledger/Append", events=[{"kind": "custom.note"}]) == "UNAVAILABLE"
     assert rpc.code("Gateway/Attach", gateway_id="g") == "UNAVAILABLE"
+    assert leader.url in follower.run("append", stdin='{"kind": "custom.note"}', status=3).stderr
+    call = json.dumps({"name": "commit_memory", "arguments": {"text": "tea"}}).encode()
+    for path, body in (("call", call), ("keys", b'{"name": "k", "role": "viewer"}')):
+        assert f"the leader is at {leader.url}" in str(fetch(f"{follower.url}/api/v1/{path}", admin, body))
     assert "follower" in follower.run("signing-key", "rotate", status=3).stderr
     assert "--signing-key" in follower.run("promote", status=1).stderr
     assert [fetch(f"{member.url}/readyz")[0] for member in (leader, follower)] == [200, 503]
@@ -45,16 +51,17 @@ def test_what_the_streams_lack_comes_from_the_leader(clusters):
     cluster = clusters("replicated")
     for start in (0, 30, 60):
         cluster.first.append(notes(30, start))
-    cluster.broker.ask(lambda jetstream: jetstream.purge_stream("DEEDLOG_MAIN", keep=40))
-    cluster.broker.ask(lambda jetstream: jetstream.delete_stream("DEEDLOG-CONTENT_MAIN"))
+    cluster.broker.ask(lambda jetstream: jetstream.purge_stream(COMMITS, keep=1))
     cluster.first.append(notes(5, 90))
     cluster.join()
     cluster.assert_whole()
 
 
-@pytest.mark.parametrize(("ack", "brokers"), [("local", 1), ("replicated", 3)])
-def test_erasure_reaches_the_follower_and_every_file_of_the_brokers(clusters, ack, brokers):
-    cluster = clusters(ack, brokers)
+@pytest.mark.parametrize(
+    ("ack", "brokers", "version"), [("local", 1, "old"), ("replicated", 3, "old"), ("replicated", 3, "new")]
+)
+def test_erasure_reaches_the_follower_and_every_file_of_the_brokers(clusters, ack, brokers, version):
+    cluster = clusters(ack, brokers, version=version)
     leader = cluster.first
     follower = cluster.join()
     seq = leader.status()["size"] + 2
@@ -64,8 +71,8 @@ def test_erasure_reaches_the_follower_and_every_file_of_the_brokers(clusters, ac
     assert holders(follower.data) == {"ledger"}
     assert bool(holders(cluster.broker.store)) == (ack == "replicated")
 
-    erase(leader, "--seq", seq, status=None)
-    eventually(lambda: not holders(cluster.root.parent))
+    erase(leader, "--seq", seq)
+    assert not holders(cluster.root.parent)
     cluster.assert_whole()
     assert follower.json("verify")["erased"] == 1
 

@@ -90,12 +90,16 @@ def test_a_dashboard_cannot_read_content_or_publish(cluster):
     publish = [
         f"deedlog.main.{rest}" for rest in ("ingest.example", "views.activity", "events.custom.x", "members")
     ]
-    for stream in ("DEEDLOG-CONTENT_MAIN", "DEEDLOG-INGEST_MAIN"):
+    for stream in ("DEEDLOG-COMMITS_MAIN", "DEEDLOG-INGEST_MAIN"):
         publish += [f"$JS.API.{api}.{stream}" for api in ("CONSUMER.CREATE", "STREAM.MSG.GET", "DIRECT.GET")]
     publish += [f"$JS.API.STREAM.{api}" for api in ("CREATE.COPY", "PURGE.DEEDLOG-ACTIVITY_MAIN")]
-    subscribe = ["deedlog.main.content.>", "deedlog.main.ingest.*", "_INBOX.deedlog.>", "_INBOX.>", ">"]
+    subscribe = ["deedlog.main.commits.*", "deedlog.main.ingest.*", "_INBOX.deedlog.>", "_INBOX.>", ">"]
     refused = cluster.refusals("dashboard", publish, [*subscribe, "deedlog.main.views.activity"])
     assert refused == {*publish, *subscribe}
+
+
+def test_every_broker_says_that_it_syncs(cluster):
+    assert cluster.member("leader").json("doctor", "--config", next(cluster.scratch.glob("*/member.json")))["broker_warnings"] == []
 
 
 def test_a_publisher_has_only_its_own_name(cluster):
@@ -113,7 +117,7 @@ def test_an_erasure_reaches_every_brokers_copy_of_an_ingested_event(cluster):
     reply = cluster.talk("example", lambda connection: request(connection, event, "example"))
     eventually(brokers_hold_it)
     erase(cluster.member("leader"), "--seq", reply["seq"])
-    eventually(lambda: not brokers_hold_it())
+    assert not brokers_hold_it()
 
 
 def test_every_role_does_its_work_though_the_leader_and_a_broker_are_killed(cluster):

@@ -2,6 +2,7 @@
 
 from harness import eventually, notes
 from members import kill
+from rpc import Rpc
 
 
 def test_promotion_waits_for_the_leader_to_go_and_changes_the_origin(clusters):
@@ -35,7 +36,9 @@ def test_entries_that_a_promotion_lost_leave_the_stream_and_fork_the_old_leader(
     old.append(notes(5))
     cluster.broker.messages(old.status()["size"])
     kill(old)
-    heir.start().run("promote")
+    size = heir.start().status()["size"]
+    assert f"entries {size + 1} to {size + 5} were acknowledged" in heir.run("promote", status=1).stderr
+    heir.run("promote", "--accept-loss")
     heir.append(notes(1, start=100))
 
     hashes = [entry["hash"] for entry in heir.entries()]
@@ -44,3 +47,25 @@ def test_entries_that_a_promotion_lost_leave_the_stream_and_fork_the_old_leader(
     old.start()
     assert "fork at entry" in eventually(lambda: old.status().get("failure"))
     assert not old.leads() and heir.leads()
+
+
+def test_a_leader_that_fell_silent_may_hold_more_and_only_the_owner_gives_that_up(clusters):
+    cluster = clusters("local")
+    heir = cluster.join()
+    admin = Rpc(heir.url, cluster.first.key("admin", "admin"))
+    cluster.level(heir)
+    admin.method("Cluster/Promote")
+    kill(cluster.first)
+    refusal = heir.run("promote", status=1).stderr
+    assert f"from {heir.status()['size'] + 1} on might be lost" in refusal and "--accept-loss" in refusal
+    assert admin.code("Cluster/Promote") == "FAILED_PRECONDITION"
+    assert admin.code("Cluster/Promote", accept_loss=True) == "PERMISSION_DENIED"
+    assert not heir.leads()
+    heir.run("promote", "--accept-loss")
+
+    # With its successor down too, the old leader still does not write a second history.
+    eventually(lambda: heir.status()["nats"]["seq"] == heir.status()["size"])
+    kill(heir)
+    cluster.first.start()
+    eventually(lambda: "another has relayed" in cluster.first.problem())
+    assert not cluster.first.leads()

@@ -1,14 +1,11 @@
 """A stream that lost entries elects nobody: the members compare their heads, or an operator decides."""
 
-import shutil
-
 from harness import eventually, notes
 from members import kill
 
 
 def wipe(broker):
-    kill(broker)
-    shutil.rmtree(broker.store)
+    broker.wipe()
     broker.start()
 
 
@@ -50,7 +47,8 @@ def test_an_operator_promotes_past_a_silent_member_under_a_new_origin(clusters):
     kill(old, cluster.broker)
     wipe(cluster.broker)
 
-    promoted = heir.json("promote")
+    assert f"member {old.name()} may hold more" in heir.run("promote", status=1).stderr
+    promoted = heir.json("promote", "--accept-loss")
     assert promoted["verifier_key"] != cluster.verifier_key and heir.terms()[-1]["promoted"]
     heir.append(notes(1, start=10))
     cluster.assert_whole()

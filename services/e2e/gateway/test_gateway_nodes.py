@@ -154,7 +154,7 @@ def test_a_ledger_that_hangs_is_out_of_reach_too_yet_known_keys_need_no_word_fro
     # Once a revocation may have been missed, what would leave no record is refused too.
     wait_for_end()
     assert "not in reach" in client.request("resources/list")["error"]
-    assert "call_tool_read" in client.tools()
+    assert "not in reach" in client.request("tools/list")["error"]
     node.send_signal(signal.SIGCONT)
     assert not client.declare("read", "fx:echo").get("isError")
 

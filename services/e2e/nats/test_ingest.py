@@ -205,3 +205,25 @@ def test_with_a_limit_of_size_a_flood_leaves_room_for_other_publishers(deedlog, 
     tell(broker.url, [encoded(READY).ljust(512 * 1024)])
     deedlog.serve()
     eventually(lambda: published(deedlog))
+
+
+def test_with_no_setting_a_flood_leaves_room_for_other_publishers(deedlog, broker, node):
+    deedlog.run("stop")
+    tell(broker.url, [b"x" * 512 * 1024] * 520 + [b"x"] * 1000, publisher="flood")
+    tell(broker.url, [encoded(READY).ljust(1024 * 1024)])
+    eventually(lambda: waiting(broker) == 1001)
+    deedlog.serve()
+    eventually(lambda: published(deedlog))
+
+
+def test_a_stream_that_one_publisher_could_fill_is_drained_and_then_limited(deedlog, broker):
+    name = "DEEDLOG-INGEST_MAIN"
+    subjects = [f"{INGEST}.*", "deedlog.main.filler"]
+    limits = {"max_bytes": 256 << 20, "max_msgs_per_subject": 100_000, "discard": "new", "no_ack": True}
+    broker.ask(lambda jetstream: jetstream.add_stream(name=name, subjects=subjects, **limits))
+    tell(broker.url, notes(1100))
+    eventually(lambda: waiting(broker) == 1100)
+    deedlog.configure(nats={"url": broker.url, "ingest": True})
+    deedlog.serve()
+    eventually(lambda: broker.info(name).config.max_msgs_per_subject == 1000)
+    assert len(published(deedlog)) == 1100

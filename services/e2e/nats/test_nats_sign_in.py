@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from harness import ROOT, eventually, notes
-from nats_broker import Broker
+from nats_broker import SERVERS, Broker
 
 PASSWORD = "p@ss w:rd"
 
@@ -178,7 +178,7 @@ def test_three_brokers_of_the_shipped_tls_config_keep_a_copy_each(deedlog, files
         own = {"NAME": f"n{n}", "STORE_DIR": str(deedlog.root / f"n{n}")}
         own |= {"LISTEN": f"127.0.0.1:{ports[n]}", "ROUTE_LISTEN": f"127.0.0.1:{ports[n + 3]}"}
         env = {f"NATS_{name}": json.dumps(value) for name, value in (shared | own).items()}
-        command = ["nats-server", "--config", ROOT / "deploy/nats/server-tls.conf"]
+        command = [SERVERS["new"], "--config", ROOT / "deploy/nats/server-tls.conf"]
         deedlog.processes.append(subprocess.Popen(command, env=os.environ | env))
     url = ",".join(f"nats://127.0.0.1:{port}" for port in ports[:3])
     password_file = write(deedlog, "password", "secret")

@@ -3,8 +3,9 @@
 import shutil
 import signal
 
+import pytest
 from harness import Deedlog, eventually, notes
-from nats_broker import STREAM
+from nats_broker import STREAM, Broker
 from nats_client import stored
 
 
@@ -123,3 +124,49 @@ def test_a_stray_message_stops_neither_the_relay_nor_the_views(deedlog, broker):
     deedlog.serve("--nats", broker.url)
     eventually(lambda: stored(broker.url, "deedlog.main.checkpoints"))
     assert_mirrors(broker, deedlog)
+
+
+@pytest.mark.parametrize("version", ["old", "new"])
+def test_strays_on_three_brokers_make_the_relay_skip_nothing(clusters, version):
+    cluster = clusters("local", brokers=3, version=version)
+    node = cluster.first
+    for start in range(0, 200, 50):
+        assert_mirrors(cluster.broker, node)
+        cluster.broker.add_strays()
+        node.append(notes(50, start))
+    assert_mirrors(cluster.broker, node)
+
+    # As a stray leaves it that takes the place of one message among several in flight.
+    node.run("stop")
+    gap = cluster.broker.messages(1)[-5].metadata.sequence.stream
+    cluster.broker.ask(lambda jetstream: jetstream.delete_msg(STREAM, gap))
+    eventually(node.start().leads)
+    assert_mirrors(cluster.broker, node)
+
+
+@pytest.mark.parametrize(("version", "says"), [("old", "lacks"), ("new", "may lack")])
+def test_status_and_doctor_name_a_broker_that_does_not_sync(clusters, version, says):
+    node = clusters(None, version=version).first
+    warning = f"broker n0 {says} `sync_interval: always`"
+    eventually(lambda: warning in node.run("status").stdout)
+    assert warning in node.run("doctor").stdout
+
+
+def test_a_broker_that_tells_its_settings_is_named_only_while_it_does_not_sync(deedlog):
+    subject = '"$SYS.REQ.SERVER.PING.VARZ"'
+    accounts = f"""
+        system_account: SYS, no_auth_user: anyone
+        accounts {{
+          SYS {{ exports: [{{ service: {subject}, response_type: stream }}] }}
+          A {{
+            jetstream: enabled, users: [{{ user: anyone, password: unused }}]
+            imports: [{{ service: {{ account: SYS, subject: {subject} }} }}]
+          }}
+        }}"""
+    for interval, warnings in (('"2m"', ["broker n lacks"]), ("always", [])):
+        (config := deedlog.root / "nats.conf").write_text(f"jetstream {{ sync_interval: {interval} }}{accounts}")
+        broker = Broker(deedlog.root, "-n", "n", "--config", config, version="new")
+        deedlog.processes.append(broker.process)
+        deedlog.configure(nats={"url": broker.url})
+        assert [line[:14] for line in deedlog.json("doctor")["broker_warnings"]] == warnings
+        broker.stop()

@@ -22,13 +22,20 @@ def kill(*owners):
         owner.process.wait()
 
 
-def start_brokers(root, count):
-    """One, or a cluster whose servers are named by their places in the list."""
-    routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(count)]
-    for place, route in enumerate(routes):
-        (folder := root / f"broker{place}").mkdir()
-        cluster = ["--cluster_name", "test", "--cluster", route, "--routes", ",".join(routes)]
-        yield Broker(folder, "-n", str(place), *cluster * (count > 1))
+def start_brokers(root, count, version="old", network=None):
+    """One, or a cluster whose servers are named n0, n1 and so on."""
+    routes = {f"n{place}": f"nats://127.0.0.1:{free_port()}" for place in range(count)}
+    for name, route in routes.items():
+        (folder := root / f"broker-{name}").mkdir()
+        others = {other: url for other, url in routes.items() if other != name}
+        cluster = ["--cluster_name", "test", "--cluster", route]
+        if network:
+            others = {other: network.link(name, other, url) for other, url in others.items()}
+            cluster += ["--cluster_advertise", network.dead_address, "--no_advertise"]
+        cluster += ["--routes", ",".join(others.values())]
+        broker = Broker(folder, "-n", name, *cluster * (count > 1), version=version)
+        broker.name = name
+        yield broker
 
 
 class Member(Deedlog):
@@ -42,7 +49,8 @@ class Member(Deedlog):
         self.url = f"http://{self.address}"
 
     def start(self):
-        self.process = self.spawn("serve", "--listen", self.address, *self.flags)
+        with (self.root / "serve.log").open("a") as log:
+            self.process = self.spawn("serve", "--listen", self.address, *self.flags, stderr=log)
 
         def is_up():
             assert self.process.poll() is None, "serve ended"
@@ -53,6 +61,12 @@ class Member(Deedlog):
 
     def status(self):
         return json.loads(self.run("status", "-o", "json", status=None).stdout or "{}")
+
+    def name(self):
+        return json.loads((self.data / "cluster.json").read_text())["member"]
+
+    def ack(self):
+        return (self.status().get("cluster") or {}).get("ack")
 
     def problem(self):
         return self.status()["cluster"].get("problem") or ""
@@ -68,14 +82,32 @@ class Member(Deedlog):
 
 
 class Cluster:
-    def __init__(self, root, brokers, ack, ledger="main"):
+    def __init__(self, root, brokers, ack, ledger="main", network=None, **nats):
+        self.network = network
         self.root = root / ledger
         self.brokers = brokers
         self.broker = brokers[0]
-        self.nats = {"url": ",".join(broker.url for broker in brokers), "ack": ack, "ledger": ledger}
-        self.first = Member(self.root / "first", self.nats)
-        self.members = [self.first]
+        self.nats = {"url": ",".join(broker.url for broker in brokers), "ledger": ledger, **nats}
+        self.nats |= {"ack": ack} if ack else {}
+        self.members = []
         self.others = []
+        self.first = self.add_member("first")
+
+    def add_member(self, name, *flags):
+        """On a network, the member itself is the name of its end."""
+        member = Member(self.root / name, self.nats, *flags)
+        if self.network:
+            urls = [self.network.link(member, broker.name, broker.url) for broker in self.brokers]
+            member.configure(nats=self.nats | {"url": ",".join(urls)}, **UNCOMPRESSED)
+        self.members.append(member)
+        return member
+
+    def broker_names(self):
+        return [broker.name for broker in self.brokers]
+
+    def broker_leading(self, stream):
+        name = eventually(lambda: (info := self.broker.info(stream)) and info.cluster.leader)
+        return next(broker for broker in self.brokers if broker.name == name)
 
     def start(self):
         eventually(self.first.start().leads)
@@ -87,17 +119,18 @@ class Cluster:
         """A member that is not started yet."""
         flags = ["--follow", self.first.url, "--verifier-key", self.verifier_key]
         flags += ["--signing-key", self.first.data / "signing.key"] * signs
-        member = Member(self.root / f"member{len(self.members)}", self.nats, *flags)
+        member = self.add_member(f"member{len(self.members)}", *flags)
         member.env["DEEDLOG_KEY"] = self.key
-        self.members.append(member)
         return member
 
-    def join(self, **options):
+    def join(self, signs=True):
         """Starts a follower, and waits until the leader has heard that it is level."""
-        member = self.follower(**options).start()
+        member = self.follower(signs).start()
         name = member.status()["cluster"]["member"]
         self.level(member)
         eventually(lambda: name in [follower["name"] for follower in self.leader().status()["followers"]])
+        if signs and len(self.brokers) > 1 and "ack" not in self.nats:
+            eventually(lambda: member.ack() == "replicated")
         return member
 
     def running(self):
@@ -115,11 +148,11 @@ class Cluster:
 
         eventually(is_level)
 
-    def client(self):
+    def client(self, role="publisher"):
         """The command line, from a machine that is no member."""
         client = Deedlog(self.root / f"client{len(self.others)}")
         client.root.mkdir()
-        client.env["DEEDLOG_KEY"] = self.leader().key(client.root.name, "publisher")
+        client.env["DEEDLOG_KEY"] = self.leader().key(client.root.name, role)
         self.others.append(client)
         return client, ",".join(member.url for member in self.members)
 
@@ -163,7 +196,7 @@ class Load:
     """Writers that retry each batch by its ids until it is acknowledged, as a gateway does."""
 
     WRITERS = 2
-    MAX_BATCHES = 400
+    MAX_BATCHES = 2000
     BATCH = 10
 
     def __init__(self, cluster):

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::stream::{Config, Stream};
-use async_nats::jetstream::{self, Context};
-use async_nats::{ConnectOptions, Event, ServerAddr, ServerError};
+use async_nats::jetstream::{self, Context, ErrorCode};
+use async_nats::{Client, ConnectOptions, Event, ServerAddr, ServerError};
 use bytes::Bytes;
 use deedlog_config::{Nats, NatsTls};
 use percent_encoding::percent_decode_str;
@@ -23,6 +24,7 @@ const CLUSTER_REPLICAS: u8 = 3;
 const MAX_SECRET_BYTES: u64 = 1024 * 1024;
 
 /// nats-server compacts a stream's Raft log when it passes 8 MiB, and drops whole files of 4 MiB.
+/// A stream's own files are of 8 MiB at most.
 const FILLER_BYTES: usize = 16 * 1024 * 1024;
 
 pub type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -57,15 +59,23 @@ impl Broker {
     /// A fresh connection, which gives up soon after it is lost: connect again after any fault.
     /// Credentials are read each time, so that they can be changed under a running node.
     pub async fn connect(&self) -> Result<Context, Fault> {
-        let mut context = jetstream::new(self.options()?.connect(&self.servers[..]).await?);
-        context.set_timeout(REQUEST_TIMEOUT);
-        Ok(context)
+        Ok(with_jetstream(self.options()?.connect(&self.servers[..]).await?))
+    }
+
+    /// How many servers the URL lists.
+    pub fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
+    /// As [`Broker::connect`], to the server at this place in the URL and to no other.
+    pub async fn connect_to(&self, server: usize) -> Result<Context, Fault> {
+        let options = self.options()?.ignore_discovered_servers();
+        Ok(with_jetstream(options.connect(&self.servers[server]).await?))
     }
 
     /// How many servers should keep a new stream.
     pub fn replicas(&self, context: &Context) -> usize {
-        let is_cluster = context.client().server_info().cluster.is_some();
-        let usual = if is_cluster { CLUSTER_REPLICAS } else { 1 };
+        let usual = if is_clustered(context) { CLUSTER_REPLICAS } else { 1 };
         self.settings.replicas.map_or(usual, u8::from).into()
     }
 
@@ -123,9 +133,28 @@ impl Broker {
     }
 }
 
-/// A replicated stream keeps deleted messages in its Raft log, and no request compacts that. These
-/// messages do, once they have gone through the stream. They are random, so they do not compress.
-pub fn raft_log_filler(chunk_bytes: usize) -> std::iter::RepeatN<Bytes> {
+fn with_jetstream(client: Client) -> Context {
+    let mut context = jetstream::new(client);
+    context.set_timeout(REQUEST_TIMEOUT);
+    context
+}
+
+pub fn is_clustered(context: &Context) -> bool {
+    context.client().server_info().cluster.is_some()
+}
+
+/// The stream of this name as it now is, unless there is none.
+pub async fn find_stream(context: &Context, name: &str) -> Result<Option<Stream>, Fault> {
+    let is_absent = |kind| matches!(kind, GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND);
+    match context.get_stream(name).await {
+        Err(error) if is_absent(error.kind()) => Ok(None),
+        stream => Ok(Some(stream?)),
+    }
+}
+
+/// A broker keeps removed messages in a file that holds others too, and in the stream's Raft log,
+/// which no request compacts. These messages push both out. They are random, so they do not compress.
+pub fn filler(chunk_bytes: usize) -> std::iter::RepeatN<Bytes> {
     let mut chunk = vec![0_u8; chunk_bytes];
     rand::fill(&mut chunk[..]);
     std::iter::repeat_n(chunk.into(), FILLER_BYTES.div_ceil(chunk_bytes))

@@ -16,12 +16,10 @@ use deedlog_store::{Reader, Stored};
 use prost::Message;
 
 use crate::broker::{Broker, Fault};
-use crate::subjects::{
-    BATCH_END_HEADER, EPOCH_HEADER, HASH_HEADER, REFILL_HEADER, SEQ_HEADER, Subjects,
-};
+use crate::subjects::{BATCH_END_HEADER, HASH_HEADER, SEQ_HEADER, Subjects};
 
 /// How many messages are sent as one page.
-pub const WINDOW: usize = 512;
+pub(crate) const WINDOW: usize = 512;
 /// While nothing is appended, the stream is checked this often for having lost messages.
 pub const CHECK_EVERY: Duration = Duration::from_secs(1);
 pub const RETRY: Duration = Duration::from_millis(250);
@@ -42,9 +40,6 @@ pub struct Label {
     pub sequence: u64,
     pub seq: Seq,
     pub hash: Hash,
-    pub ends_batch: bool,
-    pub epoch: u64,
-    pub refill_to: Seq,
 }
 
 impl Label {
@@ -52,14 +47,7 @@ impl Label {
         fn value<T: FromStr + Default>(headers: &HeaderMap, name: &str) -> T {
             headers.get(name).and_then(|value| value.as_str().parse().ok()).unwrap_or_default()
         }
-        Self {
-            sequence,
-            seq: Seq(value(headers, SEQ_HEADER)),
-            hash: value(headers, HASH_HEADER),
-            ends_batch: value(headers, BATCH_END_HEADER),
-            epoch: value(headers, EPOCH_HEADER),
-            refill_to: Seq(value(headers, REFILL_HEADER)),
-        }
+        Self { sequence, seq: Seq(value(headers, SEQ_HEADER)), hash: value(headers, HASH_HEADER) }
     }
 
     /// NATS checks no permission for the subject of a reply, so any user can have one land here.
@@ -69,14 +57,6 @@ impl Label {
 
     pub fn is_in(&self, ledger: &Reader) -> bool {
         ledger.hash(self.seq).is_ok_and(|hash| hash == self.hash)
-    }
-
-    /// The headers that name an entry.
-    pub fn headers(stored: &Stored) -> HeaderMap {
-        let mut headers = HeaderMap::new();
-        headers.insert(SEQ_HEADER, stored.record.seq.to_string());
-        headers.insert(HASH_HEADER, stored.hash.to_string());
-        headers
     }
 }
 
@@ -93,14 +73,14 @@ impl End {
         self.last.map_or(Seq(0), |last| last.seq)
     }
 
-    /// The place for the entry after `seq`, unless another message takes it first.
-    pub fn tail(&self, seq: Seq) -> Tail {
-        Tail { seq, sequence: self.sequence, message_id: None }
+    /// The place for the next entry, unless another message takes it first.
+    pub(crate) fn tail(&self) -> Tail {
+        Tail { seq: self.seq(), sequence: self.sequence, message_id: None }
     }
 }
 
 /// What the next message expects to follow.
-pub struct Tail {
+pub(crate) struct Tail {
     pub seq: Seq,
     sequence: u64,
     /// Only of a message sent over this connection: a broker forgets it when it restarts.
@@ -109,14 +89,14 @@ pub struct Tail {
 
 /// A page on its way to the broker: the sequence that each message must get, and the answer to come.
 #[must_use]
-pub struct Sent {
+pub(crate) struct Sent {
     last: Seq,
     acks: Vec<(u64, PublishAckFuture)>,
 }
 
 impl Sent {
     /// Gives the last entry once all are stored.
-    pub async fn stored(self) -> Result<Seq, Fault> {
+    pub(crate) async fn stored(self) -> Result<Seq, Fault> {
         for (expected, ack) in self.acks {
             let ack = ack.await?;
             if ack.duplicate || ack.sequence != expected {
@@ -134,6 +114,7 @@ impl Events {
         let subjects = broker.subjects();
         let config = Config {
             name: subjects.stream(),
+            // It has no bound, since a subscriber may replay the whole ledger from it.
             subjects: vec![subjects.all_events()],
             duplicate_window: DUPLICATE_WINDOW,
             ..Config::default()
@@ -141,7 +122,7 @@ impl Events {
         Ok(Self { stream: broker.stream(&context, config).await?, context, subjects })
     }
 
-    /// Deletes the strays that it finds there, so that they stop no relay and depose no leader.
+    /// Deletes the strays that it finds there, so that they stop no relay.
     pub async fn end(&self) -> Result<End, Fault> {
         loop {
             let end = self.end_with_strays().await?;
@@ -187,41 +168,20 @@ impl Events {
     }
 
     /// The first message on `subject` at or after `sequence`.
-    pub async fn next(
-        &self,
-        subject: String,
-        sequence: u64,
-    ) -> Result<Option<StreamMessage>, Fault> {
+    async fn next(&self, subject: String, sequence: u64) -> Result<Option<StreamMessage>, Fault> {
         found(self.stream.get_first_raw_message_by_subject(subject, sequence).await)
     }
 
-    /// A sequence to read on from, at or before entry `seq` where the stream holds that.
-    pub async fn seek(&self, seq: Seq) -> Result<u64, Fault> {
-        let Some(last) = self.end().await?.last else { return Ok(1) };
-        let mut sequence = last.sequence;
-        let mut found = last.seq;
-        // Entries have a message each, but abandoned ones and their holes may lie between them.
-        let mut least_step = 1;
-        while found > seq && sequence > 1 {
-            sequence = sequence.saturating_sub((found.0 - seq.0).max(least_step)).max(1);
-            least_step *= 2;
-            let next = self.next(self.subjects.all_events(), sequence).await?;
-            found = next.map_or(Seq(0), |next| Label::of(next.sequence, &next.headers).seq);
-        }
-        Ok(sequence)
-    }
-
-    /// Sends entries without their content, each with its headers.
+    /// Sends entries without their content.
     ///
-    /// Each message expects the sequence of the one before, so none can land out of order or twice.
-    /// A second message could still fit behind a rival's first; see [`Events::fenced_window`].
-    pub async fn send(
-        &self,
-        page: impl IntoIterator<Item = (HeaderMap, Stored)>,
-        tail: &mut Tail,
-    ) -> Result<Sent, Fault> {
+    /// Each message expects the sequence of the one before, so none can land twice. One could still
+    /// fit behind a stray, unless it [expects its id](Events::expects_ids) too.
+    pub(crate) async fn send(&self, page: Vec<Stored>, tail: &mut Tail) -> Result<Sent, Fault> {
         let mut acks = Vec::new();
-        for (mut headers, Stored { mut entry, ends_batch }) in page {
+        for Stored { mut entry, ends_batch } in page {
+            let mut headers = HeaderMap::new();
+            headers.insert(SEQ_HEADER, entry.record.seq.to_string());
+            headers.insert(HASH_HEADER, entry.hash.to_string());
             if ends_batch {
                 headers.insert(BATCH_END_HEADER, "true");
             }
@@ -246,16 +206,11 @@ impl Events {
 
     /// A replica that restarts or catches up forgets the last message's id. From the first message
     /// that expects it, that replica stores nothing more, and goes on saying that it is current.
-    fn expects_ids(&self) -> bool {
+    pub(crate) fn expects_ids(&self) -> bool {
         self.stream.cached_info().config.num_replicas <= 1
     }
 
-    /// How many messages can be published at once with none landing behind another node's.
-    pub fn fenced_window(&self) -> usize {
-        if self.expects_ids() { WINDOW } else { 1 }
-    }
-
-    pub fn foreign(&self) -> String {
+    pub(crate) fn foreign(&self) -> String {
         format!(
             "the stream {} ends with an entry that is not this ledger's; delete it, or set another nats.ledger",
             self.subjects.stream()

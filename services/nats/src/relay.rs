@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use crate::broker::{Broker, Fault};
-use crate::events::{CHECK_EVERY, Events, Label, RETRY, Sent, Tail, WINDOW};
+use crate::events::{CHECK_EVERY, Events, RETRY, Sent, Tail, WINDOW};
 
 #[derive(Debug, Clone, Default)]
 pub struct Progress {
@@ -51,6 +51,10 @@ impl Relay {
     async fn session(&self) -> Result<Infallible, Fault> {
         let events = Events::open(&self.broker).await?;
         let mut tail = self.find_tail(&events).await?;
+        if !events.expects_ids() {
+            events.delete_after_gap().await?;
+            tail = self.find_tail(&events).await?;
+        }
         loop {
             self.reached(tail.seq);
             if timeout(CHECK_EVERY, self.ledger.wait_for(tail.seq.next())).await == Ok(true) {
@@ -63,19 +67,28 @@ impl Relay {
 
     /// Each page is read and sent while the broker stores the one before.
     async fn catch_up(&self, events: &Events, tail: &mut Tail) -> Result<(), Fault> {
-        let mut sent = self.send_page(events, tail).await?;
+        if !events.expects_ids() {
+            // It goes alone, so that no entry lands behind strays that came during a pause.
+            self.send_page(events, tail, 1).await?.stored().await?;
+        }
+        let mut sent = self.send_page(events, tail, WINDOW).await?;
         while tail.seq < self.ledger.head() {
-            let before = std::mem::replace(&mut sent, self.send_page(events, tail).await?);
+            let before = std::mem::replace(&mut sent, self.send_page(events, tail, WINDOW).await?);
             self.reached(before.stored().await?);
         }
         sent.stored().await.map(drop)
     }
 
-    async fn send_page(&self, events: &Events, tail: &mut Tail) -> Result<Sent, Fault> {
+    async fn send_page(
+        &self,
+        events: &Events,
+        tail: &mut Tail,
+        limit: usize,
+    ) -> Result<Sent, Fault> {
         let ledger = self.ledger.clone();
         let next = tail.seq.next();
-        let page = spawn_blocking(move || ledger.page(next, WINDOW, Detail::Facts)).await??;
-        events.send(page.into_iter().map(|stored| (Label::headers(&stored), stored)), tail).await
+        let page = spawn_blocking(move || ledger.page(next, limit, Detail::Facts)).await??;
+        events.send(page, tail).await
     }
 
     fn reached(&self, seq: Seq) {
@@ -87,6 +100,6 @@ impl Relay {
         if end.last.is_some_and(|last| !last.is_in(&self.ledger)) {
             return Err(events.foreign().into());
         }
-        Ok(end.tail(end.seq()))
+        Ok(end.tail())
     }
 }

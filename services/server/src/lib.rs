@@ -17,7 +17,7 @@ pub use error::ServerError;
 pub use gateway_node::serve_gateway;
 pub use invocation::Invocation;
 pub use local::{Local, is_within};
-pub use member::MemberOptions;
+pub use member::{MemberOptions, check_brokers};
 pub use port::PortOptions;
 pub use reload::{Reloader, name_unusable};
 pub use serve::Server;

@@ -10,13 +10,13 @@ use deedlog_client::proto::ListSignersRequest;
 use deedlog_cluster::{Joining, Member};
 use deedlog_config::{Ack, Nats};
 use deedlog_nats::Broker;
+use deedlog_nats::broker::Fault;
 use deedlog_node::{Node, Options};
-use deedlog_store::Commit;
 
-use crate::Connector;
 use crate::error::{Outcome, ServerError};
 use crate::local::Local;
 use crate::port::Port;
+use crate::{Connector, Invocation};
 
 /// In the data directory of a cluster's member.
 const MEMBER_FILE: &str = "cluster.json";
@@ -46,7 +46,7 @@ impl MemberOptions {
         nats: &Nats,
         has_broker: bool,
     ) -> Outcome<Arc<Node>> {
-        let replicated = matches!(nats.ack, Ack::Replicated);
+        let replicated = nats.ack == Some(Ack::Replicated);
         options.recovery_dir = Some(local.recovery_dir());
         let needs_broker = if !self.follow.is_empty() {
             "--follow needs --nats, or nats.url in the config".to_owned()
@@ -64,8 +64,6 @@ impl MemberOptions {
         };
         if !has_broker {
             return Err(ServerError::usage(needs_broker));
-        } else if replicated {
-            options.store.commit = Commit::WhenTold;
         }
         if let Some(path) = options.store.signing_key.as_ref().filter(|_| !self.follow.is_empty()) {
             std::fs::File::open(path).map_err(|error| {
@@ -144,13 +142,22 @@ impl MemberOptions {
 
 /// A member's role is for its operator and the other members to settle, and not for a passing command.
 pub(crate) fn refuse_background(local: &Local, nats: &Nats) -> Outcome {
-    if local.is_member() || matches!(nats.ack, Ack::Replicated) {
+    if local.is_member() || nats.ack == Some(Ack::Replicated) {
         let dir = local.dir.path().display();
         return Err(ServerError::unreachable(format!(
             "{dir} is a cluster member's, and its node is not running; start it with `deedlog serve`, or give --url"
         )));
     }
     Ok(())
+}
+
+/// See [`Broker::sync_warnings`]. The brokers are those of the last `serve`, or else of the config.
+pub async fn check_brokers(local: &Local, nats: &Nats) -> Result<Vec<String>, Fault> {
+    let served = Invocation::last(local).nats;
+    match served.as_ref().or(nats.url.as_ref()) {
+        Some(url) => Broker::new(url, nats)?.sync_warnings().await,
+        None => Ok(Vec::new()),
+    }
 }
 
 impl Local {

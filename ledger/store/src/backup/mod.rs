@@ -160,7 +160,7 @@ impl Original {
     ) -> Result<(Ledger, Verified), BackupError> {
         let claim = &self.snapshot.claim;
         let mut verifier = Verifier::new(claim.clone(), Trust::default())?;
-        let ledger = Ledger::start(to, options, Start::CopyOf(&claim.first_key))?;
+        let ledger = Ledger::start(to, options, Start::BackupOf(&claim.first_key))?;
         let mut waiting = Vec::new();
         let mut bytes = 0;
         for stored in self.entries() {

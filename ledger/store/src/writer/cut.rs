@@ -19,6 +19,7 @@ impl Writer {
             marks.synced = marks.committed;
             marks.cuts += 1;
         });
+        self.backlog.release_through(self.tip.seq);
         if keep == self.tip.seq {
             return Ok(Vec::new());
         }
@@ -53,19 +54,14 @@ impl Writer {
             batch.delete_cf(db.family(Family::Ids), id_key(&record.actor, &record.id));
             batch.delete_cf(db.family(Family::Streams), stream_key(&record.stream, record.seq));
         }
-        let relink = |Stored { entry, ends_batch }| Link {
-            record: entry.record.bytes,
-            hash: entry.hash,
-            content: entry.content,
-            ends_batch,
-        };
+
         let before = split.first.previous();
         block::write(
             db,
             &mut batch,
             before,
             split.hash(before),
-            &kept.into_iter().map(relink).collect::<Vec<_>>(),
+            &kept.into_iter().map(Link::from).collect::<Vec<_>>(),
         );
         Ok((batch, tail))
     }

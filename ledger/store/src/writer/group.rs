@@ -69,10 +69,10 @@ impl<'a> Group<'a> {
         Ok(positions)
     }
 
-    /// The write and the tip after it, unless nothing is new.
-    pub(super) fn finish(mut self) -> Option<(WriteBatch, Tip)> {
+    /// The write, the tip after it and its entries, unless nothing is new.
+    pub(super) fn finish(mut self) -> Option<(WriteBatch, Tip, Vec<Link>)> {
         block::write(self.db, &mut self.batch, self.base.0, self.base.1, &self.links);
-        (!self.links.is_empty()).then_some((self.batch, self.tip))
+        (!self.links.is_empty()).then_some((self.batch, self.tip, self.links))
     }
 
     fn find_repeats(&self, events: &[Prepared]) -> Result<Vec<Finding>, AppendError> {
@@ -168,6 +168,7 @@ impl<'a> Group<'a> {
         let seq = self.tip.seq.next();
         let record = body.place(seq, self.tip.time_us);
         let hash = self.tip.hash.link(&record);
+        self.tip.heed_term(&event.kind, &event.facts);
         self.push(Link { record, hash, content, ends_batch: false }, &id_key, &event.stream);
         if may_repeat {
             self.ids.insert(id_key, seq);
@@ -182,6 +183,7 @@ impl<'a> Group<'a> {
     pub(super) fn copy(&mut self, Stored { entry, ends_batch }: Stored) {
         let Entry { record, hash, content } = entry;
         self.tip.time_us = record.time_us;
+        self.tip.heed_term(&record.kind, &record.facts);
         let link = Link { record: record.bytes, hash, content, ends_batch };
         self.push(link, &id_key(&record.actor, &record.id), &record.stream);
     }

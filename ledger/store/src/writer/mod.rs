@@ -9,13 +9,16 @@ use std::sync::mpsc::Receiver;
 use std::time::Instant;
 
 use deedlog_chain::tree::Frontier;
-use deedlog_chain::{Hash, Seq};
+use deedlog_chain::{Hash, Seq, facts};
+use deedlog_events::Facts;
+use deedlog_events::leader::{self, Leader};
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use self::group::Group;
 use crate::append::{Prepared, overloaded};
+use crate::backlog::Backlog;
 use crate::db::{Db, Note};
-use crate::{AppendError, Commit, Marks, Options, Position, ReadError, Stored};
+use crate::{AppendError, Detail, Marks, Options, Position, ReadError, Stored};
 
 /// While this many entries wait to be committed, appends are told to try again.
 const MAX_UNCOMMITTED: u64 = 100_000;
@@ -29,6 +32,7 @@ pub(crate) enum Job {
         reply: oneshot::Sender<Placed>,
         /// None for a follower's claim to lead, which is let in when nothing else is.
         room: Option<OwnedSemaphorePermit>,
+        bulk_room: Option<OwnedSemaphorePermit>,
     },
     Copy {
         entries: Vec<Stored>,
@@ -47,12 +51,27 @@ pub(crate) struct Tip {
     hash: Hash,
     time_us: i64,
     tree: Frontier,
+    /// Whether entries wait for a replica before they are committed, as the last term says.
+    pub(crate) replicating: bool,
 }
 
 impl Tip {
     pub(crate) fn load(db: &Db, seq: Seq, genesis: Hash) -> Result<Self, ReadError> {
         let (hash, time_us) = db.link(seq, genesis)?;
-        Ok(Self { seq, hash, time_us, tree: db.frontier(seq)? })
+        let mut tip = Self { seq, hash, time_us, tree: db.frontier(seq)?, replicating: false };
+        if let Some(term) = db.stream(leader::STREAM, Seq(1), seq, usize::MAX)?.pop() {
+            let record = db.get(term, Detail::Facts)?.record;
+            tip.heed_term(&record.kind, &record.facts);
+        }
+        Ok(tip)
+    }
+
+    fn heed_term(&mut self, kind: &str, facts: &[u8]) {
+        if kind == Leader::KIND
+            && let Ok(term) = facts::decode::<Leader>(facts)
+        {
+            self.replicating = term.replicated;
+        }
     }
 }
 
@@ -61,6 +80,8 @@ pub(crate) struct Writer {
     pub(crate) genesis: Hash,
     pub(crate) tip: Tip,
     pub(crate) marks: watch::Sender<Marks>,
+    pub(crate) backlog: Arc<Backlog>,
+    pub(crate) may_replicate: bool,
     pub(crate) options: Options,
 }
 
@@ -84,8 +105,10 @@ impl Writer {
         let mut appends = Vec::new();
         let mut next = Some(first);
         let mut bytes = 0;
+        let mut bulk_rooms = Vec::new();
         // The queue's byte limit bounds the group: its room is given back only after the sync.
-        while let Some(Job::Append { events, reply, room }) = next {
+        while let Some(Job::Append { events, reply, room, bulk_room }) = next {
+            bulk_rooms.extend(bulk_room);
             bytes += room.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
             appends.push((events, reply, room));
             next = jobs.try_recv().ok();
@@ -95,7 +118,7 @@ impl Writer {
         let healthy = self.check_healthy();
         let marks = self.marks.borrow().clone();
         let admitted = if marks.following {
-            Err(AppendError::Follower)
+            Err(marks.refusal())
         } else if marks.synced.0 - marks.committed.0 >= MAX_UNCOMMITTED {
             Err(overloaded())
         } else {
@@ -107,7 +130,12 @@ impl Writer {
             waiting.push((open.and_then(|()| group.add(events)), reply, room));
         }
         let written = match group.finish() {
-            Some((batch, tip)) => self.write(batch, tip, marks.committed),
+            Some((batch, tip, links)) => {
+                if tip.replicating {
+                    self.backlog.push(tip.seq, links, bulk_rooms);
+                }
+                self.write(batch, tip, marks.committed)
+            }
             None => Ok(()),
         };
         let cuts = marks.cuts;
@@ -126,15 +154,15 @@ impl Writer {
     fn write(
         &mut self,
         mut batch: rocksdb::WriteBatch,
-        tip: Tip,
+        mut tip: Tip,
         committed: Seq,
     ) -> Result<(), AppendError> {
-        let committed = match self.options.commit {
-            Commit::WhenSynced => tip.seq,
-            Commit::WhenTold => {
-                Note::Committed.put(&mut batch, committed);
-                committed
-            }
+        tip.replicating &= self.may_replicate;
+        let committed = if tip.replicating {
+            Note::Committed.put(&mut batch, committed);
+            committed
+        } else {
+            tip.seq
         };
         let began = Instant::now();
         let written = self.db.write_synced(batch);
@@ -147,8 +175,10 @@ impl Writer {
         self.marks.send_modify(|marks| {
             marks.synced = tip.seq;
             marks.syncs += 1;
+            marks.replicating = tip.replicating;
             marks.committed = marks.committed.max(committed);
         });
+        self.backlog.release_through(committed);
         self.tip = tip;
         Ok(())
     }

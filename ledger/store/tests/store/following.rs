@@ -1,12 +1,12 @@
 use deedlog_chain::{Checkpoint, Content, Hash, Seq, SigningKey};
-use deedlog_store::{AppendError, Commit, CopyError, Detail, Ledger, Options, Stored};
+use deedlog_store::{AppendError, CopyError, Detail, Ledger, Options, Stored};
 
 use crate::support::*;
 
 /// A follower of `leader`, with the signing key that is kept in `home`.
 fn follower(scratch: &Scratch, leader: &Ledger, home: &Scratch) -> Ledger {
     let signing_key = Some(home.path("signing.key"));
-    let options = Options { commit: Commit::WhenTold, signing_key, ..Options::default() };
+    let options = Options { signing_key, ..Options::default() };
     Ledger::open_member(&scratch.dir, options, Some(leader.first_key())).unwrap()
 }
 
@@ -23,7 +23,7 @@ async fn a_copy_has_the_same_root_and_ids_and_signs_only_once_it_leads() {
     copy.copy(&entries(&leader)[..40]).await.unwrap();
     copy.copy(&entries(&leader)).await.unwrap();
     assert!(!copy.checkpoint().unwrap().is_signed());
-    assert!(matches!(copy.append(ACTOR, notes(71..=71)).await, Err(AppendError::Follower)));
+    assert!(matches!(copy.append(ACTOR, notes(71..=71)).await, Err(AppendError::Follower(None))));
     drop(copy);
 
     let copy = follower(&scratch, &leader, &home);
@@ -83,16 +83,17 @@ async fn a_deposed_leaders_waiting_append_fails_and_its_entry_gives_way() {
     let deposed = follower(&scratch, &next, &home);
     deposed.copy(&entries(&next)).await.unwrap();
     deposed.lead().unwrap();
-    let waiting = deposed.submit(ACTOR, vec![note("unacknowledged")]).await.unwrap();
-    deposed.synced_reader().wait_for(Seq(3)).await;
+    let waiting = deposed.submit(ACTOR, vec![term(true), note("unacknowledged")]).await.unwrap();
+    deposed.synced_reader().wait_for(Seq(4)).await;
     deposed.follow();
-    assert!(matches!(waiting.committed().await, Err(AppendError::Follower)));
+    assert!(matches!(waiting.committed().await, Err(AppendError::Follower(None))));
 
     append(&next, notes(3..=4)).await;
     assert!(matches!(deposed.copy(&entries(&next)).await, Err(CopyError::Diverged)));
     deposed.cut_back().await.unwrap();
     deposed.copy(&entries(&next)).await.unwrap();
     assert_eq!(entries(&deposed), entries(&next));
+    assert!(!deposed.is_replicating());
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use deedlog_chain::{Failure, Seq, Trust, Verified, Verifier};
+use deedlog_events::Facts;
+use deedlog_events::leader::{self, Leader};
 use deedlog_store::{DataDir, Detail, Ledger, NewEvent, OpenError, Options, Position, Snapshot};
 
 pub(crate) const ACTOR: &str = "tester";
@@ -116,4 +118,15 @@ pub(crate) async fn append(ledger: &Ledger, events: Vec<NewEvent>) -> Vec<Positi
 
 pub(crate) fn seqs(positions: &[Position]) -> Vec<u64> {
     positions.iter().map(|position| position.seq.0).collect()
+}
+
+/// The entry that begins a term, in which appends wait for a replica or do not.
+pub(crate) fn term(replicated: bool) -> NewEvent {
+    let term = Leader { epoch: 1, member: "m1".parse().unwrap(), replicated, promoted: false };
+    NewEvent {
+        kind: Leader::KIND.into(),
+        stream: leader::STREAM.into(),
+        facts: term.encode(),
+        ..NewEvent::default()
+    }
 }

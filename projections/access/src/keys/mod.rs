@@ -9,6 +9,7 @@ mod sign_ins;
 pub mod view;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use deedlog_command::SharedLedger;
 use deedlog_engine::Projection;
@@ -22,11 +23,18 @@ pub struct Keys {
     ring: Keyring,
     /// Held while the ring is filled, so that older keys never replace newer ones.
     filling: Mutex<()>,
+    filled_as_leader: AtomicBool,
 }
 
 impl Keys {
     /// `view` is that of [`view::FOLD`].
     pub fn new(ledger: SharedLedger, view: Projection) -> Arc<Self> {
-        Arc::new(Self { ledger, view, ring: Keyring::default(), filling: Mutex::default() })
+        Arc::new(Self {
+            ledger,
+            view,
+            ring: Keyring::default(),
+            filling: Mutex::default(),
+            filled_as_leader: AtomicBool::new(false),
+        })
     }
 }

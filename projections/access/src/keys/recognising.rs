@@ -1,6 +1,7 @@
 //! Whose a key is. The answers come from a keyring in memory, which follows the view.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use deedlog_chain::Seq;
@@ -60,7 +61,9 @@ impl Keys {
         &self,
         find: impl Fn(&Keyring) -> Option<Credential>,
     ) -> Result<Option<Credential>, Error> {
-        if let Some(live) = find(&self.ring).filter(|credential| credential.lapse().is_none()) {
+        // Only a leader makes every change itself, and so knows that its keyring is current.
+        let is_current = self.ledger.leads() && self.filled_as_leader.load(Ordering::Relaxed);
+        if let Some(live) = find(&self.ring).filter(|it| is_current && it.lapse().is_none()) {
             return Ok(Some(live));
         }
         self.fill_keyring().await?;
@@ -83,6 +86,7 @@ impl Keys {
     pub async fn fill_keyring(&self) -> Result<(), Error> {
         let ring = &self.ring;
         let _guard = self.filling.lock().await;
+        let leads = self.ledger.leads();
         if let Some((version, keys)) = self.keys_since(ring.version()).await? {
             let with_lapse = |key: Key| {
                 let lapse = Lapse::on_record(key.revoked_us.is_some(), key.suspended);
@@ -90,6 +94,7 @@ impl Keys {
             };
             ring.replace(version, keys.into_iter().map(with_lapse));
         }
+        self.filled_as_leader.store(leads, Ordering::Relaxed);
         Ok(())
     }
 

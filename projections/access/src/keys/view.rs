@@ -62,6 +62,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
                 | LedgerEvent::Erased(_)
                 | LedgerEvent::SignerChanged(_)
                 | LedgerEvent::Leader(_)
+                | LedgerEvent::Retired(_)
                 | LedgerEvent::HoldAdded(_)
                 | LedgerEvent::HoldReleased(_)
                 | LedgerEvent::ClockJumped(_),

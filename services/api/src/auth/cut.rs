@@ -19,7 +19,7 @@ use crate::refusal::{is_grpc, refuse};
 /// An answer that is already on its way still arrives, as when a key revokes itself.
 const GRACE: Duration = Duration::from_millis(200);
 
-/// `doubted` returns once a gateway node can no longer tell whether the credential is good.
+/// `doubted` returns once the node can no longer tell whether the credential is good.
 pub(super) async fn while_good(
     credential: Credential,
     doubted: impl Future<Output = Status> + Send + 'static,

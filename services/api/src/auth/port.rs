@@ -21,6 +21,7 @@ use super::cut;
 use super::failures::Failures;
 use super::oauth::{self, Issuer, Rejected};
 use super::owner::acting_for;
+use super::stale::Trust;
 use crate::authenticated::Authenticated;
 use crate::ledger_link::LedgerLink;
 use crate::paths;
@@ -36,6 +37,7 @@ pub(crate) enum KeySource {
 
 pub(crate) struct Authenticator {
     keys: KeySource,
+    pub(super) trust: Trust,
     issuer: Option<Arc<Issuer>>,
     failures: Arc<Failures>,
 }
@@ -48,14 +50,27 @@ fn is_for_gateways(path: &str) -> bool {
 
 impl Authenticator {
     /// `recorder` appends the failed sign-ins.
-    pub(crate) fn new(keys: KeySource, recorder: Client, settings: &Settings) -> Arc<Self> {
+    pub(crate) fn new(
+        keys: KeySource,
+        trust: Trust,
+        recorder: Client,
+        settings: &Settings,
+    ) -> Arc<Self> {
         let issuer = settings.oauth.clone().map(Issuer::start);
-        Arc::new(Self { keys, issuer, failures: Failures::start(recorder) })
+        Arc::new(Self { keys, trust, issuer, failures: Failures::start(recorder) })
     }
 
     /// The protected-resource metadata, which needs no key. There is none without an issuer.
     pub(crate) fn oauth_routes(&self) -> axum::Router {
         self.issuer.as_deref().map(oauth::routes).unwrap_or_default()
+    }
+
+    /// Lets the keys that were revoked meanwhile lapse. A gateway node's have, once it is trusted.
+    pub(super) async fn catch_up(&self) -> Result<(), Status> {
+        match &self.keys {
+            KeySource::Own(keys) => Ok(keys.fill_keyring().await?),
+            KeySource::Fetched(_) => Ok(()),
+        }
     }
 
     async fn admit(&self, request: &Parts) -> Result<(Credential, Authenticated), Status> {
@@ -175,6 +190,14 @@ pub(crate) async fn by_key(
     next: Next,
 ) -> Response {
     let (mut parts, body) = request.into_parts();
+    // First, so that the key is checked against no less than the trust rests on.
+    let needs_trust = authenticator.trust.is_needed_by(&parts);
+    if needs_trust
+        && parts.uri.path() != paths::MCP
+        && let Err(refusal) = authenticator.trust.check()
+    {
+        return refuse_by(&parts.headers, refusal);
+    }
     let (credential, sender) = match authenticator.admit(&parts).await {
         Ok(admitted) => admitted,
         Err(status) => {
@@ -193,12 +216,8 @@ pub(crate) async fn by_key(
     parts.headers.remove(header::AUTHORIZATION);
     parts.headers.remove("x-api-key");
     parts.extensions.insert(sender);
-    let is_mcp = parts.uri.path() == paths::MCP;
     let doubted = async move {
-        match &authenticator.keys {
-            KeySource::Fetched(link) if is_mcp => link.gone_stale().await,
-            _ => std::future::pending().await,
-        }
+        if needs_trust { authenticator.trust.run_out().await } else { std::future::pending().await }
     };
     cut::while_good(credential, doubted, Request::from_parts(parts, body), next).await
 }

@@ -1,15 +1,22 @@
 //! The commands about the process, and its place in a cluster.
 
 use deedlog_command::{Caller, Error, Pages, require};
+use deedlog_events::identity::Principal;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
-    AttachRequest, AttachResponse, PromoteRequest, PromoteResponse, StatusRequest, StatusResponse,
+    AttachRequest, AttachResponse, PromoteRequest, PromoteResponse, RetireRequest, RetireResponse,
+    StatusRequest, StatusResponse,
 };
 
 use super::Backend;
+use crate::auth::Trust;
 use crate::authenticated::Authenticated;
 
 impl Backend {
+    pub(crate) fn trust(&self) -> Trust {
+        self.process.member.clone().map_or(Trust::Alone, Trust::Member)
+    }
+
     pub(crate) async fn status(
         &self,
         caller: &Caller,
@@ -36,11 +43,15 @@ impl Backend {
     pub(crate) async fn promote(
         &self,
         caller: &Caller,
-        _: PromoteRequest,
+        request: PromoteRequest,
     ) -> Result<PromoteResponse, Error> {
         require(caller, Action::Administer)?;
+        // Among the entries that are lost may be the revocation of the caller's key.
+        if request.accept_loss && caller.name != Principal::OWNER {
+            return Err(Error::Denied("only the owner may accept a loss; run `deedlog promote` on the member's own machine".into()));
+        }
         if let Some(member) = &self.process.member {
-            member.promote().await.map_err(Error::Stale)?;
+            member.promote(request.accept_loss).await.map_err(Error::Stale)?;
         }
         let ledger = &self.node.ledger;
         Ok(PromoteResponse {
@@ -48,6 +59,17 @@ impl Backend {
             size: ledger.reader().head().0,
             verifier_key: ledger.signed().0.into(),
         })
+    }
+
+    pub(crate) async fn retire(
+        &self,
+        caller: &Caller,
+        request: RetireRequest,
+    ) -> Result<RetireResponse, Error> {
+        require(caller, Action::Administer)?;
+        let alone = || Error::NotFound("this node has no members and no brokers".into());
+        let member = self.process.member.as_ref().ok_or_else(alone)?;
+        Ok(RetireResponse { seq: member.retire(caller, &request.name).await? })
     }
 
     /// Answers once, and ends when the gateway should attach anew.

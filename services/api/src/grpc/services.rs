@@ -99,6 +99,7 @@ services! {
 
     cluster_server::Cluster by ClusterServer, MAX_SMALL_MESSAGE_BYTES {
         fn promote(PromoteRequest) -> PromoteResponse = promote;
+        fn retire(RetireRequest) -> RetireResponse = retire;
         fn list_signers(ListSignersRequest) -> ListSignersResponse = node.proofs.signers;
     }
 

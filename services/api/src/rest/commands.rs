@@ -7,9 +7,9 @@ use deedlog_proto::{
     ListApprovalsRequest, ListApprovalsResponse, ListHoldsRequest, ListHoldsResponse,
     ListKeysRequest, ListKeysResponse, ListRunsRequest, ListRunsResponse, ListToolsRequest,
     ListToolsResponse, MemoryDecision, PromoteRequest, PromoteResponse, RebuildRequest,
-    RebuildResponse, RotateSigningKeyRequest, RotateSigningKeyResponse, StatusRequest,
-    StatusResponse, StopRequest, StopResponse, TraceRequest, TraceResponse, UndoMemoryRequest,
-    UndoPlan, UndoRequest,
+    RebuildResponse, RetireRequest, RetireResponse, RotateSigningKeyRequest,
+    RotateSigningKeyResponse, StatusRequest, StatusResponse, StopRequest, StopResponse,
+    TraceRequest, TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
 };
 use utoipa_axum::routes;
 
@@ -60,6 +60,8 @@ commands! {
     "node": post "/stop" stop_node(Empty<StopRequest>) -> StopResponse = node.stop;
     /// Makes this follower the leader, and answers once it leads
     "node": post "/promote" promote_node(Empty<PromoteRequest>) -> PromoteResponse = promote;
+    /// Gives up on a member or a broker that is gone for good
+    "node": post "/retire" retire_place(Message<RetireRequest>) -> RetireResponse = retire;
     /// Folds every view and the search index again, and answers when that is done
     "node": post "/rebuild" rebuild_projections(Empty<RebuildRequest>) -> RebuildResponse = node.rebuild;
     /// Gives the owner's word that a restore lacks no order, or that the system clock is right

@@ -1,7 +1,8 @@
-//! Erasure and the copies of content outside the node, on JetStream and with followers.
+//! Erasure and the copies of content outside the node, on brokers and with other members.
 
 use std::time::Duration;
 
+use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Content, Seq};
 use deedlog_command::Error;
 use deedlog_store::{Detail, Stored};
@@ -9,8 +10,19 @@ use tokio::time::timeout;
 
 use super::{Erasure, lookup};
 
-/// How long an erasure waits for the copies outside the node to go, before it says that they are owed.
-const COPIES_WAIT: Duration = Duration::from_secs(10);
+/// How long an erasure waits for the places that answer, before it says that they still owe it.
+const CONFIRM_WAIT: Duration = Duration::from_secs(30);
+
+/// A place outside the node that content reaches.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Holder {
+    /// Its name, and why it may be behind.
+    pub description: String,
+    /// The last erasure that it has confirmed.
+    pub erased_through: Seq,
+    /// Whether it is known not to answer, so that waiting for it is of no use.
+    pub is_away: bool,
+}
 
 impl Erasure {
     /// Synced entries from `from` on, to be copied elsewhere: so without content that is about to
@@ -28,17 +40,39 @@ impl Erasure {
         Ok(page)
     }
 
-    /// Says which erasure the copies of content outside the node have been brought up to. Later
-    /// ones are owed until then. With `None`, this node answers for no such copies.
-    pub fn copies_erased_through(&self, erasure: Option<Seq>) {
-        self.copies_erased.send_replace(erasure);
+    /// Names the places that this node answers for while it leads.
+    pub fn set_holders(&self, holders: Vec<Holder>) {
+        self.holders.send_if_modified(|known| std::mem::replace(known, holders) != *known);
     }
 
-    pub(super) async fn await_erased_copies(&self) -> Result<(), Error> {
-        let last = self.ledger.owed_erasures()?.pop().unwrap_or_default();
-        let mut erased = self.copies_erased.subscribe();
-        let done = erased.wait_for(|through| through.is_none_or(|through| through >= last));
-        let late = |_| Error::Busy("JetStream has not confirmed the deletion".into());
-        timeout(COPIES_WAIT, done).await.map(drop).map_err(late)
+    /// How many erasures may still have content on a disk, here or with a holder.
+    pub fn owed_anywhere(&self) -> usize {
+        let elsewhere = self.owing().into_iter().map(|holder| self.unconfirmed_by(&holder));
+        elsewhere.fold(self.owed(), usize::max)
+    }
+
+    /// The holders that have not confirmed every erasure.
+    pub fn still_owing(&self) -> Vec<String> {
+        self.owing().into_iter().map(|holder| holder.description).collect()
+    }
+
+    /// Waits for the holders to confirm the erasures through entry `last`, and gives those that do not.
+    pub(super) async fn await_holders(&self, last: Seq) -> Vec<String> {
+        let is_behind = |holder: &&Holder| holder.erased_through < last;
+        let mut holders = self.holders.subscribe();
+        let settled = holders.wait_for(|all| all.iter().filter(is_behind).all(|it| it.is_away));
+        let _ = timeout(CONFIRM_WAIT, settled).await;
+        holders.borrow().iter().filter(is_behind).map(|it| it.description.clone()).collect()
+    }
+
+    fn owing(&self) -> Vec<Holder> {
+        let mut holders = self.holders.borrow().clone();
+        holders.retain(|holder| self.ledger.leads() && self.unconfirmed_by(holder) > 0);
+        holders
+    }
+
+    fn unconfirmed_by(&self, holder: &Holder) -> usize {
+        let from = holder.erased_through.next();
+        self.ledger.reader().stream(Erased::STREAM, from, usize::MAX).map_or(0, |seqs| seqs.len())
     }
 }

@@ -11,8 +11,8 @@ use deedlog_policy::access::Action;
 use deedlog_proto::{EraseRequest, EraseResponse};
 use deedlog_store::Detail;
 
-use super::Erasure;
 use super::request::{parse_target, validate_reason};
+use super::{Erasure, lookup};
 use crate::erasure_events::erasure_events;
 
 const MAX_LISTED: usize = 1000;
@@ -31,7 +31,7 @@ impl Erasure {
             self.ledger.require_leader()?;
         }
         let reason = validate_reason(&reason)?;
-        let _erasure_guard = self.lock().await;
+        let erasure_guard = self.lock().await;
         let selection = self.select(&self.one_run_of(target.clone()).await?).await?;
         if selection.seqs.is_empty() {
             return Err(Error::NotFound(format!("there is no {target}")));
@@ -65,6 +65,9 @@ impl Erasure {
             let recorded = self.ledger.append(&caller.name, events).await?;
             response.recorded = recorded.iter().map(|position| position.seq.0).collect();
             response.owed = self.finish_erasures().await;
+            let last = lookup::last_erasure(self.ledger.reader(), Seq(0))?;
+            drop(erasure_guard);
+            response.owed.extend(self.await_holders(last).await);
         }
         Ok(response)
     }
@@ -84,7 +87,7 @@ impl Erasure {
         Ok(holding.into_iter().collect())
     }
 
-    /// Removes what the recorded erasures name from every place, and gives those where that failed.
+    /// Removes what the recorded erasures name from every place in the node, and gives those where that failed.
     pub(super) async fn finish_erasures(self: &Arc<Self>) -> Vec<String> {
         // A follower may copy another erasure meanwhile.
         let head = self.ledger.reader().head();
@@ -96,7 +99,6 @@ impl Erasure {
             ("the stored results", results),
             ("the search index", index),
             ("the entries set aside", set_aside),
-            ("the content stream", self.await_erased_copies().await),
         ];
         let mut owed: Vec<String> = places
             .into_iter()

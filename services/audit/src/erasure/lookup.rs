@@ -33,6 +33,11 @@ pub fn erasures_after(ledger: &Reader, seq: Seq) -> Result<Vec<(Seq, Erased)>, E
     read(ledger, ledger.stream(Erased::STREAM, from, usize::MAX)?)
 }
 
+/// The last erasure that was recorded after entry `seq`, or else `seq`.
+pub fn last_erasure(ledger: &Reader, seq: Seq) -> Result<Seq, Error> {
+    Ok(ledger.stream(Erased::STREAM, seq.next(), usize::MAX)?.pop().unwrap_or(seq))
+}
+
 fn has_ended(ledger: &Reader, stream: &str) -> Result<bool, Error> {
     for seq in ledger.stream(stream, Seq(1), usize::MAX)?.into_iter().skip(1) {
         let kind = ledger.get(seq, Detail::Facts)?.record.kind;

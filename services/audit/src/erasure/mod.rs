@@ -16,13 +16,14 @@ mod stored_results;
 use std::sync::Arc;
 
 use deedlog_activity::Activity;
-use deedlog_chain::Seq;
 use deedlog_command::SharedLedger;
 use deedlog_memory::Memory;
 use deedlog_undo::Runs;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
 use crate::orders::OrderCopies;
+
+pub use self::copies::Holder;
 
 pub struct Erasure {
     ledger: SharedLedger,
@@ -31,8 +32,7 @@ pub struct Erasure {
     runs: Arc<Runs>,
     orders: Arc<OrderCopies>,
     deciding: Mutex<()>,
-    /// The last erasure that has reached the copies outside the node. None where it answers for none.
-    copies_erased: watch::Sender<Option<Seq>>,
+    holders: watch::Sender<Vec<Holder>>,
 }
 
 impl Erasure {
@@ -50,7 +50,7 @@ impl Erasure {
             runs,
             orders,
             deciding: Mutex::default(),
-            copies_erased: watch::Sender::default(),
+            holders: watch::Sender::default(),
         })
     }
 
@@ -59,8 +59,8 @@ impl Erasure {
         self.deciding.lock().await
     }
 
-    /// How many erasures may still have content on disk.
-    pub fn owed(&self) -> usize {
+    /// How many erasures may still have content on this node's disk.
+    fn owed(&self) -> usize {
         self.ledger.owed_erasures().map_or(0, |owed| owed.len())
     }
 }

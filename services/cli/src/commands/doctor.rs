@@ -1,5 +1,6 @@
-//! `doctor`: starts each configured server, and says which fails and why.
+//! `doctor`: starts each configured server, and says which fails and why. It looks at the brokers too.
 
+use deedlog_config::Nats;
 use deedlog_events::identity::Principal;
 use deedlog_gateway::{Caller, Gateway};
 use serde_json::json;
@@ -11,6 +12,7 @@ use crate::output;
 pub(crate) async fn run(context: &Context) -> Outcome {
     let config = context.config()?;
     let path = config.path.clone();
+    let brokers = broker_warnings(context, &config.settings.nats).await;
     // It calls no tool, so it needs no node.
     let node = deedlog_client::Client::unix(context.local.socket(), None);
     let gateway = Gateway::new(config, node.clone(), context.local.file("results"));
@@ -19,9 +21,10 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     gateway.shut_down().await;
     let search = gateway.examine_search().await;
     let ok = search.is_empty() && servers.iter().all(|server| server.problem.is_none());
-    let report = json!({ "ok": ok, "config": path, "servers": servers, "search_problems": search, "without_undo": without_undo });
+    let report = json!({ "ok": ok, "config": path, "servers": servers, "search_problems": search, "without_undo": without_undo, "broker_warnings": brokers });
     context.format.print(&report, |_| {
         search.iter().try_for_each(|problem| output::line(format!("search: {problem}")))?;
+        brokers.iter().try_for_each(|warning| output::line(format!("nats: {warning}")))?;
         if servers.is_empty() {
             return output::line(format!(
                 "No servers are configured in {}. `deedlog init` takes them from a client's file.",
@@ -46,4 +49,10 @@ pub(crate) async fn run(context: &Context) -> Outcome {
             .try_for_each(|tool| output::line(format!("  {}", output::cell(tool, 400))))
     })?;
     if ok { Ok(()) } else { Err(Exit::FOUND_WRONG) }
+}
+
+async fn broker_warnings(context: &Context, nats: &Nats) -> Vec<String> {
+    let checked = deedlog_server::check_brokers(&context.local, nats).await;
+    checked
+        .unwrap_or_else(|fault| vec![format!("cannot check for `sync_interval: always`: {fault}")])
 }

@@ -1,6 +1,7 @@
-//! `promote`.
+//! `promote` and `retire`.
 
-use deedlog_client::proto::PromoteRequest;
+use deedlog_client::Client;
+use deedlog_client::proto::{PromoteRequest, RetireRequest};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
@@ -10,13 +11,35 @@ use crate::output;
 pub(crate) enum Command {
     /// Make a follower the leader, once the old one is gone
     ///
-    /// Where entries may have been lost, the ledger signs under a new origin from then on.
-    Promote,
+    /// The ledger signs under a new origin from then on.
+    Promote {
+        /// Go on though acknowledged entries would or might be lost
+        #[arg(long)]
+        accept_loss: bool,
+    },
+    /// Give up on a member or a broker that is gone for good
+    ///
+    /// Erasures no longer wait for it, so destroy its disk yourself.
+    Retire {
+        /// Its name, as `deedlog status` gives it
+        name: String,
+    },
 }
 
-pub(crate) async fn run(Command::Promote: Command, context: &Context) -> Outcome {
+pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     let no_node = || Exit::unreachable(super::status::no_node(context));
-    let led = context.running_client()?.ok_or_else(no_node)?.promote(PromoteRequest {}).await?;
+    let client = context.running_client()?.ok_or_else(no_node)?;
+    match command {
+        Command::Promote { accept_loss } => promote(&client, accept_loss, context).await,
+        Command::Retire { name } => {
+            let retired = client.retire(RetireRequest { name: name.clone() }).await?;
+            context.format.print(&retired, |_| output::line(format!("retired {name}")))
+        }
+    }
+}
+
+async fn promote(client: &Client, accept_loss: bool, context: &Context) -> Outcome {
+    let led = client.promote(PromoteRequest { accept_loss }).await?;
     context.format.print(&led, |led| {
         output::fields([
             ("role", "leader".into()),

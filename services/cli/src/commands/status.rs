@@ -48,6 +48,7 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             let approve = deedlog_gateway::approve_command(name);
             ("changed tool", format!("{name}: see `deedlog tools diff`, then `{approve}`"))
         });
+        let warnings = status.nats.iter().flat_map(|nats| &nats.warnings);
         let place = [
             ("role", status.role.clone()),
             ("member", member.unwrap_or_default()),
@@ -88,6 +89,8 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                         status.failure().to_owned(),
                     ),
                 ])
+                .chain(status.still_owing.iter().map(|place| ("still owing", place.clone())))
+                .chain(warnings.map(|warning| ("warning", warning.clone())))
                 .chain(recovery(status))
                 .chain(changed_tools),
         )

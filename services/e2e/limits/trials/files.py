@@ -137,16 +137,9 @@ def _(node, count):
     return left_waiting(node, count, 1)
 
 
-@refuses("bytes of all publishers' waiting messages", "dropped", works=10 * MIB, slack=MIB)
-def _(node, size):
-    if left_waiting(node, size // MIB * 2, MIB // 2) < size // MIB * 2:
-        raise Refused("dropped")
-
-
-@refuses("bytes of one publisher's waiting messages, with `nats.ingest_max_kib`", "dropped", slack=MIB)
-def _(node, size):
-    if left_waiting(node, size // MIB * 2, MIB // 2, ingest_max_kib=512) < size // MIB * 2:
-        raise Refused("dropped")
+@keeps("the same, with an `ingest_max_kib` of 16")
+def _(node, count):
+    return left_waiting(node, count, 1, ingest_max_kib=16)
 
 
 @keeps("the members that a member knows of")

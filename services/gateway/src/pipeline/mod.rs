@@ -11,6 +11,7 @@ mod refusal;
 mod state;
 mod undo;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use deedlog_client::{Code, Error};
@@ -19,7 +20,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use self::record::record;
+use self::record::{Patience, record};
 use crate::catalog::{Target, Tool};
 use crate::link::ClientLink;
 use crate::reply::{self, Failure, Reply};
@@ -84,11 +85,12 @@ impl Gateway {
         answer_early: &mut impl FnMut(Reply),
     ) -> Result<Reply, Error> {
         let mut has_asked = false;
+        let mut patience = Patience::new();
         for _ in 0..MAX_ROUNDS {
-            let rules = self.recorder.rules().await?;
+            let rules = patience.wait(self.recorder.rules()).await??;
             let tool = self.resolve(caller, &mut request).await?;
             let tool = tool.as_deref();
-            let approval = self.approval_request(caller, &request, tool).await?;
+            let approval = patience.wait(self.approval_request(caller, &request, tool)).await??;
             let held = approval.as_ref().and_then(|approval| Some(&approval.found.as_ref()?.id));
             if let Some(first) = self.first_outcome(caller, &mut request, tool, held, &link).await?
             {
@@ -104,7 +106,20 @@ impl Gateway {
                 metrics::decided(caller, tool, &decided);
                 return Ok(Ok(result));
             }
-            let position = match record(caller, vec![decided.event.clone()]).await {
+            let mut recording = pin!(record(caller, vec![decided.event.clone()]));
+            let recorded = match patience.wait(&mut recording).await {
+                Ok(recorded) => recorded,
+                Err(late) => {
+                    let refusal = unrecorded(&late);
+                    answer_early(Ok(refusal.clone()));
+                    // The decision may still land, and must not then stand as a call that runs.
+                    if recording.await.is_ok() && allowed.is_some() {
+                        let _ = record(caller, vec![self.not_made(&decided.call_id, &late)]).await;
+                    }
+                    return Ok(Ok(refusal));
+                }
+            };
+            let position = match recorded {
                 // Another call got to the idempotency key, or to the approval, first.
                 Err(error) if error.code == Code::FailedPrecondition => continue,
                 recorded => recorded?,

@@ -170,6 +170,13 @@ impl Gateway {
         (reply, CallEnd { never_sent: true, ..end })
     }
 
+    /// The outcome of a call whose decision was recorded only after its caller had been refused.
+    pub(super) fn not_made(&self, call_id: &Id, why: &deedlog_client::Error) -> NewEvent {
+        let message = format!("The call was not made: {why}");
+        let (_, end) = self.never_sent(Outcome::Error, "ledger_unavailable", message);
+        self.outcome_event(call_id, end, Duration::ZERO, None)
+    }
+
     pub(super) fn outcome_event(
         &self,
         call_id: &Id,

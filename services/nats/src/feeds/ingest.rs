@@ -9,11 +9,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, pull};
-use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
+use async_nats::jetstream::stream::{Config, Stream};
 use async_nats::jetstream::{Context, Message};
 use async_nats::{Client, Message as Request};
-use deedlog_chain::Seq;
-use deedlog_chain::kinds::Erased;
 use deedlog_node::entries::{Publisher, Verdict};
 use futures::StreamExt;
 use futures::future::try_join_all;
@@ -21,27 +19,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use super::ingest_stream::{self, FILLER};
 use super::replies::{Replies, reply_subject};
 use super::{CHECK_EVERY, Feeds};
-use crate::broker::{Fault, raft_log_filler};
+use crate::broker::Fault;
 
 /// How many messages are in hand at once.
 const WINDOW: usize = 128;
-/// Beyond either of these the broker takes no more, and publishers get no reply.
-const MAX_WAITING_EACH: i64 = 100_000;
-const MAX_WAITING_BYTES: i64 = 256 * 1024 * 1024;
-/// Where messages have a limit of size, one publisher's take at most this much.
-const MAX_BYTES_EACH: i64 = MAX_WAITING_BYTES / 4;
-/// More than the broker counts for a message besides its payload and headers.
-const MESSAGE_OVERHEAD_BYTES: i64 = 256;
-/// The shortest that brokers take. A retry that the broker dropped as a double would get no reply.
-const DUPLICATE_WINDOW: Duration = Duration::from_millis(100);
+
 /// A stream that holds messages, and delivers none for so many checks, has lost its consumer.
 const STALLED_AFTER_CHECKS: u32 = 3;
 const MAX_REJECTIONS_EACH: i64 = 10_000;
 const REJECTIONS_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_REASON_CHARS: usize = 1000;
-const FILLER: &str = "filler";
 
 impl Feeds {
     pub(super) async fn ingest(&self) -> Result<Infallible, Fault> {
@@ -56,30 +46,21 @@ impl Feeds {
             ..self.stream_config("rejected", &self.subject("rejected.*"))
         };
         self.broker.stream(&context, rejections).await?;
-        let max_size = self.broker.settings().ingest_max_kib.map(|kib| i32::from(kib.get()) * 1024);
-        // JetStream counts a subject's messages, and not its bytes.
-        let max_each = max_size.map_or(MAX_WAITING_EACH, |size| {
-            (MAX_BYTES_EACH / (i64::from(size) + MESSAGE_OVERHEAD_BYTES)).max(1)
-        });
-        let waiting = Config {
-            // The reply is the ledger's to give: the broker's own would come before any sync.
-            no_ack: true,
-            max_bytes: MAX_WAITING_BYTES,
-            max_messages_per_subject: max_each,
-            max_message_size: max_size.unwrap_or(-1),
-            discard: DiscardPolicy::New,
-            discard_new_per_subject: true,
-            duplicate_window: DUPLICATE_WINDOW,
-            subjects: vec![subject.clone(), self.subject(FILLER)],
-            ..self.stream_config("ingest", &subject)
-        };
-        let stream = self.broker.stream(&context, waiting).await?;
-        let in_force = stream.cached_info().config.max_message_size;
-        if max_size.is_some_and(|size| size != in_force) {
-            tracing::warn!(
-                "nats.ingest_max_kib is not in force: delete the ingest stream while it is empty"
-            );
+        let wanted = ingest_stream::config(&self.broker, &context);
+        let mut stream = self.broker.stream(&context, wanted.clone()).await?;
+        if ingest_stream::needs_limits(&self.broker, &stream, &wanted) {
+            if stream.cached_info().state.messages > 0 {
+                tracing::warn!(
+                    "the ingest stream has other limits than deedlog's, and gets those once it is empty"
+                );
+            } else if let Err(fault) = ingest_stream::set_limits(&context, &stream, &wanted).await {
+                tracing::warn!(%fault, "the ingest stream keeps its limits, so one publisher may fill it");
+            }
         }
+        let began_with_backlog = stream.cached_info().state.messages > 0;
+        let in_force = stream.info().await?.config.max_message_size;
+        let restart_when_empty =
+            began_with_backlog && ingest_stream::needs_limits(&self.broker, &stream, &wanted);
         let requests = requests.filter_map(|request| {
             refuse_if_over(context.client(), request, usize::try_from(in_force).ok())
         });
@@ -89,7 +70,7 @@ impl Feeds {
         tokio::select! {
             biased;
             () = replies.note(requests) => Err("the connection closed".into()),
-            fault = self.consume(&context, stream, &replies) => fault,
+            fault = self.consume(&context, stream, &replies, restart_when_empty) => fault,
         }
     }
 
@@ -98,6 +79,7 @@ impl Feeds {
         context: &Context,
         mut stream: Stream,
         replies: &Replies,
+        restart_when_empty: bool,
     ) -> Result<Infallible, Fault> {
         let config = pull::Config {
             ack_policy: AckPolicy::None,
@@ -112,19 +94,12 @@ impl Feeds {
         let mut delivered = 0;
         let mut stalls = 0;
         let filler = self.subject(FILLER);
-        let mut last_erasure = Seq(0);
         while stalls < STALLED_AFTER_CHECKS {
-            let erasures = self.node.ledger.reader().stream(
-                Erased::STREAM,
-                last_erasure.next(),
-                usize::MAX,
-            )?;
-            if let Some(erasure) = erasures.last() {
-                crowd_out_of_raft_log(context, &mut stream, &filler).await?;
-                last_erasure = *erasure;
-            }
             let Ok(page) = timeout(CHECK_EVERY, pages.next()).await else {
                 stalls = if stream.info().await?.state.messages > 0 { stalls + 1 } else { 0 };
+                if stalls == 0 && restart_when_empty {
+                    return Err("the stream is empty, so its limits are now set".into());
+                }
                 continue;
             };
             let mut by_publisher: BTreeMap<String, Vec<Message>> = BTreeMap::new();
@@ -204,23 +179,6 @@ async fn refuse_if_over(client: Client, request: Request, max: Option<usize>) ->
 
 fn stream_sequence(message: &Message) -> Result<u64, Fault> {
     Ok(message.info()?.stream_sequence)
-}
-
-/// What an erasure names may have come this way. The filler is deleted as it is delivered.
-async fn crowd_out_of_raft_log(
-    context: &Context,
-    stream: &mut Stream,
-    subject: &str,
-) -> Result<(), Fault> {
-    let info = stream.info().await?;
-    let client = context.client();
-    if info.config.num_replicas > 1 && info.state.last_sequence > 0 {
-        let max_size = usize::try_from(info.config.max_message_size).unwrap_or(usize::MAX);
-        for chunk in raft_log_filler(max_size.min(client.server_info().max_payload / 2)) {
-            client.publish(subject.to_owned(), chunk).await?;
-        }
-    }
-    Ok(())
 }
 
 /// A rejection names its message and does not repeat it: content would be out of erasure's reach there.

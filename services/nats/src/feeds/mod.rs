@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod ingest;
+mod ingest_stream;
 mod replies;
 mod views;
 
@@ -9,18 +10,19 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::context::GetStreamErrorKind;
+use async_nats::jetstream::Context;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::{Config, Stream};
-use async_nats::jetstream::{Context, ErrorCode};
 use deedlog_chain::Seq;
 use deedlog_node::Node;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Broker;
-use crate::broker::Fault;
+use crate::broker::{Fault, find_stream};
 use crate::events::{Events, Label};
+
+pub use self::ingest_stream::flush_ingest;
 
 const RETRY: Duration = Duration::from_millis(500);
 const START_WAIT: Duration = Duration::from_secs(2);
@@ -90,14 +92,9 @@ impl Feeds {
     /// The subjects under a ledger's name belong to whoever wrote the last entry there.
     async fn check_name_is_ours(&self, context: &Context) -> Result<(), Fault> {
         let subjects = self.broker.subjects();
-        let stream = match context.get_stream(subjects.stream()).await {
-            Err(error) if is_absent(error.kind()) => return Ok(()),
-            stream => stream?,
-        };
+        let Some(stream) = find_stream(context, &subjects.stream()).await? else { return Ok(()) };
         let events = Events { context: context.clone(), stream, subjects };
         let Some(last) = events.end().await?.last else { return Ok(()) };
-        // A replicated entry is in the stream a moment before it is committed.
-        let _ = timeout(CHECK_EVERY, self.node.ledger.reader().wait_for(last.seq)).await;
         if last.is_in(self.node.ledger.reader()) {
             return Ok(());
         }
@@ -111,21 +108,17 @@ impl Feeds {
     }
 
     fn subject(&self, rest: &str) -> String {
-        format!("deedlog.{}.{rest}", self.broker.settings().ledger)
+        self.broker.subjects().subject(rest)
     }
 
-    /// A stream of one of these feeds. No ledger's own stream can have its name.
+    /// A stream of one of these feeds.
     fn stream_config(&self, feed: &str, subject: &str) -> Config {
         Config {
-            name: format!("DEEDLOG-{feed}_{}", self.broker.settings().ledger).to_uppercase(),
+            name: self.broker.subjects().stream_of(feed),
             subjects: vec![subject.to_owned()],
             ..Config::default()
         }
     }
-}
-
-fn is_absent(error: GetStreamErrorKind) -> bool {
-    matches!(error, GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND)
 }
 
 /// The last message, unless the stream was empty when it was last asked about.

@@ -9,6 +9,7 @@ use async_nats::jetstream::Context;
 use async_nats::jetstream::stream::{Config, Stream};
 use deedlog_chain::Seq;
 use deedlog_command::{Change, Changes, Error};
+use futures::future::join_all;
 use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -82,9 +83,12 @@ impl Feeds {
                 );
                 tail = Tail { seq, stream_sequence: tail.stream_sequence + 1 };
             }
-            for ack in acks {
-                ack.await?;
+            let acks = join_all(acks.into_iter().map(IntoFuture::into_future)).await;
+            // A stray that takes one message's sequence lets the messages behind that one in.
+            if acks.windows(2).any(|pair| pair[0].is_err() && pair[1].is_ok()) {
+                stream.purge().await?;
             }
+            acks.into_iter().try_for_each(|ack| ack.map(drop))?;
             read_to = through;
         }
     }

@@ -1,7 +1,5 @@
 //! A gateway node: `/mcp` in front of its own servers, and a ledger elsewhere. It holds no truth.
 
-mod stale;
-
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -24,7 +22,7 @@ use tonic::Status;
 use tonic::service::Routes;
 
 use crate::admission::{Bodies, admit_body};
-use crate::auth::{self, Authenticator, KeySource, PortRules};
+use crate::auth::{self, Authenticator, KeySource, PortRules, Trust};
 use crate::authenticated::Authenticated;
 use crate::connections::hold_open;
 use crate::ledger_link::LedgerLink;
@@ -50,6 +48,7 @@ impl GatewayNode {
         let link = LedgerLink::start(ledger.clone(), results_dir.clone()).await?;
         let authenticator = Authenticator::new(
             KeySource::Fetched(Arc::clone(&link)),
+            Trust::Gateway(Arc::clone(&link)),
             ledger.clone(),
             &config.settings,
         );
@@ -70,7 +69,7 @@ impl GatewayNode {
             .route("/readyz", get(ready))
             .with_state(Arc::clone(&self.link));
         let mcp = mcp::routes(&self.gateway, self.ledger.clone(), stop)
-            .layer(from_fn_with_state(Arc::clone(&self.link), stale::only_tools));
+            .layer(from_fn_with_state(Arc::clone(&self.authenticator), auth::only_calls));
         Routes::new(calls)
             .into_axum_router()
             .merge(mcp)
