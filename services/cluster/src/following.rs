@@ -1,5 +1,7 @@
 //! A member's time as a follower: it keeps up, checks the leader's word, and looks for its turn.
 
+use std::sync::atomic::Ordering;
+
 use deedlog_chain::{Checkpoint, Seq};
 use deedlog_events::Facts;
 use deedlog_events::leader::Leader;
@@ -40,6 +42,8 @@ impl Member {
         loop {
             promotion = promotion.or_else(|| promotions.try_recv().ok());
             let round = self.round(&mut follower).await;
+            let is_stuck = round.as_ref().is_err_and(|fault| fault.is::<Unfilled>());
+            self.is_stuck.store(is_stuck, Ordering::Relaxed);
             let head = self.ledger.reader().head();
             match self.heed_leader(&mut checkpoint) {
                 Err(fork) if is_fork(&fork) => return Err(fork.to_string()),

@@ -3,6 +3,7 @@
 //! coming where a route between two is cut.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use deedlog_chain::Seq;
@@ -50,6 +51,7 @@ impl Member {
                 (None, false) => Role::Follower,
             },
             replicated: ledger.is_replicating(),
+            wants_refill: !leads && self.is_stuck.load(Ordering::Relaxed),
             hash: (size > Seq(0))
                 .then(|| ledger.reader().hash(size))
                 .transpose()?

@@ -12,8 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::commits::Purpose;
 use crate::promotion::Promotion;
-use crate::replicator::{GIVE_UP_AFTER, Replicator};
-use crate::roster::{BEAT_EVERY, LEASE};
+use crate::replicator::{GIVE_UP_AFTER, Replicator, refill_in_turns};
+use crate::roster::{BEAT_EVERY, LEASE, Role};
 use crate::{Member, terms};
 
 /// The stream keeps what a second member has for this long, for the others to read.
@@ -97,6 +97,7 @@ impl Member {
         let replicator = Mutex::new(self.take_up_stream().await?);
         tokio::select! {
             fault = self.keep_publishing(&replicator) => fault,
+            fault = self.keep_refilling(&replicator) => fault,
             never = self.keep_trimming(&replicator) => match never {},
             never = self.keep_sweeping(Some(&replicator)) => match never {},
         }
@@ -137,6 +138,22 @@ impl Member {
                 Err(_) => replicator.publish_no_entries(Purpose::Live, Bytes::new()).await?,
             }
             tip = replicator.label.tip;
+        }
+    }
+
+    /// Publishes again what a follower can get in no other way, as one with no key cannot.
+    async fn keep_refilling(
+        &self,
+        replicator: &Mutex<Replicator<'_>>,
+    ) -> Result<Infallible, Fault> {
+        loop {
+            sleep(CHECK_EVERY).await;
+            let roster = self.roster.lock().clone();
+            let stuck = roster.present().filter(|it| it.wants_refill && it.role == Role::Follower);
+            if let Some(size) = stuck.map(|beat| beat.size).min() {
+                let tip = replicator.lock().await.label.tip;
+                refill_in_turns(replicator, size, tip).await?;
+            }
         }
     }
 

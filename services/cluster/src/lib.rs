@@ -17,6 +17,7 @@ mod label;
 mod leading;
 mod lease;
 mod promotion;
+mod replicas;
 mod replicator;
 mod roster;
 mod saved;
@@ -32,6 +33,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -86,6 +88,8 @@ pub struct Member {
     /// What its file holds.
     written: Mutex<Option<SavedMember>>,
     beat_now: Notify,
+    /// Whether neither the stream nor a member gives the entry that it needs next.
+    is_stuck: AtomicBool,
     sweep: Mutex<Sweep>,
     /// The relay's.
     progress: watch::Sender<Progress>,
@@ -117,6 +121,7 @@ impl Member {
             pass: rand::random(),
             written: Mutex::default(),
             beat_now: Notify::new(),
+            is_stuck: AtomicBool::new(false),
             sweep: Mutex::default(),
             problem: Mutex::default(),
             broker_warnings: Mutex::default(),

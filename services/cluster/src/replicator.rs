@@ -7,6 +7,7 @@ use bytes::Bytes;
 use deedlog_chain::Seq;
 use deedlog_nats::broker::Fault;
 use deedlog_store::Link;
+use tokio::sync::Mutex;
 
 use crate::commits::{End, Message, Purpose};
 use crate::label::{Label, hash_at};
@@ -86,7 +87,7 @@ impl<'a> Replicator<'a> {
     }
 
     /// Publishes one group of committed entries again, and gives its last.
-    pub(crate) async fn refill(&mut self, from: Seq, through: Seq) -> Result<Seq, Fault> {
+    async fn refill(&mut self, from: Seq, through: Seq) -> Result<Seq, Fault> {
         let links = self.read_batches(from, through).await?;
         let last = Seq(from.previous().0 + links.len() as u64);
         self.publish_parts(Purpose::Refill, links, self.label).await?;
@@ -166,4 +167,16 @@ impl<'a> Replicator<'a> {
         };
         tokio::task::spawn_blocking(read).await?
     }
+}
+
+/// Publishes the entries after `after` and through `through` again. Live groups go in between.
+pub(crate) async fn refill_in_turns(
+    replicator: &Mutex<Replicator<'_>>,
+    mut after: Seq,
+    through: Seq,
+) -> Result<(), Fault> {
+    while after < through {
+        after = replicator.lock().await.refill(after.next(), through).await?;
+    }
+    Ok(())
 }

@@ -46,6 +46,8 @@ pub(crate) struct Heartbeat {
     pub(crate) url: Option<String>,
     pub(crate) role: Role,
     pub(crate) replicated: bool,
+    /// Whether it can get the entries after `size` only if the leader publishes them again.
+    pub(crate) wants_refill: bool,
     pub(crate) can_lead: bool,
     pub(crate) epoch: u64,
     pub(crate) size: Seq,
@@ -360,6 +362,7 @@ mod tests {
             sent_ms: 1,
             heard: BTreeMap::new(),
             replicated: true,
+            wants_refill: false,
             members: BTreeMap::new(),
             retired_brokers: BTreeSet::new(),
             url: None,

@@ -16,15 +16,12 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use crate::commits::Purpose;
-use crate::replicator::Replicator;
+use crate::replicas::Replicas;
+use crate::replicator::{Replicator, refill_in_turns};
 use crate::{Member, terms};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 const RETRY_EVERY: Duration = Duration::from_secs(1);
-/// How long a replica has to show that it is level with its stream.
-const LEVEL_WAIT: Duration = Duration::from_secs(3);
-/// A replica acts on a message when the next one, or a heartbeat, tells it that it is committed.
-const REPLICA_WAIT: Duration = Duration::from_millis(1500);
 
 /// How far this leader's sweeps have come.
 #[derive(Clone, Default)]
@@ -60,14 +57,22 @@ impl Member {
         &self,
         replicator: Option<&Mutex<Replicator<'_>>>,
     ) -> Infallible {
+        let mut replicas = Replicas::new(&self.commits);
         let mut looked_for_brokers = Instant::now();
         loop {
             if looked_for_brokers.elapsed() > RETRY_EVERY {
+                if replicator.is_some() {
+                    replicas.look().await;
+                }
                 // One that cannot be asked about has not returned.
-                let _ = self.notice_returned_brokers().await;
+                let _ = self.notice_returned_brokers(&replicas).await;
                 looked_for_brokers = Instant::now();
             }
-            let problem = self.sweep_if_due(replicator).await.err().map(|fault| fault.to_string());
+            let problem = self
+                .sweep_if_due(replicator, &mut replicas)
+                .await
+                .err()
+                .map(|fault| fault.to_string());
             let before = std::mem::replace(&mut self.sweep.lock().problem, problem.clone());
             if let (Some(fault), None) = (&problem, before) {
                 tracing::warn!(fault, "erased content may still be on the brokers; trying again");
@@ -76,7 +81,11 @@ impl Member {
         }
     }
 
-    async fn sweep_if_due(&self, replicator: Option<&Mutex<Replicator<'_>>>) -> Result<(), Fault> {
+    async fn sweep_if_due(
+        &self,
+        replicator: Option<&Mutex<Replicator<'_>>>,
+        replicas: &mut Replicas<'_>,
+    ) -> Result<(), Fault> {
         let swept = self.roster.lock().saved.swept;
         let Sweep { done_through, has_replicated, is_due, .. } = *self.sweep.lock();
         let through = last_erasure(self.ledger.reader(), done_through)?;
@@ -87,16 +96,16 @@ impl Member {
         let mut missed = BTreeSet::new();
         if has_replicated {
             // Where format 1 kept content.
-            missed.extend(self.delete_stream(&subjects.stream_of("content")).await?);
+            missed.extend(self.delete_stream(&subjects.stream_of("content"), replicas).await?);
         }
         if has_replicated && replicator.is_none() {
             if self.commits.end().await?.label().is_some_and(|last| !last.is_in(&self.ledger)) {
                 return Err(self.foreign_commits());
             }
-            missed.extend(self.delete_stream(&self.commits.name).await?);
+            missed.extend(self.delete_stream(&self.commits.name, replicas).await?);
         }
         if through > swept {
-            missed.extend(self.clear_streams(replicator).await?);
+            missed.extend(replicas.await_all(&self.clear_streams(replicator).await?).await?);
         }
         let mut roster = self.roster.lock();
         if missed.is_subset(&roster.saved.retired_brokers) {
@@ -108,11 +117,11 @@ impl Member {
         Ok(())
     }
 
-    /// Clears the streams that are in use, and gives the brokers that took no part.
+    /// Clears the streams that are in use, and gives their names.
     async fn clear_streams(
         &self,
         replicator: Option<&Mutex<Replicator<'_>>>,
-    ) -> Result<BTreeSet<String>, Fault> {
+    ) -> Result<Vec<String>, Fault> {
         let mut cleared = Vec::new();
         if let Some(replicator) = replicator {
             self.clear_commits(replicator).await?;
@@ -125,16 +134,7 @@ impl Member {
                 cleared.push(name);
             }
         }
-        let mut missed = BTreeSet::new();
-        let mut has_replicas = false;
-        for name in cleared {
-            has_replicas |= !self.replicas(&name).await?.is_empty();
-            missed.extend(self.never_level(&name).await?);
-        }
-        if has_replicas {
-            sleep(REPLICA_WAIT).await;
-        }
-        Ok(missed)
+        Ok(cleared)
     }
 
     /// Filler ends the files that hold the content. What only this member has is then published
@@ -150,18 +150,19 @@ impl Member {
             replicator.publish_no_entries(Purpose::Live, Bytes::new()).await?;
             (replicator.sequence, replicator.label)
         };
-        let mut refilled = label.copied;
-        while refilled < label.tip {
-            refilled = replicator.lock().await.refill(refilled.next(), label.tip).await?;
-        }
+        refill_in_turns(replicator, label.copied, label.tip).await?;
         self.commits.purge_before(keep_from).await
     }
 
     /// Deletes a stream that is no longer used. While a broker that keeps it does not answer, it
     /// gives that one's name instead: with the stream gone, nothing would say that it still has it.
-    async fn delete_stream(&self, name: &str) -> Result<BTreeSet<String>, Fault> {
+    async fn delete_stream(
+        &self,
+        name: &str,
+        replicas: &Replicas<'_>,
+    ) -> Result<BTreeSet<String>, Fault> {
         let Some((context, _)) = self.commits.find(name).await? else { return Ok(BTreeSet::new()) };
-        let missed = self.never_level(name).await?;
+        let missed = replicas.never_level(name).await?;
         if missed.is_subset(&self.roster.lock().saved.retired_brokers) {
             context.delete_stream(name).await?;
             tracing::info!(stream = name, "deleted a stream that is no longer used");
@@ -170,44 +171,20 @@ impl Member {
     }
 
     /// A broker that is back is swept again, and is no longer retired.
-    async fn notice_returned_brokers(&self) -> Result<(), Fault> {
+    async fn notice_returned_brokers(&self, replicas: &Replicas<'_>) -> Result<(), Fault> {
         let mut awaited = self.roster.lock().saved.retired_brokers.clone();
         awaited.extend(self.sweep.lock().missed.clone());
         if awaited.is_empty() {
             return Ok(());
         }
         for stream in ["commits", "ingest", "content"] {
-            let replicas = self.replicas(&self.broker.subjects().stream_of(stream)).await?;
-            awaited.retain(|name| !replicas.contains(&(name.clone(), false)));
+            awaited =
+                &awaited - &replicas.not_level(&self.broker.subjects().stream_of(stream)).await?;
         }
         if !awaited.is_empty() {
             self.roster.lock().saved.retired_brokers.retain(|name| !awaited.contains(name));
             self.sweep.lock().again();
         }
         Ok(())
-    }
-
-    /// The brokers that are not once seen to be level with a stream, within a moment.
-    async fn never_level(&self, stream: &str) -> Result<BTreeSet<String>, Fault> {
-        let began = Instant::now();
-        let behind = async || {
-            let replicas = self.replicas(stream).await?.into_iter();
-            Ok::<_, Fault>(replicas.filter(|(_, is_level)| !is_level).map(|(name, _)| name))
-        };
-        let mut missed: BTreeSet<String> = behind().await?.collect();
-        while !missed.is_empty() && began.elapsed() < LEVEL_WAIT {
-            sleep(LOOK_EVERY).await;
-            missed = behind().await?.filter(|name| missed.contains(name)).collect();
-        }
-        Ok(missed)
-    }
-
-    /// Each broker that follows a stream's leader, and whether it has all that the leader has.
-    async fn replicas(&self, stream: &str) -> Result<Vec<(String, bool)>, Fault> {
-        let Some((_, stream)) = self.commits.find(stream).await? else { return Ok(Vec::new()) };
-        let peers = stream.cached_info().cluster.iter().flat_map(|cluster| &cluster.replicas);
-        Ok(peers
-            .map(|it| (it.name.clone(), it.current && !it.offline && it.lag.unwrap_or(0) == 0))
-            .collect())
     }
 }

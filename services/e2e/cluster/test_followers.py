@@ -47,13 +47,17 @@ def test_a_follower_serves_reads_and_proofs_and_refuses_writes(clusters, ack):
     eventually(lambda: rpc.code("Admin/Status") == "UNAUTHENTICATED")
 
 
-def test_what_the_streams_lack_comes_from_the_leader(clusters):
+@pytest.mark.parametrize("has_key", [True, False])
+def test_what_the_stream_lacks_comes_from_the_leader(clusters, has_key):
     cluster = clusters("replicated")
     for start in (0, 30, 60):
         cluster.first.append(notes(30, start))
     cluster.broker.ask(lambda jetstream: jetstream.purge_stream(COMMITS, keep=1))
     cluster.first.append(notes(5, 90))
-    cluster.join()
+    follower = cluster.follower()
+    if not has_key:
+        del follower.env["DEEDLOG_KEY"]
+    follower.start()
     cluster.assert_whole()
 
 

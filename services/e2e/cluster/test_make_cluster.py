@@ -99,7 +99,12 @@ def test_a_dashboard_cannot_read_content_or_publish(cluster):
 
 
 def test_every_broker_says_that_it_syncs(cluster):
-    assert cluster.member("leader").json("doctor", "--config", next(cluster.scratch.glob("*/member.json")))["broker_warnings"] == []
+    assert (
+        cluster.member("leader").json("doctor", "--config", next(cluster.scratch.glob("*/member.json")))[
+            "broker_warnings"
+        ]
+        == []
+    )
 
 
 def test_a_publisher_has_only_its_own_name(cluster):

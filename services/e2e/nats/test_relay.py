@@ -164,7 +164,9 @@ def test_a_broker_that_tells_its_settings_is_named_only_while_it_does_not_sync(d
           }}
         }}"""
     for interval, warnings in (('"2m"', ["broker n lacks"]), ("always", [])):
-        (config := deedlog.root / "nats.conf").write_text(f"jetstream {{ sync_interval: {interval} }}{accounts}")
+        (config := deedlog.root / "nats.conf").write_text(
+            f"jetstream {{ sync_interval: {interval} }}{accounts}"
+        )
         broker = Broker(deedlog.root, "-n", "n", "--config", config, version="new")
         deedlog.processes.append(broker.process)
         deedlog.configure(nats={"url": broker.url})

@@ -38,7 +38,9 @@ class Faults:
 
     @contextmanager
     def partition(self, these, those):
-        for sources, targets in self.random.choice([[(these, those)], [(those, these)], [(these, those), (those, these)]]):
+        for sources, targets in self.random.choice(
+            [[(these, those)], [(those, these)], [(these, those), (those, these)]]
+        ):
             self.network.hold(sources, targets)
         yield
         self.network.mend()
@@ -141,10 +143,12 @@ def check(cluster, work):
     assert all(history == longest[: len(history)] for history in histories), "two histories"
     assert [member.status().get("failure") for member in cluster.members] == [None] * len(histories)
     cluster.assert_whole(work.load.acknowledged, work.load.checkpoints)
-    assert work.found_after_erasure == [], "an erasure succeeded while a file held its text"
+    assert work.found_after_erasure == [], f"after an erasure, {work.found_after_erasure} held its text"
 
     leader = cluster.leader()
-    decisions = [e for e in leader.entries() if e["kind"] == "intent.decided" and e["facts"].get("tool") == "save"]
+    decisions = [
+        e for e in leader.entries() if e["kind"] == "intent.decided" and e["facts"].get("tool") == "save"
+    ]
     recorded = [decision["content"]["arguments"]["n"] for decision in decisions]
     ran = [call["arguments"]["n"] for call in work.fixture.calls("save")]
     assert len(ran) == len(set(ran)) and set(ran) <= set(recorded), "a call ran twice, or unrecorded"

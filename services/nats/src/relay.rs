@@ -2,6 +2,7 @@
 //! and it learns where to go on from the stream itself, so a broker that lost messages is refilled.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use deedlog_chain::Seq;
 use deedlog_store::{Detail, Reader};
@@ -11,6 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::broker::{Broker, Fault};
 use crate::events::{CHECK_EVERY, Events, RETRY, Sent, Tail, WINDOW};
+
+/// While appends keep coming, entries for a replicated stream gather for this long. Its servers
+/// spend far less on one long page than on many short ones, and commits wait for the same servers.
+const GATHER: Duration = Duration::from_millis(25);
 
 #[derive(Debug, Clone, Default)]
 pub struct Progress {
@@ -73,6 +78,9 @@ impl Relay {
         }
         let mut sent = self.send_page(events, tail, WINDOW).await?;
         while tail.seq < self.ledger.head() {
+            if !events.expects_ids() && self.ledger.head().0 - tail.seq.0 < WINDOW as u64 {
+                sleep(GATHER).await;
+            }
             let before = std::mem::replace(&mut sent, self.send_page(events, tail, WINDOW).await?);
             self.reached(before.stored().await?);
         }

@@ -10,7 +10,7 @@ use deedlog_client::proto::{
 use tokio::time::sleep;
 
 use crate::load::{KIND, Load, notes};
-use crate::measure::per_second;
+use crate::measure::{Latencies, per_second};
 use crate::options::Options;
 use crate::peers::brokers::Brokers;
 use crate::report;
@@ -28,14 +28,20 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         for load in Load::usual(options, [1_000, 200, 25]) {
             let writers = leader.publishers(load.writers).await?;
             let contents = load.contents();
+            let began = Instant::now();
             let appending = load.drive(&writers, &contents, async |writer, contents| {
                 Ok(writer.append(notes(contents)).await.map(drop)?)
             });
             report::row(format!("  {load}"), appending.await?);
+            // The relay would otherwise slow down whatever is measured next.
+            until_relayed(&leader).await?;
+            let relayed = per_second(load.events(), began.elapsed());
+            report::row("    until all are on events.>", format!("{relayed:.0} events/s"));
             if replicated {
                 report::row("    bare JetStream", brokers.publish(load).await?);
             }
         }
+        beside_bulk(&leader, options).await?;
         let follower = catch_up(&leader, brokers.member(ack)?).await?;
         if replicated {
             take_over(leader, &follower).await?;
@@ -53,13 +59,32 @@ async fn until(node: &Node, holds: impl Fn(&StatusResponse) -> bool) -> Result<(
     Ok(())
 }
 
+async fn until_relayed(leader: &Node) -> Result<()> {
+    until(leader, |status| status.nats.as_ref().is_some_and(|nats| nats.seq >= status.size)).await
+}
+
+/// How long one small append takes, as a call's does, while four writers send batches.
+async fn beside_bulk(leader: &Node, options: &Options) -> Result<()> {
+    let bulk = Load { writers: 4, requests: options.scaled(8), batch: 3_000 };
+    let writers = leader.publishers(bulk.writers).await?;
+    let contents = bulk.contents();
+    let bulk_work = bulk.drive(&writers, &contents, async |writer, contents| {
+        Ok(writer.append(notes(contents)).await.map(drop)?)
+    });
+    let small = Latencies::of(options.scaled(20), async |_| {
+        Ok(leader.client.append(notes(&contents[..1])).await.map(drop)?)
+    });
+    let (_, small) = tokio::try_join!(bulk_work, small)?;
+    report::row("  one event, beside batches of 3,000", small);
+    Ok(())
+}
+
 /// Timed from the start of the process, on an empty directory.
 async fn catch_up(leader: &Node, scratch: Scratch) -> Result<Node> {
     let key = Some(Key { name: "follower".into(), role: "auditor".into(), ..Key::default() });
     let secret = leader.client.create_key(CreateKeyRequest { key }).await?.secret;
     let signed = leader.client.checkpoint(GetCheckpointRequest {}).await?;
-    until(leader, |status| status.nats.as_ref().is_some_and(|nats| nats.seq >= signed.size))
-        .await?;
+    until_relayed(leader).await?;
     leader.settle().await?;
 
     let mut command = scratch.deedlog(&["serve", "--listen", "127.0.0.1:0"])?;
