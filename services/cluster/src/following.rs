@@ -38,10 +38,16 @@ impl Member {
         let mut follower = None;
         let mut checkpoint = None;
         let mut forked_at = None;
-        let mut promotion = None;
+        let mut promotion: Option<Promotion> = None;
         loop {
             promotion = promotion.or_else(|| promotions.try_recv().ok());
             let round = self.round(&mut follower).await;
+            if self.ledger.leads() {
+                if let Some(request) = promotion {
+                    let _ = request.answer.send(Ok(()));
+                }
+                return Ok(());
+            }
             let is_stuck = round.as_ref().is_err_and(|fault| fault.is::<Unfilled>());
             self.is_stuck.store(is_stuck, Ordering::Relaxed);
             let head = self.ledger.reader().head();

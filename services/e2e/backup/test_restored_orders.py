@@ -55,6 +55,7 @@ def test_orders_are_repeated_on_record_and_hold_no_text(deedlog, key):
     hold(deedlog, "--seq", 2)
     deedlog.run("keys", "revoke", "bot")
     node.kill()
+    node.wait()
     assert not holders(deedlog.root / "state")
 
     assert restore(deedlog) == {

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from cluster_faults import endure, under_work
+from harness import eventually
 from members import kill
 
 FAULTS_EACH = 3
@@ -40,11 +41,11 @@ def let_two_followers_claim_at_once(clusters, network, fence):
                 both_sent.wait(60)
         return data.replace(FENCE, fence)
 
-    with under_work(cluster) as work:
+    with under_work(cluster):
         network.rewrite = carry
         kill(cluster.first)
-        work.load.await_progress()
-        assert both_sent.is_set()
+        assert both_sent.wait(60)
+        eventually(lambda: all(len(heir.terms()) > 1 for heir in cluster.members[1:]))
         cluster.first.start()
 
 
