@@ -5,9 +5,10 @@ use deedlog_events::leader::Leader;
 use deedlog_nats::broker::Fault;
 use deedlog_nats::events::Events;
 
+use crate::beat::Heartbeat;
 use crate::commits::End;
 use crate::replicator::Replicator;
-use crate::roster::{Heartbeat, Roster};
+use crate::roster::Roster;
 use crate::{Member, terms};
 
 #[derive(Clone, Copy, PartialEq)]

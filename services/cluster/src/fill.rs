@@ -11,8 +11,9 @@ use futures::StreamExt;
 use tokio::time::{sleep, timeout};
 
 use crate::Member;
+use crate::beat::Role;
 use crate::group::stored;
-use crate::roster::{BEAT_EVERY, Role};
+use crate::roster::BEAT_EVERY;
 
 const PAGE_ENTRIES: u32 = 1000;
 const ANSWER_WAIT: Duration = Duration::from_secs(10);

@@ -14,7 +14,8 @@ use futures::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::roster::{BEAT_EVERY, Heartbeat, LEASE, Role};
+use crate::beat::{Heartbeat, Role};
+use crate::roster::{BEAT_EVERY, LEASE};
 use crate::saved::SavedMember;
 use crate::{Member, terms};
 

@@ -5,6 +5,7 @@ use deedlog_command::{Caller, Error, new_event};
 use deedlog_events::leader::{Place, Retired};
 
 use crate::Member;
+use crate::beat::Role;
 
 impl Member {
     /// Gives up on a member or a broker that does not answer, and gives the seq of the record of
@@ -56,7 +57,7 @@ impl Member {
             holders.push(Holder {
                 description: format!("member {name}: {why}"),
                 erased_through: *erased_through,
-                is_away: heard.is_none_or(|beat| beat.role == crate::roster::Role::Forked),
+                is_away: heard.is_none_or(|beat| beat.role == Role::Forked),
             });
         }
         for name in sweep.missed.difference(&saved.retired_brokers) {

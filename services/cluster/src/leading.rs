@@ -10,10 +10,11 @@ use deedlog_nats::events::{CHECK_EVERY, RETRY};
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{sleep, timeout};
 
+use crate::beat::Role;
 use crate::commits::Purpose;
 use crate::promotion::Promotion;
 use crate::replicator::{GIVE_UP_AFTER, Replicator, refill_in_turns};
-use crate::roster::{BEAT_EVERY, LEASE, Role};
+use crate::roster::{BEAT_EVERY, LEASE};
 use crate::{Member, terms};
 
 /// The stream keeps what a second member has for this long, for the others to read.

@@ -5,8 +5,9 @@ use std::time::Instant;
 use deedlog_chain::Seq;
 
 use crate::Member;
+use crate::beat::Role;
 use crate::label::hash_at;
-use crate::roster::{LEASE, Role};
+use crate::roster::LEASE;
 
 impl Member {
     /// Until when it knows that it has missed no revocation and no erasure that is older than a
@@ -41,14 +42,12 @@ impl Member {
         let roster = self.roster.lock();
         let others = roster.peers.values().map(|peer| &peer.beat);
         let sound = others.filter(|beat| beat.can_lead && beat.role != Role::Forked);
-        let heads: Vec<(Seq, Option<String>)> =
-            sound.map(|it| (it.size, it.hash.clone())).collect();
+        let heads: Vec<(Seq, String)> =
+            sound.filter_map(|beat| Some((beat.size, beat.hash.clone()?))).collect();
         drop(roster);
-        let is_ours =
-            |size, hash| hash_at(&self.ledger, size).is_ok_and(|it| it.to_string() == hash);
-        let ours = heads
-            .into_iter()
-            .filter(|(size, hash)| hash.clone().is_some_and(|it| is_ours(*size, it)));
-        ours.map(|(size, _)| size).max()
+        let is_ours = |(size, hash): &(Seq, String)| {
+            hash_at(&self.ledger, *size).is_ok_and(|ours| ours.to_string() == *hash)
+        };
+        heads.into_iter().filter(is_ours).map(|(size, _)| size).max()
     }
 }

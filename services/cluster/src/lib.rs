@@ -4,6 +4,7 @@
 //! right behind the last one that it read, and whoever led before can then store nothing more.
 //! `docs/cluster.md` has the table of what follows each failure.
 
+mod beat;
 mod claim;
 mod commits;
 mod cursor;
@@ -48,9 +49,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
+use self::beat::Role;
 use self::commits::Commits;
 use self::promotion::Promotion;
-use self::roster::{BEAT_EVERY, Role, Roster};
+use self::roster::{BEAT_EVERY, Roster};
 use self::saved::SavedMember;
 use self::sweep::Sweep;
 

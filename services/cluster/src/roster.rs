@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use deedlog_chain::Seq;
 use deedlog_events::Id;
 use deedlog_events::leader::Place;
-use serde::{Deserialize, Serialize};
 
+use crate::beat::{Heartbeat, Role};
 use crate::saved::{SavedMember, new_name};
 
 pub(crate) const BEAT_EVERY: Duration = Duration::from_millis(250);
@@ -28,54 +28,6 @@ const TURN_BEATS: u64 = 2;
 /// A follower sends writers to a leader only if it has heard that one this lately.
 const POINT_TO_LEADER_FOR: Duration = Duration::from_secs(1);
 const MAX_MEMBERS: usize = 64;
-
-/// A heartbeat, as JSON.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Heartbeat {
-    /// The ledger's first origin.
-    pub(crate) ledger: String,
-    pub(crate) member: Id,
-    /// Tells a process's own heartbeats from those of a copy of its directory.
-    pub(crate) process: u32,
-    /// A secret of the process, by which its requests are known as a member's.
-    pub(crate) pass: u64,
-    /// Its stamp: milliseconds since the process began. No two are the same.
-    pub(crate) sent_ms: u64,
-    /// The last stamp that it has heard of each process.
-    pub(crate) heard: BTreeMap<u32, u64>,
-    pub(crate) url: Option<String>,
-    pub(crate) role: Role,
-    pub(crate) replicated: bool,
-    /// Whether it can get the entries after `size` only if the leader publishes them again.
-    pub(crate) wants_refill: bool,
-    pub(crate) can_lead: bool,
-    pub(crate) epoch: u64,
-    pub(crate) size: Seq,
-    /// That of entry `size`, in hex.
-    pub(crate) hash: Option<String>,
-    /// The last entry that it may have acknowledged.
-    pub(crate) reach: Seq,
-    /// A leader's latest.
-    pub(crate) checkpoint: Option<String>,
-    /// The members that can lead, as far as it knows.
-    pub(crate) signers: BTreeSet<Id>,
-    /// These three are as in [`SavedMember`], with itself among the members.
-    pub(crate) members: BTreeMap<Id, Seq>,
-    pub(crate) swept: Seq,
-    pub(crate) retired_brokers: BTreeSet<String>,
-    pub(crate) problem: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Role {
-    Leader,
-    Follower,
-    /// A leader's last word, which ends its lease.
-    Resigned,
-    /// It stopped at a fork, so what it holds does not count.
-    Forked,
-}
 
 #[derive(Clone)]
 pub(crate) struct Peer {
@@ -339,13 +291,6 @@ impl Roster {
         let present: BTreeSet<Id> = self.present().map(|beat| beat.member.clone()).collect();
         self.saved.signers.retain(|name| present.contains(name));
         self.peers.retain(|name, _| present.contains(name));
-    }
-}
-
-impl Heartbeat {
-    /// Whether it has committed entries that `other` lacks.
-    pub(crate) fn is_ahead_of(&self, other: &Self) -> bool {
-        self.role != Role::Forked && self.epoch >= other.epoch && self.size > other.size
     }
 }
 

@@ -10,7 +10,8 @@ use deedlog_proto::{ClusterStatus, FollowerStatus, RelayStatus};
 use tokio::time::sleep;
 
 use crate::Member;
-use crate::roster::{LEASE, Peer, Role};
+use crate::beat::Role;
+use crate::roster::{LEASE, Peer};
 
 const CHECK_BROKERS_EVERY: Duration = Duration::from_secs(60);
 
