@@ -49,6 +49,10 @@ impl End {
     pub(crate) fn label(&self) -> Option<Label> {
         self.last.map(|(_, label)| label)
     }
+
+    pub(crate) fn lacks(&self, entry: Seq) -> bool {
+        self.label().is_none_or(|last| last.tip < entry)
+    }
 }
 
 pub(crate) struct Message {

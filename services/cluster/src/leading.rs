@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use deedlog_chain::Seq;
 use deedlog_nats::Relay;
 use deedlog_nats::broker::Fault;
 use deedlog_nats::events::{CHECK_EVERY, RETRY};
@@ -11,7 +12,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::{sleep, timeout};
 
 use crate::beat::Role;
-use crate::commits::Purpose;
+use crate::commits::{End, Purpose};
 use crate::promotion::Promotion;
 use crate::replicator::{GIVE_UP_AFTER, Replicator, refill_in_turns};
 use crate::roster::{BEAT_EVERY, LEASE};
@@ -19,6 +20,9 @@ use crate::{Member, terms};
 
 /// The stream keeps what a second member has for this long, for the others to read.
 const KEPT_FOR: Duration = Duration::from_secs(30);
+
+/// How often a leader looks again at a stream that seems to have lost entries.
+const SECOND_LOOKS: usize = 4;
 
 /// Why a leader must stop.
 #[derive(Debug, thiserror::Error)]
@@ -106,8 +110,8 @@ impl Member {
 
     /// Where to go on in the stream, if this member still may.
     async fn take_up_stream(&self) -> Result<Replicator<'_>, Fault> {
-        let end = self.commits.end().await?;
         let committed = self.ledger.reader().head();
+        let end = self.settled_end(committed).await?;
         if let Some(last) = end.label() {
             // A group can reach the stream before it reaches the disk.
             let _ = timeout(CHECK_EVERY, self.ledger.synced_reader().wait_for(last.tip)).await;
@@ -115,14 +119,34 @@ impl Member {
                 return Err(Deposed("the stream ends with another leader's entry").into());
             }
         }
-        if end.label().is_none_or(|last| last.tip < committed) {
+        if end.lacks(committed) {
             // Within a lease nobody else can have led, so what the stream lacks is all here.
-            if self.roster.lock().confirmed_at.is_none_or(|at| at.elapsed() > LEASE) {
+            if self.is_out_of_touch() {
                 return Err(Deposed("the stream lost entries while it was out of reach").into());
             }
             tracing::info!(through = %committed, "bringing the stream of commits up to the ledger");
         }
         Replicator::resume(self, end, committed).await
+    }
+
+    /// Around an election a broker may show an older end of the stream. One that would end this
+    /// lead is therefore read again, by the other servers too.
+    async fn settled_end(&self, committed: Seq) -> Result<End, Fault> {
+        let mut end = self.commits.end().await?;
+        for _ in 0..SECOND_LOOKS {
+            if end.label().is_none() || !end.lacks(committed) || !self.is_out_of_touch() {
+                break;
+            }
+            self.commits.links.move_on();
+            sleep(RETRY).await;
+            end = self.commits.end().await?;
+        }
+        Ok(end)
+    }
+
+    /// Whether the stream has taken nothing from this member for a lease.
+    fn is_out_of_touch(&self) -> bool {
+        self.roster.lock().confirmed_at.is_none_or(|at| at.elapsed() > LEASE)
     }
 
     /// While nothing is appended, an empty message renews the lease and finds a stream that was lost.
