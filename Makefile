@@ -24,7 +24,7 @@ build:
 
 dist:
 	deploy/dev/setup.sh build dist
-	$(ENV) cargo build --locked --release --workspace --bin deedlog --bin deedlog-verify
+	$(ENV) cargo build --locked --release --workspace --bin deedlog --bin deedlog-hook --bin deedlog-verify
 	$(ENV) deploy/dev/pack.sh "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/dist"
 
 # Accepts the interfaces as they now are. The protos' baseline takes only what breaks no client.
@@ -50,7 +50,7 @@ check:
 	$(ENV) $(PYTEST) $(E2E)/getting_started/test_main_job.py
 
 test:
-	deploy/dev/setup.sh build demo node22 nats test dist
+	deploy/dev/setup.sh build demo node22 agents nats test dist
 	$(ENV) cargo build --locked --workspace --bins --tests --examples
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" cargo test --locked --workspace $(if $(DATA),-- --include-ignored)
 	$(ENV) DEEDLOG_PUBLIC_DATA="$(abspath $(DATA))" $(PYTEST) --numprocesses 4 $(E2E)

@@ -29,6 +29,12 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
         &["project", "user", "source_id", "corrects", "superseded_by", "score"],
     ),
     ("MemoryItem", "Vec::is_empty", &["contradicts", "supersedes"]),
+    (
+        "ActivityRow",
+        "Option::is_none",
+        &["source", "client", "subagent", "subagent_id", "summary", "folder", "turn"],
+    ),
+    ("ActivityRow", "Vec::is_empty", &["paths"]),
     ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),
 ];
 

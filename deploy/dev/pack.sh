@@ -5,7 +5,7 @@ usage="usage: $0 FOLDER-OF-BINARIES OUTPUT-FOLDER"
 binaries=$(realpath "${1:?$usage}") output=$(realpath --canonicalize-missing "${2:?$usage}")
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
-programs=(deedlog deedlog-verify)
+programs=(deedlog deedlog-hook deedlog-verify)
 
 version=$("$binaries/deedlog" --version)
 name=${version/ /-}-$(uname -m)-linux

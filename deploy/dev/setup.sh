@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named jobs: build, demo, node22 (after demo), nats, deploy, test, page, proto, dependencies, dist, bench.
+# Installs what is missing for the named jobs: build, demo, node22 and agents (after demo), nats, deploy, test, page, proto, dependencies, dist, bench.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
@@ -90,6 +90,9 @@ for job; do
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
         ;;
+    agents)
+        once agents "$(xargs <deploy/dev/coding-agents.txt)" npm_packages
+        ;;
     page)
         command -v npm >/dev/null || debian nodejs npm
         web=services/dashboard/web
@@ -114,7 +117,7 @@ for job; do
         once peers 'umadb==0.7.8 mcp-proxy==0.13.0' pip
         ;;
     *)
-        echo "usage: $0 build|demo|node22|nats|deploy|test|page|proto|dependencies|dist|bench..." >&2
+        echo "usage: $0 build|demo|node22|agents|nats|deploy|test|page|proto|dependencies|dist|bench..." >&2
         exit 2
         ;;
     esac

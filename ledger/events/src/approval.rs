@@ -60,8 +60,12 @@ pub struct AnswerContent {
 }
 
 /// Nobody answered in time, or the call was not repeated in time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ApprovalExpired {}
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalExpired {
+    /// Whether a coding agent was to ask its user, and went on without running the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_ran: bool,
+}
 
 impl Facts for ApprovalExpired {
     const KIND: &'static str = "approval.expired";

@@ -1,12 +1,13 @@
 //! A tool call: `intent.decided`, then `tool.completed` or `call.abandoned`, on the stream `call/<id>`.
 
-use crate::run::Team;
 use deedlog_chain::Seq;
 use deedlog_seal::{Sealed, SealedText};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::origin::Origin;
+use crate::run::Team;
 use crate::{Facts, Id, approval};
 
 const STREAM_PREFIX: &str = "call/";
@@ -25,7 +26,8 @@ words! {
 }
 
 words! {
-    pub enum ClassSource { Operator, ReadOnlyHint, DestructiveHint, Name, Unannotated }
+    /// `client` is for a coding agent's own tool, and `command` for its shell.
+    pub enum ClassSource { Operator, ReadOnlyHint, DestructiveHint, Name, Unannotated, Client, Command }
 }
 
 words! {
@@ -79,6 +81,8 @@ words! {
         Direct,
         /// No tool, but a server's resource, prompt or completion. It is a read.
         Fetch,
+        /// A tool that a coding agent runs itself, once its hook lets it.
+        Hook,
     }
 }
 
@@ -89,7 +93,7 @@ impl Variant {
             Self::CallToolRead => Some(Class::Read),
             Self::CallToolWrite => Some(Class::Write),
             Self::CallToolDestructive => Some(Class::Destructive),
-            Self::CallTool | Self::Direct | Self::Fetch => None,
+            Self::CallTool | Self::Direct | Self::Fetch | Self::Hook => None,
         }
     }
 }
@@ -155,6 +159,12 @@ pub struct Inputs {
     /// Whether its caller already has as many held calls as one may.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held_at_limit: bool,
+    /// The class that a coding agent's own tool is known to have, or that its command was found to have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judged: Option<(Class, ClassSource)>,
+    /// Whether the config on a hook's own machine requires an approval.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held_locally: bool,
 }
 
 /// The facts of `intent.decided`. Another gateway need give only `decision`.
@@ -232,6 +242,9 @@ pub struct IntentDecided {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub answer: Option<approval::Answer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub origin: Option<Origin>,
 }
 
 impl IntentDecided {
@@ -269,10 +282,22 @@ pub struct DecisionContent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub fingerprint: Option<String>,
-    /// Of a call with an idempotency key: the keyed digest of its tool and unmasked arguments.
+    /// Of a call with an idempotency key, or from a hook: the keyed digest of its tool and unmasked arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub call_digest: Option<String>,
+    /// Of a coding agent's call: where it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub folder: Option<String>,
+    /// The files that a coding agent's tool names, as absolute paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub paths: Vec<String>,
+    /// Whatever else its hook was told, such as the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub details: Option<Box<RawValue>>,
 }
 
 words! {
@@ -315,7 +340,7 @@ pub struct OutcomeContent {
 }
 
 words! {
-    pub enum AbandonCause { Deadline, GatewayLost }
+    pub enum AbandonCause { Deadline, GatewayLost, TurnEnded }
 }
 
 /// The node's word that no outcome came. A later outcome supersedes it.

@@ -1,10 +1,11 @@
 //! What is checked of an event from outside the node, so that no fold meets one that it cannot read.
 
 use deedlog_chain::facts;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::call::{self, DecisionContent, IntentDecided, OutcomeContent, ToolCompleted};
 use crate::rules::{Rules, RulesDeclared};
+use crate::session::CallRepeated;
 use crate::undo::{InverseContent, ToolInverse, ToolSnapshot};
 use crate::{Facts, Id};
 
@@ -40,7 +41,8 @@ pub fn check(
                 || decided.held.is_some()
                 || decided.answer.is_some()
                 || decided.undoes.is_some()
-|| !decided.team.is_none();
+                || decided.origin.is_some()
+                || !decided.team.is_none();
             Ok(if is_ours { Author::Gateway } else { Author::Publisher })
         }
         ToolCompleted::KIND => {
@@ -55,12 +57,16 @@ pub fn check(
             check_call_stream(kind, stream)?;
             decode::<ToolInverse, InverseContent>(facts, content).map(|_| Author::Gateway)
         }
+        CallRepeated::KIND => {
+            check_call_stream(kind, stream)?;
+            decode::<CallRepeated, IgnoredAny>(facts, content).map(|_| Author::Gateway)
+        }
         RulesDeclared::KIND => {
             check_free_stream(stream)?;
             decode::<RulesDeclared, Rules>(facts, content.or(Some(b"{}"))).map(|_| Author::Gateway)
         }
         _ if family == "custom" && !name.is_empty() => check_free_stream(stream).map(|()| Author::Publisher),
-        _ if ["memory", "approval", "catalog", "key", "undo", "call", "activity", "ledger"].contains(&family) => Ok(Author::Node),
+        _ if ["memory", "approval", "catalog", "key", "undo", "call", "activity", "ledger", "run", "hook"].contains(&family) => Ok(Author::Node),
         _ => Err("kind must be intent.decided, tool.completed, or one of your own under custom, such as custom.note".into()),
     }
 }

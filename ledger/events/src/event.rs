@@ -17,6 +17,7 @@ use crate::leader::{Leader, Retired};
 use crate::memory::MemoryEvent;
 use crate::recovery::{ClockJumped, Confirmed, RestoreInDoubt};
 use crate::rules::RulesDeclared;
+use crate::session::{CallClaimed, CallRepeated, HookPaused, RunPrompted, RunStarted};
 use crate::undo::{ToolInverse, ToolSnapshot, UndoChecked, UndoFinished, UndoNoted, UndoStarted};
 
 /// An entry's facts, decoded. Encoding it gives the facts again.
@@ -28,6 +29,7 @@ pub enum Event {
     Catalog(CatalogEvent),
     Key(KeyEvent),
     Undo(UndoEvent),
+    Run(RunEvent),
     Rules(RulesDeclared),
     Ledger(LedgerEvent),
     /// A `custom.*` kind, one that only the store reads, or one that is newer than this code.
@@ -49,6 +51,16 @@ pub enum CallEvent {
     Inverse(ToolInverse),
     UndoNoted(UndoNoted),
     Imported(Box<ActivityImported>),
+    Repeated(CallRepeated),
+    Claimed(CallClaimed),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum RunEvent {
+    Started(RunStarted),
+    Prompted(RunPrompted),
+    Paused(HookPaused),
 }
 
 #[derive(Debug, Serialize)]
@@ -102,6 +114,11 @@ impl Event {
             ToolInverse::KIND => read(facts, CallEvent::Inverse).map(Self::Call),
             UndoNoted::KIND => read(facts, CallEvent::UndoNoted).map(Self::Call),
             ActivityImported::KIND => read(facts, CallEvent::Imported).map(Self::Call),
+            CallRepeated::KIND => read(facts, CallEvent::Repeated).map(Self::Call),
+            CallClaimed::KIND => read(facts, CallEvent::Claimed).map(Self::Call),
+            RunStarted::KIND => read(facts, RunEvent::Started).map(Self::Run),
+            RunPrompted::KIND => read(facts, RunEvent::Prompted).map(Self::Run),
+            HookPaused::KIND => read(facts, RunEvent::Paused).map(Self::Run),
             CatalogPinned::KIND => read(facts, CatalogEvent::Pinned).map(Self::Catalog),
             CatalogChanged::KIND => read(facts, CatalogEvent::Changed).map(Self::Catalog),
             CatalogApproved::KIND => read(facts, CatalogEvent::Approved).map(Self::Catalog),

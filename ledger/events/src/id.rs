@@ -21,6 +21,12 @@ impl Id {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// A name that may hold anything, with a dash for each character that an id cannot have.
+    pub fn lossy(name: &str) -> Option<Self> {
+        let legal = |char: char| if is_name(char.encode_utf8(&mut [0; 4]), 1) { char } else { '-' };
+        name.chars().take(MAX_ID_BYTES).map(legal).collect::<String>().try_into().ok()
+    }
 }
 
 impl TryFrom<String> for Id {

@@ -1,9 +1,11 @@
-//! `activity.imported`: one whole row of another gateway's export, on the stream `call/<its id>`.
+//! `activity.imported`: one whole row that is told after the fact, on the stream `call/<its id>`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::call::{Class, DataSensitivity};
+use crate::call::{Class, DataSensitivity, Outcome};
+use crate::origin::Origin;
+use crate::run::Team;
 use crate::{Facts, Id};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,29 @@ pub struct ActivityImported {
     pub sensitivity: Option<DataSensitivity>,
     pub duration_ms: Option<u64>,
     pub has_secret: bool,
+    /// Absent on a row of another gateway's export, as are those below.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    #[serde(default, skip_serializing_if = "Team::is_none")]
+    pub team: Team,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub organization_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    /// Whether the tool is known never to have run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_sent: bool,
+}
+
+impl ActivityImported {
+    /// Whether a transcript had no end of it yet, so that a later import may bring one.
+    pub fn awaits_outcome(&self) -> bool {
+        self.origin.is_some() && self.status == Outcome::Unknown.as_str()
+    }
 }
 
 impl Facts for ActivityImported {
@@ -35,4 +60,8 @@ pub struct ImportedContent {
     pub reason: Option<String>,
     pub response: Option<Value>,
     pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }

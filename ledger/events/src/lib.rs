@@ -18,17 +18,21 @@ pub mod identity;
 pub mod import;
 pub mod leader;
 pub mod memory;
+pub mod origin;
 pub mod recovery;
 pub mod rules;
 pub mod run;
 pub mod schema;
+pub mod session;
 mod text;
 pub mod time;
 pub mod trace;
 pub mod undo;
 
 pub use check::{Author, MAX_NAME_BYTES, check};
-pub use event::{CallEvent, CatalogEvent, Decoded, Event, KeyEvent, LedgerEvent, UndoEvent};
+pub use event::{
+    CallEvent, CatalogEvent, Decoded, Event, KeyEvent, LedgerEvent, RunEvent, UndoEvent,
+};
 pub use facts::{Facts, content_of, encode_content};
 pub use id::{Id, InvalidId};
 pub use text::{open_text, read_bytes, read_text};

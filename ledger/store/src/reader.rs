@@ -130,18 +130,40 @@ impl Reader {
 
     /// The positions from `from` on, in order, in every stream whose name begins with `prefix`.
     pub fn streams_under(&self, prefix: &str, from: Seq) -> Result<Vec<Seq>, ReadError> {
-        let wanted = from..=self.head();
-        let mut keys = self.db.rocks.raw_iterator_cf(self.db.family(Family::Streams));
-        keys.seek(prefix);
         let mut seqs = Vec::new();
-        while let Some(key) = keys.key().filter(|key| key.starts_with(prefix.as_bytes())) {
-            let seq = key.last_chunk().map(|bytes| Seq(u64::from_be_bytes(*bytes)));
-            seqs.extend(seq.filter(|seq| wanted.contains(seq)));
-            keys.next();
-        }
-        keys.status()?;
+        self.visit_streams(prefix, |_, seq| seqs.extend((seq >= from).then_some(seq)))?;
         seqs.sort_unstable();
         Ok(seqs)
+    }
+
+    /// Every stream whose name begins with `prefix`, by name, with the position of its last entry.
+    pub fn stream_ends(&self, prefix: &str) -> Result<Vec<(String, Seq)>, ReadError> {
+        let mut ends: Vec<(String, Seq)> = Vec::new();
+        self.visit_streams(prefix, |stream, seq| match ends.last_mut() {
+            Some((name, end)) if name.as_bytes() == stream => *end = seq,
+            _ => ends.push((String::from_utf8_lossy(stream).into_owned(), seq)),
+        })?;
+        Ok(ends)
+    }
+
+    fn visit_streams(
+        &self,
+        prefix: &str,
+        mut visit: impl FnMut(&[u8], Seq),
+    ) -> Result<(), ReadError> {
+        let head = self.head();
+        let mut keys = self.db.rocks.raw_iterator_cf(self.db.family(Family::Streams));
+        keys.seek(prefix);
+        while let Some(key) = keys.key().filter(|key| key.starts_with(prefix.as_bytes())) {
+            if let Some(([stream @ .., 0], seq)) = key.split_last_chunk()
+                && let seq = Seq(u64::from_be_bytes(*seq))
+                && seq <= head
+            {
+                visit(stream, seq);
+            }
+            keys.next();
+        }
+        Ok(keys.status()?)
     }
 
     /// A page of one stream's entries, from `from` on.

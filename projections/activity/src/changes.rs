@@ -90,7 +90,10 @@ impl Activity {
         let mut rows = Vec::new();
         if let Some(id) = Row::id_of(&entry.record) {
             let before = view::row_at(self.ledger.reader(), id, entry.record.seq.previous())?;
-            rows.extend(Row::after(before.as_ref(), &entry));
+            let was_shown = before.as_ref().is_some_and(|before| !before.is_hidden);
+            rows.extend(
+                Row::after(before.as_ref(), &entry).filter(|row| was_shown || !row.is_hidden),
+            );
         }
         Ok((entry, rows))
     }

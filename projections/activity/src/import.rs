@@ -72,12 +72,20 @@ fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Er
         sensitivity: Error::parse_optional("data_sensitivity", intent.data_sensitivity.as_deref())?,
         duration_ms: row.duration_ms,
         has_secret: row.has_secret,
+        origin: None,
+        class: None,
+        team: Default::default(),
+        project_id: None,
+        organization_id: None,
+        traceparent: None,
+        never_sent: false,
     };
     let content = ImportedContent {
         arguments: Error::parse_optional("arguments_json:", row.arguments_json.as_deref())?,
         reason: intent.reason,
         response: Error::parse_optional("response_json:", row.response_json.as_deref())?,
         error: row.message,
+        ..ImportedContent::default()
     };
     Ok((Error::parse("id", &row.id)?, facts, content))
 }

@@ -7,6 +7,7 @@ mod message;
 mod open_calls;
 mod queries;
 mod scope;
+mod subject;
 pub mod view;
 
 use std::sync::Arc;

@@ -10,10 +10,12 @@ use deedlog_store::{Detail, ReadError, Reader};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::subject::Subject;
 use crate::view::{Row, RowType, Status};
 
 /// In a list, a longer text is cut.
 const BRIEF_BYTES: usize = 4096;
+const BRIEF_PATHS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Depth {
@@ -52,6 +54,10 @@ pub(crate) fn facts_only(row: Row) -> ActivityRow {
         code: row.code,
         warning: row.warning,
         has_secret: row.has_secret,
+        source: row.source.map(|source| source.to_string()),
+        client: row.client.map(|client| client.to_string()),
+        subagent: row.subagent,
+        subagent_id: row.subagent_id,
         ..ActivityRow::default()
     }
 }
@@ -73,8 +79,16 @@ pub(crate) fn with_texts(
     }
 
     let decision: DecisionContent = read_content(ledger, seq, &mut shown)?;
+    let Subject { summary, paths } = Subject::of(&decision);
+    shown.summary = summary.map(|text| Depth::Brief.shorten(text));
+    shown.paths = paths;
+    shown.folder = decision.folder;
     let mut message = decision.message;
-    if depth != Depth::Brief {
+    if depth == Depth::Brief {
+        shown.paths.truncate(BRIEF_PATHS);
+        shown.paths = shown.paths.into_iter().map(|path| depth.shorten(path)).collect();
+    } else {
+        shown.details_json = decision.details.map(|json| json.get().to_owned());
         shown.arguments_json = decision.arguments.map(|json| json.get().to_owned());
     }
     if let Some(seq) = answer_seq {

@@ -69,7 +69,8 @@ impl OpenCalls {
     /// Appends `call.abandoned` for each call whose gateway has gone, or whose deadline has passed.
     pub async fn abandon_lost(&self) -> Result<(), Error> {
         let running = Filter::default().and(Field::Status, Status::Running.as_str());
-        let open = self.view.query(move |rows| Selection::new(rows, &running)?.rows().collect());
+        let open =
+            self.view.query(move |rows| Selection::with_hidden(rows, &running)?.rows().collect());
         let open: Vec<Row> = open.await?;
         let now_us = time::now_us();
         let mut pending = Vec::new();

@@ -1,18 +1,24 @@
 //! What a caller asks for, narrowed to what they may see.
 
+use std::path::PathBuf;
+
 use deedlog_command::{Error, given, require, require_role};
 use deedlog_engine::{Rows, ViewError};
 use deedlog_events::call::{Class, Code, IntentDecided};
 use deedlog_events::identity::{Grant, Principal};
+use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::MemoryEvent;
+use deedlog_events::origin::Source;
 use deedlog_events::run::RunName;
 use deedlog_events::{Facts, time};
 use deedlog_policy::access::{Action, allows, is_confined};
-use deedlog_policy::approval::{covers_call, covers_memory_command};
+use deedlog_policy::approval::{covers_call, covers_import, covers_memory_command};
+use deedlog_policy::client_tools::normalise;
 use deedlog_proto::{ActivityFilter, ActivityRow};
 use deedlog_store::{Detail, ReadError, Reader};
 
 use crate::message::{self, Depth};
+use crate::subject;
 use crate::view::{Field, Filter, Row, RowType, Selection, Status};
 
 pub(crate) struct Scope {
@@ -20,6 +26,7 @@ pub(crate) struct Scope {
     filter: Filter,
     /// In lower case.
     grep: Option<String>,
+    file: Option<PathBuf>,
     reads_content: bool,
     /// An agent reads memory's texts only under memory's own visibility rule.
     only_own: bool,
@@ -42,7 +49,8 @@ impl Scope {
             filter.terms.push((Field::Actor, caller.name.clone()));
         }
         let grep = given(&wanted.grep).map(str::to_lowercase);
-        if grep.is_some() && !only_own {
+        let file = given(&wanted.file).map(|file| normalise(file.as_ref()));
+        if (grep.is_some() || file.is_some()) && !only_own {
             require_role(caller, Action::ReadContent)?;
         }
         let reads_content = only_own || allows(caller.grant.role, Action::ReadContent);
@@ -52,6 +60,7 @@ impl Scope {
             ledger: ledger.clone(),
             filter,
             grep,
+            file,
             reads_content,
             only_own,
             confined,
@@ -59,7 +68,7 @@ impl Scope {
         })
     }
 
-    /// The rows that match all but `grep` and the reader's scopes.
+    /// The rows that match all but `grep`, `file` and the reader's scopes.
     pub(crate) fn indexed<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         let mut selection = Selection::new(rows, &self.filter)?;
         if self.filters_by_tool() {
@@ -104,26 +113,34 @@ impl Scope {
 
     pub(crate) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         let mut selection = self.indexed(rows)?;
-        if self.grep.is_some() || self.confined.is_some() {
+        if self.reads_rows() || self.confined.is_some() {
             selection.retain(|row| Ok(self.matches(row)?))?;
         }
         Ok(selection)
     }
 
     pub(crate) fn matches(&self, row: &Row) -> Result<bool, ReadError> {
-        match &self.grep {
-            _ if self.filters_by_tool() && self.is_of_unknown_tool(row) => Ok(false),
-            _ if !self.filter.matches(row) || !self.is_within_scopes(row)? => Ok(false),
-            Some(text) => Ok(message::mentions(&self.show(row.clone(), Depth::Request)?, text)),
-            None => Ok(true),
+        let is_untold = self.filters_by_tool() && self.is_of_unknown_tool(row);
+        if is_untold || !self.filter.matches(row) || !self.is_within_scopes(row)? {
+            return Ok(false);
+        } else if !self.reads_rows() {
+            return Ok(true);
         }
+        let shown = self.show(row.clone(), Depth::Request)?;
+        Ok(self.grep.as_ref().is_none_or(|text| message::mentions(&shown, text))
+            && self.file.as_ref().is_none_or(|file| subject::names(&shown.paths, file)))
     }
 
-    /// An imported row has no decision, and so lies within no scope.
+    /// Whether the filter asks for what only a row's content can tell.
+    fn reads_rows(&self) -> bool {
+        self.grep.is_some() || self.file.is_some()
+    }
+
     fn is_within_scopes(&self, row: &Row) -> Result<bool, ReadError> {
         let Some(grant) = &self.confined else { return Ok(true) };
         let record = self.ledger.get(row.seq, Detail::Facts)?.record;
         Ok(IntentDecided::of(&record).is_some_and(|call| covers_call(grant, &call))
+            || ActivityImported::of(&record).is_some_and(|row| covers_import(grant, &row))
             || MemoryEvent::of(&record).is_some_and(|it| covers_memory_command(grant, &it)))
     }
 
@@ -153,6 +170,7 @@ impl Scope {
 fn index_filter(wanted: &ActivityFilter) -> Result<Filter, Error> {
     Error::parse_optional::<Class>("intent_type", given(&wanted.intent_type))?;
     Error::parse_optional::<Status>("status", given(&wanted.status))?;
+    Error::parse_optional::<Source>("source", given(&wanted.source))?;
     let terms = [
         (Field::Tool, &wanted.tool),
         (Field::Server, &wanted.server),
@@ -160,6 +178,7 @@ fn index_filter(wanted: &ActivityFilter) -> Result<Filter, Error> {
         (Field::Status, &wanted.status),
         (Field::Intent, &wanted.intent_type),
         (Field::Type, &wanted.r#type),
+        (Field::Source, &wanted.source),
     ];
     let terms =
         terms.into_iter().filter_map(|(field, value)| Some((field, given(value)?.to_owned())));

@@ -8,7 +8,7 @@ use deedlog_command::{Caller, Error};
 use deedlog_events::Id;
 use deedlog_events::memory::*;
 use deedlog_policy::secrets::Masker;
-use deedlog_proto::{ContextPackRequest, ContextPackResponse, MemoryItem, Provenance};
+use deedlog_proto::{ContextPackRequest, ContextPackResponse, Identity, MemoryItem, Provenance};
 
 use super::index;
 use super::input::{self, MAX_QUERY_CHARS};
@@ -19,6 +19,8 @@ use crate::view::{self, AsOf, Revision};
 use crate::{Memory, meaning};
 
 const DEFAULT_ITEMS: u32 = 8;
+const OPENING_ITEMS: usize = 20;
+const OPENING_TOKENS: usize = 1500;
 /// How many memories too long for what is left of `max_tokens` are passed over, before giving up.
 const MAX_PASSED_OVER: usize = 50;
 
@@ -27,6 +29,8 @@ struct Wanted {
     query: String,
     domains: Vec<Domain>,
     projects: Vec<Id>,
+    /// Whether only memories of no project are wanted.
+    only_shared: bool,
     sensitivities: Vec<Sensitivity>,
     as_of: Option<AsOf>,
     max_items: usize,
@@ -47,6 +51,7 @@ impl Memory {
                 input::label("domains", domain, &mut warnings)
             })?,
             projects: input::ids("projects", &request.projects)?,
+            only_shared: false,
             sensitivities: input::list(
                 "sensitivity_allowed",
                 &request.sensitivity_allowed,
@@ -91,12 +96,46 @@ impl Memory {
         pack.warnings.extend(warnings);
         Ok(pack)
     }
+
+    /// The newest memories that a run may be handed unasked: none that is sensitive. Where there are
+    /// none, nothing is recorded.
+    pub async fn opening_pack(
+        self: &Arc<Self>,
+        caller: &Caller,
+        identity: Identity,
+    ) -> Result<Vec<MemoryItem>, Error> {
+        let has_project = !identity.project_scope.is_empty() || !caller.grant.projects.is_empty();
+        let caller = MemoryCaller::for_read(caller, Some(identity))?;
+        let wanted = Wanted {
+            query: String::new(),
+            domains: Domain::ALL.iter().copied().filter(|domain| !domain.is_restricted()).collect(),
+            projects: Vec::new(),
+            only_shared: !has_project,
+            sensitivities: Sensitivity::ALL
+                .iter()
+                .copied()
+                .filter(|it| !it.is_sensitive())
+                .collect(),
+            as_of: None,
+            max_items: OPENING_ITEMS,
+            max_tokens: OPENING_TOKENS,
+        };
+        let memories =
+            self.read(&caller, move |reader| reader.pack(&wanted)).await?.relevant_memories;
+        if !memories.is_empty() {
+            let event = caller.event(Command::ContextPack, Outcome::Read, None);
+            self.record_read(&caller, MemoryEvent { handed: handed(&memories), ..event }, None)
+                .await?;
+        }
+        Ok(memories)
+    }
 }
 
 impl Wanted {
     fn admits(&self, scope: &MemoryScope) -> bool {
         (self.domains.is_empty() || self.domains.contains(&scope.domain))
             && (self.sensitivities.is_empty() || self.sensitivities.contains(&scope.sensitivity))
+            && !(self.only_shared && scope.project.is_some())
             && (self.projects.is_empty()
                 || scope.project.as_ref().is_some_and(|project| self.projects.contains(project)))
     }

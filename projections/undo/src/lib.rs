@@ -2,12 +2,15 @@
 //!
 //! This crate plans an undo from the record, and reverts memory. A gateway makes the compensating calls.
 
+mod finding;
 mod inverse;
 mod plan;
 mod queries;
 mod rows;
+mod run_change;
 mod step;
 mod trace;
+mod turns;
 mod undoing;
 pub mod view;
 mod visibility;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use deedlog_activity::page_limit;
-use deedlog_chain::Seq;
 use deedlog_command::{Caller, Error, Pages, given};
 use deedlog_engine::{Rows, ViewError};
 use deedlog_events::run::RunName;
@@ -13,11 +12,13 @@ use deedlog_proto::{
     ActivityFilter, GetRunRequest, GetRunResponse, ListActivityRequest, ListRunsRequest,
     ListRunsResponse, SummarizeActivityRequest, WatchRunsRequest,
 };
+use deedlog_store::Reader;
 use futures::{StreamExt, TryStreamExt};
 
 use crate::Runs;
-use crate::view::{self, Run};
-use crate::visibility::{Visibility, message};
+use crate::turns::{self, PageEnds};
+use crate::view::{self, Place, Run};
+use crate::visibility::Visibility;
 
 impl Runs {
     /// The most recently active first. An empty `agent` or `since` filters nothing.
@@ -27,16 +28,14 @@ impl Runs {
         request: ListRunsRequest,
     ) -> Result<ListRunsResponse, Error> {
         let ListRunsRequest { agent, since, limit, cursor } = request;
-        let cursor = given(&cursor).map(|cursor| cursor.parse().map(Seq)).transpose();
-        let cursor = cursor.map_err(|_| {
-            Error::Invalid("cursor must be the next_cursor of an earlier page".into())
-        })?;
+        let cursor = Error::parse_optional("cursor", given(&cursor))?;
         let limit = page_limit(limit)?;
         let visibility = Visibility::of(caller)?;
         let since_us = parse_since(&since)?.unwrap_or(i64::MIN);
+        let ledger = self.ledger.reader().clone();
         let page = self.view.query(move |rows| {
             let mut found = Vec::new();
-            view::latest(rows, cursor.unwrap_or(Seq(u64::MAX)), |run| {
+            view::latest(rows, cursor.unwrap_or(Place::LATEST), |run| {
                 let is_recent = run.updated_us >= since_us;
                 if is_recent
                     && visibility.sees(&run.actor)
@@ -44,14 +43,13 @@ impl Runs {
                 {
                     found.push(run);
                 }
-                is_recent && found.len() <= limit
+                Ok(is_recent && found.len() <= limit)
             })?;
-            let next_cursor =
-                (found.len() > limit).then(|| found[limit - 1].updated_seq.to_string());
+            let next_cursor = (found.len() > limit).then(|| found[limit - 1].place().to_string());
             found.truncate(limit);
             let runs = found
                 .into_iter()
-                .map(|run| visibility.show(rows, run))
+                .map(|run| visibility.show(rows, &ledger, run))
                 .collect::<Result<_, _>>()?;
             Ok(ListRunsResponse { runs, as_of_seq: rows.seq()?.0, next_cursor })
         });
@@ -69,18 +67,28 @@ impl Runs {
         let run = self.find(caller, &name).await?;
         let run_id = RunName::from(run.key.clone()).into();
         let filter = Some(ActivityFilter { run_id, ..ActivityFilter::default() });
+        let is_newest = cursor.is_empty();
         let timeline = ListActivityRequest { filter: filter.clone(), limit, cursor, offset: 0 };
         let (page, summary) = tokio::try_join!(
             self.activity.list(caller, timeline),
             self.activity.summarize(caller, SummarizeActivityRequest { filter }),
         )?;
-        Ok(GetRunResponse {
-            run: Some(message(name, run)),
-            timeline: page.activities,
-            total: page.total,
-            by_status: summary.by_status,
-            next_cursor: page.next_cursor,
-        })
+        let visibility = Visibility::of(caller)?;
+        let ledger = self.ledger.reader().clone();
+        let shown = self.view.query(move |rows| {
+            let mut timeline = page.activities.clone();
+            let ends = PageEnds { is_newest, is_oldest: page.next_cursor.is_none() };
+            let prompts = view::prompts(rows, &run.key)?;
+            Ok(GetRunResponse {
+                turns: turns::number(&ledger, &visibility, &prompts, &mut timeline, ends)?,
+                run: Some(visibility.show_as(name.clone(), &ledger, run.clone())?),
+                timeline,
+                total: page.total,
+                by_status: summary.by_status.clone(),
+                next_cursor: page.next_cursor.clone(),
+            })
+        });
+        Ok(shown.await?)
     }
 
     /// The one run that `name` means to this caller.
@@ -107,11 +115,15 @@ impl Runs {
     ) -> Result<Pages<proto::Run>, Error> {
         let visibility = Visibility::of(caller)?;
         let view = self.view.clone();
+        let ledger = self.ledger.reader().clone();
         let pages = self.ledger.watch_decoded(caller, request.from_seq);
         let changed = pages.and_then(move |page| {
             let view = view.clone();
             let visibility = visibility.clone();
-            async move { Ok(view.query(move |rows| changed_by(rows, &page, &visibility)).await?) }
+            let ledger = ledger.clone();
+            async move {
+                Ok(view.query(move |rows| changed_by(rows, &ledger, &page, &visibility)).await?)
+            }
         });
         Ok(changed.boxed())
     }
@@ -119,6 +131,7 @@ impl Runs {
 
 fn changed_by(
     rows: &Rows<'_>,
+    ledger: &Reader,
     page: &[Decoded],
     visibility: &Visibility,
 ) -> Result<Vec<proto::Run>, ViewError> {
@@ -131,7 +144,7 @@ fn changed_by(
     let last = page.last().map(|entry| entry.record.seq);
     changed.retain(|run| Some(run.updated_seq) <= last && visibility.sees(&run.actor));
     changed.sort_by_key(|run| run.updated_seq);
-    changed.into_iter().map(|run| visibility.show(rows, run)).collect()
+    changed.into_iter().map(|run| visibility.show(rows, ledger, run)).collect()
 }
 
 pub(crate) fn parse_since(since: &str) -> Result<Option<i64>, Error> {

@@ -3,23 +3,28 @@
 //! | key | value |
 //! |---|---|
 //! | `r` id, 0, team | the run |
-//! | `o` !seq | the run that this entry was the last to change |
+//! | `o` !time, !seq | the run that was last active then |
+//! | `t` id, 0, team, 0, time, seq | a prompt of that run |
 //! | `c` stream | the run of a held call, which it keeps whatever run its caller repeats it in |
 //! | `h` memory, 0, revision, run | the first context pack that handed that revision to that run |
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use deedlog_chain::{Record, Seq};
-use deedlog_engine::{Fold, Rows, ViewError, decode};
-use deedlog_events::call::{CallType, Class, Decision, IntentDecided};
-use deedlog_events::import::ActivityImported;
+use deedlog_engine::{Fold, Rows, ViewError, decode, prefix_end};
+use deedlog_events::call::Class;
 use deedlog_events::memory::{Command, MemoryEvent};
-use deedlog_events::run::{RunKey, Team};
-use deedlog_events::undo::{self, UndoState};
-use deedlog_events::{CallEvent, Decoded, Event, Id, UndoEvent};
+use deedlog_events::origin::Client;
+use deedlog_events::run::RunKey;
+use deedlog_events::undo::UndoState;
+use deedlog_events::{Decoded, Event, Id};
 use serde::{Deserialize, Serialize};
 
-pub const FOLD: Fold = Fold { name: "runs", version: 2, is_costly: false, apply };
+use crate::run_change::{Effect, RunChange};
+
+pub const FOLD: Fold = Fold { name: "runs", version: 3, is_costly: false, apply };
 
 /// No count includes the work of an undo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +42,41 @@ pub struct Run {
     pub refused_calls: u64,
     pub memory_changes: u64,
     pub undo: UndoState,
+    /// Of a coding agent's run: the client, and the entries that have its folder.
+    pub client: Option<Client>,
+    pub start_seqs: Vec<Seq>,
+    pub turns: u32,
+    pub first_prompt: Option<Prompt>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Prompt {
+    pub time_us: i64,
+    pub seq: Seq,
+}
+
+/// A run's place among the runs, by when it was last active. As text it is a page's cursor.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Place(i64, Seq);
+
+impl Place {
+    pub const LATEST: Self = Self(i64::MAX, Seq(u64::MAX));
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse =
+            |(time, seq): (&str, &str)| Some(Self(time.parse().ok()?, Seq(seq.parse().ok()?)));
+        text.split_once('.').and_then(parse).ok_or("must be the next_cursor of an earlier page")
+    }
 }
 
 /// A context pack that held one revision of a memory.
@@ -49,36 +89,9 @@ pub struct Delivery {
     pub time_us: i64,
 }
 
-/// What an entry is to its run.
-#[derive(Clone, Copy)]
-enum Effect {
-    Read,
-    Change,
-    Refusal,
-    Hold,
-    MemoryChange,
-    Undo(UndoState),
-    Other,
-}
-
-impl Effect {
-    fn of_class(class: Option<Class>) -> Self {
-        if class == Some(Class::Read) { Self::Read } else { Self::Change }
-    }
-}
-
-struct RunChange {
-    run: RunKey,
-    agent: Option<String>,
-    principal: Option<String>,
-    effect: Effect,
-    /// Whether it uses the approval of a held call.
-    releases: bool,
-}
-
 /// The run that an entry changes.
 pub fn id_of(rows: &Rows<'_>, entry: &Decoded) -> Result<Option<RunKey>, ViewError> {
-    RunChange::of(entry).map(|change| change.run(rows, &entry.record)).transpose()
+    RunChange::of(entry).map(|change| run_of(rows, &entry.record, &change)).transpose()
 }
 
 pub fn get(rows: &Rows<'_>, run: &RunKey) -> Result<Option<Run>, ViewError> {
@@ -90,14 +103,35 @@ pub fn with_id(rows: &Rows<'_>, id: &Id) -> Result<Vec<Run>, ViewError> {
     rows.all(format!("r{id}\0").as_bytes())
 }
 
-/// Visits the runs last changed before entry `before`, the latest first, while `visit` says true.
+/// The first runs whose ids begin with `prefix`, of those that `keep` accepts.
+pub fn with_prefix(
+    rows: &Rows<'_>,
+    prefix: &Id,
+    limit: usize,
+    keep: impl Fn(&Run) -> bool,
+) -> Result<Vec<Run>, ViewError> {
+    let start = format!("r{prefix}").into_bytes();
+    let mut found = Vec::new();
+    rows.scan(&start, &prefix_end(&start), |_, run| {
+        found.extend(Some(decode(run)?).filter(&keep));
+        Ok(found.len() < limit)
+    })?;
+    Ok(found)
+}
+
+/// Oldest first. The first begins turn 1.
+pub fn prompts(rows: &Rows<'_>, run: &RunKey) -> Result<Vec<Prompt>, ViewError> {
+    rows.all(&prompts_prefix(run))
+}
+
+/// Visits the runs that were last active before `before`, the latest first, while `visit` says true.
 pub fn latest(
     rows: &Rows<'_>,
-    before: Seq,
-    mut visit: impl FnMut(Run) -> bool,
+    before: Place,
+    mut visit: impl FnMut(Run) -> Result<bool, ViewError>,
 ) -> Result<(), ViewError> {
-    rows.scan(&order_key(before.previous()), b"p", |_, id| {
-        Ok(get(rows, &decode(id)?)?.is_none_or(&mut visit))
+    rows.scan(&order_key(Place(before.0, before.1.previous())), b"p", |_, id| {
+        get(rows, &decode(id)?)?.map_or(Ok(true), &mut visit)
     })
 }
 
@@ -109,8 +143,22 @@ fn run_key(run: &RunKey) -> Vec<u8> {
     format!("r{}\0{}", run.id, run.team.as_str()).into_bytes()
 }
 
-fn order_key(seq: Seq) -> Vec<u8> {
-    [&b"o"[..], &(!seq.0).to_be_bytes()].concat()
+fn order_key(Place(time_us, seq): Place) -> Vec<u8> {
+    [&b"o"[..], &(!sortable(time_us)).to_be_bytes(), &(!seq.0).to_be_bytes()].concat()
+}
+
+fn prompts_prefix(run: &RunKey) -> Vec<u8> {
+    format!("t{}\0{}\0", run.id, run.team.as_str()).into_bytes()
+}
+
+fn prompt_key(run: &RunKey, prompt: Prompt) -> Vec<u8> {
+    [&prompts_prefix(run)[..], &sortable(prompt.time_us).to_be_bytes(), &prompt.seq.0.to_be_bytes()]
+        .concat()
+}
+
+/// A number whose bytes sort as the times do, before 1970 too.
+fn sortable(time_us: i64) -> u64 {
+    time_us.abs_diff(i64::MIN)
 }
 
 fn held_key(record: &Record) -> Vec<u8> {
@@ -131,22 +179,26 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             note_deliveries(rows, record, pack)?;
         }
         let Some(mut change) = RunChange::of(entry) else { continue };
-        change.run = change.run(rows, record)?;
+        change.run = run_of(rows, record, &change)?;
         if matches!(change.effect, Effect::Hold) && rows.get_bytes(&held_key(record))?.is_none() {
             rows.put(held_key(record), &change.run);
         }
         let mut run = match changed.remove(&change.run) {
             Some(run) => run,
             None => get(rows, &change.run)?
-                .inspect(|stored| rows.delete(order_key(stored.updated_seq)))
-                .unwrap_or_else(|| change.first(record)),
+                .inspect(|stored| rows.delete(order_key(stored.place())))
+                .unwrap_or_else(|| Run::begun_by(record, &change)),
         };
-        run.take(record, change.effect);
+        if matches!(change.effect, Effect::Prompt) {
+            let prompt = Prompt { time_us: change.time_us(record), seq: record.seq };
+            rows.put(prompt_key(&change.run, prompt), &prompt);
+        }
+        run.take(record, &change);
         changed.insert(change.run, run);
     }
     for (id, run) in &changed {
         rows.put(run_key(id), run);
-        rows.put(order_key(run.updated_seq), id);
+        rows.put(order_key(run.place()), id);
     }
     Ok(())
 }
@@ -172,123 +224,72 @@ fn note_deliveries(
     Ok(())
 }
 
-impl RunChange {
-    fn of(entry: &Decoded) -> Option<Self> {
-        match &entry.event {
-            Event::Call(CallEvent::Decided(call)) => Self::of_decision(call),
-            Event::Call(CallEvent::Imported(row)) => Self::of_import(row),
-            Event::Memory(event) => Self::of_memory(&entry.record, event),
-            Event::Undo(UndoEvent::Started(undo)) => {
-                Some(Self::new(&undo.run_id, &undo.team, Effect::Undo(UndoState::Started)))
-            }
-            Event::Undo(UndoEvent::Finished(undo)) => {
-                let state = match (undo.undone, undo.left) {
-                    (0, _) => UndoState::None,
-                    (_, 0) => UndoState::Undone,
-                    _ => UndoState::Partial,
-                };
-                Some(Self::new(&undo.run_id, &undo.team, Effect::Undo(state)))
-            }
-            Event::Call(
-                CallEvent::Completed(_)
-                | CallEvent::Abandoned(_)
-                | CallEvent::Answered(_)
-                | CallEvent::Expired(_)
-                | CallEvent::Snapshot(_)
-                | CallEvent::Inverse(_)
-                | CallEvent::UndoNoted(_),
-            )
-            | Event::Undo(UndoEvent::Checked(_))
-            | Event::Catalog(_)
-            | Event::Key(_)
-            | Event::Rules(_)
-            | Event::Ledger(_)
-            | Event::Other
-            | Event::Unreadable => None,
-        }
+/// The run of a change. A held call stays in the run that it was held in.
+fn run_of(rows: &Rows<'_>, record: &Record, change: &RunChange) -> Result<RunKey, ViewError> {
+    let held_in = if change.releases { rows.get(&held_key(record))? } else { None };
+    Ok(held_in.unwrap_or_else(|| change.run.clone()))
+}
+
+impl Run {
+    pub fn place(&self) -> Place {
+        Place(self.updated_us, self.updated_seq)
     }
 
-    fn new(id: &Id, team: &Team, effect: Effect) -> Self {
-        let run = RunKey { id: id.clone(), team: team.clone() };
-        Self { run, agent: None, principal: None, effect, releases: false }
-    }
-
-    fn of_decision(call: &IntentDecided) -> Option<Self> {
-        let effect = match call.decision {
-            Decision::Held => Effect::Hold,
-            _ if call.undoes.is_some() => Effect::Other,
-            Decision::Denied => Effect::Refusal,
-            Decision::Allowed if call.call_type == CallType::ToolCall => {
-                Effect::of_class(call.class.or(call.operation))
-            }
-            Decision::Allowed => Effect::Other,
-        };
-        let change = Self::new(call.run_id.as_ref()?, &call.team, effect);
-        Some(Self {
-            agent: call.agent.clone(),
-            principal: call.principal.clone(),
-            releases: call.answer.is_some(),
-            ..change
-        })
-    }
-
-    fn of_import(row: &ActivityImported) -> Option<Self> {
-        let effect = match row.status.as_str() {
-            "blocked" => Effect::Refusal,
-            _ if row.source_type.as_str() == "tool_call" => Effect::of_class(row.operation),
-            _ => Effect::Other,
-        };
-        let change = Self::new(row.run_id.as_ref()?, &Team::default(), effect);
-        Some(Self { agent: row.agent.clone(), ..change })
-    }
-
-    fn of_memory(record: &Record, event: &MemoryEvent) -> Option<Self> {
-        let is_change = !event.changes.is_empty() && undo::reversed_by(&record.id).is_none();
-        let effect = if is_change { Effect::MemoryChange } else { Effect::Other };
-        let change = Self::new(event.claims.run_id.as_ref()?, &event.team, effect);
-        Some(Self { agent: Some(event.agent.clone()), ..change })
-    }
-
-    fn run(&self, rows: &Rows<'_>, record: &Record) -> Result<RunKey, ViewError> {
-        let held_in = if self.releases { rows.get(&held_key(record))? } else { None };
-        Ok(held_in.unwrap_or_else(|| self.run.clone()))
-    }
-
-    fn first(&self, record: &Record) -> Run {
-        let principal = self.principal.as_ref().unwrap_or(&record.actor);
-        Run {
-            key: self.run.clone(),
+    fn begun_by(record: &Record, change: &RunChange) -> Self {
+        let principal = change.principal.as_ref().unwrap_or(&record.actor);
+        Self {
+            key: change.run.clone(),
             actor: record.actor.clone(),
-            agent: self.agent.as_ref().unwrap_or(principal).clone(),
+            agent: change.agent.as_ref().unwrap_or(principal).clone(),
             principal: principal.clone(),
-            started_us: record.time_us,
-            updated_us: record.time_us,
+            started_us: change.time_us(record),
+            updated_us: change.time_us(record),
             updated_seq: record.seq,
             calls: 0,
             changing_calls: 0,
             refused_calls: 0,
             memory_changes: 0,
             undo: UndoState::None,
+            client: None,
+            start_seqs: Vec::new(),
+            turns: 0,
+            first_prompt: None,
         }
     }
-}
 
-impl Run {
-    fn take(&mut self, record: &Record, effect: Effect) {
-        self.updated_us = record.time_us;
+    fn take(&mut self, record: &Record, change: &RunChange) {
+        let time_us = change.time_us(record);
+        self.started_us = self.started_us.min(time_us);
+        self.updated_us = self.updated_us.max(time_us);
         self.updated_seq = record.seq;
-        match effect {
+        match change.effect {
             Effect::Read => self.calls += 1,
             Effect::Change => {
                 self.calls += 1;
                 self.changing_calls += 1;
             }
+            Effect::CountedTwice(class) => {
+                self.calls = self.calls.saturating_sub(1);
+                self.changing_calls =
+                    self.changing_calls.saturating_sub(u64::from(class > Class::Read));
+            }
             Effect::Refusal => self.refused_calls += 1,
             Effect::MemoryChange => self.memory_changes += 1,
             Effect::Undo(state) => self.undo = state,
+            Effect::Start(client) => {
+                self.client.get_or_insert(client);
+                self.start_seqs.push(record.seq);
+            }
+            Effect::Prompt => {
+                let prompt = Prompt { time_us, seq: record.seq };
+                self.turns += 1;
+                self.first_prompt =
+                    Some(self.first_prompt.map_or(prompt, |first| first.min(prompt)));
+            }
             Effect::Hold | Effect::Other => {}
         }
-        if matches!(effect, Effect::Change | Effect::MemoryChange) && self.undo == UndoState::Undone
+        if matches!(change.effect, Effect::Change | Effect::MemoryChange)
+            && self.undo == UndoState::Undone
         {
             self.undo = UndoState::Partial;
         }

@@ -6,7 +6,9 @@ use deedlog_events::run::{RunKey, RunName, Team};
 use deedlog_events::time;
 use deedlog_policy::access::{Action, allows};
 use deedlog_proto as proto;
+use deedlog_store::{ReadError, Reader};
 
+use crate::turns;
 use crate::view::{self, Run};
 
 /// How much of the record a caller sees: as in activity, an agent sees its own.
@@ -28,6 +30,11 @@ impl Visibility {
 
     pub(crate) fn sees(&self, actor: &str) -> bool {
         self.only.as_ref().is_none_or(|own| own == actor)
+    }
+
+    /// Whether it may read the content that `actor` recorded.
+    pub(crate) fn reads(&self, actor: &str) -> bool {
+        self.reads_content && self.sees(actor)
     }
 
     /// The runs that a name can mean to this caller. Its own team's run goes before any other.
@@ -52,14 +59,35 @@ impl Visibility {
     }
 
     /// A run under its id alone, unless that could mean another run.
-    pub(crate) fn show(&self, rows: &Rows<'_>, run: Run) -> Result<proto::Run, ViewError> {
+    pub(crate) fn show(
+        &self,
+        rows: &Rows<'_>,
+        ledger: &Reader,
+        run: Run,
+    ) -> Result<proto::Run, ViewError> {
         let id_alone = RunName { id: run.key.id.clone(), team: None };
         let is_clear = self.runs_named(rows, &id_alone)?.iter().all(|other| other.key == run.key);
         let name = if is_clear { id_alone } else { run.key.clone().into() };
-        Ok(message(name, run))
+        Ok(self.show_as(name, ledger, run)?)
+    }
+
+    pub(crate) fn show_as(
+        &self,
+        name: RunName,
+        ledger: &Reader,
+        run: Run,
+    ) -> Result<proto::Run, ReadError> {
+        let folder = turns::start_of(ledger, self, &run)?.map(|start| start.folder);
+        let first_prompt = run.first_prompt.map(|prompt| turns::prompt_text(ledger, self, &prompt));
+        Ok(proto::Run {
+            folder: folder.filter(|folder| !folder.is_empty()),
+            first_prompt: first_prompt.transpose()?.flatten(),
+            ..message(name, run)
+        })
     }
 }
 
+/// With no content.
 pub(crate) fn message(name: RunName, run: Run) -> proto::Run {
     proto::Run {
         id: name.into(),
@@ -73,5 +101,9 @@ pub(crate) fn message(name: RunName, run: Run) -> proto::Run {
         refused_calls: run.refused_calls,
         memory_changes: run.memory_changes,
         undo_state: run.undo.to_string(),
+        client: run.client.map(|client| client.to_string()),
+        turns: run.turns,
+        folder: None,
+        first_prompt: None,
     }
 }

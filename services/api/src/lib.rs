@@ -14,6 +14,7 @@ mod grpc;
 mod ledger_link;
 mod mcp;
 mod monitoring;
+mod otlp;
 mod paths;
 mod poll;
 mod quota;

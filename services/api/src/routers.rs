@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
+use deedlog_agents::Agents;
 use deedlog_client::Client;
 use deedlog_config::Config;
 use deedlog_events::identity::{Grant, Principal, Role};
@@ -19,7 +20,7 @@ use tower::ServiceExt;
 use crate::admission::{Admission, Bodies, admit, admit_body, time_body};
 use crate::backend::{Backend, Process};
 use crate::connections::hold_open;
-use crate::{auth, grpc, mcp, monitoring, paths, rest, usage};
+use crate::{auth, grpc, mcp, monitoring, otlp, paths, rest, usage};
 
 pub struct Api {
     backend: Arc<Backend>,
@@ -36,6 +37,7 @@ impl Api {
             usage: Arc::new(usage::Usage::new()),
             dashboard: Default::default(),
             own_gateway: OnceLock::new(),
+            agents: OnceLock::new(),
         });
         let grpc = grpc::routes(&backend).await;
 
@@ -56,7 +58,11 @@ impl Api {
         );
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
         let gateway = Gateway::new(config, client.clone(), node.erasure.results_dir());
-        backend.own_gateway.get_or_init(|| (LiveGateway::new(gateway), client));
+        let gateway = LiveGateway::new(gateway);
+        backend
+            .agents
+            .get_or_init(|| Agents::new(Arc::clone(&node), Arc::clone(&gateway), client.clone()));
+        backend.own_gateway.get_or_init(|| (gateway, client));
 
         let api = Self { backend, grpc, authenticator, port_rules };
         api.backend.dashboard.port.prepare(api.port_router(node.ledger.stopping().clone()));
@@ -89,7 +95,8 @@ impl Api {
         let backend = &self.backend;
         let mcp = mcp::routes(self.gateway(), backend.gateway_client().clone(), stop)
             .layer(from_fn_with_state(Arc::clone(&self.authenticator), auth::only_calls));
-        let keyed = self.grpc.clone().merge(mcp).merge(rest::routes(backend));
+        let keyed =
+            self.grpc.clone().merge(mcp).merge(rest::routes(backend)).merge(otlp::routes(backend));
         let metrics = get(monitoring::of_node).with_state(Arc::clone(backend));
         let open = Router::new()
             .route("/healthz", get("ok\n"))

@@ -1,12 +1,14 @@
 //! The options that every command takes: which data, which config, which node.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use deedlog_chain::Checkpoint;
 use deedlog_client::Client;
 use deedlog_config::{Config, Usage};
+use deedlog_hook::Places;
+use deedlog_hook::notes::Notes;
 use deedlog_server::{Connector, Local, Reloader};
-use etcetera::BaseStrategy;
 
 use crate::exit::{Exit, Outcome};
 use crate::logs;
@@ -15,18 +17,8 @@ use crate::output::Format;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub(crate) struct Globals {
-    /// The data directory [default: ~/.local/share/deedlog]
-    #[arg(long, global = true, env = "DEEDLOG_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// The config file [default: ~/.config/deedlog/deedlog.json]
-    #[arg(long, global = true, env = "DEEDLOG_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// A remote node, whose key is in DEEDLOG_KEY. Of several, with commas, the leader is used
-    #[arg(long, global = true)]
-    url: Vec<String>,
-    /// The authority that vouches for https nodes, in PEM [default: the system's]
-    #[arg(long, global = true, env = "DEEDLOG_CA", value_name = "FILE")]
-    ca: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) places: Places,
     #[arg(short, long, global = true, value_enum, default_value = "table", value_name = "FORMAT")]
     output: Format,
     /// How the log on standard error is written
@@ -50,19 +42,23 @@ pub(crate) struct Context {
     pub(crate) url: Option<String>,
     pub(crate) connector: Connector,
     pub(crate) format: Format,
+    pub(crate) notes: Arc<Notes>,
 }
 
 impl Context {
     pub(crate) fn new(globals: Globals) -> Outcome<Self> {
-        let data = globals.data.map_or_else(default_data_path, Ok)?;
+        let places = globals.places;
+        let notes = Arc::new(Notes::new(&places));
+        let data = places.data.map_or_else(default_data_path, Ok)?;
         let local = Local::new(std::path::absolute(&data).map_err(Exit::file(&data))?);
-        let url = (!globals.url.is_empty()).then(|| globals.url.join(","));
+        let url = (!places.url.is_empty()).then(|| places.url.join(","));
         Ok(Self {
             local,
-            named_config: globals.config,
+            named_config: places.config,
             url,
-            connector: Connector { authority: globals.ca },
+            connector: Connector { authority: places.ca },
             format: globals.output,
+            notes,
         })
     }
 
@@ -141,14 +137,13 @@ fn load_config_for(named: Option<&Path>, usage: &Usage) -> Outcome<Config> {
 }
 
 pub(crate) fn default_config_path() -> Outcome<PathBuf> {
-    Ok(home()?.config_dir().join("deedlog/deedlog.json"))
+    deedlog_hook::default_config_path().ok_or_else(no_home)
 }
 
 fn default_data_path() -> Outcome<PathBuf> {
-    Ok(home()?.data_dir().join("deedlog"))
+    deedlog_hook::default_data_path().ok_or_else(no_home)
 }
 
-fn home() -> Outcome<impl BaseStrategy> {
-    etcetera::choose_base_strategy()
-        .map_err(|_| Exit::usage("there is no home directory; give --data and --config"))
+fn no_home() -> Exit {
+    Exit::usage("there is no home directory; give --data and --config")
 }

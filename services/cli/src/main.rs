@@ -42,6 +42,8 @@ enum Command {
     Stop,
     /// Be an MCP server on standard input and output, in front of the configured servers
     Mcp(mcp::Args),
+    /// Record one event of a coding agent, read from standard input; or pause its hooks
+    Hook(hook::Args),
     /// Make one tool call, decided and recorded like any other
     #[command(subcommand)]
     Call(call::Command),
@@ -81,7 +83,7 @@ enum Command {
     /// Stop erasure and retention
     #[command(subcommand)]
     Holds(erase::Holds),
-    /// Add another gateway's activity export
+    /// Add a coding agent's transcripts, or another gateway's activity export
     Import(import::Args),
     /// Manage the keys that open the port
     #[command(subcommand)]
@@ -94,9 +96,9 @@ enum Command {
     Promote(promote::Command),
     #[command(flatten)]
     Operations(operations::Command),
-    /// Put deedlog in front of the servers in an MCP client's config file
+    /// Set up the coding agents on this machine, or put deedlog in front of the servers in a client's file
     Init(init::Args),
-    /// Start each configured server, and say which fails and why
+    /// Say which coding agents are recorded, how full the disk is, and which server fails and why
     Doctor,
     /// Print the script that completes commands and options in a shell
     Completions { shell: clap_complete::Shell },
@@ -111,6 +113,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
+    // Nothing that could fail comes before it: a client takes a failure for leave to go on.
+    if let Command::Hook(hook::Args { command: None, event: Some(event) }) = command {
+        deedlog_hook::run(event, globals.places);
+        return ExitCode::SUCCESS;
+    }
     let serves = matches!(command, Command::Serve(_) | Command::Gateway(_));
     let level = if serves || matches!(command, Command::Mcp(_)) { "info" } else { "error" };
     if let Err(exit) = logs::begin(globals.log_format, level) {
@@ -162,6 +169,12 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Status => status::status(context).await,
         Command::Stop => status::stop(context).await,
         Command::Mcp(args) => mcp::run(args, context).await,
+        Command::Hook(hook::Args { command: Some(command), .. }) => {
+            hook::run(command, context).await
+        }
+        Command::Hook(_) => {
+            Err(exit::Exit::usage("name a client, such as claude; or pause, or resume"))
+        }
         Command::Call(command) => call::run(command, context).await,
         Command::Activity(command) => activity::run(command, context).await,
         Command::Memory(command) => memory::run(command, context).await,

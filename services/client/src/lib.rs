@@ -15,10 +15,12 @@ mod client;
 mod error;
 mod leader;
 mod rpc;
+mod socket;
 mod transport;
 
 pub use client::{Client, Launcher};
 pub use deedlog_proto as proto;
 pub use error::Error;
 pub use rpc::Stream;
+pub use socket::Socket;
 pub use tonic::Code;

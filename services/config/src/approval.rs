@@ -52,7 +52,7 @@ impl Approval {
         let hint = meant.map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
         Err(source.error(
             &["approval", "require_for", &at.to_string()],
-            format!("{entry:?} is no class, no server of this file, and no server:tool{hint}"),
+            format!("{entry:?} is no class, no server of this file, no coding agent, and no server:tool{hint}"),
         ))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use deedlog_events::origin::Client;
 use schemars::JsonSchema;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::listing::{SERVER_LISTS, entries};
 use crate::select::Selection;
 use crate::server::Entry;
 use crate::source::Source;
-use crate::{Config, ConfigError, Settings, Usage};
+use crate::{Config, ConfigError, Hooks, Settings, Usage};
 
 /// The config file of deedlog. Keys that are not listed here are left to MCP clients.
 #[derive(JsonSchema)]
@@ -21,6 +22,8 @@ use crate::{Config, ConfigError, Settings, Usage};
 struct File {
     #[schemars(flatten)]
     settings: Settings,
+    /// What coding agents' hooks record.
+    hooks: Option<Hooks>,
     /// The upstream servers, by name.
     mcp_servers: Option<BTreeMap<String, Entry>>,
 }
@@ -50,6 +53,7 @@ impl Config {
 
 pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError> {
     let mut settings: Settings = source.decode(&[], &source.root)?;
+    settings.hooks = Hooks::of(source)?;
     settings.signing_key = settings.signing_key.map(|path| source.dir().join(path));
     settings.tls = settings.tls.map(|tls| tls.under(source.dir()));
     settings.nats.resolve(source.dir());
@@ -76,6 +80,8 @@ pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError
     };
     Selection::new(usage, &journal, &mut config).add_all(source)?;
     names.extend(journal.project_server_names());
+    names.extend(Client::NAMES);
+    names.extend(config.settings.hooks.servers.iter().map(String::as_str));
     config.settings.approval.check(source, &names)?;
     Ok(config)
 }

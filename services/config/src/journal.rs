@@ -110,6 +110,14 @@ impl Journal {
         self.records.remove(&key(client))
     }
 
+    /// Each file that servers were taken from, with the agent that got them where that is known.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (PathBuf, Option<&str>)> {
+        self.records.iter().map(|(path, record)| match &record.owner {
+            Some(owner) => (owner.file.clone(), Some(owner.agent.as_str())),
+            None => (path.into(), None),
+        })
+    }
+
     /// A move, from any client, to this name in deedlog's config.
     pub(crate) fn move_to(&self, name: &str) -> Option<&Move> {
         self.records.values().flat_map(|record| &record.moves).find(|moved| moved.to == name)

@@ -8,7 +8,7 @@ use deedlog_events::rules::{IntentRules, Pins};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Nats, OAuth, Search, Tls};
+use crate::{Approval, Hooks, Nats, OAuth, Search, Tls};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -17,6 +17,9 @@ pub struct Settings {
     pub surface: Surface,
     pub intent_declaration: IntentRules,
     pub approval: Approval,
+    /// It is read apart, since a client's own file has another section of this name.
+    #[serde(skip)]
+    pub hooks: Hooks,
     /// Whether a tool that has changed since it was pinned is flagged, or also refused.
     pub pins: Pins,
     pub results: Results,
@@ -48,7 +51,7 @@ impl Settings {
         macro_rules! keep {
             ($($fixed:ident),*) => {
                 // With no `..`, a new setting does not compile until it is put on one side.
-                let Self { intent_declaration: _, approval: _, pins: _, results: _, $($fixed),* } = self;
+                let Self { intent_declaration: _, approval: _, hooks: _, pins: _, results: _, $($fixed),* } = self;
                 $(if *$fixed != running.$fixed {
                     $fixed.clone_from(&running.$fixed);
                     differing.push(stringify!($fixed));

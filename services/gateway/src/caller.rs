@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use deedlog_client::Client;
 use deedlog_events::Id;
 use deedlog_events::identity::Principal;
+use deedlog_events::origin::Origin;
 use deedlog_policy::access;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -29,17 +30,42 @@ pub struct Caller {
     run: Option<Id>,
     pub(crate) ask_user: Option<AskUser>,
     pub(crate) trace: Option<Trace>,
+    /// The project that it works in, where its memories go unless it says otherwise.
+    pub(crate) project: Option<Id>,
+    /// Whether its client calls itself one that has hooks.
+    pub(crate) is_coding_agent: bool,
+    /// Of a call that a hook saw first. Its `run` is then the conversation's, whatever the call names.
+    pub(crate) origin: Option<Origin>,
     _held: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Caller {
     pub fn new(principal: Principal, node: Client, run: Option<Id>) -> Self {
-        Self { principal, node, run, ask_user: None, trace: None, _held: None }
+        Self {
+            principal,
+            node,
+            run,
+            ask_user: None,
+            trace: None,
+            project: None,
+            is_coding_agent: false,
+            origin: None,
+            _held: None,
+        }
     }
 
     /// The same caller, whose user is asked this way when a call needs approval.
     pub fn asking(self, ask_user: Option<AskUser>) -> Self {
         Self { ask_user, ..self }
+    }
+
+    /// The same caller, working in the folder of this project.
+    pub fn in_project(self, project: Option<Id>) -> Self {
+        Self { project, ..self }
+    }
+
+    pub(crate) fn in_conversation(self, run: Id, origin: Origin) -> Self {
+        Self { run: Some(run), origin: Some(origin), ..self }
     }
 
     /// The same caller, in a request that is part of this trace.
@@ -71,6 +97,11 @@ impl Caller {
 pub(crate) struct Runs(Mutex<HashMap<String, (Id, Instant)>>);
 
 impl Runs {
+    /// The run of a call that names this one, or none.
+    pub(crate) fn of_call(&self, caller: &Caller, named: Option<Id>) -> Id {
+        named.filter(|_| caller.origin.is_none()).unwrap_or_else(|| self.current(caller))
+    }
+
     pub(crate) fn current(&self, caller: &Caller) -> Id {
         if let Some(run) = &caller.run {
             return run.clone();

@@ -4,9 +4,11 @@
 mod builtin;
 mod caller;
 mod catalog;
+mod claiming;
 mod credentials;
 mod footprint;
 mod gateway;
+mod hooked;
 mod http_client;
 mod ids;
 mod link;
@@ -28,7 +30,9 @@ mod upstream;
 
 pub use caller::{AskUser, Caller};
 pub use catalog::approve_command;
+pub use claiming::arguments_fingerprint;
 pub use gateway::Gateway;
+pub use hooked::{AgentTool, HookVerdict, HookedCall, HookedOutcome, Standing};
 pub use live::{LiveGateway, ServerChanges};
 pub use message::MAX_MESSAGE_BYTES;
 pub use pipeline::describe_metrics;

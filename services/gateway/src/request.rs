@@ -12,6 +12,7 @@ use deedlog_policy::access;
 use deedlog_policy::secrets::Masker;
 use serde_json::Value;
 
+use crate::HookedCall;
 use crate::catalog::{BuiltIn, Tool};
 use crate::message::JsonObject;
 
@@ -71,6 +72,8 @@ pub(crate) enum Lookup {
     BuiltIn(BuiltIn),
     /// It names no tool, but a server's method that reads.
     Fetch,
+    /// It names a coding agent's tool, which no catalog has.
+    Hook,
     /// The surface has no tool of this name.
     Unlisted,
 }
@@ -92,8 +95,9 @@ pub(crate) struct Request {
     pub(crate) idempotency_key: Option<String>,
     /// What the node gave for that key.
     pub(crate) keyed: Option<Keyed>,
-    /// With [`Lookup::Fetch`], what stands for the method.
+    /// With [`Lookup::Fetch`] or [`Lookup::Hook`], what stands for the method or the tool.
     pub(crate) fetched: Option<Arc<Tool>>,
+    pub(crate) hooked: Option<Box<HookedCall>>,
     /// For a compensating call: the team of the run that it joins. No caller can set it.
     pub(crate) team: Option<Team>,
     /// For a compensating call that restores a secret: its arguments as they may be recorded.
@@ -165,6 +169,7 @@ impl Request {
             idempotency_key: None,
             keyed: None,
             fetched: None,
+            hooked: None,
             team: None,
             masked_arguments: None,
             approval_id: None,
@@ -227,7 +232,7 @@ impl Request {
         {
             arguments.insert(name.clone(), id.as_str().into());
         }
-        if self.problem.is_none() && !tool.is_left_to_node() {
+        if self.problem.is_none() && !tool.is_left_to_node() && self.hooked.is_none() {
             self.problem = tool.check_arguments(&self.arguments).err();
         }
     }

@@ -44,6 +44,8 @@ impl Gateway {
         arguments: JsonObject,
         link: ClientLink,
     ) -> Reply {
+        let joined = self.claim_from_hook(caller, name, &arguments, &link.meta).await;
+        let caller = joined.as_ref().unwrap_or(caller);
         let request = match (
             self.route(self.config.settings.surface, name, arguments),
             self.config.settings.surface,

@@ -1,5 +1,6 @@
 //! The commands that concern the node as a whole.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_command::{Blocking, Caller, Error, require};
@@ -11,7 +12,7 @@ use deedlog_proto::{
     StopRequest, StopResponse, ViewStatus,
 };
 
-use crate::Node;
+use crate::{Node, disk_status};
 
 const CHANGED_TOOLS_SHOWN: usize = 20;
 /// The status does not wait out a view that is being rebuilt.
@@ -26,7 +27,10 @@ impl Node {
         let changed = tokio::time::timeout(PINS_WAIT, changed).await.into_iter().flatten();
         let changed = changed.flat_map(|list| list.tools).take(CHANGED_TOOLS_SHOWN);
         let embedding = self.memory.embedding().await;
+        let ledger = Arc::new(self.ledger.clone());
+        let disk = ledger.blocking(|ledger| Ok(disk_status(ledger.dir().path(), ledger.reader())));
         Ok(StatusResponse {
+            disk: disk.await?,
             changed_tools: changed.map(|tool| tool.name).collect(),
             embedding_backlog: embedding.backlog,
             search_model: embedding.model,

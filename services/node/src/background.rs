@@ -13,6 +13,8 @@ use crate::{Node, Options};
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 /// How long the start waits to mark the calls that the last run left open.
 const FIRST_SWEEP_WAIT: Duration = Duration::from_secs(2);
+/// Where the activity view lacks more entries, it is being rebuilt, and the start does not wait for it.
+const FIRST_SWEEP_BEHIND: u64 = 10_000;
 /// How long a new leader gives the gateways to find it, before it takes their open calls for lost.
 const REATTACH_WAIT: Duration = Duration::from_secs(10);
 const LAST_SAVE_WAIT: Duration = Duration::from_secs(5);
@@ -29,7 +31,9 @@ impl Node {
         tasks.spawn(self.runner.clone().run());
 
         let is_alone = self.ledger.leads();
-        if is_alone {
+        let behind =
+            self.ledger.reader().head().0.saturating_sub(self.activity.view().view().seq().0);
+        if is_alone && behind <= FIRST_SWEEP_BEHIND {
             let _ = timeout(FIRST_SWEEP_WAIT, self.open_calls.abandon_lost()).await;
         }
         let sweeper = Sweeper {

@@ -5,6 +5,7 @@
 
 mod admin;
 mod background;
+mod disk;
 pub mod entries;
 mod sealing;
 
@@ -32,6 +33,7 @@ use tokio::task::JoinSet;
 
 use self::entries::Entries;
 
+pub use self::disk::disk_status;
 pub use self::sealing::Sealing;
 
 /// Every view. A node keeps these current, and a replay folds them afresh.

@@ -10,6 +10,8 @@ pub enum Action {
     /// Declare rules, and record decisions made by them.
     RunGateway,
     CallTools,
+    /// Tell of a coding agent's calls: by its hooks, or from its transcripts.
+    ReportAgents,
     UseMemory,
     /// See checkpoints, proofs and the node's status.
     Observe,
@@ -28,6 +30,7 @@ impl Action {
             Self::Publish => "append events",
             Self::RunGateway => "act as a gateway",
             Self::CallTools => "call tools",
+            Self::ReportAgents => "record a coding agent",
             Self::UseMemory => "use memory",
             Self::Observe => "see the node's state",
             Self::ReadOwnActivity => "read activity",
@@ -46,6 +49,7 @@ pub fn allows(role: Role, action: Action) -> bool {
             Action::Publish => matches!(role, Publisher | Gateway),
             Action::RunGateway => role == Gateway,
             Action::CallTools => role == Agent,
+            Action::ReportAgents => matches!(role, Agent | Publisher | Gateway),
             Action::UseMemory => matches!(role, Agent | Reviewer),
             Action::Observe | Action::ReadOwnActivity => true,
             Action::ReadFacts => matches!(role, Viewer | Auditor | Reviewer),

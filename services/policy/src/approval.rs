@@ -4,19 +4,24 @@ use deedlog_events::Id;
 use deedlog_events::call::{Class, IntentDecided};
 use deedlog_events::identity::Grant;
 use deedlog_events::identity::Principal;
+use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::MemoryEvent;
 use deedlog_events::rules::{BUILT_IN_SERVER, Rules};
 
 use crate::access;
 
-/// A class stands for itself and those above it. deedlog's own tools have their own review.
 pub fn is_required(rules: &Rules, server: &str, tool: &str, class: Class) -> bool {
+    is_listed(&rules.approval.require_for, server, tool, class)
+}
+
+/// A class stands for itself and those above it. deedlog's own tools have their own review.
+pub fn is_listed(require_for: &[String], server: &str, tool: &str, class: Class) -> bool {
     let covers = |entry: &String| match (entry.parse::<Class>(), entry.strip_prefix(server)) {
         (Ok(least), _) => class >= least,
         (_, Some(rest)) => rest.is_empty() || rest.strip_prefix(':') == Some(tool),
         _ => false,
     };
-    server != BUILT_IN_SERVER && rules.approval.require_for.iter().any(covers)
+    server != BUILT_IN_SERVER && require_for.iter().any(covers)
 }
 
 /// How many calls one caller may have held at once.
@@ -39,6 +44,16 @@ pub fn covers_call(grant: &Grant, held: &IntentDecided) -> bool {
         && grant.max_class.is_none_or(|limit| held.class <= Some(limit))
         && covers_id(&grant.projects, held.project_id.as_ref())
         && covers_id(&grant.organizations, held.organization_id.as_ref())
+}
+
+/// Whether a row that was told after the fact is within a key's scopes. One of another gateway's
+/// export has no class and no project, and lies within none.
+pub fn covers_import(grant: &Grant, row: &ActivityImported) -> bool {
+    row.origin.is_some()
+        && covers_server(grant, row.server.as_deref().unwrap_or_default())
+        && grant.max_class.is_none_or(|limit| row.class <= Some(limit))
+        && covers_id(&grant.projects, row.project_id.as_ref())
+        && covers_id(&grant.organizations, row.organization_id.as_ref())
 }
 
 /// Whether a memory command is within a key's scopes.

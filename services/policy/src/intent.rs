@@ -64,13 +64,15 @@ pub fn decide(version: Version, rules: &Rules, call: Call<'_>) -> Verdict {
         return Verdict { refusal: declaration.or(Some(Code::UnknownTool)), ..Verdict::default() };
     };
 
-    let (class, source) =
-        class::while_changed(version, rules, server, tool, hints, inputs.pinned_hints);
-    let needs_approval = approval::is_required(rules, server, tool, class);
+    let (class, source) = match inputs.judged {
+        Some(judged) => judged,
+        None => class::while_changed(version, rules, server, tool, hints, inputs.pinned_hints),
+    };
+    let needs_approval = inputs.held_locally || approval::is_required(rules, server, tool, class);
     let understated = inputs.variant.operation().is_some_and(|declared| declared < class);
     let strict = rules.intent_declaration.strict_server_validation;
     let has_context = match rules.context(server, tool) {
-        _ if is_fetch => true,
+        _ if is_fetch || inputs.variant == Variant::Hook => true,
         Context::Console => true,
         Context::Project => inputs.project == Given::Valid,
         Context::Organization => inputs.organization == Given::Valid,

@@ -3,10 +3,13 @@
 pub mod access;
 pub mod approval;
 pub mod class;
+pub mod client_tools;
+pub mod cut;
 pub mod grants;
 pub mod intent;
 pub mod memory;
 pub mod secrets;
+pub mod shell;
 mod version;
 
 pub use version::Version;

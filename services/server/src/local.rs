@@ -5,21 +5,17 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use deedlog_client::Client;
+use deedlog_client::{Client, Socket};
 use deedlog_store::{DataDir, disk_advice};
 use etcetera::BaseStrategy;
-use futures::{FutureExt, TryFutureExt};
+use futures::FutureExt;
 use tokio::time::sleep;
 
-/// A socket's path must fit a fixed field of about this size.
-const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_LOG_BYTES: u64 = 1024 * 1024;
 /// A full disk leaves no room for the node to say that it is full.
 const UNEXPLAINED: &str = "Its log does not say why: run `deedlog serve` to see, and try again";
@@ -30,13 +26,12 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Local {
     pub dir: DataDir,
-    /// Held open where the socket is reached through it.
-    handle: Arc<OnceLock<File>>,
+    socket: Socket,
 }
 
 impl Local {
     pub fn new(path: PathBuf) -> Self {
-        Self { dir: DataDir::new(path), handle: Arc::default() }
+        Self { socket: Socket::in_dir(path.clone()), dir: DataDir::new(path) }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -55,21 +50,12 @@ impl Local {
         at_home.filter(|dir| !beside.is_dir() && !is_within(dir, data)).unwrap_or(beside)
     }
 
-    /// A path to the socket that is short enough, however deep the directory lies.
     pub fn socket(&self) -> PathBuf {
-        let path = self.file("node.sock");
-        match (path.as_os_str().len() > MAX_SOCKET_PATH_BYTES).then(|| File::open(self.dir.path()))
-        {
-            Some(Ok(dir)) => {
-                format!("/proc/self/fd/{}/node.sock", self.handle.get_or_init(|| dir).as_raw_fd())
-                    .into()
-            }
-            _ => path,
-        }
+        self.socket.path()
     }
 
     pub fn running_client(&self) -> Option<Client> {
-        self.answers().then(|| Client::unix(self.socket(), None))
+        self.socket.answers().then(|| Client::unix(self.socket(), None))
     }
 
     pub fn launching_client(&self) -> Client {
@@ -78,12 +64,11 @@ impl Local {
         let local = self.clone();
         Client::unix(
             self.socket(),
-            Some(Arc::new(move || local.clone().launch().map_err(advised).boxed())),
+            Some(Arc::new(move || {
+                let local = local.clone();
+                async move { local.launch().await }.boxed()
+            })),
         )
-    }
-
-    fn answers(&self) -> bool {
-        UnixStream::connect(self.socket()).is_ok()
     }
 
     pub(crate) async fn lock_launch(&self) -> io::Result<File> {
@@ -119,9 +104,14 @@ impl Local {
         Ok(file)
     }
 
-    async fn launch(self) -> io::Result<()> {
+    /// Starts a node in the background unless one runs, and returns once it answers.
+    pub async fn launch(&self) -> io::Result<()> {
+        self.start_node().await.map_err(advised)
+    }
+
+    async fn start_node(&self) -> io::Result<()> {
         let _launching = self.lock_launch().await?;
-        if self.answers() {
+        if self.socket.answers() {
             return Ok(());
         }
         let log_path = self.file("node.log");
@@ -142,7 +132,7 @@ impl Local {
             .stderr(log)
             .spawn()?;
         wait_until("the node did not start", || match node.try_wait()? {
-            None => Ok(self.answers()),
+            None => Ok(self.socket.answers()),
             Some(status) => {
                 let log = fs::read(&log_path)?;
                 let said = String::from_utf8_lossy(log.get(logged_before..).unwrap_or_default());

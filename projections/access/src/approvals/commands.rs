@@ -136,7 +136,7 @@ impl Approvals {
         self.held_calls.keep_only(&open, head);
         let expiry = Expiry::now(self.ledger.reader())?;
         for approval in open.iter().filter(|open| !expiry.spares(open)) {
-            let event = following(approval, &ApprovalExpired {});
+            let event = following(approval, &ApprovalExpired::default());
             pending.push(self.ledger.submit(Principal::NODE, vec![event]).await?);
         }
         unless_overtaken(pending).await

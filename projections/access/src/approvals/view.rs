@@ -144,7 +144,9 @@ fn concerns_approval(event: &CallEvent) -> bool {
         | CallEvent::Snapshot(_)
         | CallEvent::Inverse(_)
         | CallEvent::UndoNoted(_)
-        | CallEvent::Imported(_) => false,
+        | CallEvent::Imported(_)
+        | CallEvent::Repeated(_)
+        | CallEvent::Claimed(_) => false,
     }
 }
 

@@ -22,6 +22,9 @@ pub enum Field {
     Undoes,
     /// Of a row that belongs to a run.
     Team,
+    Source,
+    /// Its one value is empty.
+    Hidden,
 }
 
 impl Row {
@@ -40,6 +43,8 @@ impl Row {
             (Field::Run, self.run_id.as_deref()),
             (Field::Team, self.run_id.as_ref().map(|_| self.team.as_str())),
             (Field::Undoes, self.undoes.as_deref()),
+            (Field::Source, self.source.map(|source| source.as_str())),
+            (Field::Hidden, self.is_hidden.then_some("")),
         ];
         terms.into_iter().filter_map(|(field, value)| Some((field, value?)))
     }

@@ -7,6 +7,7 @@ use deedlog_events::call::{
 };
 use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::{self, Command, MemoryEvent, Reason};
+use deedlog_events::origin::{Client, Origin, Source, Subagent};
 use deedlog_events::run::{RunKey, Team};
 use deedlog_events::{CallEvent, Decoded, Event, undo, words};
 use deedlog_store::{Detail, ReadError, Reader};
@@ -52,7 +53,7 @@ pub struct Row {
     pub deadline_us: Option<i64>,
     /// The deedlog gateway that is making the call.
     pub gateway: Option<String>,
-    /// On a row from another gateway's export: its type there.
+    /// On a row that was told after the fact: its type at its source.
     pub imported_as: Option<String>,
     /// The answer to a held call.
     pub answer_seq: Option<Seq>,
@@ -60,9 +61,26 @@ pub struct Row {
     /// The row that this one takes back.
     pub undoes: Option<String>,
     pub traceparent: Option<String>,
+    pub source: Option<Source>,
+    pub client: Option<Client>,
+    pub subagent: Option<String>,
+    pub subagent_id: Option<String>,
+    /// The hook's row for which this one, a gateway's, stands.
+    pub hook_call: Option<String>,
+    /// Whether it is a hook's row for which a gateway's stands, or is about to. No list has it.
+    pub is_hidden: bool,
 }
 
 impl Row {
+    /// The code of a hook's row whose call a gateway has taken over.
+    pub const CLAIMED: &str = "recorded_by_gateway";
+
+    pub fn awaits_outcome(&self) -> bool {
+        let has_outcome =
+            self.outcome_seq.is_some_and(|seq| seq > self.seq || self.source.is_none());
+        !has_outcome && matches!(self.status, Status::Running | Status::Unknown)
+    }
+
     pub fn type_name(&self) -> &str {
         self.imported_as.as_deref().unwrap_or(self.row_type.as_str())
     }
@@ -93,6 +111,7 @@ impl Row {
                 Event::Catalog(_)
                 | Event::Key(_)
                 | Event::Undo(_)
+                | Event::Run(_)
                 | Event::Rules(_)
                 | Event::Ledger(_)
                 | Event::Other
@@ -116,8 +135,19 @@ impl Row {
         let is_held = self.status == Status::Held;
         match event {
             CallEvent::Completed(outcome) => self.completed(record, outcome),
-            CallEvent::Abandoned(_) => {
-                (self.status == Status::Running).then_some(Self { status: Status::Unknown, ..self })
+            CallEvent::Abandoned(_) => (self.status == Status::Running).then_some(Self {
+                status: Status::Unknown,
+                is_hidden: false,
+                ..self
+            }),
+            CallEvent::Claimed(_) => Some(Self {
+                status: Status::Cancelled,
+                code: Some(Self::CLAIMED.into()),
+                is_hidden: true,
+                ..self
+            }),
+            CallEvent::Expired(expired) if expired.never_ran => {
+                is_held.then(|| self.blocked("not_approved"))
             }
             CallEvent::Answered(answer) => is_held.then(|| self.answered(record.seq, answer)),
             CallEvent::Expired(_) => is_held.then(|| self.blocked("approval_expired")),
@@ -125,14 +155,13 @@ impl Row {
             CallEvent::Snapshot(_)
             | CallEvent::Inverse(_)
             | CallEvent::UndoNoted(_)
-            | CallEvent::Imported(_) => None,
+            | CallEvent::Imported(_)
+            | CallEvent::Repeated(_) => None,
         }
     }
 
     fn completed(mut self, record: &Record, outcome: &ToolCompleted) -> Option<Self> {
-        let is_awaited =
-            self.outcome_seq.is_none() && matches!(self.status, Status::Running | Status::Unknown);
-        if !is_awaited || record.actor != self.actor {
+        if !self.awaits_outcome() || record.actor != self.actor {
             return None;
         }
         self.status = match outcome.status {
@@ -146,6 +175,7 @@ impl Row {
         self.duration_ms = outcome.duration_ms;
         self.has_secret |= outcome.has_secret;
         self.never_sent = outcome.never_sent;
+        self.is_hidden = false;
         Some(self)
     }
 
@@ -220,11 +250,36 @@ impl Row {
             approved_by: None,
             undoes: None,
             traceparent: None,
+            source: None,
+            client: None,
+            subagent: None,
+            subagent_id: None,
+            hook_call: None,
+            is_hidden: false,
         })
     }
 
+    fn coming_from(mut self, origin: Option<&Origin>) -> Self {
+        let Some(origin) = origin else { return self };
+        self.source = Some(origin.source);
+        self.client = origin.client;
+        self.hook_call = origin.hook_call.clone().map(String::from);
+        if let Some(Subagent { id, name }) = &origin.subagent {
+            self.subagent = Some(name.as_ref().unwrap_or(id).to_string());
+            self.subagent_id = Some(id.to_string());
+        }
+        let is_for_gateway =
+            origin.source == Source::Hook && self.row_type == RowType::InternalToolCall;
+        self.is_hidden = is_for_gateway && self.status == Status::Running;
+        self
+    }
+
     fn imported(record: &Record, imported: &ActivityImported) -> Option<Self> {
-        Some(Self {
+        let row = Self {
+            class: imported.class,
+            team: imported.team.clone(),
+            traceparent: imported.traceparent.clone(),
+            never_sent: imported.never_sent,
             outcome_seq: Some(record.seq),
             occurred_us: imported.occurred_at,
             server: imported.server.clone(),
@@ -237,7 +292,8 @@ impl Row {
             has_secret: imported.has_secret,
             imported_as: Some(imported.source_type.clone().into()),
             ..Self::new(record, RowType::ToolCall, imported.status.parse().ok()?)?
-        })
+        };
+        Some(row.coming_from(imported.origin.as_ref()))
     }
 
     fn of_memory(record: &Record, event: &MemoryEvent) -> Option<Self> {
@@ -281,7 +337,7 @@ impl Row {
             Decision::Denied => Status::Blocked,
             Decision::Held => Status::Held,
         };
-        Some(Self {
+        let row = Self {
             occurred_us: decided.occurred_at.unwrap_or(record.time_us),
             server: decided.server.clone(),
             tool: decided.tool.clone(),
@@ -301,7 +357,8 @@ impl Row {
             traceparent: decided.traceparent.as_deref().and_then(deedlog_events::trace::parent),
             gateway: decided.rules.and(decided.gateway.clone()).map(String::from),
             ..Self::new(record, row_type, status)?
-        })
+        };
+        Some(row.coming_from(decided.origin.as_ref()))
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) enum Kind {
     Rest,
     GrpcCall,
     GrpcImport,
+    GrpcHook,
     Grpc,
 }
 
@@ -43,6 +44,7 @@ impl Kind {
             "/api/v1/import" => Self::RestImport,
             "/deedlog.v1.Gateway/CallTool" => Self::GrpcCall,
             "/deedlog.v1.Activity/Import" => Self::GrpcImport,
+            "/deedlog.v1.Hooks/Report" | "/deedlog.v1.Hooks/Import" => Self::GrpcHook,
             _ if path.starts_with("/api/") => Self::Rest,
             _ => Self::Grpc,
         }
@@ -54,7 +56,7 @@ impl Kind {
             Self::Mcp => return call_size::check_length(body),
             Self::RestCall | Self::RestImport | Self::Rest => (body.len() > MAX_MESSAGE_BYTES)
                 .then(|| format!("a body has a limit of {MAX_MESSAGE_BYTES} bytes")),
-            Self::GrpcCall | Self::GrpcImport | Self::Grpc => {
+            Self::GrpcCall | Self::GrpcImport | Self::GrpcHook | Self::Grpc => {
                 (body.len() > GRPC_PREFIX + MAX_MESSAGE_BYTES).then(|| {
                     format!("the message is too long; the limit is: {MAX_MESSAGE_BYTES} bytes")
                 })
@@ -76,6 +78,7 @@ impl Kind {
                 values_cost(call_size::values_of_call(call.arguments_json.as_bytes(), 1)?)
             }
             Self::GrpcImport => values_cost(values_of_rows(body)?) + fields_cost(body),
+            Self::GrpcHook => values_cost(call_size::most_values(body)) + fields_cost(body),
             Self::Grpc => fields_cost(body),
         };
         Ok(PER_BYTE * body.len() + parsed)

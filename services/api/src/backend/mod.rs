@@ -7,6 +7,7 @@ mod undo;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
+use deedlog_agents::Agents;
 use deedlog_client::Client;
 use deedlog_cluster::Member;
 use deedlog_command::Pages;
@@ -35,11 +36,16 @@ pub(crate) struct Backend {
     pub(crate) dashboard: crate::dashboard::Dashboard,
     /// The node's own gateway, and its client of the gRPC services. Set once those exist.
     pub(crate) own_gateway: OnceLock<(Arc<LiveGateway>, Client)>,
+    pub(crate) agents: OnceLock<Arc<Agents>>,
 }
 
 impl Backend {
     pub(crate) fn gateway(&self) -> &Arc<LiveGateway> {
         &self.own_gateway.get().expect("it is set before any request is served").0
+    }
+
+    pub(crate) fn agents(&self) -> &Arc<Agents> {
+        self.agents.get().expect("it is set before any request is served")
     }
 
     /// The way by which the node's own gateway reaches the node.

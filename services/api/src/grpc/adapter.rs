@@ -35,7 +35,7 @@ impl Services {
 /// stream's type.
 macro_rules! services {
     ($($module:ident::$service:ident by $server:ident, $max_bytes:ident {
-        $(fn $method:ident($request:ident) -> $response:ident = $($command:ident).+;)*
+        $(fn $method:ident($request:ident) -> $response:ident = $($command:ident $(($($none:tt)*))?).+;)*
         $(stream $streaming:ident($wanted:ident) -> $stream:ident<$item:ident> = $($source:ident).+;)*
     })*) => {
         pub(super) fn routes(services: &Services) -> Routes {
@@ -47,7 +47,7 @@ macro_rules! services {
         impl proto::$module::$service for Services {
             $(async fn $method(&self, request: Request<proto::$request>) -> Answer<proto::$response> {
                 let sender = Authenticated::of(request.extensions())?;
-                Ok(Response::new(self.0.$($command).+(&sender.caller, request.into_inner()).await?))
+                Ok(Response::new(self.0.$($command $(($($none)*))?).+(&sender.caller, request.into_inner()).await?))
             })*
 
             $(type $stream = Messages<proto::$item>;

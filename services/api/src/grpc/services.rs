@@ -47,10 +47,18 @@ services! {
     runs_server::Runs by RunsServer, MAX_SMALL_MESSAGE_BYTES {
         fn list(ListRunsRequest) -> ListRunsResponse = node.runs.list;
         fn get(GetRunRequest) -> GetRunResponse = node.runs.get;
+        fn find(FindRunRequest) -> Run = node.runs.find_by_short_name;
         fn plan_undo(UndoRequest) -> UndoPlan = plan_undo;
         fn apply_undo(UndoRequest) -> UndoPlan = apply_undo;
         fn trace(TraceRequest) -> TraceResponse = node.runs.trace;
         stream watch(WatchRunsRequest) -> WatchStream<Run> = node.runs.watch;
+    }
+
+    hooks_server::Hooks by HooksServer, MAX_SMALL_MESSAGE_BYTES {
+        fn report(HookRequest) -> HookResponse = agents().report;
+        fn import(ImportSessionRequest) -> ImportActivityResponse = agents().import;
+        fn record_pauses(RecordPausesRequest) -> RecordPausesResponse = agents().record_pauses;
+        fn claim(ClaimCallRequest) -> ClaimCallResponse = agents().claim;
     }
 
     undoing_server::Undoing by UndoingServer, MAX_SMALL_MESSAGE_BYTES {

@@ -5,6 +5,7 @@ use deedlog_chain::{Seq, facts};
 use deedlog_command::Error;
 use deedlog_events::Facts;
 use deedlog_events::call::{self, CallAbandoned, CallType, IntentDecided, ToolCompleted};
+use deedlog_events::import::ActivityImported;
 use deedlog_store::{Detail, Ledger, NewEvent, Reader};
 
 /// The places in `events` of those that bring content to a call that has already ended.
@@ -39,9 +40,11 @@ pub fn last_erasure(ledger: &Reader, seq: Seq) -> Result<Seq, Error> {
 }
 
 fn has_ended(ledger: &Reader, stream: &str) -> Result<bool, Error> {
-    for seq in ledger.stream(stream, Seq(1), usize::MAX)?.into_iter().skip(1) {
+    for seq in ledger.stream(stream, Seq(1), usize::MAX)? {
         let kind = ledger.get(seq, Detail::Facts)?.record.kind;
-        if kind == CallAbandoned::KIND || kind == ToolCompleted::KIND {
+        if [CallAbandoned::KIND, ToolCompleted::KIND, ActivityImported::KIND]
+            .contains(&kind.as_str())
+        {
             return Ok(true);
         }
     }

@@ -65,13 +65,13 @@ impl Erasure {
                     .await?
             }
             Target::Run(name) => {
-                let filter = Filter::of_run(name);
-                self.activity
-                    .view()
-                    .query(move |rows| {
-                        of_rows(&ledger, activity::Selection::new(rows, &filter)?.rows())
-                    })
-                    .await?
+                let filter = Filter::of_run(name.clone());
+                let of_calls = self.activity.view().query(move |rows| {
+                    of_rows(&ledger, activity::Selection::with_hidden(rows, &filter)?.rows())
+                });
+                let mut selection = of_calls.await?;
+                selection.seqs.extend(self.runs.own_entries(name).await?);
+                selection
             }
         })
     }
@@ -142,7 +142,10 @@ fn of_rows(
             // Its candidates follow it in the same batch.
             selection.seqs.extend((row.seq.0..=row.seq.0 + event.handed.len() as u64).map(Seq));
         }
-        if row.status == Status::Unknown && row.outcome_seq.is_none() {
+        if let Some(id) = &row.hook_call {
+            selection.seqs.extend(ledger.stream(&call::stream(id), Seq(1), usize::MAX)?);
+        }
+        if row.status == Status::Unknown && row.awaits_outcome() {
             selection.awaiting_outcome.push(row.seq);
         }
         selection.running = selection.running.or((row.status == Status::Running).then_some(row.id));

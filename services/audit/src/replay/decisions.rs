@@ -1,6 +1,6 @@
 //! Makes each recorded decision again, and pairs outcomes with the decisions that allowed them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use deedlog_chain::{Entry, Record, Seq};
 use deedlog_events::call::{self, Code, Decision, IntentDecided, Outcome, ToolCompleted};
@@ -27,6 +27,8 @@ pub(super) struct DecisionReplay {
     other_rules: Option<Rules>,
     /// Allowed calls with no outcome yet, by stream and actor.
     open: HashMap<(String, String), Finding>,
+    /// The streams of rows from transcripts, to which a later import may add an outcome.
+    unfinished_imports: HashSet<String>,
     approvals: Approvals,
     report: Report,
 }
@@ -37,6 +39,7 @@ impl DecisionReplay {
             declared: HashMap::new(),
             other_rules,
             open: HashMap::new(),
+            unfinished_imports: HashSet::new(),
             approvals: Approvals::default(),
             report: Report::default(),
         }
@@ -59,6 +62,7 @@ impl DecisionReplay {
             Event::Catalog(_)
             | Event::Key(_)
             | Event::Undo(_)
+            | Event::Run(_)
             | Event::Ledger(_)
             | Event::Other
             | Event::Unreadable => {}
@@ -72,18 +76,27 @@ impl DecisionReplay {
         match event {
             CallEvent::Decided(decided) => self.replay_call(record, decided),
             CallEvent::Completed(outcome) => self.pair_outcome(record, outcome.status),
-            CallEvent::Imported(_) => self.report.not_replayable += 1,
+            CallEvent::Imported(row) => {
+                self.report.not_replayable += 1;
+                self.unfinished_imports.extend(row.awaits_outcome().then(|| record.stream.clone()));
+            }
+            // The gateway's own decision and outcome follow.
+            CallEvent::Claimed(_) => {
+                drop(self.open.remove(&(record.stream.clone(), record.actor.clone())))
+            }
             CallEvent::Abandoned(_)
             | CallEvent::Answered(_)
             | CallEvent::Expired(_)
             | CallEvent::Snapshot(_)
             | CallEvent::Inverse(_)
-            | CallEvent::UndoNoted(_) => {}
+            | CallEvent::UndoNoted(_)
+            | CallEvent::Repeated(_) => {}
         }
     }
 
     fn pair_outcome(&mut self, record: &Record, status: Outcome) {
         match self.open.remove(&(record.stream.clone(), record.actor.clone())) {
+            None if self.unfinished_imports.remove(&record.stream) => {}
             None => self.report.orphans.push(finding(record, status.to_string())),
             Some(call) if status == Outcome::Unknown => {
                 self.report.unknown.push(Finding { recorded: "its reply was lost".into(), ..call })

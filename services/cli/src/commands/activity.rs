@@ -1,15 +1,18 @@
 //! `activity`: what agents did.
 
-use deedlog_client::Code;
+use std::path::PathBuf;
+
 use deedlog_client::proto::*;
+use deedlog_client::{Client, Code};
 use futures::StreamExt;
 
+use super::run_name;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output::{self, Format, cell};
 
-const COLUMNS: [&str; 7] = ["ID", "TIME", "TYPE", "SERVER", "TOOL", "INTENT", "STATUS"];
-const WIDE_COLUMNS: [&str; 5] = ["AGENT", "RUN", "MS", "CODE", "REASON"];
+const COLUMNS: [&str; 8] = ["ID", "TIME", "TYPE", "SERVER", "TOOL", "INTENT", "STATUS", "WHAT"];
+const WIDE_COLUMNS: [&str; 6] = ["AGENT", "RUN", "MS", "CODE", "REASON", "SOURCE"];
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -17,7 +20,7 @@ pub(crate) enum Command {
     List {
         #[command(flatten)]
         filter: Filter,
-        /// Add the agent, run, duration, refusal code and reason
+        /// Add the agent, run, duration, refusal code, reason and source
         #[arg(long)]
         wide: bool,
         /// Rows in a page, at most 1000
@@ -69,8 +72,14 @@ pub(crate) struct Filter {
     tool: Option<String>,
     #[arg(long)]
     agent: Option<String>,
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", help = run_name::HELP)]
     run: Option<String>,
+    /// Only calls that name this file, or one in this folder
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
+    /// hook, gateway (after a hook), transcript or otlp
+    #[arg(long)]
+    source: Option<String>,
     /// Text in the arguments or the reason
     #[arg(long, value_name = "TEXT")]
     grep: Option<String>,
@@ -82,19 +91,26 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    fn message(self) -> Option<ActivityFilter> {
-        Some(ActivityFilter {
+    async fn message(self, node: &Client) -> Outcome<Option<ActivityFilter>> {
+        // A name that means nothing here, as that of a deleted file, may stand in any folder.
+        let is_here =
+            |path: &PathBuf| path.exists() || path.starts_with(".") || path.starts_with("..");
+        let file =
+            self.file.map(|path| if is_here(&path) { std::path::absolute(path) } else { Ok(path) });
+        Ok(Some(ActivityFilter {
+            file: file.transpose()?.unwrap_or_default().display().to_string(),
+            source: self.source.unwrap_or_default(),
             r#type: self.r#type.unwrap_or_default(),
             intent_type: self.intent_type.unwrap_or_default(),
             status: self.status.unwrap_or_default(),
             server: self.server.unwrap_or_default(),
             tool: self.tool.unwrap_or_default(),
             agent: self.agent.unwrap_or_default(),
-            run_id: self.run.unwrap_or_default(),
+            run_id: run_name::resolve_option(node, self.run).await?,
             grep: self.grep.unwrap_or_default(),
             start_time: self.start_time.unwrap_or_default(),
             end_time: self.end_time.unwrap_or_default(),
-        })
+        }))
     }
 }
 
@@ -104,7 +120,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::List { filter, wide, limit, offset, cursor } => {
             let request = ListActivityRequest {
-                filter: filter.message(),
+                filter: filter.message(&client).await?,
                 limit: Some(limit),
                 offset,
                 cursor: cursor.unwrap_or_default(),
@@ -116,13 +132,16 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         }
         Command::Summary { filter } => format.print(
             &client
-                .summarize_activity(SummarizeActivityRequest { filter: filter.message() })
+                .summarize_activity(SummarizeActivityRequest {
+                    filter: filter.message(&client).await?,
+                })
                 .await?,
             summary,
         ),
         Command::Export { filter, format } => {
-            let mut rows =
-                client.export_activity(ExportActivityRequest { filter: filter.message() }).await?;
+            let mut rows = client
+                .export_activity(ExportActivityRequest { filter: filter.message(&client).await? })
+                .await?;
             let mut out = std::io::BufWriter::new(std::io::stdout());
             format.write_header(&mut out)?;
             while let Some(row) = rows.next().await {
@@ -130,7 +149,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             }
             Ok(std::io::Write::flush(&mut out)?)
         }
-        Command::Watch { filter } => watch(context, filter.message()).await,
+        Command::Watch { filter } => watch(context, filter.message(&client).await?).await,
     }
 }
 
@@ -150,6 +169,7 @@ fn columns(row: &ActivityRow, wide: bool) -> Vec<String> {
         tool,
         declared.unwrap_or_default(),
         row.status.clone(),
+        cell(row.summary(), 80),
     ];
     if wide {
         let duration = row.duration_ms.map(|ms| ms.to_string()).unwrap_or_default();
@@ -159,6 +179,7 @@ fn columns(row: &ActivityRow, wide: bool) -> Vec<String> {
             duration,
             row.code().into(),
             cell(intent.reason(), 80),
+            row.source().into(),
         ]);
     }
     columns
@@ -210,11 +231,19 @@ fn show(row: &ActivityRow) -> Outcome {
         ("recorded by", row.recorded_by.clone()),
         ("run", row.run_id().into()),
         ("traceparent", row.traceparent().into()),
+        ("client", row.client().into()),
+        ("subagent", row.subagent().into()),
+        ("folder", row.folder().into()),
+        ("source", row.source().into()),
         ("origin", flag(row.imported, "imported")),
         ("secrets", flag(row.has_secret, "masked")),
         ("content", flag(row.erased, "erased")),
     ])?;
-    for (name, json) in [("arguments", &row.arguments_json), ("response", &row.response_json)] {
+    for (name, json) in [
+        ("arguments", &row.arguments_json),
+        ("response", &row.response_json),
+        ("details", &row.details_json),
+    ] {
         if let Some(value) =
             json.as_ref().and_then(|json| serde_json::from_str::<serde_json::Value>(json).ok())
         {
@@ -250,9 +279,9 @@ async fn watch(context: &Context, filter: Option<ActivityFilter>) -> Outcome {
     let print = |columns: &[String]| {
         let padded = columns
             .iter()
-            .zip([26, 20, 18, 12, 24, 13, 0])
+            .zip([26, 20, 18, 12, 24, 13, 9, 0])
             .map(|(text, width)| format!("{text:width$}"));
-        output::line(padded.collect::<Vec<_>>().join("  "))
+        output::line(padded.collect::<Vec<_>>().join("  ").trim_end())
     };
     if context.format == Format::Table {
         print(&COLUMNS.map(String::from))?;

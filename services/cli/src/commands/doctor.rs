@@ -1,10 +1,11 @@
-//! `doctor`: starts each configured server, and says which fails and why. It looks at the brokers too.
+//! `doctor`: starts each configured server, and says which fails and why. It looks at the coding agents, the disk and the brokers too.
 
 use deedlog_config::Nats;
 use deedlog_events::identity::Principal;
 use deedlog_gateway::{Caller, Gateway};
 use serde_json::json;
 
+use super::doctor_agents::Recording;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -20,14 +21,21 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     let without_undo = gateway.tools_without_undo(&Caller::new(Principal::owner(), node, None));
     gateway.shut_down().await;
     let search = gateway.examine_search().await;
-    let ok = search.is_empty() && servers.iter().all(|server| server.problem.is_none());
-    let report = json!({ "ok": ok, "config": path, "servers": servers, "search_problems": search, "without_undo": without_undo, "broker_warnings": brokers });
+    let recording = Recording::examine(context).await?;
+    let ok = recording.is_ok()
+        && search.is_empty()
+        && servers.iter().all(|server| server.problem.is_none());
+    let mut report = json!({ "ok": ok, "config": path, "servers": servers, "search_problems": search, "without_undo": without_undo, "broker_warnings": brokers });
+    for (key, value) in json!(recording).as_object().into_iter().flatten() {
+        report[key] = value.clone();
+    }
     context.format.print(&report, |_| {
+        recording.show()?;
         search.iter().try_for_each(|problem| output::line(format!("search: {problem}")))?;
         brokers.iter().try_for_each(|warning| output::line(format!("nats: {warning}")))?;
         if servers.is_empty() {
             return output::line(format!(
-                "No servers are configured in {}. `deedlog init` takes them from a client's file.",
+                "No servers are configured in {}. `deedlog init FILE` takes them from a client's file.",
                 context.config_path()?.display()
             ));
         }

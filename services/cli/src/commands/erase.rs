@@ -5,6 +5,7 @@ use deedlog_client::proto::{
     self, AddHoldRequest, EraseRequest, ListHoldsRequest, ReleaseHoldRequest,
 };
 
+use super::run_name;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -18,7 +19,7 @@ pub(crate) struct Target {
     /// A call's arguments, reason and result
     #[arg(long, value_name = "ID")]
     call: Option<String>,
-    /// Every call and memory command of a run
+    /// Every prompt, call and memory command of a run: its id, the start of that, or `last`
     #[arg(long, value_name = "ID")]
     run: Option<String>,
     /// One entry
@@ -27,12 +28,11 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    fn named(self) -> Option<Of> {
-        self.memory
-            .map(Of::MemoryId)
-            .or(self.call.map(Of::CallId))
-            .or(self.run.map(Of::RunId))
-            .or(self.seq.map(Of::Seq))
+    async fn named(self, context: &Context) -> Outcome<Option<Of>> {
+        if let Some(name) = self.run {
+            return Ok(Some(Of::RunId(run_name::resolve(&context.client()?, name).await?)));
+        }
+        Ok(self.memory.map(Of::MemoryId).or(self.call.map(Of::CallId)).or(self.seq.map(Of::Seq)))
     }
 }
 
@@ -70,7 +70,8 @@ pub(crate) enum Holds {
 pub(crate) async fn erase(args: Args, context: &Context) -> Outcome {
     let of = args
         .target
-        .named()
+        .named(context)
+        .await?
         .ok_or_else(|| Exit::usage("name what to erase: --memory, --call, --run or --seq"))?;
     let request = EraseRequest {
         target: Some(proto::Target { of: Some(of) }),
@@ -97,7 +98,8 @@ pub(crate) async fn holds(command: Holds, context: &Context) -> Outcome {
     let format = context.format;
     match command {
         Holds::Add { target, reason } => {
-            let target = Some(proto::Target { of: target.named().or(Some(Of::All(true))) });
+            let target =
+                Some(proto::Target { of: target.named(context).await?.or(Some(Of::All(true))) });
             format.print(&client.add_hold(AddHoldRequest { target, reason }).await?, |hold| {
                 output::line(format!("hold {} stands on {}", hold.id, hold.target))
             })

@@ -1,28 +1,34 @@
-//! `init`: puts deedlog in front of the servers in an MCP client's file, or takes it away again.
+//! `init`, and its work on an MCP client's file: it puts deedlog in front of the servers, or takes it away again.
 
 use std::path::{Path, PathBuf, absolute};
 
 use deedlog_config::init::{self, Launcher, Plan};
 use deedlog_config::{Config, Search, Usage};
 use deedlog_events::Id;
+use deedlog_events::origin::Client;
 use serde_json::json;
 
+use super::init_agents::{self, client_among};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The client's file, such as claude_desktop_config.json, .cursor/mcp.json or .vscode/mcp.json
-    file: PathBuf,
+    /// The client's file, such as claude_desktop_config.json, .cursor/mcp.json or .vscode/mcp.json.
+    /// With none, the coding agents on this machine get deedlog's hooks and memory tools
+    file: Option<PathBuf>,
+    /// Only this coding agent; may be repeated [default: each that is installed]
+    #[arg(long = "client", value_name = "NAME", conflicts_with = "file", value_parser = client_among(Client::ALL))]
+    clients: Vec<Client>,
     /// Make the change. Without this it is only shown
     #[arg(long)]
     write: bool,
-    /// Give the file its servers back, keeping any later edits
+    /// Undo what init did, to the file or else to every client, keeping any later edits
     #[arg(long, conflicts_with_all = ["agent", "model"])]
     revert: bool,
     /// The name that this client's calls are recorded under [default: the client's]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", requires = "file")]
     agent: Option<Id>,
     /// Search by meaning too, with a Hugging Face model or a folder [default: sentence-transformers/all-MiniLM-L6-v2]
     #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = Search::USUAL_MODEL)]
@@ -30,7 +36,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Outcome {
-    context.refuse_url("init")?;
     let config = absolute(context.config_path()?)?;
     let has_model =
         Config::load(&config).is_ok_and(|config| config.settings.search.model.is_some());
@@ -38,19 +43,35 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         Ok(folder) if folder.is_dir() => folder.display().to_string(),
         _ => model,
     });
+    let launcher = Launcher {
+        binary: std::env::current_exe()?,
+        config,
+        config_is_default: context.named_config.is_none(),
+        data: context.local.dir.path().to_owned(),
+        data_is_default: context.has_default_data(),
+        agent: args.agent,
+        usage: Usage::here(),
+    };
+    let file = match args.file {
+        Some(file) => file,
+        None if args.revert => {
+            return init_agents::revert(&args.clients, &launcher.config, context);
+        }
+        None => {
+            return init_agents::set_up(
+                args.clients,
+                &launcher,
+                model.as_deref(),
+                args.write,
+                context,
+            );
+        }
+    };
+    context.refuse_url("init")?;
     let plan = if args.revert {
-        init::plan_revert(&args.file, &config)?
+        init::plan_revert(&file, &launcher.config)?
     } else {
-        let launcher = Launcher {
-            binary: std::env::current_exe()?,
-            config,
-            config_is_default: context.named_config.is_none(),
-            data: context.local.dir.path().to_owned(),
-            data_is_default: context.has_default_data(),
-            agent: args.agent,
-            usage: Usage::here(),
-        };
-        init::plan(&args.file, &launcher, model.as_deref())?
+        init::plan(&file, &launcher, model.as_deref())?
     };
     let writes = args.write || args.revert;
     if writes {
@@ -91,7 +112,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     Ok(())
 }
 
-fn show(plan: &Plan, revert: bool) -> Outcome {
+pub(super) fn show(plan: &Plan, revert: bool) -> Outcome {
     plan.changes.iter().try_for_each(|change| output::line(&change.diff))?;
     let (from, to) = if revert { ("deedlog", "the client") } else { ("the client", "deedlog") };
     for server in &plan.moved {

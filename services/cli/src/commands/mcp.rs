@@ -6,7 +6,9 @@ use std::sync::Arc;
 use deedlog_config::{Config, Usage};
 use deedlog_events::Id;
 use deedlog_events::identity::{Grant, Principal, Profile, Role};
+use deedlog_events::origin::Client;
 use deedlog_gateway::{Caller, Gateway, LiveGateway};
+use deedlog_hook::workspace;
 use deedlog_server::{interrupted, name_unusable};
 use tokio_util::sync::CancellationToken;
 
@@ -59,8 +61,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         projects: args.projects,
         ..Grant::of(Role::Agent)
     };
+    // A coding agent starts its servers in the folder that it works in. Other clients start them anywhere.
+    let folder = Client::named_by(args.agent.as_str()).and(std::env::current_dir().ok());
+    let project = folder.and_then(|folder| workspace::project(&folder));
     let principal = Principal::local_agent(&args.agent, grant);
-    let caller = Caller::new(principal.clone(), node.acting_for(&principal), args.run);
+    let caller =
+        Caller::new(principal.clone(), node.acting_for(&principal), args.run).in_project(project);
     let gateway = LiveGateway::new(Gateway::new(config, node, context.local.file("results")));
     gateway.start();
 

@@ -2,6 +2,7 @@
 
 use deedlog_client::Client;
 use deedlog_client::proto::*;
+use deedlog_hook::workspace;
 
 use super::memory_output as show;
 use crate::context::Context;
@@ -9,6 +10,18 @@ use crate::exit::{Exit, Outcome};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Remember something, for the project in this folder
+    Add {
+        text: String,
+        #[arg(long)]
+        title: Option<String>,
+        /// For this project instead
+        #[arg(long, value_name = "NAME")]
+        project: Option<String>,
+        /// For every project instead
+        #[arg(long, conflicts_with = "project")]
+        all_projects: bool,
+    },
     /// List memories, newest first
     List {
         /// active, pending, superseded, undone, forgotten, rejected, or all
@@ -158,6 +171,17 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 as_of: as_of.unwrap_or_default(),
             };
             return format.print(&client.audit_memory(request).await?, show::audit);
+        }
+        Command::Add { text, title, project, all_projects } => {
+            let here = workspace::project(&std::env::current_dir()?).filter(|_| !all_projects);
+            let project_scope = Vec::from_iter(project.or(here.map(String::from)));
+            let request = CommitMemoryRequest {
+                identity: Some(Identity { project_scope, ..Default::default() }),
+                canonical_text: text,
+                title: title.unwrap_or_default(),
+                ..Default::default()
+            };
+            client.commit_memory(request).await?
         }
         Command::Review { answer: Some(answer), .. } => review(&client, answer).await?,
         Command::Confirm(accept) => review(&client, Review::Accept(accept)).await?,

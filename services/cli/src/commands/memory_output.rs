@@ -17,11 +17,12 @@ pub(super) fn list(memories: &[MemoryItem], next_cursor: Option<u64>) -> Outcome
             memory.revision.to_string(),
             memory.domain.clone(),
             memory.author.clone(),
+            memory.project().to_owned(),
             text,
         ]
     };
     output::table(
-        &["ID", "KIND", "STATUS", "REV", "DOMAIN", "AUTHOR", "TEXT"],
+        &["ID", "KIND", "STATUS", "REV", "DOMAIN", "AUTHOR", "PROJECT", "TEXT"],
         memories.iter().map(row),
     )?;
     next_cursor.inspect(|cursor| output::note(format!("For the next page: --cursor {cursor}")));

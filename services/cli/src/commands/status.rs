@@ -1,7 +1,9 @@
 //! `status` and `stop`. Neither starts a node.
 
-use deedlog_client::proto::{StatusRequest, StatusResponse, StopRequest};
+use deedlog_client::proto::{DiskStatus, StatusRequest, StatusResponse, StopRequest};
 use deedlog_events::recovery::Doubt;
+use deedlog_events::time;
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::backup::AFTER_RESTORE;
@@ -91,10 +93,37 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                 ])
                 .chain(status.still_owing.iter().map(|place| ("still owing", place.clone())))
                 .chain(warnings.map(|warning| ("warning", warning.clone())))
+                .chain(recording(
+                    status.disk.as_ref(),
+                    context.notes.paused_until().map(time::format).as_deref(),
+                ))
                 .chain(recovery(status))
                 .chain(changed_tools),
         )
     })
+}
+
+/// The room that the record takes and has, and whether hooks add to it.
+pub(super) fn recording(
+    disk: Option<&DiskStatus>,
+    paused_until: Option<&str>,
+) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    let size = disk.map(|disk| {
+        let [used, growth, free] =
+            [disk.used_bytes, disk.growth_bytes_per_day, disk.free_bytes].map(HumanBytes);
+        ("disk", format!("{used}, growing by {growth} a day; {free} free"))
+    });
+    let warning = disk.and_then(|disk| Some(("DISK", disk.warning.clone()?)));
+    let pause = paused_until.map(|until| {
+        (
+            "PAUSED",
+            format!(
+                "hooks record nothing until {}, or `deedlog hook resume`",
+                output::short_time(until)
+            ),
+        )
+    });
+    [size, warning, pause].into_iter().flatten()
 }
 
 /// What waits for the owner, and what a restore would miss.

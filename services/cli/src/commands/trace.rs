@@ -2,6 +2,7 @@
 
 use deedlog_client::proto::*;
 
+use super::run_name;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output::{self, cell, short_time};
@@ -20,12 +21,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    let node = context.client()?;
     let request = TraceRequest {
         memory_id: args.memory.unwrap_or_default(),
         source: args.source.unwrap_or_default(),
-        run_id: args.run.unwrap_or_default(),
+        run_id: run_name::resolve_option(&node, args.run).await?,
     };
-    context.format.print(&context.client()?.trace(request).await?, |trace| {
+    context.format.print(&node.trace(request).await?, |trace| {
         if trace.memories.is_empty() {
             return output::line("This run wrote no memory.");
         }

@@ -6,7 +6,7 @@ use deedlog_events::undo::StepStatus;
 use deedlog_gateway::{Caller, Gateway};
 use deedlog_server::interrupted;
 
-use super::{runs, trace};
+use super::{run_name, runs, trace};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, cell, short_time};
@@ -25,7 +25,7 @@ pub(crate) enum Command {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub(crate) struct Args {
-    /// A run, from `deedlog runs list`
+    /// A run: its id, the start of that, or `last` for the newest in this folder
     #[arg(long, value_name = "ID", group = "what")]
     run: Option<String>,
     /// One call or memory change
@@ -59,13 +59,13 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
 
 /// Uses this config's servers where the run called one of them, and otherwise the node's.
 async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
+    let node = context.client()?;
     let request = UndoRequest {
-        run_id: args.run.unwrap_or_default(),
+        run_id: run_name::resolve_option(&node, args.run).await?,
         call_id: args.call.unwrap_or_default(),
         since: args.since.unwrap_or_default(),
         record_only: false,
     };
-    let node = context.client()?;
     let recorded = node.plan_undo(UndoRequest { record_only: true, ..request.clone() }).await?;
     let has_calls = recorded.steps.iter().any(|step| !step.calls.is_empty());
     if args.record_only || !args.apply && !has_calls {

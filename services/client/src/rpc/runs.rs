@@ -10,6 +10,8 @@ requests! {
     retried list_runs(ListRunsRequest) -> ListRunsResponse = RunsClient::list;
     /// One run, with its counts and a page of its timeline.
     retried get_run(GetRunRequest) -> GetRunResponse = RunsClient::get;
+    /// The run that a person means by an id, the start of one, or `last`.
+    retried find_run(FindRunRequest) -> Run = RunsClient::find;
     /// Each run as it changes.
     streamed watch_runs(WatchRunsRequest) -> Stream<Run> = RunsClient::watch;
     /// What an undo would do.

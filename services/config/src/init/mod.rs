@@ -4,6 +4,7 @@
 //! its client says of it, and it is then given to that client alone.
 
 mod admit;
+pub mod agents;
 mod document;
 mod entry;
 mod job;
@@ -24,6 +25,7 @@ use crate::listing::{SERVER_LISTS, entries};
 use crate::source::Source;
 use crate::{ConfigError, Usage, file};
 
+pub use self::agents::HOOK_PROGRAM;
 pub use self::launcher::Launcher;
 pub use self::plan::{Change, Moved, Plan, Stayed};
 pub use self::revert::plan_revert;

@@ -25,6 +25,9 @@ pub struct Plan {
     pub notes: Vec<String>,
     #[serde(skip)]
     writes: Vec<NewFile>,
+    /// Each goes after the writes, if nothing is in it.
+    #[serde(skip)]
+    folders: Vec<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -58,9 +61,49 @@ struct NewFile {
 impl Plan {
     /// Replaces each file whole, or not at all.
     pub fn apply(&self) -> Result<(), ConfigError> {
-        self.writes
-            .iter()
-            .try_for_each(|file| file.write().map_err(ConfigError::of_file(&file.path)))
+        for file in &self.writes {
+            file.write().map_err(ConfigError::of_file(&file.path))?;
+        }
+        self.folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        Ok(())
+    }
+
+    /// Takes in what another plan, which has been applied, has to show.
+    pub(super) fn merge(&mut self, applied: Self) {
+        self.moved.extend(applied.moved);
+        self.stayed.extend(applied.stayed);
+        self.changes.extend(applied.changes);
+        self.notes.extend(applied.notes);
+        self.notes.dedup();
+    }
+
+    /// A file of deedlog's own, which is not shown. None deletes it, if it is there.
+    pub(super) fn write_privately(&mut self, path: &Path, bytes: Option<Vec<u8>>) {
+        if bytes.is_some() || path.exists() {
+            self.writes.push(NewFile { path: path.to_owned(), bytes, like: None });
+        }
+    }
+
+    /// Only that it changes is shown.
+    pub(super) fn write_secret(&mut self, path: &Path, secret: &str) {
+        if fs::read(path).ok().as_deref() != Some(secret.as_bytes()) {
+            self.changes.push(Change {
+                path: path.to_owned(),
+                diff: format!("{}: gets the key\n", path.display()),
+            });
+            self.write_privately(path, Some(secret.into()));
+        }
+    }
+
+    /// For a text that has been checked. A file that is there keeps its permissions.
+    pub(super) fn rewrite(&mut self, file: &Source, text: String) {
+        self.show(file, &text);
+        let like = file.path.exists().then(|| file.path.clone());
+        self.writes.push(NewFile { path: file.path.clone(), bytes: Some(text.into_bytes()), like });
+    }
+
+    pub(super) fn remove_if_empty(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
+        self.folders.extend(folders);
     }
 
     pub(super) fn stay(&mut self, name: &str, reason: &str) {
@@ -128,11 +171,14 @@ impl Plan {
     }
 
     fn show(&mut self, file: &Source, after: &str) {
-        let before = redact(&file.text);
-        let after = redact(after);
+        // Only JSON can be redacted, so of another file no line is shown but those that change.
+        let is_toml = file.path.extension().is_some_and(|extension| extension == "toml");
+        let [before, after] =
+            [&file.text, after].map(|text| if is_toml { text.to_owned() } else { redact(text) });
         let name = file.path.display().to_string();
         let diff = TextDiff::from_lines(&before, &after)
             .unified_diff()
+            .context_radius(if is_toml { 0 } else { 3 })
             .missing_newline_hint(false)
             .header(&name, &name)
             .to_string();

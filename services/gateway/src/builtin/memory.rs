@@ -119,3 +119,16 @@ pub(super) fn normalise(
     flat.entry("project_scope").or_insert(json!(project.as_slice()));
     flat.into()
 }
+
+/// A command that names no project is about the one that its caller works in.
+pub(super) fn keep_to_project(arguments: &mut Value, caller: &Caller) {
+    let names_some = |key: &str| arguments[key].as_array().is_some_and(|names| !names.is_empty());
+    let says_otherwise =
+        arguments["all_projects"] == true || names_some("project_scope") || names_some("projects");
+    if let Some(project) = &caller.project
+        && !says_otherwise
+        && caller.principal.grant.projects.is_empty()
+    {
+        arguments["project_scope"] = json!([project]);
+    }
+}

@@ -88,5 +88,6 @@ pub(super) fn describe(command: Command) -> (&'static str, Value) {
     }
     properties["project_scope"] =
         list("Narrows the call to these projects. A new memory goes in the first.");
+    properties["all_projects"] = flag("Not only the project that you work in.");
     (description, json!({ "type": "object", "properties": properties, "required": required }))
 }

@@ -85,8 +85,13 @@ impl Gateway {
             BuiltIn::ListActivity => activity::list(caller, arguments).await,
             BuiltIn::Run(tool) => self.answer_about_run(caller, tool, request, link).await,
             BuiltIn::Memory(command) => {
-                let run = request.run().unwrap_or_else(|| self.runs.current(caller));
-                let mut arguments = memory::normalise(arguments, run.into(), request.project());
+                let run = self.runs.of_call(caller, request.run());
+                let mut arguments =
+                    memory::normalise(arguments, run.to_string(), request.project());
+                if caller.origin.is_some() {
+                    arguments["agent_run_id"] = run.as_str().into();
+                }
+                memory::keep_to_project(&mut arguments, caller);
                 if let Some(key) = &request.idempotency_key {
                     arguments["idempotency_key"] = key.as_str().into();
                 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use deedlog_config as config;
 use deedlog_config::BUILT_IN_SERVER;
-use deedlog_events::call::{Class, Hints};
+use deedlog_events::call::{Class, ClassSource, Hints};
 use deedlog_events::rules::{Context, Pins, Rules};
 use deedlog_policy::{Version, class, intent};
 use deedlog_search::{Entry, ToolText};
@@ -16,13 +16,15 @@ use super::definition;
 use super::pins::{Checked, Pin};
 use crate::catalog::BuiltIn;
 use crate::upstream::Upstream;
-use crate::{Caller, reply};
+use crate::{AgentTool, Caller, reply};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) enum Target {
     Upstream(Arc<Upstream>),
     BuiltIn(BuiltIn),
+    /// The coding agent runs it, and its hook tells how that went.
+    Agent,
 }
 
 pub(crate) struct Tool {
@@ -34,6 +36,8 @@ pub(crate) struct Tool {
     pub(crate) direct_name: String,
     pub(crate) hints: Hints,
     pub(crate) class: Class,
+    /// Where a coding agent's call has a class by what it is, and not by hints or a name.
+    pub(crate) judged: Option<(Class, ClassSource)>,
     pub(crate) context: Context,
     pub(crate) config: config::Tool,
     pub(crate) pin: Pin,
@@ -96,6 +100,15 @@ impl Tool {
             .expect("it has a name")
     }
 
+    /// Stands for a coding agent's tool in one call.
+    pub(crate) fn of_agent(rules: &Rules, tool: &AgentTool) -> Self {
+        let definition = json!({ "name": tool.name }).to_string();
+        let plain = Self::new(rules, Target::Agent, tool.server(), definition.into())
+            .expect("it has a name");
+        let judged = tool.judged();
+        Self { class: judged.map_or(plain.class, |(class, _)| class), judged, ..plain }
+    }
+
     fn new(rules: &Rules, target: Target, server: &str, listed: Arc<str>) -> Option<Self> {
         let definition: Value = serde_json::from_str(&listed).ok()?;
         let (name, hints) = definition::name_and_hints(&definition)?;
@@ -107,6 +120,7 @@ impl Tool {
             direct_name: name.to_owned(),
             hints,
             class: class::of(Version::CURRENT, rules, server, name, hints).0,
+            judged: None,
             context: rules.context(server, name),
             config: config::Tool::default(),
             pin: Pin::Holds,
@@ -126,7 +140,7 @@ impl Tool {
     /// Whether a call of it changes things outside the ledger, or may.
     pub(crate) fn acts(&self) -> bool {
         match self.target {
-            Target::Upstream(_) => true,
+            Target::Upstream(_) | Target::Agent => true,
             Target::BuiltIn(built_in) => built_in.acts(),
         }
     }

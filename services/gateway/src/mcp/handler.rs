@@ -4,6 +4,7 @@
 use std::sync::{Arc, OnceLock};
 
 use deedlog_config::Surface;
+use deedlog_events::origin::Client;
 use parking_lot::Mutex;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
@@ -73,9 +74,12 @@ impl Handler {
         let of_headers =
             || Trace::of_headers(&context.extensions.get::<http::request::Parts>()?.headers);
         let trace = Trace::of_meta(&context.meta).or_else(of_headers);
+        let mut caller = self.caller(&context.extensions)?.traced(trace);
+        caller.is_coding_agent =
+            context.client_info().is_some_and(|it| Client::named_by(&it.name).is_some());
         Ok(Exchange {
             gateway: self.live.current(),
-            caller: self.caller(&context.extensions)?.traced(trace),
+            caller,
             context,
             parked: &self.parked,
             passes_through: self.is_direct(),
@@ -103,13 +107,18 @@ impl ServerHandler for Handler {
             Surface::Intent => (
                 json!({ "tools": {}, "resources": {} }),
                 Some(
-                    "Find tools with retrieve_tools, and call each with the variant that its call_with names. Every call is recorded.",
+                    "Find tools with retrieve_tools, and call each with the variant that its call_with names. Every call is recorded. \
+                    Memory lasts between conversations. Call context_pack before a task that earlier decisions or preferences could bear on. \
+                    Call commit_memory when the user asks you to remember something, or states a lasting preference, decision or convention; \
+                    not for what the code already says, and never for a secret. Call correct_memory when a memory proves wrong.",
                 ),
             ),
             Surface::Compact => (
                 json!({ "tools": {}, "resources": {} }),
                 Some(
-                    "Find tools with search_tools, and call them with call_tool. Every call is recorded.",
+                    "Find tools with search_tools, and call them with call_tool. Every call is recorded. \
+                    Memory lasts between conversations: call deedlog:context_pack before a task that earlier decisions could bear on, \
+                    and deedlog:commit_memory when the user asks you to remember something, or states a lasting preference.",
                 ),
             ),
             Surface::Direct => {

@@ -65,18 +65,33 @@ impl Gateway {
         request: &Request,
         tool: Option<&Tool>,
     ) -> Result<Option<ApprovalRequest>, Error> {
-        let Some(tool @ Tool { target: Target::Upstream(upstream), .. }) = tool else {
-            return Ok(None);
+        let Some(tool) = tool else { return Ok(None) };
+        let is_required = request.hooked.as_ref().is_some_and(|call| call.is_held_locally(tool))
+            || deedlog_policy::approval::is_required(
+                &self.rules,
+                &tool.server,
+                &tool.name,
+                tool.class,
+            );
+        let fingerprint = match (&tool.target, &request.hooked) {
+            (Target::Upstream(upstream), _) if is_required => {
+                let ids =
+                    [request.project.valid(), request.organization.valid(), request.undoes.clone()];
+                let key = &request.idempotency_key;
+                fingerprint(json!([
+                    tool.server,
+                    upstream.id(),
+                    tool.name,
+                    ids,
+                    key,
+                    request.arguments
+                ]))
+            }
+            (_, Some(call)) if is_required => {
+                fingerprint(json!([tool.server, tool.name, call.tool.to_approve()]))
+            }
+            _ => return Ok(None),
         };
-        if !deedlog_policy::approval::is_required(&self.rules, &tool.server, &tool.name, tool.class)
-        {
-            return Ok(None);
-        }
-        let ids = [request.project.valid(), request.organization.valid(), request.undoes.clone()];
-        let key = &request.idempotency_key;
-        let arguments = &request.arguments;
-        let fingerprint =
-            fingerprint(json!([tool.server, upstream.id(), tool.name, ids, key, arguments]));
         let seek = async |approval_id| {
             let fingerprint = fingerprint.clone();
             caller.node.match_approval(MatchApprovalRequest { fingerprint, approval_id }).await
@@ -106,7 +121,7 @@ impl Gateway {
         }))
     }
 
-    pub(super) fn may_ask_user(&self, caller: &Caller) -> bool {
+    pub(crate) fn may_ask_user(&self, caller: &Caller) -> bool {
         self.rules.approval.ask_user
             && deedlog_policy::approval::speaks_for_a_person(&caller.principal)
     }
@@ -120,7 +135,8 @@ impl Gateway {
         id: &Id,
         link: &ClientLink,
     ) -> Result<bool, Error> {
-        if !self.may_ask_user(caller) {
+        // A coding agent asks its user itself, once its hook has answered.
+        if !self.may_ask_user(caller) || request.hooked.is_some() {
             return Ok(false);
         }
         let question = self.question(caller, request, tool, id);

@@ -9,6 +9,8 @@ use deedlog_events::approval::{self, Held};
 use deedlog_events::call::{
     self, CallType, Code, Decision, DecisionContent, Inputs, IntentDecided, Mode,
 };
+use deedlog_events::rules::BUILT_IN_SERVER;
+use deedlog_events::session::CallRepeated;
 use deedlog_events::{Id, encode_content, time};
 use deedlog_policy::Version;
 use deedlog_policy::intent::{self, Call};
@@ -19,7 +21,7 @@ use super::approval::ApprovalRequest;
 use crate::catalog::{Pin, Target, Tool};
 use crate::reply::{self, Failure};
 use crate::request::{Lookup, Request};
-use crate::{Caller, Gateway, ids, recorder};
+use crate::{Caller, Gateway, HookedCall, ids, recorder};
 
 /// Beyond a call's own time-out, room for its server to restart and for the outcome to be recorded.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(90);
@@ -34,9 +36,20 @@ pub(super) struct Decided {
     /// The held call, this one or an earlier, whose answer it waits for.
     pub(super) awaited: Option<Id>,
     warning: Option<String>,
+    /// Of a hook's call that repeats a held one: the id under which its outcome will be sought.
+    repeated_as: Option<Id>,
 }
 
 impl Decided {
+    /// The decision comes first.
+    pub(super) fn events(&self) -> Vec<NewEvent> {
+        let link = self.repeated_as.as_ref().map(|id| NewEvent {
+            stream: call::stream(id.as_str()),
+            ..recorder::event(&CallRepeated { held: self.call_id.clone() })
+        });
+        [self.event.clone()].into_iter().chain(link).collect()
+    }
+
     pub(super) fn refused(&self) -> Value {
         let mut result = self.refusal.as_ref().map(Failure::result).unwrap_or_default();
         if let Some(id) = &self.awaited {
@@ -70,6 +83,7 @@ impl Gateway {
         rules: Seq,
     ) -> Decided {
         let found = approval.and_then(|approval| approval.found.as_ref());
+        let hooked = request.hooked.as_deref();
         let inputs = inputs(caller, request, tool, approval);
         let (server, name) = tool.map(|tool| (tool.server.as_str(), tool.name.as_str())).unzip();
         let verdict = intent::decide(
@@ -88,7 +102,9 @@ impl Gateway {
         let keyed = request.keyed.as_ref().filter(|_| decision != Decision::Denied);
         let call_id = (answered.map(|found| found.id.clone()))
             .or_else(|| Some(keyed?.call_id.clone()))
+            .or_else(|| Some(hooked?.id.clone()))
             .unwrap_or_else(ids::new_id);
+        let repeated_as = hooked.map(|call| call.id.clone()).filter(|id| *id != call_id);
         let held_id = found.map_or(&call_id, |found| &found.id);
         let awaited = (verdict.refusal == Some(Code::ApprovalRequired)).then(|| held_id.clone());
         let to_hold = approval.filter(|_| decision == Decision::Held);
@@ -101,7 +117,7 @@ impl Gateway {
             _ => self.explain(code, caller, request, tool, &verdict),
         };
         // A tool that the caller's lists leave out looks like one that is not there.
-        let is_listed = matches!(request.lookup, Lookup::BuiltIn(_));
+        let is_listed = matches!(request.lookup, Lookup::BuiltIn(_) | Lookup::Hook);
         let told = verdict.refusal.map(|code| match code {
             Code::NotPermitted if !is_listed => Code::UnknownTool,
             code => code,
@@ -110,17 +126,19 @@ impl Gateway {
         let warning = verdict.warning.map(explain);
 
         let (arguments, mut has_secret) = request.recordable_arguments(&self.masker);
+        let mut details = hooked.and_then(|call| call.details.clone());
+        has_secret |= details.as_mut().is_some_and(|details| self.masker.json(details));
         let mut mask = |text: &String| {
             let masked = self.masker.text(text);
             has_secret |= matches!(masked, Cow::Owned(_));
             masked.into_owned()
         };
         let is_told_unknown = tool.is_none() || verdict.refusal == Some(Code::NotPermitted);
+        let is_left_to_node = tool.is_some_and(Tool::is_left_to_node)
+            || hooked.is_some_and(|call| call.tool.is_left_to_node());
         let content = DecisionContent {
             // A refused memory leaves no text behind, here as in the node.
-            arguments: to_raw_value(&arguments)
-                .ok()
-                .filter(|_| !tool.is_some_and(Tool::is_left_to_node)),
+            arguments: to_raw_value(&arguments).ok().filter(|_| !is_left_to_node),
             reason: request.intent.reason.as_ref().map(&mut mask),
             name: is_told_unknown.then(|| mask(&request.name)),
             message: refusal
@@ -131,7 +149,17 @@ impl Gateway {
                 .map(&mut mask),
             salt: salt.clone(),
             fingerprint: to_hold.map(|approval| approval.keyed_fingerprint.clone()),
-            call_digest: keyed.map(|keyed| keyed.call_digest.clone()),
+            call_digest: keyed
+                .map(|keyed| &keyed.call_digest)
+                .or(hooked.map(|call| &call.digest))
+                .cloned(),
+            folder: hooked.map(|call| mask(&call.tool.folder)),
+            paths: hooked
+                .iter()
+                .flat_map(|call| call.tool.paths())
+                .map(|path| mask(&path))
+                .collect(),
+            details: details.and_then(|details| to_raw_value(&details).ok()),
         };
 
         let now_us = time::now_us();
@@ -140,7 +168,7 @@ impl Gateway {
             decision,
             code: verdict.refusal,
             warning: verdict.warning,
-            call_type: if tool.is_some() && upstream.is_none() {
+            call_type: if upstream.is_none() && server == Some(BUILT_IN_SERVER) {
                 CallType::InternalToolCall
             } else {
                 CallType::ToolCall
@@ -154,12 +182,13 @@ impl Gateway {
             sensitivity: request.intent.sensitivity,
             mode: verdict.mode,
             occurred_at: Some(now_us),
+            // A coding agent's call has no time-out that is known here. It ends with its turn.
             deadline: tool
-                .filter(|_| refusal.is_none())
+                .filter(|_| refusal.is_none() && hooked.is_none())
                 .map(|tool| now_us + (tool.timeout() + DEADLINE_MARGIN).as_micros() as i64),
             principal: Some(caller.principal.name.clone()),
             agent: Some(caller.principal.agent().to_owned()),
-            run_id: Some(request.run.clone().unwrap_or_else(|| self.runs.current(caller))),
+            run_id: Some(self.runs.of_call(caller, request.run.clone())),
             team: request.team.clone().unwrap_or_else(|| grant.team()),
             // A call that names none is still its key's, for those who audit that project.
             project_id: request.project.valid().or_else(|| grant.projects.first().cloned()),
@@ -168,7 +197,8 @@ impl Gateway {
                 .valid()
                 .or_else(|| grant.organizations.first().cloned()),
             traceparent: caller.trace.as_ref().map(|trace| trace.parent.clone()),
-            gateway: Some(self.recorder.gateway_id.clone()),
+            gateway: hooked.is_none().then(|| self.recorder.gateway_id.clone()),
+            origin: hooked.map(|call| call.origin.clone()).or_else(|| caller.origin.clone()),
             has_secret,
             rules: Some(rules),
             inputs: Some(inputs),
@@ -176,7 +206,7 @@ impl Gateway {
             held: to_hold.zip(salt).map(|(approval, salt)| Held {
                 digest: approval::digest(&salt, &approval.keyed_fingerprint),
                 wait_ms: self.rules.approval.wait_ms,
-                ask_user: self.may_ask_user(caller),
+                ask_user: self.may_ask_user(caller) && hooked.is_none_or(HookedCall::client_asks),
             }),
             answer: answered.map(|found| found.answer.clone()),
         };
@@ -195,6 +225,7 @@ impl Gateway {
             event,
             awaited,
             warning,
+            repeated_as,
         }
     }
 }
@@ -220,5 +251,11 @@ fn inputs(
         pinned_hints: tool.and_then(Tool::pinned_hints),
         approval: approval.and_then(|approval| Some(approval.found.as_ref()?.state)),
         held_at_limit: approval.is_some_and(|approval| approval.at_limit),
+        judged: tool.and_then(|tool| tool.judged),
+        held_locally: request
+            .hooked
+            .as_ref()
+            .zip(tool)
+            .is_some_and(|(call, tool)| call.is_held_locally(tool)),
     }
 }

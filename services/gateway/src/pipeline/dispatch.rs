@@ -52,7 +52,7 @@ impl Gateway {
             }
         };
         let stored = self.store(caller, decided, &result, false, built_in.may_be_large()).await;
-        let outcome = self.outcome_event(&decided.call_id, end, began.elapsed(), stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, Some(began.elapsed()), stored.key);
         let position = record(caller, vec![decided.event.clone(), outcome]).await?;
         Ok(decided.stamp(stored.preview.unwrap_or(result), &position))
     }
@@ -71,7 +71,7 @@ impl Gateway {
         let is_wanted_later = request.idempotency_key.is_some();
         let stored =
             self.store(caller, decided, &result, is_wanted_later, built_in.may_be_large()).await;
-        let outcome = self.outcome_event(&decided.call_id, end, began.elapsed(), stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, Some(began.elapsed()), stored.key);
         finish(caller, decided, vec![outcome], stored.preview, Some(&mut result)).await;
         result
     }
@@ -120,7 +120,7 @@ impl Gateway {
             Ok(result) => self.store(caller, decided, result, is_wanted_later, may_preview).await,
             Err(_) => Stored::default(),
         };
-        let outcome = self.outcome_event(&decided.call_id, end, took, stored.key);
+        let outcome = self.outcome_event(&decided.call_id, end, Some(took), stored.key);
         let events = [outcome].into_iter().chain(inverse).collect();
         finish(caller, decided, events, stored.preview, reply.as_mut().ok()).await;
         reply

@@ -16,6 +16,8 @@ use std::sync::Arc;
 
 use deedlog_client::{Code, Error};
 use deedlog_events::call::Mode;
+use deedlog_events::rules::BUILT_IN_SERVER;
+use deedlog_policy::approval::covers_server;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -106,7 +108,10 @@ impl Gateway {
                 metrics::decided(caller, tool, &decided);
                 return Ok(Ok(result));
             }
-            let mut recording = pin!(record(caller, vec![decided.event.clone()]));
+            if request.hooked.as_ref().is_some_and(|call| !call.is_recorded_as(decided.decision)) {
+                return Ok(Ok(decided.stamp(decided.refused(), &Default::default())));
+            }
+            let mut recording = pin!(record(caller, decided.events()));
             let recorded = match patience.wait(&mut recording).await {
                 Ok(recorded) => recorded,
                 Err(late) => {
@@ -137,6 +142,11 @@ impl Gateway {
             };
             let upstream = match &tool.target {
                 Target::Upstream(upstream) => upstream,
+                Target::Agent => {
+                    return Ok(Ok(
+                        decided.stamp(reply::accepted(decided.call_id.as_str()), &position)
+                    ));
+                }
                 Target::BuiltIn(built_in) => {
                     let result =
                         self.run_built_in(caller, *built_in, &request, &decided, &link).await;
@@ -167,6 +177,10 @@ impl Gateway {
             Lookup::DirectName => self.find_direct_tool(caller, &request.name).await?,
             Lookup::BuiltIn(built_in) => Some(self.built_in_tool(built_in)),
             Lookup::Fetch => request.fetched.clone(),
+            Lookup::Hook => request.fetched.clone().filter(|tool| {
+                tool.server == BUILT_IN_SERVER
+                    || covers_server(&caller.principal.grant, &tool.server)
+            }),
             Lookup::Unlisted => None,
         };
         Ok(tool.inspect(|tool| request.fit_to(tool, &caller.principal.grant)))

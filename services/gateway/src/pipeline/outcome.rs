@@ -11,11 +11,12 @@ use deedlog_seal::Sealed;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
+use super::record::record;
 use crate::catalog::Tool;
 use crate::link::ClientLink;
 use crate::reply::{self, Failure, Reply};
 use crate::upstream::{CallError, Session, Upstream};
-use crate::{Gateway, recorder};
+use crate::{Caller, Gateway, HookedOutcome, recorder};
 
 /// How much of an error result's text is repeated as the call's message.
 const ERROR_CHARS: usize = 1000;
@@ -174,17 +175,38 @@ impl Gateway {
     pub(super) fn not_made(&self, call_id: &Id, why: &deedlog_client::Error) -> NewEvent {
         let message = format!("The call was not made: {why}");
         let (_, end) = self.never_sent(Outcome::Error, "ledger_unavailable", message);
-        self.outcome_event(call_id, end, Duration::ZERO, None)
+        self.outcome_event(call_id, end, Some(Duration::ZERO), None)
+    }
+
+    /// Records how a coding agent's calls ended, and returns once that is synced.
+    pub async fn end_hooked(
+        &self,
+        caller: &Caller,
+        ends: Vec<(Id, HookedOutcome)>,
+    ) -> Result<(), deedlog_client::Error> {
+        let event = |(id, outcome): (Id, HookedOutcome)| {
+            let HookedOutcome { status, response, error, took, never_ran } = outcome;
+            self.outcome_event(
+                &id,
+                CallEnd { status, response, error, never_sent: never_ran },
+                took,
+                None,
+            )
+        };
+        if !ends.is_empty() {
+            record(caller, ends.into_iter().map(event).collect()).await?;
+        }
+        Ok(())
     }
 
     pub(super) fn outcome_event(
         &self,
         call_id: &Id,
         end: CallEnd,
-        took: Duration,
+        took: Option<Duration>,
         result_key: Option<Sealed>,
     ) -> NewEvent {
-        let duration_ms = Some(took.as_millis() as u64);
+        let duration_ms = took.map(|took| took.as_millis() as u64);
         let mut texts = json!([null, end.error]);
         texts[0] = end.response.unwrap_or_default();
         let has_secret = self.masker.json(&mut texts);

@@ -63,6 +63,7 @@ impl Gateway {
                     ClassSource::Operator => "by the operator",
                     ClassSource::Name => "by its name",
                     ClassSource::Unannotated => "by default",
+                    ClassSource::Client | ClassSource::Command => "by what it does",
                 };
                 format!(
                     "Tool '{name}' is marked {class} {by}, use {}{}",
@@ -117,6 +118,12 @@ impl Gateway {
         let server = request.name.split_once(':').map(|(server, _)| server);
         match request.lookup {
             Lookup::Unlisted => return text + " Call one of the tools that this server lists.",
+            Lookup::Hook => {
+                return format!(
+                    "'{}' is outside this key's servers, or is kept from agents.",
+                    shorten(&request.name)
+                );
+            }
             Lookup::FullName if server.is_none() => {
                 text += " A tool's name has the form server:tool."
             }

@@ -16,6 +16,8 @@ impl Case {
     fn new() -> Self {
         let inputs = Inputs {
             held_at_limit: false,
+            judged: None,
+            held_locally: false,
             variant: Variant::CallToolWrite,
             intent: Given::Valid,
             hints: Some(Hints { destructive: Some(false), ..Hints::default() }),

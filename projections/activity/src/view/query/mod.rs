@@ -62,6 +62,14 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(rows: &'a Rows<'a>, filter: &Filter) -> Result<Self, ViewError> {
+        let mut selection = Self::with_hidden(rows, filter)?;
+        let hidden = selection.having(Field::Hidden, "")?;
+        selection.numbers -= hidden;
+        Ok(selection)
+    }
+
+    /// With the hooks' rows for which gateways' rows stand.
+    pub fn with_hidden(rows: &'a Rows<'a>, filter: &Filter) -> Result<Self, ViewError> {
         let bounds = rows.all::<Vec<(i64, i64)>>(b"z")?.concat();
         let mut selection = Self { rows, numbers: RoaringBitmap::new(), bounds };
         selection.select_times(&filter.occurred_us)?;

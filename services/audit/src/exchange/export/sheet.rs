@@ -33,6 +33,10 @@ const COLUMNS: &[Column] = &[
     ("erased", |row| Some(row.erased.to_string())),
     ("imported", |row| Some(row.imported.to_string())),
     ("recorded_by", |row| Some(row.recorded_by.clone())),
+    ("source", |row| row.source.clone()),
+    ("client", |row| row.client.clone()),
+    ("subagent", |row| row.subagent.clone()),
+    ("summary", |row| row.summary.clone()),
 ];
 
 pub(super) fn write_header(out: impl Write) -> io::Result<()> {

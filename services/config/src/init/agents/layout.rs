@@ -1,0 +1,70 @@
+//! Where each coding agent keeps its hooks and its servers.
+
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use deedlog_events::origin::Client;
+use deedlog_events::read_text;
+use serde_json::Value;
+
+use crate::source::{MAX_BYTES, Source};
+use crate::{ConfigError, client_folder};
+
+pub(super) struct Layout {
+    pub(super) hooks: PathBuf,
+    pub(super) servers: PathBuf,
+}
+
+impl Layout {
+    pub(super) fn of(client: Client) -> Result<Self, ConfigError> {
+        let homeless =
+            || ConfigError::of_file(Path::new("~"))(io::Error::other("there is no home directory"));
+        let folder = client_folder(client).ok_or_else(homeless)?;
+        let (hooks, servers) = match client {
+            Client::Claude if env::var_os("CLAUDE_CONFIG_DIR").is_some_and(|it| !it.is_empty()) => {
+                ("settings.json", ".claude.json")
+            }
+            Client::Claude => {
+                return Ok(Self {
+                    hooks: folder.join("settings.json"),
+                    servers: folder.with_file_name(".claude.json"),
+                });
+            }
+            Client::Codex => ("hooks.json", "config.toml"),
+            Client::Gemini => ("settings.json", "settings.json"),
+            Client::Cursor => ("hooks.json", "mcp.json"),
+            Client::Copilot => ("hooks/deedlog.json", "mcp-config.json"),
+        };
+        Ok(Self { hooks: folder.join(hooks), servers: folder.join(servers) })
+    }
+}
+
+/// Whether it has settings, or its program is on the `PATH`.
+pub fn is_installed(client: Client) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let has_program = env::split_paths(&path).any(|folder| folder.join(client.as_str()).is_file());
+    let has_servers = Layout::of(client).is_ok_and(|layout| layout.servers.exists());
+    has_program || has_servers || client_folder(client).is_some_and(|folder| folder.is_dir())
+}
+
+pub(super) fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
+}
+
+/// A file that is not there counts as empty.
+pub(super) fn read(path: &Path) -> Result<Source, ConfigError> {
+    let text = path.exists().then(|| read_text(path, MAX_BYTES)).transpose();
+    parse(path, text.map_err(ConfigError::of_file(path))?.unwrap_or_default())
+}
+
+pub(super) fn parse(path: &Path, text: String) -> Result<Source, ConfigError> {
+    if !is_toml(path) {
+        return Source::new(path, text);
+    }
+    let root: Value = toml::from_str(&text).map_err(|error| ConfigError {
+        path: path.to_owned(),
+        line: error.span().map(|span| text[..span.start].matches('\n').count() + 1),
+        problem: error.message().to_owned(),
+    })?;
+    Ok(Source { path: path.to_owned(), text, root })
+}

@@ -1,0 +1,129 @@
+//! Tells a node of one event.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use deedlog_client::proto::hook_request::Event as Sent;
+use deedlog_client::proto::{
+    AgentCall, AgentPrompt, HookEnd, HookOutcomes, HookRequest, HookResponse, HookStart,
+};
+use deedlog_config::HookConfig;
+use deedlog_events::origin::Client;
+
+use crate::answer::Answer;
+use crate::call::{self, Call};
+use crate::event::{Event, Told};
+use crate::notes::Notes;
+use crate::{Args, Places, node, transcripts, workspace};
+
+/// Of the outcomes in one request. With one more of the largest size, it is within what a node takes.
+const OUTCOMES_BYTES: usize = 1024 * 1024;
+const MAX_OUTCOMES: usize = 1000;
+
+/// The node, and all that each request of this hook says.
+struct Reporter {
+    node: deedlog_client::Client,
+    request: HookRequest,
+}
+
+/// An error is the cause for which nothing was recorded.
+pub(crate) async fn report(told: Told, args: &Args, places: &Places) -> Result<Answer, String> {
+    let Told { client, session, folder, transcript, event } = told;
+    if matches!(&event, Event::Other) || matches!(&event, Event::After(calls) if calls.is_empty()) {
+        return Ok(Answer::Nothing);
+    }
+    let config_path = places.config_to_read();
+    let config = config_path.as_deref().map(HookConfig::read).transpose();
+    let config = config.map_err(|error| error.to_string())?.unwrap_or_default();
+    let began_in = began_in(client, &folder);
+    if config.hooks.excludes(&began_in) {
+        return Ok(Answer::Nothing);
+    }
+    let mut request = HookRequest {
+        session: Some(workspace::session(client, session, &began_in)),
+        ..Default::default()
+    };
+    if places.url.is_empty() {
+        request.config = config_path.map(|path| path.display().to_string()).unwrap_or_default();
+    } else {
+        request.require_for = config.require_for;
+    }
+    let reporter = Reporter { node: node::connect(client, args, places).await?, request };
+    let notes = Notes::new(places);
+    notes.record_pauses(&reporter.node).await.map_err(|error| error.message)?;
+
+    let message = |call: Call| {
+        let folder = if call.folder.is_empty() { folder.clone() } else { call.folder.clone() };
+        Call { folder, ..call }.into_message()
+    };
+    let transcript = transcript.as_deref().map(|path| (client, path));
+    let response = match event {
+        Event::Start => reporter.send(Sent::Start(HookStart {})).await?,
+        Event::Before(call) => reporter.send(Sent::Before(message(*call))).await?,
+        Event::After(calls) => {
+            let calls = as_many_as_fit(calls.into_iter().map(message));
+            reporter.send(Sent::After(HookOutcomes { calls })).await?
+        }
+        Event::Prompt { id, text } => {
+            reporter.end(HookEnd::default(), transcript).await?;
+            let text = config.hooks.record_prompts.then(|| call::within_limit(text));
+            let id = call::start(id, call::NAME_BYTES);
+            reporter.send(Sent::Prompt(AgentPrompt { id, text, ..Default::default() })).await?
+        }
+        Event::TurnEnd(subagent_id) => {
+            reporter.end(HookEnd { subagent_id, ..Default::default() }, transcript).await?
+        }
+        Event::End => {
+            reporter.end(HookEnd { is_last: true, ..Default::default() }, transcript).await?
+        }
+        Event::Other => HookResponse::default(),
+    };
+    notes.heard(client);
+    Ok(match response {
+        HookResponse { refusal: Some(question), ask_user: true, .. } => Answer::Ask(question),
+        HookResponse { refusal: Some(why), .. } => Answer::Deny(why),
+        HookResponse { context: Some(text), .. } => Answer::Context(text),
+        _ => Answer::Nothing,
+    })
+}
+
+impl Reporter {
+    async fn send(&self, event: Sent) -> Result<HookResponse, String> {
+        let request = HookRequest { event: Some(event), ..self.request.clone() };
+        self.node.report_hook(request).await.map_err(|error| error.message)
+    }
+
+    /// The transcript is read only where calls are open.
+    async fn end(
+        &self,
+        end: HookEnd,
+        transcript: Option<(Client, &Path)>,
+    ) -> Result<HookResponse, String> {
+        let looked = self.send(Sent::End(HookEnd { only_look: true, ..end.clone() })).await?;
+        if !looked.has_open_calls {
+            return Ok(looked);
+        }
+        let ended = transcript
+            .map(|(client, path)| transcripts::latest_calls(client, path))
+            .unwrap_or_default();
+        let calls = as_many_as_fit(ended.into_iter().map(Call::into_message));
+        self.send(Sent::End(HookEnd { calls, ..end })).await
+    }
+}
+
+/// Where the conversation began. A payload of Claude Code has the folder that its shell has since gone to.
+fn began_in(client: Client, folder: &str) -> PathBuf {
+    let project = env::var_os("CLAUDE_PROJECT_DIR")
+        .filter(|path| client == Client::Claude && !path.is_empty());
+    project.map_or_else(|| folder.into(), PathBuf::from)
+}
+
+fn as_many_as_fit(calls: impl Iterator<Item = AgentCall>) -> Vec<AgentCall> {
+    let mut bytes = 0;
+    let fits = |call: &AgentCall| {
+        let had_room = bytes < OUTCOMES_BYTES;
+        bytes += transcripts::bytes_of(call);
+        had_room
+    };
+    calls.take(MAX_OUTCOMES).take_while(fits).collect()
+}

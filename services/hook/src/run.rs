@@ -1,0 +1,107 @@
+//! One run of a hook. Whatever goes wrong, it answers in time: with a denial before a tool, and else with nothing.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use deedlog_events::origin::Client;
+
+use crate::answer::Answer;
+use crate::notes::Notes;
+use crate::{Places, clients, json, report};
+
+/// Longer than a failover takes, and well within the time-out that `init` gives each client.
+const GUARD_PATIENCE: Duration = Duration::from_secs(15);
+const OTHER_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, clap::Args)]
+pub struct Args {
+    /// The coding agent that runs it
+    #[arg(value_parser = PossibleValuesParser::new(Client::NAMES).try_map(|name| name.parse::<Client>()))]
+    pub client: Client,
+    /// The client's name of the event, for where the payload does not give it
+    pub event: Option<String>,
+    /// With --url: a file that holds the key, in place of DEEDLOG_KEY
+    #[arg(long, value_name = "FILE")]
+    pub key_file: Option<PathBuf>,
+}
+
+enum Progress {
+    /// The payload is here. With whether a tool may run after it.
+    Read(bool),
+    Understood(Client),
+    Done(Result<Answer, String>),
+}
+
+/// Reads a payload on standard input, and answers on standard output. Its status is always success.
+pub fn run(args: Args, places: Places) {
+    let began = Instant::now();
+    let mut client = args.client;
+    let mut guards = clients::may_guard(args.event.as_deref(), "");
+    let notes = Notes::new(&places);
+    let is_paused = notes.paused_until().is_some();
+    let (progress, heard) = mpsc::channel();
+    // A panic, or a wait that never ends, takes only that thread.
+    let worker = thread::Builder::new().spawn(move || {
+        let answer = answer(&args, &places, is_paused, &progress);
+        let _ = progress.send(Progress::Done(answer));
+    });
+    let answer = loop {
+        let patience = if guards { GUARD_PATIENCE } else { OTHER_PATIENCE };
+        match heard.recv_timeout(patience.saturating_sub(began.elapsed())) {
+            Ok(Progress::Read(may_guard)) => guards = may_guard,
+            Ok(Progress::Understood(sender)) => client = sender,
+            Ok(Progress::Done(answer)) => break answer,
+            Err(RecvTimeoutError::Timeout) => {
+                break Err(format!("it had no answer for {} seconds", patience.as_secs()));
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                break Err(worker.map_or_else(|it| it.to_string(), |_| "its hook crashed".into()));
+            }
+        }
+    };
+    let answer = answer.unwrap_or_else(|cause| {
+        if guards && !is_paused {
+            return Answer::Deny(denial(&cause));
+        }
+        let _ = writeln!(io::stderr(), "deedlog could not record this: {cause}");
+        Answer::Nothing
+    });
+    if let Some(output) = answer.for_client(client) {
+        let _ = writeln!(io::stdout(), "{output}");
+    }
+}
+
+fn answer(
+    args: &Args,
+    places: &Places,
+    is_paused: bool,
+    progress: &mpsc::Sender<Progress>,
+) -> Result<Answer, String> {
+    let unreadable = |cause: String| format!("the payload of its hook cannot be read: {cause}");
+    let payload = json::read_all(io::stdin()).map_err(|error| unreadable(error.to_string()))?;
+    if is_paused {
+        return Ok(Answer::Nothing);
+    }
+    let _ = progress.send(Progress::Read(clients::may_guard(args.event.as_deref(), &payload)));
+    let told = clients::read(args.client, args.event.as_deref(), &payload).map_err(unreadable)?;
+    let _ = progress.send(Progress::Read(matches!(told.event, crate::event::Event::Before(_))));
+    let _ = progress.send(Progress::Understood(told.client));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| error.to_string())?;
+    let answer = runtime.block_on(report::report(told, args, places));
+    runtime.shutdown_background();
+    answer
+}
+
+fn denial(cause: &str) -> String {
+    format!(
+        "deedlog stopped this call, since it could not record it: {}. Tell the user. In a terminal, `deedlog doctor` \
+         says what is wrong, `deedlog hook pause 1h` lets calls pass unrecorded for an hour, and `deedlog init --revert` \
+         removes the hooks.",
+        cause.trim_end_matches('.')
+    )
+}

@@ -1,0 +1,95 @@
+//! A line, taken apart.
+
+use super::is_in;
+
+const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /sbin /usr/sbin /opt/homebrew/bin";
+
+#[derive(Debug, Default)]
+pub struct Script {
+    /// Each simple command, and each command that one of those runs, as `sudo` or `sh -c` does.
+    pub commands: Vec<Command>,
+    /// The files that output is redirected to.
+    pub outputs: Vec<String>,
+    /// Each as `NAME=value`.
+    pub assignments: Vec<String>,
+    /// Whether a part cannot be parsed, or runs text that is known only when it runs.
+    pub is_opaque: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Command {
+    /// Without quotes, and never empty. An expansion stays as it is written.
+    pub argv: Vec<String>,
+    /// Its here-document or here-string.
+    pub input: Option<String>,
+    /// Whether all that it does is to run other commands, which are listed too.
+    pub only_wraps: bool,
+}
+
+impl Command {
+    /// Without its folder.
+    pub fn program(&self) -> &str {
+        self.argv[0].rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn args(&self) -> &[String] {
+        &self.argv[1..]
+    }
+
+    /// `./ls` may be anything.
+    pub(super) fn is_system_program(&self) -> bool {
+        self.argv[0].rsplit_once('/').is_none_or(|(folder, _)| is_in(SYSTEM_FOLDERS, folder))
+    }
+
+    /// The arguments that are no options. The values of options are among them.
+    pub(super) fn operands(&self) -> impl Iterator<Item = &str> {
+        self.args().iter().map(String::as_str).filter(|arg| !arg.starts_with('-'))
+    }
+
+    /// Whether it has one of these options. `-i` is found in `-ni` too, and `--in-place` in `--in=.bak`.
+    pub(super) fn has_option(&self, options: &str) -> bool {
+        let mut given = self.args().iter().take_while(|arg| *arg != "--");
+        given.any(|arg| options.split(' ').any(|option| is_option(arg, option)))
+    }
+
+    /// Whether one of these words is an argument, exactly.
+    pub(super) fn has_word(&self, words: &str) -> bool {
+        self.args().iter().any(|arg| is_in(words, arg))
+    }
+
+    /// The command that begins at its first operand. The options in `valued` each take the next word.
+    pub(super) fn after_options(&self, valued: &str) -> Option<Self> {
+        let mut rest = self.args();
+        while let Some(option) = rest.first().filter(|arg| arg.starts_with('-')) {
+            let last_letter = option.chars().last().filter(|_| !option.starts_with("--"));
+            let takes_value = is_in(valued, option)
+                || option.len() <= 3
+                    && last_letter.is_some_and(|it| is_in(valued, &format!("-{it}")));
+            rest = rest.get(1 + usize::from(takes_value)..)?;
+            if option == "--" {
+                break;
+            }
+        }
+        self.with_argv(rest)
+    }
+
+    /// Another command on the same input.
+    pub(super) fn with_argv(&self, argv: &[String]) -> Option<Self> {
+        (!argv.is_empty()).then(|| Self {
+            argv: argv.to_vec(),
+            input: self.input.clone(),
+            only_wraps: false,
+        })
+    }
+}
+
+fn is_option(arg: &str, option: &str) -> bool {
+    match (arg.strip_prefix("--"), option.strip_prefix("--")) {
+        (Some(given), Some(long)) => {
+            let given = given.split('=').next().unwrap_or_default();
+            !given.is_empty() && long.starts_with(given)
+        }
+        (None, None) => arg.strip_prefix('-').is_some_and(|letters| letters.contains(&option[1..])),
+        _ => false,
+    }
+}
