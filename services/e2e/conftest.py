@@ -1,5 +1,6 @@
 import pytest
 from harness import Deedlog
+from hooks import Machine
 from members import Cluster, kill, start_brokers
 from nats_broker import Broker
 from network import Network
@@ -17,6 +18,14 @@ def pytest_addoption(parser):
 def deedlog(tmp_path):
     """The binary, on a data directory and a home of its own."""
     instance = Deedlog(tmp_path)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """The binary with an empty environment, a home of its own, and a project in that."""
+    instance = Machine(tmp_path)
     yield instance
     instance.close()
 

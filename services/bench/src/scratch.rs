@@ -79,7 +79,12 @@ impl Scratch {
 
     /// A `deedlog` command on this directory. What it logs is kept for [`Self::log`].
     pub(crate) fn deedlog(&self, arguments: &[&str]) -> Result<Command> {
-        let binary = env::current_exe()?.with_file_name("deedlog");
+        self.program("deedlog", arguments)
+    }
+
+    /// One of the binaries that were built with this one.
+    pub(crate) fn program(&self, name: &str, arguments: &[&str]) -> Result<Command> {
+        let binary = env::current_exe()?.with_file_name(name);
         ensure!(binary.exists(), "{} is not built", binary.display());
         let mut command = Command::new(binary);
         // None of the user's own may lead it to their ledger, or to a node of theirs.

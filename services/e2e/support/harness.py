@@ -95,12 +95,12 @@ class Deedlog:
         folder.mkdir(exist_ok=True)
         return folder, {"command": "mcp-server-filesystem", "args": [str(folder)]}
 
-    def run(self, *args, status=0, stdin=None, env=None):
+    def run(self, *args, status=0, stdin=None, env=None, cwd=None):
         """Runs a command to its end. `status=None` accepts any."""
         command = [*self.command, *map(str, args)]
         env = {**self.env, **(env or {})}
         done = subprocess.run(
-            command, input=stdin or "", env=env, capture_output=True, text=True, errors="surrogateescape"
+            command, input=stdin or "", env=env, cwd=cwd, capture_output=True, text=True, errors="surrogateescape"
         )
         assert status in (None, done.returncode), (args, done.returncode, done.stdout, done.stderr)
         return done

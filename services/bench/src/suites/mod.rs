@@ -5,6 +5,7 @@ mod calls;
 mod cluster;
 mod detectors;
 mod feeds;
+mod hooks;
 mod large_ledger;
 mod locomo;
 mod meaning;
@@ -12,6 +13,7 @@ mod memory;
 mod overload;
 mod sustained;
 mod tools;
+mod transcripts;
 mod undo;
 
 use std::fmt;
@@ -28,6 +30,10 @@ pub(crate) enum Suite {
     Appends,
     /// What the gateway adds to a tool call, beside mcp-proxy
     Calls,
+    /// The whole process of a coding agent's hook, beside /bin/true
+    Hooks,
+    /// The import of a gigabyte of Claude Code's transcripts
+    Transcripts,
     /// A gateway's memory and search time with thousands of tools
     Catalog,
     /// Recall of tool search
@@ -59,6 +65,8 @@ impl Suite {
         match (self, &options.data_sets) {
             (Self::Appends, _) => appends::run(options).await,
             (Self::Calls, _) => calls::run(options).await,
+            (Self::Hooks, _) => hooks::run(options).await,
+            (Self::Transcripts, _) => transcripts::run(options).await,
             (Self::Catalog, _) => tools::large_catalogs(options).await,
             (Self::Detectors, _) => detectors::run(options),
             (Self::Memory, _) => memory::run(options).await,

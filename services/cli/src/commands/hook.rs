@@ -12,6 +12,7 @@ use crate::output;
 const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(subcommand_negates_reqs = true, arg_required_else_help = true)]
 pub(crate) struct Args {
     #[command(subcommand)]

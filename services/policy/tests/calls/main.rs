@@ -2,4 +2,6 @@
 
 mod checks;
 mod class;
+mod client_tools;
 mod grants;
+mod shell;
