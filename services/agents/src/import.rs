@@ -3,19 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use deedlog_chain::Seq;
 use deedlog_command::{Blocking, Caller, Error};
-use deedlog_events::Id;
 use deedlog_events::call::Outcome;
 use deedlog_events::origin::Source;
+use deedlog_events::session::RunPrompted;
+use deedlog_events::{Facts, Id};
 use deedlog_gateway::HookedOutcome;
 use deedlog_proto::{AgentCall, AgentPrompt, ImportActivityResponse, ImportSessionRequest};
-use deedlog_store::NewEvent;
+use deedlog_store::{Detail, NewEvent};
 use rayon::prelude::*;
 
 use crate::message::{ToldCall, check_count};
 use crate::reported::{self, Reported};
 use crate::session::{Session, numbered};
 use crate::{Agents, failed};
+
+/// A hook hears a prompt within this time of when the transcript has it.
+const SAME_PROMPT_US: u64 = 3_000_000;
 
 /// What a transcript's call adds to the record.
 enum Addition {
@@ -39,7 +44,10 @@ impl Agents {
             prompts.iter().map(|it| it.occurred_at).chain(calls.iter().map(|it| it.occurred_at));
         let start = times.min().map(|first| session.start_event(first)).transpose()?.flatten();
         let sorted = session.blocking(|session| {
-            let prompts = prompts.into_iter().map(|prompt| session.imported_prompt(prompt));
+            let prompts = session
+                .without_heard(prompts)?
+                .into_iter()
+                .map(|prompt| session.imported_prompt(prompt));
             let calls = calls.into_par_iter().map(|call| session.addition(call));
             Ok((prompts.collect::<Result<Vec<_>, _>>()?, calls.collect::<Result<Vec<_>, _>>()?))
         });
@@ -64,6 +72,28 @@ impl Agents {
 }
 
 impl Session {
+    /// A prompt with no id is known by its text. Where either side has kept that back, its time must do.
+    fn without_heard(&self, mut prompts: Vec<AgentPrompt>) -> Result<Vec<AgentPrompt>, Error> {
+        if prompts.iter().all(|prompt| !prompt.id.is_empty()) {
+            return Ok(prompts);
+        }
+        let is_near = |one: i64, other: i64| one.abs_diff(other) < SAME_PROMPT_US;
+        let mut heard = Vec::new();
+        for seq in self.ledger.reader().stream(&self.stream(), Seq(1), usize::MAX)? {
+            let entry = self.ledger.reader().get(seq, Detail::Content)?;
+            let as_it_came = RunPrompted::of(&entry.record)
+                .filter(|it| is_near(it.occurred_at, entry.record.time_us));
+            heard.extend(as_it_came.map(|it| (it.occurred_at, entry.content.bytes().is_some())));
+        }
+        prompts.retain(|prompt| {
+            let may_be_it = |&(time_us, has_text): &(i64, bool)| {
+                has_text != prompt.text.is_some() && is_near(time_us, prompt.occurred_at)
+            };
+            !prompt.id.is_empty() || !heard.iter().any(may_be_it)
+        });
+        Ok(prompts)
+    }
+
     fn imported_prompt(&self, prompt: AgentPrompt) -> Result<NewEvent, Error> {
         let id = numbered(&self.prompt_key(&prompt)?, prompt.occurrence)?;
         Ok(NewEvent { id: Some(id.into()), ..self.prompt_event(prompt.text, prompt.occurred_at) })

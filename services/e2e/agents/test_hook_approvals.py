@@ -59,7 +59,10 @@ def test_a_call_that_ran_against_a_reviewers_word_is_on_record_as_having_run(mac
     assert is_asked(session, call)
     machine.run("approvals", "deny", *held(machine))
     session.finish(call)
-    assert [(row["status"], row["imported"]) for row in machine.story()] == [("blocked", False), ("success", True)]
+    assert [(row["status"], row["imported"]) for row in machine.story()] == [
+        ("blocked", False),
+        ("success", True),
+    ]
 
 
 def test_the_config_that_the_hook_names_decides_from_the_next_call_on(machine):
@@ -87,7 +90,9 @@ def test_on_a_teams_ledger_both_configs_hold_and_a_key_keeps_to_its_scopes(machi
     ana.make(ana.shell("ls"))
     assert "approvals approve" in ana.denial(ana.shell("rm a"))
     assert "approvals approve" in ana.denial(ana.call("Write", {"file_path": "a"}))
-    assert "no further than read" in session("bo", "agent", "--max-class", "read").denial(ana.shell("touch a"))
+    assert "no further than read" in session("bo", "agent", "--max-class", "read").denial(
+        ana.shell("touch a")
+    )
     assert "outside this key's servers" in session("cy", "agent", "--server", "fs").denial(ana.shell("ls"))
     assert "may not record" in session("di", "viewer").denial(ana.shell("ls"))
     assert [(row["agent"], row["status"]) for row in machine.story()] == [

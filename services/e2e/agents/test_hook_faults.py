@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +27,9 @@ def test_with_no_ledger_only_the_hook_before_a_tool_denies(machine, client):
     break_data(machine)
     session = machine.session(client)
     why = session.denial(session.shell("ls"))
-    assert all(words in why for words in (str(machine.data), "deedlog hook pause 1h", "deedlog init --revert"))
+    assert all(
+        words in why for words in (str(machine.data), "deedlog hook pause 1h", "deedlog init --revert")
+    )
     session.finish(session.shell("ls"))
     assert not any([session.send("start"), session.send("prompt", prompt="Hello"), session.send("stop")])
 
@@ -77,6 +81,14 @@ def test_a_pause_needs_no_node_and_its_gap_is_recorded_once(machine):
     [gap] = pauses(machine)
     assert 0 < gap["until"] - gap["from"] < 3600e6
     assert machine.statuses() == ["success"] * 2
+
+
+def test_the_pause_that_a_denial_advises_is_the_one_that_its_hook_heeds(machine):
+    places = ("--config", machine.root / "gone file.json", "--data", machine.root / "other")
+    session = machine.session("claude", *places)
+    advised = re.search("`deedlog (hook pause .*?)`", session.denial(session.shell("ls")))[1]
+    machine.run(*shlex.split(advised))
+    assert session.denial(session.shell("ls")) is None
 
 
 def test_a_pause_ends_by_itself(machine):

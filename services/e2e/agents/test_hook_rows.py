@@ -20,7 +20,12 @@ def test_a_call_is_a_decision_before_and_an_outcome_after(machine, client):
     assert session.denial(call | {"brand_new_field": "kept"}) is None
     [row] = machine.rows()
     assert (row["server_name"], row["tool_name"], row["run_id"]) == (client, SHELL[client], session.id)
-    assert (row["status"], row["class"], row["source"], row["imported"]) == ("running", "write", "hook", False)
+    assert (row["status"], row["class"], row["source"], row["imported"]) == (
+        "running",
+        "write",
+        "hook",
+        False,
+    )
     session.finish(call, f"it said {TOKEN}")
     [row] = machine.rows()
     # Codex has a command's exit status in its transcript alone.
@@ -72,7 +77,10 @@ def test_cursor_running_claudes_hooks_too_makes_one_row(machine):
     ]:
         answers = [machine.hook(client, session.payload(event, **fields)) for client in ("cursor", "claude")]
         assert [answer.get("permission") for answer in answers] == ["deny" if fields is held else None] * 2
-    assert [(row["server_name"], row["status"]) for row in machine.story()] == [("cursor", "success"), ("cursor", "held")]
+    assert [(row["server_name"], row["status"]) for row in machine.story()] == [
+        ("cursor", "success"),
+        ("cursor", "held"),
+    ]
     assert machine.json("runs", "list")["runs"][0]["turns"] == 1
 
 
@@ -90,7 +98,9 @@ def test_a_call_with_no_outcome_ends_with_its_turn_and_a_late_one_still_counts(m
     for call in (silent, declined, background):
         session.denial(call)
     refusal = "The user doesn't want to proceed with this tool use."
-    missed = session.call("Edit", {"file_path": "a"}, tool_response="<tool_use_error>No match</tool_use_error>")
+    missed = session.call(
+        "Edit", {"file_path": "a"}, tool_response="<tool_use_error>No match</tool_use_error>"
+    )
     session.send("PostToolBatch", tool_calls=[declined | {"tool_response": refusal}, missed])
     session.send("stop")
     assert machine.statuses() == ["unknown", "cancelled", "running", "error"]
@@ -117,7 +127,11 @@ def test_an_mcp_call_is_under_its_server_and_tool(machine):
     for client, name, fields in [
         ("claude", "mcp__my-db__list-tables", {}),
         ("codex", "mcp__my-db__list-tables", {}),
-        ("gemini", "mcp_my-db_list-tables", {"mcp_context": {"server_name": "my-db", "tool_name": "list-tables"}}),
+        (
+            "gemini",
+            "mcp_my-db_list-tables",
+            {"mcp_context": {"server_name": "my-db", "tool_name": "list-tables"}},
+        ),
         ("cursor", "MCP:list-tables", {"mcp_server_name": "my-db"}),
         ("copilot", "my-db-list-tables", {}),
     ]:
@@ -136,7 +150,11 @@ async def test_a_call_that_also_passes_the_gateway_is_one_row(machine, client, e
     folder, server = machine.filesystem()
     machine.configure({"fs": server})
     session = machine.session(client)
-    arguments = {"name": "fs:list_directory", "args": {"path": str(folder)}, "intent": {"operation_type": "read"}}
+    arguments = {
+        "name": "fs:list_directory",
+        "args": {"path": str(folder)},
+        "intent": {"operation_type": "read"},
+    }
     context = {"mcp_context": {"server_name": entry, "tool_name": "call_tool_read"}}
     call = session.call(f"mcp__{entry}__call_tool_read", arguments, **context)
     async with machine.mcp("--agent", "any") as gateway:
@@ -154,6 +172,26 @@ async def test_a_call_that_also_passes_the_gateway_is_one_row(machine, client, e
     machine.run("erase", "--call", row["id"], "--reason", "test", "--yes")
     calls = [entry for entry in machine.entries() if entry["stream"].startswith("call/")]
     assert str(folder) not in json.dumps(calls)
+
+
+def test_a_call_for_a_gateway_of_another_ledger_keeps_its_arguments_and_its_class(machine):
+    session = machine.session()
+    session.make(session.call("mcp__deedlog__call_tool_destructive", {"name": "fs:delete_file"}))
+    [row] = machine.rows()
+    assert (row["class"], row["status"]) == ("destructive", "success")
+    assert machine.json("activity", "show", row["id"])["arguments"] == {"name": "fs:delete_file"}
+
+
+def test_a_command_that_goes_on_in_the_background_is_no_success(machine):
+    for client, response in [
+        ("claude", {"backgroundTaskId": "b1"}),
+        ("gemini", {"llmContent": "It is running."}),
+    ]:
+        session = machine.session(client)
+        call = session.shell("cargo test", is_background=True)
+        session.denial(call)
+        session.send("after", **call, tool_response=response)
+    assert machine.statuses() == ["unknown"] * 2
 
 
 def test_odd_payloads_are_recorded(machine):
@@ -181,7 +219,12 @@ def test_a_list_shows_the_command_or_the_path_and_finds_a_file(machine):
     session.make(session.shell("printf '\x1b[2J'"))
     listed = machine.run("activity", "list").stdout
     assert " src/a.rs" in listed and "printf '\\u001b[2J'" in listed
-    for path, tools in [("src", ["Edit"]), ("./src/a.rs", ["Edit"]), ("a.rs", ["Edit", "Read"]), ("b.rs", [])]:
+    for path, tools in [
+        ("src", ["Edit"]),
+        ("./src/a.rs", ["Edit"]),
+        ("a.rs", ["Edit", "Read"]),
+        ("b.rs", []),
+    ]:
         assert [row["tool_name"] for row in machine.story("--file", path)] == tools
 
 
@@ -199,4 +242,8 @@ def test_captured_payloads(machine, client):
         counts = machine.json("import", "--client", client, data / f"{client}-transcript.jsonl")
         assert (counts["imported"], counts["duplicates"], counts["unknown_records"]) == (0, 6, 0)
     [run] = machine.json("runs", "list")["runs"]
-    assert (run["turns"], run["first_prompt"], run["folder"]) == (1, "Do the scripted steps.", "/home/dev/project")
+    assert (run["turns"], run["first_prompt"], run["folder"]) == (
+        1,
+        "Do the scripted steps.",
+        "/home/dev/project",
+    )

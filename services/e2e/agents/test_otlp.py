@@ -26,8 +26,14 @@ def url(deedlog, monkeypatch):
 
 def exporter(transport, url, key, compressed=False):
     if transport == "http":
-        return HttpExporter(f"{url}/v1/traces", headers={"x-api-key": key}, compression=Compression.Gzip if compressed else None)
-    return GrpcExporter(url, headers={"x-api-key": key}, compression=grpc.Compression.Gzip if compressed else None)
+        return HttpExporter(
+            f"{url}/v1/traces",
+            headers={"x-api-key": key},
+            compression=Compression.Gzip if compressed else None,
+        )
+    return GrpcExporter(
+        url, headers={"x-api-key": key}, compression=grpc.Compression.Gzip if compressed else None
+    )
 
 
 def spans():
@@ -44,7 +50,9 @@ def spans():
     }
     open_inference = {"openinference.span.kind": "TOOL", "input.value": "order 7"}
     with tracer.start_as_current_span("chat", attributes={"gen_ai.operation.name": "chat"}):
-        tracer.start_span("execute_tool get_order", attributes=gen_ai, start_time=10**18).end(10**18 + 25 * 10**6)
+        tracer.start_span("execute_tool get_order", attributes=gen_ai, start_time=10**18).end(
+            10**18 + 25 * 10**6
+        )
         with pytest.raises(ValueError), tracer.start_as_current_span("refund", attributes=open_inference):
             raise ValueError("no such order")
     return finished.get_finished_spans()
@@ -76,9 +84,18 @@ def test_it_takes_a_publishers_key_within_its_scopes(deedlog, url, transport):
 
 def test_json_is_taken_and_a_bad_span_costs_only_itself(deedlog, url):
     attributes = [{"key": "gen_ai.tool.name", "value": {"stringValue": "search"}}]
-    span = {"traceId": "ab" * 16, "spanId": "cd" * 8, "startTimeUnixNano": "1000000000", "attributes": attributes}
-    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span, span | {"spanId": ""}]}]}]}).encode()
-    status, answer = fetch(f"{url}/v1/traces", deedlog.key("bot", "publisher"), body, **{"Content-Type": "application/json"})
+    span = {
+        "traceId": "ab" * 16,
+        "spanId": "cd" * 8,
+        "startTimeUnixNano": "1000000000",
+        "attributes": attributes,
+    }
+    body = json.dumps(
+        {"resourceSpans": [{"scopeSpans": [{"spans": [span, span | {"spanId": ""}]}]}]}
+    ).encode()
+    status, answer = fetch(
+        f"{url}/v1/traces", deedlog.key("bot", "publisher"), body, **{"Content-Type": "application/json"}
+    )
     assert (status, int(answer["partialSuccess"]["rejectedSpans"])) == (200, 1)
     assert [row["tool_name"] for row in deedlog.rows()] == ["search"]
 
@@ -87,7 +104,9 @@ def test_a_batch_that_is_no_otlp_or_too_large_is_refused(deedlog, url):
     key = deedlog.key("bot", "publisher")
 
     def refusal(body):
-        status, answer = fetch(f"{url}/v1/traces", key, gzip.compress(body), **PROTOBUF, **{"Content-Encoding": "gzip"})
+        status, answer = fetch(
+            f"{url}/v1/traces", key, gzip.compress(body), **PROTOBUF, **{"Content-Encoding": "gzip"}
+        )
         return status == 400 and answer["error"]
 
     assert "no OTLP batch" in refusal(b"\xff\xff")

@@ -26,7 +26,9 @@ def test_a_resumed_run_reads_as_one_story(machine):
     assert (run["turns"], run["calls"], run["first_prompt"]) == (2, 2, "Fix the build\nwith [masked]")
     assert "Fix the build" in machine.run("runs", "list").stdout
     story = machine.run("runs", "show", "last").stdout
-    assert re.search(r"Turn 1.*> Fix the build.*Bash.*cargo build.*Turn 2.*> Now the docs.*Edit.*README", story, re.S)
+    assert re.search(
+        r"Turn 1.*> Fix the build.*Bash.*cargo build.*Turn 2.*> Now the docs.*Edit.*README", story, re.S
+    )
     page = machine.json("runs", "show", session.id, "--limit", 1)
     assert ([turn["number"] for turn in page["turns"]], page["timeline"][0]["turn"]) == ([2], 2)
 
@@ -41,9 +43,16 @@ def test_a_run_is_named_by_a_prefix_or_as_the_last_in_this_folder(machine):
     def meant(name, **options):
         return machine.json("runs", "show", name, **options)["run"]["id"]
 
-    assert [meant("abc-1"), meant("ot"), meant("last", cwd=machine.project / "src")] == ["abc-1", "other", "abc-12"]
+    assert [meant("abc-1"), meant("ot"), meant("last", cwd=machine.project / "src")] == [
+        "abc-1",
+        "other",
+        "abc-12",
+    ]
     assert "abc-1 or abc-12" in machine.run("runs", "show", "abc", status=2).stderr
-    assert "no run was made in this folder" in machine.run("undo", "--run", "last", status=1, cwd=machine.home).stderr
+    assert (
+        "no run was made in this folder"
+        in machine.run("undo", "--run", "last", status=1, cwd=machine.home).stderr
+    )
     assert {row["run_id"] for row in machine.rows("--run", "last")} == {"abc-12"}
     assert machine.json("undo", "--run", "ot")["run_id"] == "other"
 

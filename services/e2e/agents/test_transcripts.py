@@ -16,7 +16,11 @@ def claude(session, day, command, folder="/srv/app", result="ok"):
 
     call = {"type": "tool_use", "id": f"toolu_{day}", "name": "Bash", "input": {"command": command}}
     answer = {"type": "tool_result", "tool_use_id": call["id"], "content": result}
-    return [record("user", 0, f"Please {command}"), record("assistant", 1, [call]), record("user", 3, [answer])]
+    return [
+        record("user", 0, f"Please {command}"),
+        record("assistant", 1, [call]),
+        record("user", 3, [answer]),
+    ]
 
 
 def save(path, records, tail=""):
@@ -28,13 +32,31 @@ def save(path, records, tail=""):
 def test_the_past_keeps_its_times_and_its_secrets_are_masked(machine):
     live = machine.session()
     live.make(live.shell("ls"))
-    save(machine.home / ".claude/projects/a/late.jsonl", claude("late", 9, "rm a") + [{"type": "novelty"}], '{"type":"us')
+    save(
+        machine.home / ".claude/projects/a/late.jsonl",
+        claude("late", 9, "rm a") + [{"type": "novelty"}],
+        '{"type":"us',
+    )
     save(machine.home / ".claude/projects/b/early.jsonl", claude("early", 2, "env", result=f"KEY={TOKEN}"))
     counts = machine.json("import", "--client", "claude")
-    assert [counts[key] for key in ("files", "imported", "unknown_records", "unreadable_lines")] == [2, 2, 1, 1]
+    assert [counts[key] for key in ("files", "imported", "unknown_records", "unreadable_lines")] == [
+        2,
+        2,
+        1,
+        1,
+    ]
     early, late, _ = machine.story()
-    assert (early["timestamp"], early["duration_ms"], early["has_secret"]) == ("2026-03-02T09:00:01.000000Z", 2000, True)
-    assert (late["imported"], late["source"], late["class"], late["summary"]) == (True, "transcript", "destructive", "rm a")
+    assert (early["timestamp"], early["duration_ms"], early["has_secret"]) == (
+        "2026-03-02T09:00:01.000000Z",
+        2000,
+        True,
+    )
+    assert (late["imported"], late["source"], late["class"], late["summary"]) == (
+        True,
+        "transcript",
+        "destructive",
+        "rm a",
+    )
     assert [run["id"] for run in machine.json("runs", "list")["runs"]] == [live.id, "late", "early"]
     entries = machine.entries()
     assert TOKEN not in json.dumps(entries)
@@ -62,6 +84,21 @@ def test_what_was_erased_or_left_out_is_not_brought_in(machine):
     assert "diary" not in json.dumps(machine.entries())
 
 
+def test_a_prompt_that_a_hook_kept_back_is_not_brought_in_as_another_turn(machine):
+    machine.configure(hooks={"record_prompts": False})
+    session = machine.session("gemini")
+    session.send("prompt", prompt="Between us")
+    said = {"id": "m", "type": "user", "content": "Between us"}
+    said["timestamp"] = machine.json("runs", "show", session.id)["turns"][0]["started_at"]
+    machine.configure()
+    machine.run(
+        "import", "--client", "gemini", save(machine.root / "g.jsonl", [{"sessionId": session.id}, said])
+    )
+    assert [(run["turns"], run["first_prompt"]) for run in machine.json("runs", "list")["runs"]] == [
+        (1, None)
+    ]
+
+
 def test_older_forms_of_codex_and_gemini(machine):
     def codex(kind, **payload):
         return {"timestamp": "2026-01-05T10:00:00Z", "type": kind, "payload": payload}
@@ -84,7 +121,10 @@ def test_older_forms_of_codex_and_gemini(machine):
     chat.write_text(json.dumps({"sessionId": "g1", "messages": messages}, indent=2))
     for client in ("codex", "gemini"):
         machine.run("import", "--client", client)
-    assert [(row["summary"], row["status"]) for row in machine.story()] == [("make", "error"), ("/srv/a", "cancelled")]
+    assert [(row["summary"], row["status"]) for row in machine.story()] == [
+        ("make", "error"),
+        ("/srv/a", "cancelled"),
+    ]
     assert [run["first_prompt"] for run in machine.json("runs", "list")["runs"]] == ["Read it", "Build it"]
 
 
@@ -106,7 +146,16 @@ def test_a_wrong_file_or_client_is_said_to_be_so(machine):
 @pytest.mark.skipif(not os.environ.get("DEEDLOG_PUBLIC_DATA"), reason="it needs the public data")
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
 def test_captured_transcripts(machine, client):
-    machine.run("import", "--client", client, Path(os.environ["DEEDLOG_PUBLIC_DATA"]) / f"agents/{client}-transcript.jsonl")
+    machine.run(
+        "import",
+        "--client",
+        client,
+        Path(os.environ["DEEDLOG_PUBLIC_DATA"]) / f"agents/{client}-transcript.jsonl",
+    )
     rows = machine.story()
     assert [row["status"] for row in rows] == ["success"] * 4 + ["error", "success"]
-    assert (rows[0]["summary"], rows[5]["server_name"], rows[5]["tool_name"]) == ("echo hello && ls", "fs", "list_directory")
+    assert (rows[0]["summary"], rows[5]["server_name"], rows[5]["tool_name"]) == (
+        "echo hello && ls",
+        "fs",
+        "list_directory",
+    )

@@ -23,12 +23,14 @@ class Agent:
         return {"HOME": str(self.home), "PATH": f"{PROGRAMS}:{os.environ['PATH']}", "LANG": "C.UTF-8"}
 
     def run(self, prompt, *rounds, resume=False, others=None, flags=()):
-        """Each round is a call, or a list of calls. `others` has the rounds of subagents, by their prompts."""
+        """A round is a call, or a list of them. `others` has the rounds of subagents, by their prompts."""
         rounds = [calls if isinstance(calls, list) else [calls] for calls in rounds]
         with ScriptedModel({prompt: rounds} | (others or {})) as model:
             arguments, variables = self.launch(prompt, model, resume)
             offline = {"HTTPS_PROXY": model.url, "HTTP_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
-            self.wait_for([PROGRAMS / self.name, *arguments, *flags], self.environment() | offline | variables)
+            self.wait_for(
+                [PROGRAMS / self.name, *arguments, *flags], self.environment() | offline | variables
+            )
         return model
 
     def wait_for(self, command, env):
@@ -65,7 +67,9 @@ class Claude(Agent):
         tools = "Bash,Read,Edit,Write,Agent,mcp__deedlog,mcp__fs"
         arguments = ["-p", prompt, "--permission-mode", "acceptEdits", "--allowedTools", tools]
         variables = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "none"}
-        return arguments + ["--continue"] * resume, variables | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        return arguments + ["--continue"] * resume, variables | {
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"
+        }
 
 
 class Codex(Agent):
@@ -78,7 +82,9 @@ class Codex(Agent):
         return self.shell(f"cat {name}")
 
     def edit(self, name, old, new):
-        return Call("apply_patch", f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n")
+        return Call(
+            "apply_patch", f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        )
 
     def mcp(self, server, tool, **arguments):
         return Call(tool, arguments, f"mcp__{server}")
@@ -107,7 +113,9 @@ class Codex(Agent):
             with subprocess.Popen([PROGRAMS / "codex", "app-server"], env=env, text=True, **pipes) as server:
                 for request in requests:
                     print(json.dumps(request), file=server.stdin, flush=True)
-                    answer = next(it for it in map(json.loads, server.stdout) if it.get("id") == request["id"])
+                    answer = next(
+                        it for it in map(json.loads, server.stdout) if it.get("id") == request["id"]
+                    )
         return answer["result"]["data"][0]["hooks"]
 
     def trust_hooks(self):
@@ -143,7 +151,9 @@ class Gemini(Agent):
         answers = self.home.parent / "answers.jsonl"
         with answers.open("w") as file:
             for parts in [*rounds, [{"text": LAST_WORDS}]]:
-                answer = {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+                answer = {
+                    "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]
+                }
                 print(json.dumps({"method": "generateContentStream", "response": [answer]}), file=file)
         arguments = ["-p", prompt, "--yolo", "-m", "gemini-2.5-pro", "--fake-responses", answers]
         variables = {"GEMINI_API_KEY": "none", "GEMINI_CLI_TRUST_WORKSPACE": "true"}

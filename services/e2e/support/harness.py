@@ -100,7 +100,13 @@ class Deedlog:
         command = [*self.command, *map(str, args)]
         env = {**self.env, **(env or {})}
         done = subprocess.run(
-            command, input=stdin or "", env=env, cwd=cwd, capture_output=True, text=True, errors="surrogateescape"
+            command,
+            input=stdin or "",
+            env=env,
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
         )
         assert status in (None, done.returncode), (args, done.returncode, done.stdout, done.stderr)
         return done

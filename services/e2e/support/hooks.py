@@ -27,7 +27,9 @@ class Machine(Deedlog):
     def hook(self, client, payload, *args, env=None):
         """The answer of the small binary, or None. It never fails."""
         text = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        done = subprocess.run([HOOK, client, *args], input=text, env=self.env | (env or {}), capture_output=True)
+        done = subprocess.run(
+            [HOOK, client, *args], input=text, env=self.env | (env or {}), capture_output=True
+        )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout) if done.stdout else None
 
@@ -45,7 +47,13 @@ class Machine(Deedlog):
         self.run("replay")
 
 
-SHELL = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command", "cursor": "Shell", "copilot": "bash"}
+SHELL = {
+    "claude": "Bash",
+    "codex": "Bash",
+    "gemini": "run_shell_command",
+    "cursor": "Shell",
+    "copilot": "bash",
+}
 EVENTS = {
     "claude": ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
     "codex": ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
@@ -84,9 +92,16 @@ class Session:
         if self.client == "copilot":
             names = {"tool_name": "toolName", "tool_input": "toolArgs", "tool_response": "toolResult"}
             fields.pop("tool_use_id", None)
-            return {"sessionId": self.id, "cwd": self.folder} | {names.get(k, k): v for k, v in fields.items()}
+            return {"sessionId": self.id, "cwd": self.folder} | {
+                names.get(k, k): v for k, v in fields.items()
+            }
         if self.client == "cursor":
-            common = {"conversation_id": self.id, "cursor_version": "3.1", "workspace_roots": [self.folder], "cwd": ""}
+            common = {
+                "conversation_id": self.id,
+                "cursor_version": "3.1",
+                "workspace_roots": [self.folder],
+                "cwd": "",
+            }
             return common | {"hook_event_name": event} | fields
         if self.client == "gemini":
             fields.pop("tool_use_id", None)

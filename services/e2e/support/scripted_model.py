@@ -1,4 +1,4 @@
-"""A model that makes the tool calls it is given, in the two APIs that coding agents speak. It listens on loopback."""
+"""A model that makes the tool calls it is given, in the two APIs that coding agents speak."""
 
 import json
 import threading
@@ -50,7 +50,13 @@ class ScriptedModel:
                 self.results[block["tool_use_id"]] = block.get("content")
         calls = self.next_round(said) if request.get("tools") else []
         usage = {"input_tokens": 1, "output_tokens": 1}
-        message = {"id": uuid.uuid4().hex, "type": "message", "role": "assistant", "content": [], "usage": usage}
+        message = {
+            "id": uuid.uuid4().hex,
+            "type": "message",
+            "role": "assistant",
+            "content": [],
+            "usage": usage,
+        }
         yield "message_start", {"message": message | {"model": request["model"]}}
         for index, (start, delta) in enumerate(blocks(calls)):
             yield "content_block_start", {"index": index, "content_block": start}
@@ -62,7 +68,11 @@ class ScriptedModel:
     def responses(self, request):
         self.results |= {item["call_id"]: item["output"] for item in request["input"] if "output" in item}
         calls = self.next_round([item for item in request["input"] if item.get("role") == "user"])
-        closing = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": LAST_WORDS}]}
+        closing = {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": LAST_WORDS}],
+        }
         response = {"response": {"id": uuid.uuid4().hex}}
         yield "response.created", response
         for item in [response_item(call) for call in calls] or [closing]:
@@ -79,7 +89,9 @@ def blocks(calls):
 
 
 def response_item(call):
-    named = {"call_id": call.id, "name": call.tool} | ({"namespace": call.namespace} if call.namespace else {})
+    named = {"call_id": call.id, "name": call.tool} | (
+        {"namespace": call.namespace} if call.namespace else {}
+    )
     if isinstance(call.arguments, str):
         return named | {"type": "custom_tool_call", "input": call.arguments}
     return named | {"type": "function_call", "arguments": json.dumps(call.arguments)}
@@ -91,12 +103,15 @@ class Endpoint(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        api = {"/v1/messages": model.messages, "/v1/responses": model.responses}.get(self.path.partition("?")[0])
+        api = {"/v1/messages": model.messages, "/v1/responses": model.responses}.get(
+            self.path.partition("?")[0]
+        )
         if not api:
             return self.send_error(404)
         model.requests.append(json.loads(body))
         events = "".join(
-            f"event: {name}\ndata: {json.dumps({'type': name} | event)}\n\n" for name, event in api(json.loads(body))
+            f"event: {name}\ndata: {json.dumps({'type': name} | event)}\n\n"
+            for name, event in api(json.loads(body))
         )
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

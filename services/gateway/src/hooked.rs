@@ -87,12 +87,13 @@ impl AgentTool {
         self.server() == BUILT_IN_SERVER
     }
 
-    /// Whether it offers a memory, whose text only the node may record.
+    /// Whether it is a memory command, whose text only the node may record.
     pub(crate) fn is_left_to_node(&self) -> bool {
-        let mut memory_tools = BuiltIn::all().filter(|built_in| built_in.is_left_to_node());
-        self.is_for_gateway()
-            || self.server().contains(BUILT_IN_SERVER)
-                && memory_tools.any(|it| self.name.ends_with(it.name()))
+        let wrapped = ["name", "tool_name"].iter().filter_map(|key| self.arguments[key].as_str());
+        let mut named =
+            wrapped.filter(|name| name.starts_with(BUILT_IN_SERVER)).chain([self.name.as_str()]);
+        self.server().contains(BUILT_IN_SERVER)
+            && named.any(|name| own_tool(name).is_some_and(BuiltIn::is_left_to_node))
     }
 
     /// The files that it names. An MCP server reads a relative path in its own way.
@@ -104,7 +105,17 @@ impl AgentTool {
     pub(crate) fn judged(&self) -> Option<(Class, ClassSource)> {
         match self.mcp_server {
             None => client_tools::class(&self.name, &self.arguments),
-            Some(_) => self.is_for_gateway().then_some((Class::Read, ClassSource::Client)),
+            Some(_) if self.is_for_gateway() => {
+                let class = match self.name.parse::<Variant>() {
+                    Ok(Variant::CallTool) if self.arguments["confirm_write"] == true => {
+                        Class::Write
+                    }
+                    Ok(variant) => variant.operation().unwrap_or(Class::Read),
+                    Err(_) => own_tool(&self.name)?.class(),
+                };
+                Some((class, ClassSource::Client))
+            }
+            Some(_) => None,
         }
     }
 
@@ -115,6 +126,11 @@ impl AgentTool {
             Some(_) => json!([self.folder, self.arguments]),
         }
     }
+}
+
+/// The config may put a prefix in front of a memory tool's name.
+fn own_tool(name: &str) -> Option<BuiltIn> {
+    BuiltIn::all().find(|tool| name.ends_with(tool.name()))
 }
 
 impl HookedCall {

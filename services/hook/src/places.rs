@@ -30,6 +30,20 @@ impl Places {
         std::path::absolute(self.config.clone().or_else(default_config_path)?).ok()
     }
 
+    /// As they are typed, each after a space: those that name another place than the default.
+    pub(crate) fn unusual_options(&self) -> String {
+        let named = [
+            ("--config", &self.config, default_config_path()),
+            ("--data", &self.data, default_data_path()),
+        ];
+        let unusual = named.into_iter().filter(|(_, named, usual)| *named != usual);
+        unusual
+            .filter_map(|(flag, path, _)| {
+                Some(format!(" {flag} {}", shlex::try_quote(path.as_ref()?.to_str()?).ok()?))
+            })
+            .collect()
+    }
+
     /// A config that was named must exist. The default one need not.
     pub(crate) fn config_to_read(&self) -> Option<PathBuf> {
         self.config_path().filter(|path| self.config.is_some() || path.exists())

@@ -42,6 +42,7 @@ pub fn run(args: Args, places: Places) {
     let mut client = args.client;
     let mut guards = clients::may_guard(args.event.as_deref(), "");
     let notes = Notes::new(&places);
+    let options = places.unusual_options();
     let is_paused = notes.paused_until().is_some();
     let (progress, heard) = mpsc::channel();
     // A panic, or a wait that never ends, takes only that thread.
@@ -65,7 +66,7 @@ pub fn run(args: Args, places: Places) {
     };
     let answer = answer.unwrap_or_else(|cause| {
         if guards && !is_paused {
-            return Answer::Deny(denial(&cause));
+            return Answer::Deny(denial(&cause, &options));
         }
         let _ = writeln!(io::stderr(), "deedlog could not record this: {cause}");
         Answer::Nothing
@@ -97,10 +98,11 @@ fn answer(
     answer
 }
 
-fn denial(cause: &str) -> String {
+/// `options` lead each command to the data and the config of this hook.
+fn denial(cause: &str, options: &str) -> String {
     format!(
-        "deedlog stopped this call, since it could not record it: {}. Tell the user. In a terminal, `deedlog doctor` \
-         says what is wrong, `deedlog hook pause 1h` lets calls pass unrecorded for an hour, and `deedlog init --revert` \
+        "deedlog stopped this call, since it could not record it: {}. Tell the user. In a terminal, `deedlog doctor{options}` \
+         says what is wrong, `deedlog hook pause 1h{options}` lets calls pass unrecorded for an hour, and `deedlog init --revert{options}` \
          removes the hooks.",
         cause.trim_end_matches('.')
     )

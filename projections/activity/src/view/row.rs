@@ -65,8 +65,6 @@ pub struct Row {
     pub client: Option<Client>,
     pub subagent: Option<String>,
     pub subagent_id: Option<String>,
-    /// The hook's row for which this one, a gateway's, stands.
-    pub hook_call: Option<String>,
     /// Whether it is a hook's row for which a gateway's stands, or is about to. No list has it.
     pub is_hidden: bool,
 }
@@ -254,7 +252,6 @@ impl Row {
             client: None,
             subagent: None,
             subagent_id: None,
-            hook_call: None,
             is_hidden: false,
         })
     }
@@ -263,7 +260,6 @@ impl Row {
         let Some(origin) = origin else { return self };
         self.source = Some(origin.source);
         self.client = origin.client;
-        self.hook_call = origin.hook_call.clone().map(String::from);
         if let Some(Subagent { id, name }) = &origin.subagent {
             self.subagent = Some(name.as_ref().unwrap_or(id).to_string());
             self.subagent_id = Some(id.to_string());

@@ -7,9 +7,11 @@ use deedlog_activity::view::{Filter, Row, RowType, Status};
 use deedlog_chain::Seq;
 use deedlog_command::{Caller, Error};
 use deedlog_engine::{Rows, ViewError};
+use deedlog_events::call::IntentDecided;
 use deedlog_events::hold::Target;
 use deedlog_events::memory::{Command, MemoryEvent, MemoryType};
-use deedlog_events::{Id, call, memory as events};
+use deedlog_events::origin::Source;
+use deedlog_events::{Facts, Id, call, memory as events};
 use deedlog_memory::view as memory;
 use deedlog_store::{Detail, Reader};
 use deedlog_undo::compensations;
@@ -125,6 +127,18 @@ fn summary_of(
     Ok(drawn.filter(|drawn| drawn.state.memory_type == MemoryType::ArtifactSummary).map(|_| first))
 }
 
+/// The entries in which hooks recorded a call before its gateway did. One that was held came twice.
+fn hooks_copies(ledger: &Reader, row: &Row) -> Result<Vec<Seq>, ViewError> {
+    let mut copies = Vec::new();
+    for seq in ledger.stream(&call::stream(&row.id), row.seq, usize::MAX)? {
+        let decided = IntentDecided::of(&ledger.get(seq, Detail::Facts)?.record);
+        if let Some(id) = decided.and_then(|decided| decided.origin?.hook_call) {
+            copies.extend(ledger.stream(&call::stream(id.as_str()), Seq(1), usize::MAX)?);
+        }
+    }
+    Ok(copies)
+}
+
 fn of_rows(
     ledger: &Reader,
     rows: impl IntoIterator<Item = Result<Row, ViewError>>,
@@ -142,8 +156,8 @@ fn of_rows(
             // Its candidates follow it in the same batch.
             selection.seqs.extend((row.seq.0..=row.seq.0 + event.handed.len() as u64).map(Seq));
         }
-        if let Some(id) = &row.hook_call {
-            selection.seqs.extend(ledger.stream(&call::stream(id), Seq(1), usize::MAX)?);
+        if row.source == Some(Source::Gateway) {
+            selection.seqs.extend(hooks_copies(ledger, &row)?);
         }
         if row.status == Status::Unknown && row.awaits_outcome() {
             selection.awaiting_outcome.push(row.seq);

@@ -14,6 +14,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(
+    override_usage = "deedlog hook [OPTIONS] <CLIENT> [EVENT]\n       deedlog hook [OPTIONS] <COMMAND>"
+)]
 pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,

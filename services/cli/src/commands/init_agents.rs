@@ -70,6 +70,7 @@ pub(super) fn revert(clients: &[Client], config: &Path, context: &Context) -> Ou
     context.format.print(&report, |_| show(&plan, true))?;
     plan.notes.iter().for_each(output::note);
     output::note(match plan.changes.is_empty() {
+        _ if !plan.stayed.is_empty() => "The rest is put back. The ledger stays as it is.",
         true => "Nothing to put back.",
         false => "Put back. Restart the clients. The ledger stays as it is.",
     });

@@ -37,11 +37,7 @@ impl Gateway {
                 BuiltIn::Run(tool) => tool.describe(),
                 BuiltIn::Memory(command) => memory_schemas::describe(command),
             };
-            let class = match built_in {
-                BuiltIn::Memory(command) => command.class(),
-                BuiltIn::Run(tool) => tool.class(),
-                _ => Class::Read,
-            };
+            let class = built_in.class();
             let annotations = json!({ "readOnlyHint": class == Class::Read, "destructiveHint": class == Class::Destructive, "openWorldHint": false });
             let definition = json!({ "name": self.listed_name(built_in), "description": description, "inputSchema": schema, "annotations": annotations });
             Arc::new(Tool::built_in(&self.rules, built_in, &definition))

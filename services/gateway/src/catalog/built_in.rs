@@ -38,6 +38,14 @@ impl BuiltIn {
         matches!(self, Self::Memory(_))
     }
 
+    pub(crate) fn class(self) -> Class {
+        match self {
+            Self::Memory(command) => command.class(),
+            Self::Run(tool) => tool.class(),
+            _ => Class::Read,
+        }
+    }
+
     /// Whether it changes things by itself, so that its decision must be on record before it starts.
     pub(crate) fn acts(self) -> bool {
         self == Self::Run(RunTool::ApplyUndo)

@@ -2,6 +2,7 @@
 
 use deedlog_events::call::Outcome;
 use deedlog_events::origin::Client;
+use serde_json::Value;
 
 use crate::call::{Call, End, subagent};
 use crate::event::{Event, Told};
@@ -38,8 +39,7 @@ pub(super) fn read(name: &str, mut payload: Fields) -> Told {
         }
         "PostToolUse" => {
             let response = payload.take("tool_response");
-            let status =
-                if response["interrupted"] == true { Outcome::Cancelled } else { Outcome::Success };
+            let status = status_of(&response);
             Event::After(vec![
                 call(&mut payload).ended(End { duration_ms, ..End::new(status, response) }),
             ])
@@ -68,6 +68,17 @@ pub(super) fn read(name: &str, mut payload: Fields) -> Told {
         _ => Event::Other,
     };
     Told { event, ..told }
+}
+
+/// Of a call that has not failed. A command in the background has not ended either.
+pub(crate) fn status_of(response: &Value) -> Outcome {
+    if response["interrupted"] == true {
+        Outcome::Cancelled
+    } else if response["backgroundTaskId"].is_string() {
+        Outcome::Unknown
+    } else {
+        Outcome::Success
+    }
 }
 
 /// The end of a call whose result says that it did not run.

@@ -64,6 +64,10 @@ pub(crate) fn end_of(call: &Call, output: &str, response: Value) -> End {
         End::new(Outcome::Cancelled, response)
     } else if output.starts_with("Command was automatically cancelled") {
         End::new(Outcome::Timeout, response)
+    } else if call.arguments["is_background"] == true && noted("Exit Code: ").is_none()
+        || output.starts_with("Command moved to background")
+    {
+        End::exited(None, response)
     } else if let Some(signal) = noted("Signal: ").filter(|signal| *signal != "0") {
         End { error: format!("Ended by signal {signal}"), ..End::new(Outcome::Error, response) }
     } else {

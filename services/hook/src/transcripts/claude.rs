@@ -7,7 +7,7 @@ use deedlog_events::call::Outcome;
 
 use super::Conversation;
 use crate::call::{Call, End};
-use crate::clients::claude::unrun;
+use crate::clients::claude::{status_of, unrun};
 use crate::json::{self, Fields, text_of};
 
 /// Records that hold neither a prompt nor a call.
@@ -87,11 +87,7 @@ pub(super) fn add(conversation: &mut Conversation, mut record: Fields) -> bool {
 fn end_of(record: &Fields, mut result: Fields) -> End {
     let content = result.take("content");
     if *result.get("is_error") != true {
-        let was_interrupted = record.get("toolUseResult")["interrupted"] == true;
-        return End::new(
-            if was_interrupted { Outcome::Cancelled } else { Outcome::Success },
-            content,
-        );
+        return End::new(status_of(record.get("toolUseResult")), content);
     }
     let error = text_of(&content);
     if record.get("toolDenialKind").is_string() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Command, class_of_output, git, is_in};
+use super::{Command, Script, class_of_output, git, is_in};
 use deedlog_events::call::Class;
 
 const ALWAYS: &str = "rm rmdir unlink shred srm wipe rimraf trash trash-put truncate mkfs mke2fs mkswap wipefs \
@@ -30,7 +30,6 @@ const SERVICES: &str = "docker podman aws gcloud gsutil az gh glab doctl fly fly
 const REMOVALS: &str = "rm rb delete destroy terminate purge";
 const DATABASES: &str =
     "psql mysql mariadb mysqladmin sqlite3 duckdb mongo mongosh redis-cli clickhouse-client sqlcmd";
-const INTERPRETERS: &str = "python python3 node bun deno perl ruby php";
 
 static DROPS_DATA: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -42,6 +41,18 @@ static DELETES_FILES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(rmtree|os\.remove|unlink(Sync)?|rmdir(Sync)?|rmSync|rm_rf)\b")
         .expect("a valid pattern")
 });
+
+static DELETES_BY_PATCH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^\*{3} Delete File:").expect("a valid pattern"));
+
+/// Whether it prints a statement that drops data, and has a database's client that may be given that.
+pub(super) fn feeds_a_database(script: &Script) -> bool {
+    let printers = script.commands.iter().filter(|it| is_in("echo printf cat", it.program()));
+    let mut printed =
+        printers.flat_map(|it| it.args().iter().filter(|_| it.program() != "cat").chain(&it.input));
+    script.commands.iter().any(|it| is_in(DATABASES, it.program()))
+        && printed.any(|text| DROPS_DATA.is_match(text))
+}
 
 pub(super) fn destroys(command: &Command) -> bool {
     let program = command.program();
@@ -76,7 +87,8 @@ pub(super) fn destroys(command: &Command) -> bool {
             command.operands().any(is_removal) || command.has_word("DELETE --delete")
         }
         _ if is_in(DATABASES, program) => says(&DROPS_DATA),
-        _ if is_in(INTERPRETERS, program) => says(&DELETES_FILES),
+        "apply_patch" | "applypatch" => says(&DELETES_BY_PATCH),
+        _ if command.is_interpreter() => says(&DELETES_FILES),
         _ => false,
     }
 }

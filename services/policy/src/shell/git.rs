@@ -39,7 +39,7 @@ pub(super) fn only_reads(git: &Command) -> bool {
                 || begins_with("get list")
                 || command.has_option("-l --list --get-all --get-regexp")
         }
-        "clean" => command.has_option("-n --dry-run"),
+        "clean" => cleans_nothing(&command),
         other => is_in(READING, other),
     }
 }
@@ -48,7 +48,7 @@ pub(super) fn destroys(git: &Command) -> bool {
     let Some(command) = git.after_options(VALUED_OPTIONS) else { return false };
     let begins_with = |words| command.operands().next().is_some_and(|first| is_in(words, first));
     match command.program() {
-        "clean" => !command.has_option("-n --dry-run"),
+        "clean" => !cleans_nothing(&command),
         "reset" => command.has_option("--hard"),
         "checkout" => {
             let names_files =
@@ -73,8 +73,24 @@ pub(super) fn destroys(git: &Command) -> bool {
     }
 }
 
-/// `src/main.rs`, and not `main` or `v1.2`.
+/// What follows `-e` is a pattern, and no more options.
+fn cleans_nothing(clean: &Command) -> bool {
+    let mut letters = clean
+        .args()
+        .iter()
+        .filter(|arg| !arg.starts_with("--"))
+        .filter_map(|arg| arg.strip_prefix('-')?.split('e').next());
+    clean.has_option("--dry-run") || letters.any(|letters| letters.contains('n'))
+}
+
+/// `src/main.rs`, `src/` or `Makefile`, and not `main` or `v1.2`.
 fn is_file_name(operand: &str) -> bool {
+    if operand.ends_with('/')
+        || operand.starts_with("./")
+        || is_in("Makefile Dockerfile Gemfile LICENSE", operand)
+    {
+        return true;
+    }
     let extension = operand.rsplit_once('.').map(|(_, extension)| extension);
     extension.is_some_and(|it| it != "x" && !it.is_empty() && it.chars().all(char::is_alphabetic))
 }

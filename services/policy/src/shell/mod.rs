@@ -2,6 +2,7 @@
 
 mod destroyers;
 mod git;
+mod grammar;
 mod parse;
 mod readers;
 mod script;
@@ -9,7 +10,7 @@ mod wrappers;
 
 use deedlog_events::call::Class;
 
-pub use self::parse::MAX_LINE_BYTES;
+pub use self::grammar::MAX_LINE_BYTES;
 pub use self::script::{Command, Script};
 
 /// Output that goes here changes nothing.
@@ -43,7 +44,7 @@ const STEERING_VARIABLES: [&str; 12] = [
 /// `read` if every part is known to only read, and `destructive` if any destroys or cannot be parsed.
 pub fn class(line: &str) -> Class {
     let script = Script::parse(line);
-    if script.is_opaque {
+    if script.is_opaque || destroyers::feeds_a_database(&script) {
         return Class::Destructive;
     }
     let commands = script.commands.iter().map(class_of_command);

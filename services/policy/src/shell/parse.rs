@@ -1,20 +1,14 @@
-//! Finds the commands of a line, wherever they stand, with tree-sitter's grammar of Bash.
+//! Finds the commands of a line, wherever they stand.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::Node;
 
 use super::wrappers::{self, Inner};
-use super::{Command, Script};
+use super::{Command, Script, grammar};
 
-/// A longer line is not parsed.
-pub const MAX_LINE_BYTES: usize = 256 * 1024;
 /// How many wrappers and shells deep a command is looked for.
 const MAX_DEPTH: usize = 16;
-/// The parser reports after each hundred steps. No line within the limit needs this many reports,
-/// unless it is broken in a way that makes the parser search.
-const MAX_REPORTS: usize = 20_000;
 /// How much of an expansion's text stays in its word. Expansions nest, so all of it would cost its square.
 const EXPANSION_BYTES: usize = 256;
 
@@ -33,10 +27,11 @@ impl Script {
     }
 
     fn add_line(&mut self, line: &str, depth: usize) {
-        let Some(tree) = tree_of(line).filter(|tree| !tree.root_node().has_error()) else {
+        let Some((line, tree)) = grammar::parse(line) else {
             self.is_opaque = true;
             return;
         };
+        let line = line.as_str();
         let mut redirected: HashMap<usize, Redirected> = HashMap::new();
         let mut waiting = vec![tree.root_node()];
         while let Some(node) = waiting.pop() {
@@ -117,23 +112,6 @@ impl Redirected {
     }
 }
 
-fn tree_of(line: &str) -> Option<Tree> {
-    if line.len() > MAX_LINE_BYTES {
-        return None;
-    }
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let mut reports = 0;
-    let mut progress = |state: &ParseState| {
-        reports += 1;
-        let is_lost = reports > MAX_REPORTS || state.has_error();
-        if is_lost { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    let options = ParseOptions::new().progress_callback(&mut progress);
-    let mut read = |at: usize, _| line.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(options))
-}
-
 /// The command that a redirection at the end of this statement belongs to.
 fn last_command(mut node: Node<'_>) -> Option<Node<'_>> {
     while matches!(node.kind(), "pipeline" | "list" | "negated_command") {
@@ -161,7 +139,7 @@ fn word(node: Node<'_>, line: &str) -> String {
     let text = &line[node.byte_range()];
     let inside = |start: usize| text.get(start..text.len().saturating_sub(1)).unwrap_or_default();
     match node.kind() {
-        "word" => unescape(text, |_| true),
+        "word" => unescape(text.trim_start(), |_| true),
         "raw_string" => inside(1).to_owned(),
         "ansi_c_string" => inside(2).replace("\\n", "\n").replace("\\t", "\t"),
         "string" => quoted(node, line),

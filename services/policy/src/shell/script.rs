@@ -2,6 +2,7 @@
 
 use super::is_in;
 
+const INTERPRETERS: &str = "python node bun deno perl ruby php";
 const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /sbin /usr/sbin /opt/homebrew/bin";
 
 #[derive(Debug, Default)]
@@ -36,6 +37,14 @@ impl Command {
         &self.argv[1..]
     }
 
+    /// Such as `node` or `python3.12`.
+    pub(super) fn is_interpreter(&self) -> bool {
+        is_in(
+            INTERPRETERS,
+            self.program().trim_end_matches(|char: char| char.is_ascii_digit() || char == '.'),
+        )
+    }
+
     /// `./ls` may be anything.
     pub(super) fn is_system_program(&self) -> bool {
         self.argv[0].rsplit_once('/').is_none_or(|(folder, _)| is_in(SYSTEM_FOLDERS, folder))
@@ -48,7 +57,9 @@ impl Command {
 
     /// Whether it has one of these options. `-i` is found in `-ni` too, and `--in-place` in `--in=.bak`.
     pub(super) fn has_option(&self, options: &str) -> bool {
-        let mut given = self.args().iter().take_while(|arg| *arg != "--");
+        let pairs = self.argv.windows(2).take_while(|pair| pair[1] != "--");
+        // Its value may begin with a dash.
+        let mut given = pairs.filter(|pair| pair[0] != "--sort").map(|pair| &pair[1]);
         given.any(|arg| options.split(' ').any(|option| is_option(arg, option)))
     }
 
@@ -61,10 +72,11 @@ impl Command {
     pub(super) fn after_options(&self, valued: &str) -> Option<Self> {
         let mut rest = self.args();
         while let Some(option) = rest.first().filter(|arg| arg.starts_with('-')) {
-            let last_letter = option.chars().last().filter(|_| !option.starts_with("--"));
-            let takes_value = is_in(valued, option)
-                || option.len() <= 3
-                    && last_letter.is_some_and(|it| is_in(valued, &format!("-{it}")));
+            // In `-euo pipefail` the last letter takes the next word, and in `-uroot` the first has its value.
+            let is_valued = |letter: char| is_in(valued, &format!("-{letter}"));
+            let ends_in_valued =
+                !option.starts_with("--") && option.find(is_valued) == Some(option.len() - 1);
+            let takes_value = is_in(valued, option) || ends_in_valued;
             rest = rest.get(1 + usize::from(takes_value)..)?;
             if option == "--" {
                 break;

@@ -82,6 +82,16 @@ pub(super) fn look_inside(command: &Command) -> Wrapped {
         "docker" | "podman" | "kubectl" | "uv" | "poetry" | "pnpm" | "bundle" => {
             Wrapped::besides(launched(command))
         }
+        "source" | "." => Wrapped::besides(
+            command.args().first().filter(|it| is_piped(it)).map(|_| Inner::Unknown),
+        ),
+        // After `time`, the grammar takes a loop or a condition for simple commands.
+        "do" | "then" | "else" | "elif" | "if" | "while" | "until" => {
+            Wrapped::besides(command.with_argv(command.args()).map(Inner::Command))
+        }
+        _ if command.is_interpreter() && command.input.is_none() => Wrapped::besides(
+            command.args().first().is_none_or(|script| is_piped(script)).then_some(Inner::Unknown),
+        ),
         _ if is_in(SHELLS, program) => shell(command),
         _ => match following(&PREFIXES) {
             Some(inner) => with_assignments(&inner),
@@ -121,13 +131,16 @@ fn shell(command: &Command) -> Wrapped {
     let rest = command.after_options("-o -O --rcfile").map(|rest| rest.argv).unwrap_or_default();
     let options =
         command.with_argv(&command.argv[..command.argv.len() - rest.len()]).unwrap_or_default();
-    let is_piped = |script: &String| script.starts_with("<(") || script == "/dev/stdin";
     match rest.first() {
         _ if options.has_option("-n --version") => Wrapped::all([]),
         Some(line) if options.has_option("-c") => Wrapped::all([Inner::Line(line.clone())]),
         Some(script) if !options.has_option("-s") && !is_piped(script) => Wrapped::default(),
         _ => Wrapped::all([command.input.clone().map_or(Inner::Unknown, Inner::Line)]),
     }
+}
+
+fn is_piped(script: &str) -> bool {
+    script.starts_with("<(") || is_in("- /dev/stdin", script)
 }
 
 /// The commands that begin after one of `options`, and end at a `;` or a `+`.

@@ -22,6 +22,24 @@ fn each_line_has_its_class() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
+/// The grammar's misreadings depend on the lines around.
+#[test]
+fn no_two_lines_that_read_hide_a_third_that_destroys() {
+    let reading = include_str!("../data/shell-lines.txt").split("## write").next().unwrap();
+    let lines: Vec<String> = reading
+        .lines()
+        .skip(1)
+        .filter(|it| !it.is_empty())
+        .map(|it| it.replace('⏎', "\n"))
+        .collect();
+    for first in &lines {
+        for last in &lines {
+            let script = format!("{first}\nrm a\n{last}");
+            assert_eq!(class(&script), Class::Destructive, "{script}");
+        }
+    }
+}
+
 #[test]
 fn a_command_is_found_inside_its_wrappers_without_its_quotes() {
     let script = Script::parse(r#"A=1 sudo -u app sh -c 'r"m" -rf "my dir"/$x' >log"#);

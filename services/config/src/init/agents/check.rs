@@ -46,30 +46,30 @@ fn examine(client: Client) -> Result<Standing, ConfigError> {
         });
     };
     let words = hooks::words_of(handler).unwrap_or_default();
+    let value_of = |flag: &str| words.iter().skip_while(|word| *word != flag).nth(1);
+    let mut needed =
+        [words.first(), value_of("--config"), value_of("--key-file")].into_iter().flatten();
     let settings =
         if client == Client::Codex { layout::read(&layout.servers)? } else { file.clone() };
     let switch = SWITCHES
         .iter()
         .find(|(pointer, off)| settings.root.pointer(pointer) == Some(&Value::Bool(*off)));
-    Ok(
-        if let Some(gone) =
-            words.first().filter(|program| program.contains('/') && !Path::new(program).is_file())
-        {
-            Standing::Hindered(format!("its hooks run {gone}, which is gone; {again}"))
-        } else if let Some((pointer, _)) = switch {
-            let name = pointer[1..].replace('/', ".");
-            Standing::Hindered(format!(
-                "its hooks are switched off by {name} in {}",
-                settings.path.display()
-            ))
-        } else if client == Client::Codex
-            && !codex::trusts(&settings, &layout.hooks, *place, handler)
-        {
-            Standing::Hindered("it skips hooks until you trust them: start Codex, and review deedlog's under /hooks".into())
-        } else {
-            Standing::Recorded(words.iter().skip_while(|word| *word != "--url").nth(1).cloned())
-        },
-    )
+    Ok(if let Some(gone) = needed.find(|path| path.contains('/') && !Path::new(path).exists()) {
+        Standing::Hindered(format!("its hooks need {gone}, which is gone; {again}"))
+    } else if let Some((pointer, _)) = switch {
+        let name = pointer[1..].replace('/', ".");
+        Standing::Hindered(format!(
+            "its hooks are switched off by {name} in {}",
+            settings.path.display()
+        ))
+    } else if client == Client::Codex && !codex::trusts(&settings, &layout.hooks, *place, handler) {
+        Standing::Hindered(
+            "it skips hooks until you trust them. Start Codex, and review deedlog's under /hooks"
+                .into(),
+        )
+    } else {
+        Standing::Recorded(value_of("--url").cloned())
+    })
 }
 
 /// deedlog's handler of an event, with its group's place and its own.

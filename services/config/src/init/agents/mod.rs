@@ -7,7 +7,7 @@ mod layout;
 mod memory_tools;
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use deedlog_events::origin::Client;
@@ -144,31 +144,43 @@ fn plan_removal(
     only_hooks: bool,
 ) -> Result<Plan, ConfigError> {
     let mut record = Record::read(config)?;
+    let layouts = only.unwrap_or(Client::ALL).iter().flat_map(|client| Layout::of(*client));
+    let mut paths: BTreeSet<PathBuf> =
+        layouts.flat_map(|layout| [layout.hooks, layout.servers]).collect();
+    // A variable that moved a client's folder may not be set now.
+    paths.extend(
+        record.paths().filter(|path| only.is_none() && *path != config).map(Path::to_owned),
+    );
     let mut plan = Plan::default();
-    let mut edits = Edits::default();
-    let mut remove = |client| {
-        let layout = Layout::of(client)?;
-        edits.edit(&layout.hooks, hooks::remove)?;
-        if let Some(name) = record.servers.get(&layout.servers).filter(|_| !only_hooks) {
-            edits.edit(&layout.servers, |file| memory_tools::remove(file, name))?;
-            record.servers.remove(&layout.servers);
+    for path in paths {
+        let server = record.servers.get(&path).filter(|_| !only_hooks);
+        match without_deedlog(&path, server) {
+            Ok((before, after)) => {
+                record.servers.retain(|file, _| only_hooks || *file != path);
+                let is_last_step = !record.servers.contains_key(&path);
+                record.put_back(&mut plan, &before, after, is_last_step)?;
+            }
+            Err(error) => {
+                plan.stay(&path.display().to_string(), &format!("it cannot be read: {error}"))
+            }
         }
-        Ok::<_, ConfigError>(())
-    };
-    for &client in only.unwrap_or(Client::ALL) {
-        plan.notes.extend(
-            remove(client)
-                .err()
-                .map(|error| format!("{} was left as it is: {error}", client.title())),
-        );
     }
-    for (before, after) in edits.changed() {
-        let is_last_step = !record.servers.contains_key(&before.path);
-        record.put_back(&mut plan, &before, after, is_last_step)?;
-    }
-    if only.is_none() && !only_hooks {
+    // A hook that is left would deny every call without its config.
+    if only.is_none() && record.paths().all(|path| path == config) {
         record.put_back_own(&mut plan, config)?;
     }
     record.keep(&mut plan);
     Ok(plan)
+}
+
+/// A file, and its text without deedlog's hooks and without the server of this name.
+fn without_deedlog(path: &Path, server: Option<&String>) -> Result<(Source, String), ConfigError> {
+    let before = layout::read(path)?;
+    let text = match server {
+        Some(name) => memory_tools::remove(&before, name)?,
+        None => before.text.clone(),
+    };
+    let after =
+        if layout::is_toml(path) { text } else { hooks::remove(&layout::parse(path, text)?)? };
+    Ok((before, after))
 }

@@ -49,6 +49,11 @@ impl Record {
         Ok(Self { path, ..record })
     }
 
+    /// The files that were changed, and are not put back yet.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
+    }
+
     /// That `file` is to get this text.
     pub(super) fn note(&mut self, file: &Source, text: &str) -> Result<(), ConfigError> {
         let missing = file.path.ancestors().skip(1).take_while(|folder| !folder.exists());
@@ -74,13 +79,14 @@ impl Record {
         is_last_step: bool,
     ) -> Result<(), ConfigError> {
         let after = layout::parse(&file.path, text)?;
-        if !is_last_step {
+        if !is_last_step && after.text != file.text {
             self.note(file, &after.text)?;
         }
         let changed = is_last_step.then(|| self.files.remove(&file.path)).flatten();
         let original =
             changed.as_ref().and_then(|it| BASE64_STANDARD.decode(it.original.as_ref()?).ok());
         match (changed, original) {
+            _ if after.text == file.text => {}
             (Some(changed), Some(bytes)) if changed.is_untouched(file) => {
                 plan.restore(file, bytes)?
             }
