@@ -21,6 +21,12 @@ static HEREDOC_MARKER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"<<<|<<-?[ \t]*(['"\\]?)([\w.-]+)['"]?"#).expect("a valid pattern")
 });
 
+/// The redirections of output with which a text ends, such as ` > "a b" 2>&1 `.
+static LAST_OUTPUTS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([ \t]+[\d&]?>[>&|]?[ \t]*("[^"]*"|'[^']*'|[^\s;&|<>"'])+)+[ \t]*$"#)
+        .expect("a valid pattern")
+});
+
 /// The tree, and the text that it is of: `line`, or one that means the same. None where it cannot be parsed.
 pub(super) fn parse(line: &str) -> Option<(String, Tree)> {
     if line.len() > MAX_LINE_BYTES {
@@ -96,12 +102,18 @@ fn with_here_strings(line: &str) -> Option<(String, Tree)> {
                 .by_ref()
                 .take_while(|row| row.trim_matches(['\t', '\n']) != end.as_str())
                 .collect();
-            written += &row[copied..whole.start()];
+            // The grammar takes a here-string only before the redirections of output.
+            let before = &row[copied..whole.start()];
+            let outputs_at = LAST_OUTPUTS.find(before).map_or(before.len(), |it| it.start());
+            let (command, outputs) = before.split_at(outputs_at);
+            written += command;
+            written += " ";
             places.push(written.len());
             written += &match &marker[1] {
                 "" => format!("<<< \"{}\"", body.replace("\\\"", "").replace('"', "\\\"")),
                 _ => format!("<<< '{}'", body.replace('\'', "'\\''")),
             };
+            written += outputs;
             copied = whole.end();
         }
         written += &row[copied..];
