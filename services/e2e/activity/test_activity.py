@@ -98,8 +98,8 @@ def test_show_summary_and_the_table(deedlog, get):
 
     table = [line.split() for line in deedlog.run("activity", "list", "--limit", 1).stdout.splitlines()]
     assert table == [
-        ["ID", "TIME", "TYPE", "SERVER", "TOOL", "INTENT", "STATUS"],
-        ["d", "2024-01-04T00:00:00Z", "tool_call", "git", "reset", "destructive", "success"],
+        ["ID", "TIME", "TYPE", "SERVER", "TOOL", "INTENT", "STATUS", "WHAT"],
+        ["d", "2024-01-04T00:00:00Z", "tool_call", "git", "reset", "destructive", "success", "/d.txt"],
     ]
 
 
