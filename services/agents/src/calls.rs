@@ -31,12 +31,11 @@ impl Agents {
     ) -> Result<HookResponse, Error> {
         let _pairing = self.lock(&call.key).await;
         let Alike { attempts, next_id } = session.alike(&call.key)?;
-        let digest = call.digest(session)?;
         let mut standing = Standing::New;
         // A client may run two hooks for one call. It may also use an id again, for another call.
         if let Some(last) = attempts.last().filter(|_| call.client_id.is_some()) {
             let is_released = last.row.approved_by.is_some();
-            let is_same = session.digest_of(last)?.as_ref() == Some(&digest);
+            let is_same = session.digest_of(last)? == Some(call.digest(session)?);
             match last.row.status {
                 Status::Running
                     if is_same || is_released && !last.row.id.starts_with(&call.key) =>
