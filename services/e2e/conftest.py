@@ -4,6 +4,7 @@ from hooks import Machine
 from members import Cluster, kill, start_brokers
 from nats_broker import Broker
 from network import Network
+from undoing import BY_CALLS
 
 
 def pytest_addoption(parser):
@@ -54,11 +55,11 @@ def broker(tmp_path):
 
 @pytest.fixture
 def files(deedlog):
-    """The folder of the real filesystem server, with its recipes on. It holds plan.txt and notes.txt."""
+    """The folder of the real filesystem server, which is undone by its own calls. It holds plan.txt and notes.txt."""
     folder, server = deedlog.filesystem()
     (folder / "plan.txt").write_text("Friday")
     (folder / "notes.txt").write_text("notes")
-    deedlog.configure({"fs": server | {"recipes": "filesystem"}})
+    deedlog.configure({"fs": server | {"tools": BY_CALLS}})
     return folder
 
 

@@ -10,6 +10,7 @@ use crate::approval::{ApprovalAnswered, ApprovalExpired};
 use crate::call::{CallAbandoned, IntentDecided, ToolCompleted};
 use crate::catalog::{CatalogApproved, CatalogChanged, CatalogPinned};
 use crate::facts::Facts;
+use crate::files::{FilesChanged, FilesCleared, FilesDropped, FilesRestored};
 use crate::hold::{HoldAdded, HoldReleased};
 use crate::identity::{KeyCreated, KeyRevoked, SignInsFailed};
 use crate::import::ActivityImported;
@@ -30,6 +31,7 @@ pub enum Event {
     Key(KeyEvent),
     Undo(UndoEvent),
     Run(RunEvent),
+    Files(FilesEvent),
     Rules(RulesDeclared),
     Ledger(LedgerEvent),
     /// A `custom.*` kind, one that only the store reads, or one that is newer than this code.
@@ -61,6 +63,15 @@ pub enum RunEvent {
     Started(RunStarted),
     Prompted(RunPrompted),
     Paused(HookPaused),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum FilesEvent {
+    Changed(FilesChanged),
+    Restored(FilesRestored),
+    Dropped(FilesDropped),
+    Cleared(FilesCleared),
 }
 
 #[derive(Debug, Serialize)]
@@ -128,6 +139,10 @@ impl Event {
             UndoChecked::KIND => read(facts, UndoEvent::Checked).map(Self::Undo),
             UndoStarted::KIND => read(facts, UndoEvent::Started).map(Self::Undo),
             UndoFinished::KIND => read(facts, UndoEvent::Finished).map(Self::Undo),
+            FilesChanged::KIND => read(facts, FilesEvent::Changed).map(Self::Files),
+            FilesRestored::KIND => read(facts, FilesEvent::Restored).map(Self::Files),
+            FilesDropped::KIND => read(facts, FilesEvent::Dropped).map(Self::Files),
+            FilesCleared::KIND => read(facts, FilesEvent::Cleared).map(Self::Files),
             RulesDeclared::KIND => read(facts, Self::Rules),
             Erased::KIND => read(facts, LedgerEvent::Erased).map(Self::Ledger),
             SignerChanged::KIND => read(facts, LedgerEvent::SignerChanged).map(Self::Ledger),

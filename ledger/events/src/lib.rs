@@ -12,6 +12,7 @@ mod check;
 pub mod clock;
 mod event;
 mod facts;
+pub mod files;
 pub mod hold;
 mod id;
 pub mod identity;
@@ -31,7 +32,7 @@ pub mod undo;
 
 pub use check::{Author, MAX_NAME_BYTES, check};
 pub use event::{
-    CallEvent, CatalogEvent, Decoded, Event, KeyEvent, LedgerEvent, RunEvent, UndoEvent,
+    CallEvent, CatalogEvent, Decoded, Event, FilesEvent, KeyEvent, LedgerEvent, RunEvent, UndoEvent,
 };
 pub use facts::{Facts, content_of, encode_content};
 pub use id::{Id, InvalidId};

@@ -15,6 +15,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             Event::Memory(_)
             | Event::Key(_)
             | Event::Undo(_)
+            | Event::Files(_)
             | Event::Run(_)
             | Event::Rules(_)
             | Event::Ledger(_)

@@ -127,8 +127,12 @@ impl Scope {
             return Ok(true);
         }
         let shown = self.show(row.clone(), Depth::Request)?;
-        Ok(self.grep.as_ref().is_none_or(|text| message::mentions(&shown, text))
-            && self.file.as_ref().is_none_or(|file| subject::names(&shown.paths, file)))
+        if self.grep.as_ref().is_some_and(|text| !message::mentions(&shown, text)) {
+            return Ok(false);
+        }
+        let Some(file) = &self.file else { return Ok(true) };
+        Ok(subject::names(&shown.paths, file)
+            || subject::names(&subject::changed_files(&self.ledger, row)?, file))
     }
 
     /// Whether the filter asks for what only a row's content can tell.

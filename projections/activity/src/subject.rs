@@ -2,9 +2,14 @@
 
 use std::path::Path;
 
-use deedlog_events::call::DecisionContent;
+use deedlog_events::call::{self, Class, DecisionContent};
+use deedlog_events::files::{FilesChanged, ListContent, MadeBy};
+use deedlog_events::{Facts, content_of};
+use deedlog_store::{Detail, ReadError, Reader};
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::view::Row;
 
 /// The arguments that say what a call is about. All others are skipped unparsed.
 #[derive(Default, Deserialize)]
@@ -59,4 +64,20 @@ fn within<'a>(path: &'a str, folder: &str) -> &'a str {
 /// Whether one of `paths` is `wanted`, or lies in it. A relative `wanted` may stand in any folder.
 pub(crate) fn names(paths: &[String], wanted: &Path) -> bool {
     paths.iter().any(|path| Path::new(path).ancestors().any(|around| around.ends_with(wanted)))
+}
+
+/// The files that a call is on record as having changed.
+pub(crate) fn changed_files(ledger: &Reader, row: &Row) -> Result<Vec<String>, ReadError> {
+    let mut paths = Vec::new();
+    if row.class == Some(Class::Read) {
+        return Ok(paths);
+    }
+    let seqs = ledger.stream(&call::stream(&row.id), row.seq.next(), usize::MAX)?;
+    for seq in seqs.into_iter().filter(|seq| Some(*seq) != row.outcome_seq) {
+        let entry = ledger.get(seq, Detail::Content)?;
+        let is_own = FilesChanged::of(&entry.record).is_some_and(|list| list.by == MadeBy::Call);
+        let content = is_own.then(|| content_of::<ListContent>(&entry)).flatten();
+        paths.extend(content.into_iter().flat_map(|content| content.files).map(|file| file.path));
+    }
+    Ok(paths)
 }

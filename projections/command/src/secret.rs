@@ -10,6 +10,11 @@ impl SharedLedger {
         Ok(self.usable_secret()?.derive(["call", call_id]))
     }
 
+    /// The ledger's part of the key of each store of files.
+    pub fn files_key(&self) -> Result<Key, Error> {
+        Ok(self.usable_secret()?.derive(["files"]))
+    }
+
     /// A digest, in hex, that nobody without the secret can compare with a guess.
     pub fn keyed_digest<'a>(
         &self,

@@ -125,6 +125,9 @@ impl<'a> Reverter<'a> {
         {
             let how = format!("{other} has committed the same text since, so it is left alone");
             return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+        } else if undo::reversal_id(&change.id).parse::<Id>().is_err() {
+            let how = "it has been undone and redone too often; use `deedlog memory undo`";
+            return Ok(Verdict::blocked(Obstacle::NoInverse, how));
         } else if now.status == Status::Forgotten && !reader.caller.viewer.reviews() {
             let how = "only a reviewer can restore what was forgotten";
             return Ok(Verdict::blocked(Obstacle::NotPermitted, how));

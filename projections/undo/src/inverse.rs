@@ -3,6 +3,7 @@
 use deedlog_activity::view::{Row, Status};
 use deedlog_chain::{Content, Entry};
 use deedlog_events::call::{self, DecisionContent, IntentDecided, OutcomeContent};
+use deedlog_events::origin::Source;
 use deedlog_events::undo::{Unmasked, Verdict, *};
 use deedlog_events::{Facts, content_of};
 use deedlog_proto::{UndoCall, UndoStep};
@@ -113,7 +114,19 @@ impl RecordedCall {
 
     /// What is left to do, given the compensating calls so far, or else why nothing can be done.
     pub(crate) fn inverse(self, row: &Row, attempts: &[&Row]) -> Result<Inverse, Verdict> {
+        let is_unwatched = row.source == Some(Source::Hook);
         match row.status {
+            _ if is_unwatched && row.never_sent => return Err(Verdict::skipped("it never ran")),
+            // A command that fails may have changed files all the same.
+            Status::Success | Status::Error if is_unwatched => {
+                return Err(Verdict::blocked(
+                    Obstacle::NoSnapshot,
+                    "no snapshot was taken around it",
+                ));
+            }
+            Status::Error if row.source == Some(Source::Transcript) => {
+                return Err(Obstacle::NoInverse.into());
+            }
             Status::Success => {}
             Status::Error if self.inverse.is_some() => {}
             Status::Error => return Err(Verdict::skipped("the call failed")),
@@ -201,17 +214,13 @@ impl RecordedCall {
                 .as_ref()
                 .and_then(|call| call.server_id.clone())
                 .map(String::from),
-            subject: self
-                .arguments
-                .as_ref()
-                .filter(|_| reads_content)
-                .and_then(first_text)
-                .map(cut),
+            subject: self.arguments.as_ref().filter(|_| reads_content).and_then(subject_of),
             undone_by: succeeded.map(|attempt| attempt.id.clone()).collect(),
             ..step::of_row(row)
         };
         let was_changed = self.finding == Some(Finding::ChangedSince);
-        let has_no_undo = self.is_beyond_recipe();
+        let has_no_undo = self.is_beyond_recipe()
+            && (row.source != Some(Source::Hook) || row.imported_as.is_some());
         let inverse = match self.inverse(row, attempts) {
             Ok(inverse) => inverse,
             Err(verdict) => {
@@ -240,11 +249,16 @@ impl RecordedCall {
     }
 }
 
+/// What a call with these arguments is about.
+pub(crate) fn subject_of(arguments: &Value) -> Option<String> {
+    first_text(arguments).map(cut)
+}
+
 fn first_text(value: &Value) -> Option<&str> {
     match value {
         Value::Array(items) => items.iter().find_map(first_text),
         // Callers write members in any order, and a file's text says less than its name.
-        Value::Object(members) => ["path", "source", "name"]
+        Value::Object(members) => ["path", "file_path", "source", "command", "name"]
             .iter()
             .filter_map(|name| members.get(*name))
             .chain(members.values())

@@ -1,13 +1,17 @@
 //! Runs: what each did, how it is taken back, and what followed a memory.
 //!
-//! This crate plans an undo from the record, and reverts memory. A gateway makes the compensating calls.
+//! This crate plans an undo from the record, and reverts memory. A gateway makes the compensating calls,
+//! and the store on an agent's machine restores its files.
 
+pub mod files;
 mod finding;
 mod inverse;
+mod memory_steps;
 mod plan;
 mod queries;
 mod rows;
 mod run_change;
+mod scope;
 mod step;
 mod trace;
 mod turns;
@@ -26,6 +30,7 @@ use deedlog_memory::Memory;
 use parking_lot::Mutex;
 
 pub use rows::compensations;
+pub use undoing::require_undoer;
 
 pub struct Runs {
     ledger: SharedLedger,

@@ -2,12 +2,13 @@
 
 use deedlog_chain::Record;
 use deedlog_events::call::{CallType, Class, Decision, IntentDecided};
+use deedlog_events::files::MadeBy;
 use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::MemoryEvent;
 use deedlog_events::origin::Client;
 use deedlog_events::run::{RunKey, Team};
 use deedlog_events::undo::{self, UndoState};
-use deedlog_events::{CallEvent, Decoded, Event, Id, RunEvent, UndoEvent};
+use deedlog_events::{CallEvent, Decoded, Event, FilesEvent, Id, RunEvent, UndoEvent};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Effect {
@@ -62,6 +63,8 @@ impl RunChange {
             Event::Undo(UndoEvent::Started(undo)) => {
                 Some(Self::new(&undo.run_id, &undo.team, Effect::Undo(UndoState::Started)))
             }
+            Event::Files(FilesEvent::Changed(list)) => (list.by != MadeBy::Call)
+                .then(|| Self::new(&list.run_id, &list.team, Effect::Undo(UndoState::Started))),
             Event::Undo(UndoEvent::Finished(undo)) => {
                 let state = match (undo.undone, undo.left) {
                     (0, _) => UndoState::None,
@@ -82,6 +85,9 @@ impl RunChange {
             )
             | Event::Run(RunEvent::Paused(_))
             | Event::Undo(UndoEvent::Checked(_))
+            | Event::Files(
+                FilesEvent::Restored(_) | FilesEvent::Dropped(_) | FilesEvent::Cleared(_),
+            )
             | Event::Catalog(_)
             | Event::Key(_)
             | Event::Rules(_)

@@ -18,7 +18,7 @@ use deedlog_policy::access::Action;
 use deedlog_proto::{Deed, HandedRun, MemoryOrigin, TraceRequest, TraceResponse};
 use deedlog_store::{Detail, ReadError, Reader};
 
-use super::plan::memory_events;
+use super::memory_steps::memory_events;
 use crate::Runs;
 use crate::rows::rows_of;
 use crate::view::{self, Delivery};

@@ -1,8 +1,10 @@
 //! A run's prompts, which number its turns.
 
+use std::ops::Range;
+
 use deedlog_chain::Seq;
 use deedlog_command::Error;
-use deedlog_events::run::RunName;
+use deedlog_events::run::{RunKey, RunName};
 use deedlog_events::session::{PromptContent, StartContent};
 use deedlog_events::{content_of, time};
 use deedlog_proto::{ActivityRow, Turn};
@@ -22,6 +24,25 @@ pub(crate) struct PageEnds {
 }
 
 impl Runs {
+    /// From its prompt until the next.
+    pub(crate) async fn times_of_turn(
+        &self,
+        run: &RunKey,
+        number: u32,
+    ) -> Result<Range<i64>, Error> {
+        let of = run.clone();
+        let prompts = self.view.query(move |rows| view::prompts(rows, &of)).await?;
+        let time_of = |number: usize| Some(prompts.get(number.checked_sub(1)?)?.time_us);
+        let start = time_of(number as usize).ok_or_else(|| {
+            Error::NotFound(format!(
+                "the run {} has no turn {number}; it has {}, counted from 1",
+                run.id,
+                prompts.len()
+            ))
+        })?;
+        Ok(start..time_of(number as usize + 1).unwrap_or(i64::MAX))
+    }
+
     /// The entries that hold the folders and the prompts of the runs of this name.
     pub async fn own_entries(&self, name: RunName) -> Result<Vec<Seq>, Error> {
         let entries = self.view.query(move |rows| {

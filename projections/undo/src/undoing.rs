@@ -19,9 +19,9 @@ use tokio::time::{Instant, sleep};
 
 use super::compensations;
 use super::inverse::RecordedCall;
-use super::plan::MAX_STEPS;
+use super::plan::{FoundSteps, MAX_STEPS};
 use crate::Runs;
-use crate::plan::UndoScope;
+use crate::scope::UndoScope;
 use crate::visibility::{Visibility, message};
 
 /// Long enough for the node to notice that the gateway of an earlier undo has died.
@@ -41,7 +41,7 @@ impl Drop for Claim {
 }
 
 /// An undo overwrites, whatever the tools that it calls.
-fn require_undoer(caller: &Caller) -> Result<(), Error> {
+pub fn require_undoer(caller: &Caller) -> Result<(), Error> {
     require(caller, Action::CallTools)?;
     match caller.grant.max_class.filter(|limit| *limit < Class::Destructive) {
         Some(limit) => Err(Error::Denied(format!(
@@ -58,6 +58,8 @@ impl UndoScope {
             team: self.run.team.clone(),
             call_id: self.call.clone(),
             since: self.since_us,
+            turn: self.turn.as_ref().map(|(number, _)| *number),
+            is_redo: self.is_redo,
         }
     }
 }
@@ -88,24 +90,28 @@ impl Runs {
         require_gateway(caller)?;
         let scope = self.undo_scope(caller, &request).await?;
         require_undoer(caller)?;
+        if request.force {
+            require(caller, Action::Administer)?;
+        }
         let claim = self.claim_run(&scope.run).await?;
-        let changes = self.find_steps(caller, &scope, MAX_STEPS).await?.changes;
+        let FoundSteps { memories, changes, .. } =
+            self.find_steps(caller, &scope, MAX_STEPS).await?;
         let started = new_event(&undo::stream(&scope.run.id), &scope.facts());
         self.ledger.append_one(&caller.name, started).await?;
 
-        let undone_before = changes.iter().filter(|change| change.is_undone);
-        let undone_before: HashSet<String> =
-            undone_before.map(|change| change.id.to_string()).collect();
+        let open = memories.into_iter().zip(changes.iter()).filter(|(_, change)| !change.is_undone);
+        let open: HashSet<String> = open.map(|(step, _)| step.id).collect();
         self.memory.apply_reversals(caller, &scope.run, changes).await?;
-        let mut steps = self.steps(caller, &scope, MAX_STEPS).await?;
-        for step in steps.iter_mut().filter(|step| step.memory_id.is_some()) {
-            step.undoable |= !step.undone_by.is_empty() && !undone_before.contains(&step.id);
+        let mut plan =
+            UndoPlan { applied: true, ..self.recorded_plan(caller, &scope, MAX_STEPS).await? };
+        for step in plan.steps.iter_mut().filter(|step| open.contains(&step.id)) {
+            step.undoable |= step.undone_by.is_empty() == scope.is_redo;
         }
 
         let stopping = self.ledger.stopping().clone();
         Ok(Box::pin(async_stream::stream! {
             let _claim = claim;
-            yield Ok(vec![UndoPlan { run_id: scope.name.to_string(), steps, applied: true }]);
+            yield Ok(vec![plan]);
             stopping.cancelled().await;
         }))
     }
@@ -202,8 +208,8 @@ impl Runs {
         let scope = self.undo_scope(caller, &request).await?;
         require_undoer(caller)?;
         let owner = Caller::owner();
-        let whole = UndoScope { call: None, since_us: None, ..scope };
-        let steps = self.steps(&owner, &whole, usize::MAX).await?;
+        let whole = scope.of_whole_run();
+        let steps = self.recorded_plan(&owner, &whole, usize::MAX).await?.steps;
         let count = |status: StepStatus| {
             steps.iter().filter(|step| step.status == status.as_str()).count() as u64
         };

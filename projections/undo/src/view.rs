@@ -7,6 +7,8 @@
 //! | `t` id, 0, team, 0, time, seq | a prompt of that run |
 //! | `c` stream | the run of a held call, which it keeps whatever run its caller repeats it in |
 //! | `h` memory, 0, revision, run | the first context pack that handed that revision to that run |
+//!
+//! [`crate::files::view`] has more.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::run_change::{Effect, RunChange};
 
-pub const FOLD: Fold = Fold { name: "runs", version: 3, is_costly: false, apply };
+pub const FOLD: Fold = Fold { name: "runs", version: 4, is_costly: false, apply };
 
 /// No count includes the work of an undo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -173,6 +175,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
     let mut changed: BTreeMap<RunKey, Run> = BTreeMap::new();
     for entry in entries {
         let record = &entry.record;
+        crate::files::view::apply(rows, entry)?;
         if let Event::Memory(pack) = &entry.event
             && pack.command == Command::ContextPack
         {

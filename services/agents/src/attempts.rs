@@ -19,6 +19,8 @@ pub(crate) struct Attempt {
     pub(crate) row: Row,
     /// Whether it is held, and its client may ask the user.
     pub(crate) is_asked: bool,
+    /// The last entry of its stream, which may be one that leaves the row as it is.
+    pub(crate) last_seq: Seq,
 }
 
 pub(crate) struct Alike {
@@ -65,13 +67,15 @@ impl Session {
         };
         let repeated = CallRepeated::of(&ledger.get(first, Detail::Facts)?.record);
         let id = repeated.as_ref().map_or(id, |repeated| repeated.held.as_str());
-        let row = row_at(ledger, id, ledger.head())?.filter(|row| row.actor == self.principal.name);
+        let last_seq =
+            ledger.stream(&call::stream(id), Seq(1), usize::MAX)?.pop().unwrap_or_default();
+        let row = row_at(ledger, id, last_seq)?.filter(|row| row.actor == self.principal.name);
         let Some(row) = row else { return Ok(None) };
         let is_asked = row.status == Status::Held && {
             let decided = IntentDecided::of(&ledger.get(row.seq, Detail::Facts)?.record);
             decided.and_then(|decided| decided.held).is_some_and(|held| held.ask_user)
         };
-        Ok(Some(Attempt { row, is_asked }))
+        Ok(Some(Attempt { row, is_asked, last_seq }))
     }
 
     /// The keyed digest of its tool and arguments, unless that was erased.

@@ -2,7 +2,7 @@
 
 use deedlog_activity::view::Status;
 use deedlog_command::Error;
-use deedlog_events::call::Outcome;
+use deedlog_events::call::{Class, Outcome};
 use deedlog_events::{Id, time};
 use deedlog_gateway::{HookVerdict, HookedCall, HookedOutcome, Standing};
 use deedlog_proto::{AnswerApprovalRequest, HookResponse};
@@ -31,6 +31,12 @@ impl Agents {
     ) -> Result<HookResponse, Error> {
         let _pairing = self.lock(&call.key).await;
         let Alike { attempts, next_id } = session.alike(&call.key)?;
+        let may_change =
+            session.gateway.class_of(&call.tool) != Class::Read && !call.tool.is_for_gateway();
+        let may_run = |id: &str| HookResponse {
+            changing_call_id: may_change.then(|| id.to_owned()),
+            ..HookResponse::default()
+        };
         let mut standing = Standing::New;
         // A client may run two hooks for one call. It may also use an id again, for another call.
         if let Some(last) = attempts.last().filter(|_| call.client_id.is_some()) {
@@ -40,7 +46,7 @@ impl Agents {
                 Status::Running
                     if is_same || is_released && !last.row.id.starts_with(&call.key) =>
                 {
-                    return Ok(HookResponse::default());
+                    return Ok(may_run(&last.row.id));
                 }
                 Status::Held | Status::Blocked if is_same => {
                     standing = Standing::Refused(last.id()?)
@@ -52,14 +58,12 @@ impl Agents {
         Ok(
             match session.gateway.decide_hooked(&session.caller(), hooked).await.map_err(failed)? {
                 HookVerdict::Allowed(id) => {
-                    self.claimable.offer(session, id, &call);
-                    HookResponse::default()
+                    self.claimable.offer(session, id.clone(), &call);
+                    may_run(id.as_str())
                 }
-                HookVerdict::Ask(question) => HookResponse {
-                    refusal: Some(question),
-                    ask_user: true,
-                    ..HookResponse::default()
-                },
+                HookVerdict::Ask { id, question } => {
+                    HookResponse { refusal: Some(question), ask_user: true, ..may_run(&id) }
+                }
                 HookVerdict::Refused(why) => HookResponse {
                     refusal: Some(format!("deedlog: {why}")),
                     ..HookResponse::default()

@@ -17,7 +17,7 @@ const MOST_KEPT: usize = 64;
 pub(crate) struct Deciders {
     own: Arc<LiveGateway>,
     client: Client,
-    results_dir: PathBuf,
+    data_dir: PathBuf,
     by_config: Mutex<HashMap<PathBuf, Decider>>,
 }
 
@@ -29,8 +29,8 @@ struct Decider {
 }
 
 impl Deciders {
-    pub(crate) fn new(own: Arc<LiveGateway>, client: Client, results_dir: PathBuf) -> Self {
-        Self { own, client, results_dir, by_config: Mutex::default() }
+    pub(crate) fn new(own: Arc<LiveGateway>, client: Client, data_dir: PathBuf) -> Self {
+        Self { own, client, data_dir, by_config: Mutex::default() }
     }
 
     pub(crate) fn own(&self) -> Arc<Gateway> {
@@ -55,7 +55,7 @@ impl Deciders {
             return Ok(Arc::clone(&known.gateway));
         }
         let gateway = match (Config::load(&path), known) {
-            (Ok(config), _) => Gateway::new(config, self.client.clone(), self.results_dir.clone()),
+            (Ok(config), _) => Gateway::new(config, self.client.clone(), &self.data_dir),
             (Err(_), Some(known)) => Arc::clone(&known.gateway),
             (Err(error), None) => return Err(Error::Invalid(error.to_string())),
         };

@@ -7,6 +7,7 @@ mod attempts;
 mod calls;
 mod claims;
 mod deciders;
+mod files;
 mod hooks;
 mod import;
 mod message;
@@ -36,7 +37,8 @@ pub struct Agents {
 
 impl Agents {
     pub fn new(node: Arc<Node>, gateway: Arc<LiveGateway>, client: Client) -> Arc<Self> {
-        let deciders = deciders::Deciders::new(gateway, client.clone(), node.erasure.results_dir());
+        let deciders =
+            deciders::Deciders::new(gateway, client.clone(), node.ledger.dir().path().to_owned());
         let locks = std::array::from_fn(|_| Mutex::default());
         Arc::new(Self { node, client, deciders, claimable: Default::default(), locks })
     }

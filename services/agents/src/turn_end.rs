@@ -71,7 +71,7 @@ impl Agents {
         open: impl IntoIterator<Item = &Attempt>,
     ) -> Result<(), Error> {
         let mut events = Vec::new();
-        for Attempt { row, .. } in open {
+        for Attempt { row, last_seq, .. } in open {
             let stream = call::stream(&row.id);
             let event = match row.status {
                 Status::Running => {
@@ -81,7 +81,7 @@ impl Agents {
                 _ => new_event(&stream, &ApprovalExpired { never_ran: true }),
             };
             self.claimable.withdraw(&Error::parse("id", &row.id)?);
-            events.push(NewEvent { expected_seq: Some(row.updated_seq), ..event });
+            events.push(NewEvent { expected_seq: Some(*last_seq), ..event });
         }
         let mut pending = Vec::new();
         for event in events {

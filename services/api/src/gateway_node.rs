@@ -1,6 +1,6 @@
 //! A gateway node: `/mcp` in front of its own servers, and a ledger elsewhere. It holds no truth.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -44,8 +44,8 @@ pub struct GatewayNode {
 impl GatewayNode {
     /// `ledger` carries a `gateway` key. A ledger that is out of reach is waited for; one that
     /// refuses the key is an error.
-    pub async fn new(config: Config, ledger: Client, results_dir: PathBuf) -> Result<Self, Error> {
-        let link = LedgerLink::start(ledger.clone(), results_dir.clone()).await?;
+    pub async fn new(config: Config, ledger: Client, data_dir: &Path) -> Result<Self, Error> {
+        let link = LedgerLink::start(ledger.clone(), data_dir.to_owned()).await?;
         let authenticator = Authenticator::new(
             KeySource::Fetched(Arc::clone(&link)),
             Trust::Gateway(Arc::clone(&link)),
@@ -53,7 +53,7 @@ impl GatewayNode {
             &config.settings,
         );
         let port_rules = Arc::new(PortRules::new(&config.settings));
-        let gateway = LiveGateway::new(Gateway::new(config, ledger.clone(), results_dir));
+        let gateway = LiveGateway::new(Gateway::new(config, ledger.clone(), data_dir));
         Ok(Self { gateway, ledger, link, authenticator, port_rules })
     }
 

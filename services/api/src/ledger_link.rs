@@ -1,5 +1,5 @@
 //! What a gateway node copies from the ledger: the keys, so that checking one costs no round trip,
-//! and word of erasures, which must reach its stored results.
+//! and word of erasures, which must reach its stored results and files.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::{fs, io};
 use deedlog_access::keys::{Credential, Keyring, Lapse, messages};
 use deedlog_client::{Client, Code, Error};
 use deedlog_events::identity::Grant;
+use deedlog_files::Machine;
 use deedlog_proto::{FindErasedCallsRequest, GetKeyringRequest, GetKeyringResponse};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -33,7 +34,7 @@ pub(crate) struct LedgerLink {
 }
 
 impl LedgerLink {
-    pub(crate) async fn start(ledger: Client, results_dir: PathBuf) -> Result<Arc<Self>, Error> {
+    pub(crate) async fn start(ledger: Client, data_dir: PathBuf) -> Result<Arc<Self>, Error> {
         if let Err(error) = ledger.get_keyring(GetKeyringRequest::default()).await
             && (refuses_gateway(&error) || error.code == Code::Unimplemented)
         {
@@ -49,7 +50,7 @@ impl LedgerLink {
         });
         let kept = Arc::clone(&link);
         tokio::spawn(async move {
-            tokio::join!(kept.poll.run(|| kept.refresh()), kept.follow_erasures(&results_dir))
+            tokio::join!(kept.poll.run(|| kept.refresh()), kept.follow_erasures(&data_dir))
         });
         Ok(link)
     }
@@ -116,14 +117,14 @@ impl LedgerLink {
         Ok(())
     }
 
-    async fn follow_erasures(&self, results_dir: &Path) {
+    async fn follow_erasures(&self, data_dir: &Path) {
         let mut erasures = self.last_erasure.subscribe();
         let mut done = 0;
         loop {
             let Ok(last) = erasures.wait_for(|last| *last > done).await.map(|last| *last) else {
                 return;
             };
-            match self.remove_erased(results_dir, done).await {
+            match self.remove_erased(data_dir, done).await {
                 Ok(()) => done = last,
                 Err(error) => {
                     tracing::warn!(%error, "cannot yet remove the stored results of erased calls");
@@ -134,8 +135,15 @@ impl LedgerLink {
     }
 
     /// A result's file is named for its call.
-    async fn remove_erased(&self, results_dir: &Path, after_seq: u64) -> io::Result<()> {
-        let files = match fs::read_dir(results_dir) {
+    async fn remove_erased(&self, data_dir: &Path, after_seq: u64) -> io::Result<()> {
+        if let Some(machine) = Machine::existing(&self.ledger, data_dir, Default::default())
+            .await
+            .map_err(io::Error::other)?
+        {
+            machine.follow_erasures().await.map_err(io::Error::other)?;
+        }
+        let results_dir = data_dir.join(deedlog_config::RESULT_FILES);
+        let files = match fs::read_dir(&results_dir) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             files => files?,
         };

@@ -57,7 +57,7 @@ impl Api {
             &config.settings,
         );
         let port_rules = Arc::new(auth::PortRules::new(&config.settings));
-        let gateway = Gateway::new(config, client.clone(), node.erasure.results_dir());
+        let gateway = Gateway::new(config, client.clone(), node.ledger.dir().path());
         let gateway = LiveGateway::new(gateway);
         backend
             .agents

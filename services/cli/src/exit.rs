@@ -80,3 +80,14 @@ impl From<io::Error> for Exit {
         }
     }
 }
+
+impl From<deedlog_files::Error> for Exit {
+    fn from(error: deedlog_files::Error) -> Self {
+        match error {
+            deedlog_files::Error::Database(_) | deedlog_files::Error::Io(_) => {
+                Self::unreachable(error)
+            }
+            _ => deedlog_client::Error::from(error).into(),
+        }
+    }
+}

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::client::is_within;
 use crate::source::Source;
-use crate::{Approval, ConfigError};
+use crate::{Approval, ConfigError, Snapshots};
 
 /// The folder, in the data directory, of what hooks note without a node.
 pub const HOOK_FILES: &str = "hooks";
@@ -65,14 +65,18 @@ impl Hooks {
 pub struct HookConfig {
     pub hooks: Hooks,
     pub require_for: Vec<String>,
+    pub snapshots: Snapshots,
 }
 
 impl HookConfig {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let source = Source::read(path)?;
         let approval: Option<Approval> = source.decode(&["approval"], &source.root["approval"])?;
+        let snapshots: Option<Snapshots> =
+            source.decode(&["snapshots"], &source.root["snapshots"])?;
         Ok(Self {
             hooks: Hooks::of(&source)?,
+            snapshots: snapshots.unwrap_or_default(),
             require_for: approval.unwrap_or_default().require_for,
         })
     }

@@ -22,6 +22,7 @@ mod search;
 mod select;
 mod server;
 mod settings;
+mod snapshots;
 mod source;
 mod usage;
 
@@ -38,6 +39,8 @@ pub use oauth::OAuthClient;
 pub use search::*;
 pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{
-    Listen, MemorySettings, Results, Retention, Settings, Storage, Surface, WitnessEntry,
+    Listen, MemorySettings, RESULT_FILES, Results, Retention, Settings, Storage, Surface,
+    WitnessEntry,
 };
+pub use snapshots::Snapshots;
 pub use usage::Usage;

@@ -105,6 +105,8 @@ pub struct Tool {
     pub context_header: Option<String>,
     pub contract: Option<Contract>,
     pub recipe: Option<Recipe>,
+    /// Whether it changes the files that it names, which the store keeps where they are on this machine.
+    pub edits_files: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -234,6 +236,10 @@ pub(crate) fn load(
     let ours: OurKeys = source.decode(at, entry)?;
     let mut tools = tools(source, at, entry)?;
     let recipes = ours.recipes.or(Recipes::suiting(entry).filter(|_| reading.suits_recipes));
+    for name in recipes.into_iter().flat_map(Recipes::editors) {
+        let tool = tools.entry((*name).to_owned()).or_default();
+        tool.edits_files = tool.recipe.is_none();
+    }
     for (name, recipe) in recipes.into_iter().flat_map(Recipes::load) {
         tools.entry(name).or_default().recipe.get_or_insert(recipe);
     }
@@ -341,7 +347,15 @@ fn tools(
             .map_err(|(key, problem)| source.error(&[&at[..], &[key]].concat(), problem))?;
         Ok((
             name.clone(),
-            Tool { class, context, context_argument, context_header, contract, recipe },
+            Tool {
+                class,
+                context,
+                context_argument,
+                context_header,
+                contract,
+                recipe,
+                edits_files: false,
+            },
         ))
     };
     entries.map(load).collect()

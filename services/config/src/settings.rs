@@ -8,7 +8,10 @@ use deedlog_events::rules::{IntentRules, Pins};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Hooks, Nats, OAuth, Search, Tls};
+use crate::{Approval, Hooks, Nats, OAuth, Search, Snapshots, Tls};
+
+/// The folder, in the data directory, of the results that gateways keep.
+pub const RESULT_FILES: &str = "results";
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -23,6 +26,8 @@ pub struct Settings {
     /// Whether a tool that has changed since it was pinned is flagged, or also refused.
     pub pins: Pins,
     pub results: Results,
+    /// How much is kept of the files that agents change.
+    pub snapshots: Snapshots,
     pub memory: MemorySettings,
     pub search: Search,
     /// The port for MCP, REST and gRPC. A background node opens none without it.
@@ -51,7 +56,7 @@ impl Settings {
         macro_rules! keep {
             ($($fixed:ident),*) => {
                 // With no `..`, a new setting does not compile until it is put on one side.
-                let Self { intent_declaration: _, approval: _, hooks: _, pins: _, results: _, $($fixed),* } = self;
+                let Self { intent_declaration: _, approval: _, hooks: _, pins: _, results: _, snapshots: _, $($fixed),* } = self;
                 $(if *$fixed != running.$fixed {
                     $fixed.clone_from(&running.$fixed);
                     differing.push(stringify!($fixed));

@@ -1,8 +1,13 @@
 """A run on the real filesystem server, and what its undo says."""
 
+import json
+
+from harness import ROOT
 from mcp_peers import Stdio
 
 RUN = "bad-run"
+# What the filesystem server is undone by where its files are not on this machine.
+BY_CALLS = json.loads((ROOT / "services/config/src/recipes/filesystem.json").read_text())
 
 
 class Run(Stdio):

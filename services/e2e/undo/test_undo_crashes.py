@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import eventually
-from undoing import RUN, Run, contents, undo, undo_state
+from undoing import BY_CALLS, RUN, Run, contents, undo, undo_state
 
 STALL = Path(__file__).parent / "stall.py"
 
@@ -26,7 +26,7 @@ def stall_an_undo(deedlog, when, *flags):
 
 @pytest.mark.parametrize("killed", ["the command", "the node"])
 def test_an_undo_killed_before_and_after_each_call_is_finished(deedlog, files, tmp_path, killed):
-    stalling(deedlog, files, recipes="filesystem")
+    stalling(deedlog, files, tools=BY_CALLS)
     before = contents(files)
     agent = Run(deedlog)
     memory = Run(deedlog, run="earlier").remember("The launch is on Friday")
@@ -71,7 +71,7 @@ def test_with_no_read_to_tell_by_a_lost_call_is_not_made_again(deedlog, files, t
 
 
 def test_a_call_whose_outcome_is_unknown_is_not_undone(deedlog, files, tmp_path):
-    stalling(deedlog, files, recipes="filesystem")
+    stalling(deedlog, files, tools=BY_CALLS)
     agent = Run(deedlog)
     (tmp_path / "stall").write_text("after")
     call = {"name": "fs:write_file", "args": {"path": "plan.txt", "content": "Monday"}}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from mcp_peers import behind, code
-from undoing import RUN, Run, compensations, undo
+from undoing import BY_CALLS, RUN, Run, compensations, undo
 
 
 def entity(name, *observations):
@@ -100,8 +100,8 @@ def test_an_undo_of_several_calls_that_stopped_half_way_compares_again(deedlog, 
 def test_a_call_that_failed_after_changing_something_is_not_passed_over(deedlog, files, tmp_path):
     schemas = {"prefill": {}, "returnTopic": {"properties": {}}}
     (tmp_path / "strict.json").write_text(json.dumps({"agents": {"invokable": True}, "invocation": schemas}))
-    tools = {"write_file": {"manifest": str(tmp_path / "strict.json")}}
-    deedlog.configure({"fs": deedlog.filesystem()[1] | {"recipes": "filesystem", "tools": tools}})
+    tools = {"write_file": BY_CALLS["write_file"] | {"manifest": str(tmp_path / "strict.json")}}
+    deedlog.configure({"fs": deedlog.filesystem()[1] | {"tools": tools}})
     result = Run(deedlog).declare("destructive", "fs:write_file", {"path": "plan.txt", "content": ""})
     assert code(result) == "invalid_output" and undo(deedlog) == ["outcome_unknown"]
 

@@ -36,7 +36,10 @@ impl Gateway {
     ) -> Option<Caller> {
         let id = CALL_ID_KEYS.iter().find_map(|key| meta.get(*key)?.as_str());
         // Asking costs a request, which only those pay who may have hooks.
-        if id.is_none() && !caller.is_coding_agent && !self.hook_files.exists() {
+        if id.is_none()
+            && !caller.is_coding_agent
+            && !self.data_dir.join(deedlog_config::HOOK_FILES).exists()
+        {
             return None;
         }
         let request = ClaimCallRequest {

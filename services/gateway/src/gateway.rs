@@ -1,7 +1,7 @@
 //! A gateway under one config, from its start to its shutdown.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -32,8 +32,7 @@ pub struct Gateway {
     pub(crate) recorder: recorder::Recorder,
     pub(crate) results: Arc<results::Results>,
     pub(crate) runs: Arc<caller::Runs>,
-    /// It exists once a hook has run on this data directory.
-    pub(crate) hook_files: PathBuf,
+    pub(crate) data_dir: PathBuf,
     pub(crate) questions: Arc<Questions>,
     pub(crate) calls: TaskTracker,
     pub(crate) closing: CancellationToken,
@@ -42,26 +41,21 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// `node` is the gateway's own connection, for its rules. `results_dir` keeps large results,
-    /// and logins are kept beside it.
+    /// `node` is the gateway's own connection, for its rules. `data_dir` keeps large results, logins and files.
     /// No server starts until it is needed, or until [`Gateway::start`].
-    pub fn new(config: Config, node: Client, results_dir: PathBuf) -> Arc<Self> {
+    pub fn new(config: Config, node: Client, data_dir: &Path) -> Arc<Self> {
         let masker =
             Arc::new(Masker::new(config.servers.iter().flat_map(credentials::known).collect()));
         let rules = config.rules();
         let closing = CancellationToken::new();
         Arc::new(Self {
-            upstreams: upstream::Upstreams::new(
-                &config,
-                &masker,
-                results_dir.with_file_name(login::FOLDER),
-            ),
-            hook_files: results_dir.with_file_name(deedlog_config::HOOK_FILES),
+            upstreams: upstream::Upstreams::new(&config, &masker, data_dir.join(login::FOLDER)),
+            data_dir: data_dir.to_owned(),
             catalog: catalog::Cache::default(),
             pins: catalog::Pins::new(node.clone(), &masker, &config),
             built_ins: BuiltInCache::default(),
             recorder: recorder::Recorder::new(node, &rules),
-            results: Arc::new(results::Results::new(results_dir)),
+            results: Arc::new(results::Results::new(data_dir.join(deedlog_config::RESULT_FILES))),
             runs: Arc::default(),
             questions: Arc::default(),
             calls: TaskTracker::new(),
@@ -87,7 +81,7 @@ impl Gateway {
             recorder: recorder::Recorder::new(node.clone(), &rules),
             results: Arc::clone(&self.results),
             runs: Arc::clone(&self.runs),
-            hook_files: self.hook_files.clone(),
+            data_dir: self.data_dir.clone(),
             questions: Arc::clone(&self.questions),
             calls: self.calls.clone(),
             closing: self.closing.clone(),

@@ -59,7 +59,10 @@ pub enum HookVerdict {
     /// With the id of its row, which is the held call's where it repeats one.
     Allowed(Id),
     /// Held, and the client may put this to its user.
-    Ask(String),
+    Ask {
+        id: String,
+        question: String,
+    },
     Refused(String),
 }
 
@@ -179,7 +182,10 @@ impl Gateway {
             (Some("overloaded"), _) => Err(Error::new(Code::Unavailable, message)),
             (_, None) => Err(Error::new(Code::Internal, message)),
             _ if may_ask && held_as.iter().any(|id| noted("approval_id") == Some(id)) => {
-                Ok(HookVerdict::Ask(question))
+                Ok(HookVerdict::Ask {
+                    id: noted("approval_id").unwrap_or_default().to_owned(),
+                    question,
+                })
             }
             _ => Ok(HookVerdict::Refused(message)),
         }

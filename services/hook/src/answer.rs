@@ -3,6 +3,7 @@
 use deedlog_events::origin::Client;
 use serde_json::{Value, json};
 
+#[derive(Clone)]
 pub(crate) enum Answer {
     /// Never "allow", which would skip the client's own question.
     Nothing,

@@ -12,6 +12,7 @@ pub mod notes;
 mod places;
 mod report;
 mod run;
+mod snapshots;
 pub mod transcripts;
 pub mod workspace;
 

@@ -8,12 +8,16 @@ use deedlog_client::proto::{
     AgentCall, AgentPrompt, HookEnd, HookOutcomes, HookRequest, HookResponse, HookStart,
 };
 use deedlog_config::HookConfig;
+use deedlog_events::Id;
 use deedlog_events::origin::Client;
+use deedlog_files::{Ending, Watched};
 
 use crate::answer::Answer;
 use crate::call::{self, Call};
 use crate::event::{Event, Told};
 use crate::notes::Notes;
+use crate::run::Watchdog;
+use crate::snapshots::{Snapshots, ending_of};
 use crate::{Args, Places, node, transcripts, workspace};
 
 /// Of the outcomes in one request. With one more of the largest size, it is within what a node takes.
@@ -27,7 +31,12 @@ struct Reporter {
 }
 
 /// An error is the cause for which nothing was recorded.
-pub(crate) async fn report(told: Told, args: &Args, places: &Places) -> Result<Answer, String> {
+pub(crate) async fn report(
+    told: Told,
+    args: &Args,
+    places: &Places,
+    watchdog: &Watchdog,
+) -> Result<Answer, String> {
     let Told { client, session, folder, transcript, event } = told;
     if matches!(&event, Event::Other) || matches!(&event, Event::After(calls) if calls.is_empty()) {
         return Ok(Answer::Nothing);
@@ -39,6 +48,9 @@ pub(crate) async fn report(told: Told, args: &Args, places: &Places) -> Result<A
     if config.hooks.excludes(&began_in) {
         return Ok(Answer::Nothing);
     }
+    let run = Id::lossy(&call::start(session.clone(), call::NAME_BYTES))
+        .map(String::from)
+        .unwrap_or_default();
     let mut request = HookRequest {
         session: Some(workspace::session(client, session, &began_in)),
         ..Default::default()
@@ -52,39 +64,74 @@ pub(crate) async fn report(told: Told, args: &Args, places: &Places) -> Result<A
     let notes = Notes::new(places);
     notes.record_pauses(&reporter.node).await.map_err(|error| error.message)?;
 
-    let message = |call: Call| {
+    let snapshots = Snapshots {
+        node: &reporter.node,
+        data: places.data_dir(),
+        limits: config.snapshots,
+        run,
+        workspace: workspace::of(&began_in),
+        watchdog,
+    };
+    let placed = |call: Call| {
         let folder = if call.folder.is_empty() { folder.clone() } else { call.folder.clone() };
-        Call { folder, ..call }.into_message()
+        Call { folder, ..call }
     };
     let transcript = transcript.as_deref().map(|path| (client, path));
+    let mut opens_store = matches!(event, Event::Start);
+    let mut watched = None;
+    let mut endings = Vec::new();
     let response = match event {
         Event::Start => reporter.send(Sent::Start(HookStart {})).await?,
-        Event::Before(call) => reporter.send(Sent::Before(message(*call))).await?,
+        Event::Before(call) => {
+            let call = placed(*call);
+            watched = snapshots.to_watch(&call);
+            reporter.send(Sent::Before(call.into_message())).await?
+        }
         Event::After(calls) => {
-            let calls = as_many_as_fit(calls.into_iter().map(message));
+            // The files of a call that ran are on record before its outcome. Of one that did not, the node must know first.
+            let has_run = |ending: &Ending| matches!(ending, Ending::Call { has_run: true, .. });
+            let (ran, unrun): (Vec<_>, _) = calls.iter().filter_map(ending_of).partition(has_run);
+            opens_store = !ran.is_empty() && snapshots.end(ran).await;
+            endings = unrun;
+            let calls = as_many_as_fit(calls.into_iter().map(placed).map(Call::into_message));
             reporter.send(Sent::After(HookOutcomes { calls })).await?
         }
         Event::Prompt { id, text } => {
             reporter.end(HookEnd::default(), transcript).await?;
+            endings.push(Ending::EarlierTurn);
             let text = config.hooks.record_prompts.then(|| call::within_limit(text));
             let id = call::start(id, call::NAME_BYTES);
             reporter.send(Sent::Prompt(AgentPrompt { id, text, ..Default::default() })).await?
         }
         Event::TurnEnd(subagent_id) => {
+            endings.push(Ending::Turn { subagent: subagent_id.clone() });
             reporter.end(HookEnd { subagent_id, ..Default::default() }, transcript).await?
         }
         Event::End => {
+            endings.push(Ending::Run);
             reporter.end(HookEnd { is_last: true, ..Default::default() }, transcript).await?
         }
         Event::Other => HookResponse::default(),
     };
     notes.heard(client);
-    Ok(match response {
+    let changing_call = response.changing_call_id.clone();
+    let answer = answer_of(response);
+    watchdog.settle(answer.clone());
+    if let Some((watched, call)) = watched.zip(changing_call) {
+        snapshots.begin(Watched { call, ..watched }).await;
+    } else if opens_store || !endings.is_empty() {
+        snapshots.end(endings).await;
+    }
+    Ok(answer)
+}
+
+fn answer_of(response: HookResponse) -> Answer {
+    match response {
         HookResponse { refusal: Some(question), ask_user: true, .. } => Answer::Ask(question),
         HookResponse { refusal: Some(why), .. } => Answer::Deny(why),
         HookResponse { context: Some(text), .. } => Answer::Context(text),
         _ => Answer::Nothing,
-    })
+    }
 }
 
 impl Reporter {

@@ -33,7 +33,28 @@ enum Progress {
     /// The payload is here. With whether a tool may run after it.
     Read(bool),
     Understood(Client),
+    /// A snapshot begins, which may take this much longer.
+    Extended(Duration),
+    /// The call is on record, so this answer stands whatever follows.
+    Settled(Answer),
     Done(Result<Answer, String>),
+}
+
+/// How the worker tells the thread that answers in time.
+pub(crate) struct Watchdog(mpsc::Sender<Progress>);
+
+impl Watchdog {
+    pub(crate) fn extend(&self, by: Duration) {
+        self.tell(Progress::Extended(by));
+    }
+
+    pub(crate) fn settle(&self, answer: Answer) {
+        self.tell(Progress::Settled(answer));
+    }
+
+    fn tell(&self, progress: Progress) {
+        let _ = self.0.send(progress);
+    }
 }
 
 /// Reads a payload on standard input, and answers on standard output. Its status is always success.
@@ -47,14 +68,18 @@ pub fn run(args: Args, places: Places) {
     let (progress, heard) = mpsc::channel();
     // A panic, or a wait that never ends, takes only that thread.
     let worker = thread::Builder::new().spawn(move || {
-        let answer = answer(&args, &places, is_paused, &progress);
-        let _ = progress.send(Progress::Done(answer));
+        let watchdog = Watchdog(progress);
+        watchdog.tell(Progress::Done(answer(&args, &places, is_paused, &watchdog)));
     });
+    let mut extension = Duration::ZERO;
+    let mut settled = None;
     let answer = loop {
-        let patience = if guards { GUARD_PATIENCE } else { OTHER_PATIENCE };
+        let patience = if guards { GUARD_PATIENCE } else { OTHER_PATIENCE } + extension;
         match heard.recv_timeout(patience.saturating_sub(began.elapsed())) {
             Ok(Progress::Read(may_guard)) => guards = may_guard,
             Ok(Progress::Understood(sender)) => client = sender,
+            Ok(Progress::Extended(by)) => extension = by,
+            Ok(Progress::Settled(answer)) => settled = Some(answer),
             Ok(Progress::Done(answer)) => break answer,
             Err(RecvTimeoutError::Timeout) => {
                 break Err(format!("it had no answer for {} seconds", patience.as_secs()));
@@ -64,7 +89,7 @@ pub fn run(args: Args, places: Places) {
             }
         }
     };
-    let answer = answer.unwrap_or_else(|cause| {
+    let answer = settled.map_or(answer, Ok).unwrap_or_else(|cause| {
         if guards && !is_paused {
             return Answer::Deny(denial(&cause, &options));
         }
@@ -80,20 +105,20 @@ fn answer(
     args: &Args,
     places: &Places,
     is_paused: bool,
-    progress: &mpsc::Sender<Progress>,
+    watchdog: &Watchdog,
 ) -> Result<Answer, String> {
     let unreadable = |cause: String| format!("the payload of its hook cannot be read: {cause}");
     let payload = json::read_all(io::stdin()).map_err(|error| unreadable(error.to_string()))?;
     if is_paused {
         return Ok(Answer::Nothing);
     }
-    let _ = progress.send(Progress::Read(clients::may_guard(args.event.as_deref(), &payload)));
+    watchdog.tell(Progress::Read(clients::may_guard(args.event.as_deref(), &payload)));
     let told = clients::read(args.client, args.event.as_deref(), &payload).map_err(unreadable)?;
-    let _ = progress.send(Progress::Read(matches!(told.event, crate::event::Event::Before(_))));
-    let _ = progress.send(Progress::Understood(told.client));
+    watchdog.tell(Progress::Read(matches!(told.event, crate::event::Event::Before(_))));
+    watchdog.tell(Progress::Understood(told.client));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| error.to_string())?;
-    let answer = runtime.block_on(report::report(told, args, places));
+    let answer = runtime.block_on(report::report(told, args, places, watchdog));
     runtime.shutdown_background();
     answer
 }

@@ -16,7 +16,7 @@ use crate::{Node, disk_status};
 
 const CHANGED_TOOLS_SHOWN: usize = 20;
 /// The status does not wait out a view that is being rebuilt.
-const PINS_WAIT: Duration = Duration::from_secs(1);
+const VIEW_WAIT: Duration = Duration::from_secs(1);
 
 impl Node {
     /// All of the status that the node knows. Its process adds the port and the cluster.
@@ -24,12 +24,20 @@ impl Node {
         let status = self.quick_status(caller)?;
         let changed =
             self.pins.list(caller, ListToolsRequest { name: String::new(), changed_only: true });
-        let changed = tokio::time::timeout(PINS_WAIT, changed).await.into_iter().flatten();
+        let changed = tokio::time::timeout(VIEW_WAIT, changed).await.into_iter().flatten();
         let changed = changed.flat_map(|list| list.tools).take(CHANGED_TOOLS_SHOWN);
         let embedding = self.memory.embedding().await;
         let ledger = Arc::new(self.ledger.clone());
         let disk = ledger.blocking(|ledger| Ok(disk_status(ledger.dir().path(), ledger.reader())));
+        let stores = tokio::time::timeout(VIEW_WAIT, self.erasure.stores_owing()).await;
+        let still_owing = status
+            .still_owing
+            .iter()
+            .cloned()
+            .chain(stores.into_iter().flatten().flatten())
+            .collect();
         Ok(StatusResponse {
+            still_owing,
             disk: disk.await?,
             changed_tools: changed.map(|tool| tool.name).collect(),
             embedding_backlog: embedding.backlog,

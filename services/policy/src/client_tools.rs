@@ -21,6 +21,9 @@ const READERS: &str = "Read Glob Grep LS NotebookRead LSP WebFetch WebSearch Too
 const WRITERS: &str = "Edit MultiEdit Write NotebookEdit StrReplace EditNotebook apply_patch replace \
     write_file save_memory edit create str_replace_editor SendMessage CronCreate EnterWorktree ScheduleWakeup \
     write_stdin write_bash write_agent send_input";
+/// They change only the files that they name.
+const EDITORS: &str = "Edit MultiEdit Write NotebookEdit StrReplace EditNotebook apply_patch replace write_file edit \
+    create str_replace_editor Delete";
 const DESTROYERS: &str = "Delete KillShell TaskStop stop_bash CronDelete";
 
 const PATH_KEYS: [&str; 7] = [
@@ -62,6 +65,16 @@ pub fn class(tool: &str, arguments: &Value) -> Option<(Class, ClassSource)> {
         (Class::Read, is_in(READERS)),
     ];
     classes.into_iter().find(|(_, applies)| *applies).map(|(class, _)| (class, ClassSource::Client))
+}
+
+/// Whether a call changes only the files that [`paths`] gives.
+pub fn is_editor(tool: &str) -> bool {
+    EDITORS.split(' ').any(|listed| listed == tool)
+}
+
+/// The line that a call gives to a shell.
+pub fn shell_line<'a>(tool: &str, arguments: &'a Value) -> Option<&'a str> {
+    arguments["command"].as_str().filter(|_| SHELLS.split(' ').any(|listed| listed == tool))
 }
 
 /// The files that a call names, each absolute where `folder` is.

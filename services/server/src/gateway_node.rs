@@ -28,7 +28,7 @@ pub async fn serve_gateway(
     let stop_signal = interrupted()?;
     name_unusable(&config);
     let port = Port::open(options, &config.settings).await?;
-    let node = GatewayNode::new(config, ledger, local.file("results")).await;
+    let node = GatewayNode::new(config, ledger, local.dir.path()).await;
     let node = node
         .map_err(|error| ServerError::refused(format!("{urls} refuses this gateway: {error}")))?;
     node.gateway().start();

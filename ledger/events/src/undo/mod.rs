@@ -148,6 +148,10 @@ pub struct UndoStarted {
     pub call_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_redo: bool,
 }
 
 impl Facts for UndoStarted {

@@ -13,6 +13,10 @@ words! {
         ChangedSince,
         OtherServer,
         NotPermitted,
+        OtherMachine,
+        Damaged,
+        MovedIn,
+        ThroughLink,
     }
 }
 
@@ -32,6 +36,14 @@ impl Obstacle {
                 "this config lacks the server that was called; give the agent's with --config"
             }
             Self::NotPermitted => "this caller may not change it",
+            Self::OtherMachine => "its files are in another store; undo it on the agent's machine",
+            Self::Damaged => "its copy in the store is damaged, and is never written back",
+            Self::MovedIn => {
+                "it was moved here from outside the snapshot, so this may be its only copy"
+            }
+            Self::ThroughLink => {
+                "a folder above it has become a link or a file, so it is left alone"
+            }
         }
     }
 }
@@ -40,6 +52,8 @@ words! {
     pub enum StepStatus {
         Ready,
         Undone,
+        /// Its undo was taken back.
+        Redone,
         /// Its compensating call needs approval.
         Held,
         /// A newer step that is held must go first.
@@ -52,6 +66,7 @@ words! {
     }
 }
 
+#[derive(Clone)]
 pub struct Verdict {
     pub status: StepStatus,
     pub obstacle: Option<Obstacle>,
@@ -70,6 +85,10 @@ impl Verdict {
 
     pub fn undone() -> Self {
         Self::new(StepStatus::Undone, "it was taken back")
+    }
+
+    pub fn redone() -> Self {
+        Self::new(StepStatus::Redone, "its undo was taken back")
     }
 
     pub fn skipped(message: &str) -> Self {

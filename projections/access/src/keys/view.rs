@@ -71,6 +71,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             | Event::Memory(_)
             | Event::Catalog(_)
             | Event::Undo(_)
+            | Event::Files(_)
             | Event::Run(_)
             | Event::Rules(_)
             | Event::Other

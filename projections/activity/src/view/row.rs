@@ -109,6 +109,7 @@ impl Row {
                 Event::Catalog(_)
                 | Event::Key(_)
                 | Event::Undo(_)
+                | Event::Files(_)
                 | Event::Run(_)
                 | Event::Rules(_)
                 | Event::Ledger(_)

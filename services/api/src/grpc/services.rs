@@ -61,6 +61,15 @@ services! {
         fn claim(ClaimCallRequest) -> ClaimCallResponse = agents().claim;
     }
 
+    files_server::Files by FilesServer, MAX_MESSAGE_BYTES {
+        fn open(OpenFilesRequest) -> OpenFilesResponse = node.erasure.open_files;
+        fn record(RecordFilesRequest) -> RecordFilesResponse = agents().record_files;
+        fn evict(EvictFilesRequest) -> EvictFilesResponse = node.erasure.evict_files;
+        fn find_erased(ErasedFilesRequest) -> ErasedFilesResponse = node.erasure.find_erased_files;
+        fn clear(ErasedFilesRequest) -> RecordFilesResponse = node.erasure.clear_files;
+        stream list(UndoRequest) -> ListStream<FileList> = node.runs.file_lists;
+    }
+
     undoing_server::Undoing by UndoingServer, MAX_SMALL_MESSAGE_BYTES {
         fn check(UndoRequest) -> NoteUndoResponse = node.runs.check_undo;
         fn get_inverse(GetInverseRequest) -> GetInverseResponse = node.runs.inverse;

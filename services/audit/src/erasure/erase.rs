@@ -68,6 +68,7 @@ impl Erasure {
             let last = lookup::last_erasure(self.ledger.reader(), Seq(0))?;
             drop(erasure_guard);
             response.owed.extend(self.await_holders(last).await);
+            response.later = self.stores_owing().await?;
         }
         Ok(response)
     }
@@ -93,10 +94,12 @@ impl Erasure {
         let head = self.ledger.reader().head();
         let copied = self.orders.update().await;
         let results = self.blocking(|this| this.remove_stored_results()).await;
+        let files = self.erase_own_files().await;
         let index = self.memory.save_index().await;
         let set_aside = self.blocking(|this| this.erase_set_aside()).await;
         let places = [
             ("the stored results", results),
+            ("the store of files", files),
             ("the search index", index),
             ("the entries set aside", set_aside),
         ];

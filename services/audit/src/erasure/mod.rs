@@ -5,6 +5,7 @@
 
 mod copies;
 mod erase;
+mod files;
 mod holds;
 pub mod lookup;
 mod request;
@@ -14,6 +15,7 @@ mod set_aside;
 mod stored_results;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use deedlog_activity::Activity;
 use deedlog_command::SharedLedger;
@@ -33,6 +35,8 @@ pub struct Erasure {
     orders: Arc<OrderCopies>,
     deciding: Mutex<()>,
     holders: watch::Sender<Vec<Holder>>,
+    /// The seq from which the next search for the last erasure begins.
+    last_erasure: AtomicU64,
 }
 
 impl Erasure {
@@ -51,6 +55,7 @@ impl Erasure {
             orders,
             deciding: Mutex::default(),
             holders: watch::Sender::default(),
+            last_erasure: AtomicU64::default(),
         })
     }
 

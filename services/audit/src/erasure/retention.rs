@@ -36,6 +36,10 @@ impl Erasure {
         let mut sweep = Sweep::default();
         let mut next_pass = Instant::now();
         let mut adopted = self.ledger.adopted_checkpoints();
+        // A store that comes from a backup may be behind the ledger.
+        if let Err(error) = self.erase_own_files().await {
+            tracing::warn!(%error, "the store of files may still have what was erased");
+        }
         loop {
             let erasure_guard = self.lock().await;
             let is_due = self.ledger.leads() && Instant::now() >= next_pass;

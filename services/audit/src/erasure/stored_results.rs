@@ -1,7 +1,6 @@
 //! The results that gateways keep outside the record, which an erasure must reach too.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use deedlog_chain::Seq;
@@ -14,11 +13,6 @@ use super::{Erasure, lookup};
 const MAX_CALLS_ASKED: usize = 10_000;
 
 impl Erasure {
-    /// Where the node's own gateways keep them.
-    pub fn results_dir(&self) -> PathBuf {
-        self.ledger.dir().path().join("results")
-    }
-
     /// For a gateway node, which removes its own: those of the calls that a later erasure has touched.
     pub async fn find_erased_calls(
         self: &Arc<Self>,
@@ -45,10 +39,11 @@ impl Erasure {
     pub(super) fn remove_stored_results(&self) -> Result<(), Error> {
         let erased = lookup::owed(&self.ledger)?;
         let failed = |error: io::Error| Error::Failed(error.to_string());
-        let files = match std::fs::read_dir(self.results_dir()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            files => files.map_err(failed)?,
-        };
+        let files =
+            match std::fs::read_dir(self.ledger.dir().path().join(deedlog_config::RESULT_FILES)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+                files => files.map_err(failed)?,
+            };
         for file in files.filter(|_| !erased.is_empty()) {
             let file = file.map_err(failed)?;
             if lookup::is_result_erased(

@@ -62,6 +62,7 @@ impl DecisionReplay {
             Event::Catalog(_)
             | Event::Key(_)
             | Event::Undo(_)
+            | Event::Files(_)
             | Event::Run(_)
             | Event::Ledger(_)
             | Event::Other

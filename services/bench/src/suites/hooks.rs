@@ -88,7 +88,7 @@ fn before_call(scratch: &Scratch, id: &str) -> Value {
     })
 }
 
-async fn send(mut command: Command, payload: &Value) -> Result<()> {
+pub(super) async fn send(mut command: Command, payload: &Value) -> Result<()> {
     let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     if let Some(mut input) = process.stdin.take().filter(|_| !payload.is_null()) {
         input.write_all(payload.to_string().as_bytes()).await?;

@@ -11,6 +11,7 @@ mod locomo;
 mod meaning;
 mod memory;
 mod overload;
+mod snapshots;
 mod sustained;
 mod tools;
 mod transcripts;
@@ -32,6 +33,8 @@ pub(crate) enum Suite {
     Calls,
     /// The whole process of a coding agent's hook, beside /bin/true
     Hooks,
+    /// What snapshots add to a hook on a tree of 50,000 files, beside git
+    Snapshots,
     /// The import of a gigabyte of Claude Code's transcripts
     Transcripts,
     /// A gateway's memory and search time with thousands of tools
@@ -66,6 +69,7 @@ impl Suite {
             (Self::Appends, _) => appends::run(options).await,
             (Self::Calls, _) => calls::run(options).await,
             (Self::Hooks, _) => hooks::run(options).await,
+            (Self::Snapshots, _) => snapshots::run(options).await,
             (Self::Transcripts, _) => transcripts::run(options).await,
             (Self::Catalog, _) => tools::large_catalogs(options).await,
             (Self::Detectors, _) => detectors::run(options),

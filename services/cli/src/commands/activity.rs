@@ -74,7 +74,7 @@ pub(crate) struct Filter {
     agent: Option<String>,
     #[arg(long, value_name = "ID", help = run_name::HELP)]
     run: Option<String>,
-    /// Only calls that name this file, or one in this folder
+    /// Only calls that name or changed this file, or one in this folder
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
     /// hook, gateway (after a hook), transcript or otlp

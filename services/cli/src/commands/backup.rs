@@ -7,6 +7,7 @@ use deedlog_chain::{Trust, VerifierKey};
 use deedlog_client::proto::GetCheckpointRequest;
 use deedlog_events::identity::Principal;
 use deedlog_events::time;
+use deedlog_files::copy_stores;
 use deedlog_server::is_within;
 use deedlog_store::{BackupError, DataDir, OpenError, Options, Original, ReadError, RecoveryKey};
 use serde_json::json;
@@ -71,6 +72,9 @@ pub(super) async fn backup(args: Backup, context: &Context) -> Outcome {
     let made = made.await.map_err(failed)?;
     progress.finish_and_clear();
 
+    copy_stores(context.local.dir.path(), to.path()).map_err(|error| {
+        Exit::unreachable(format!("the ledger is backed up, but not the agents' files: {error}"))
+    })?;
     let entries = made.verified.entries;
     let shown = json!({
         "entries": entries, "signed": made.verified.checkpoint.size, "path": to.path(),
@@ -103,7 +107,7 @@ pub(super) async fn restore(args: Restore, context: &Context) -> Outcome {
     };
     let key_path = recovery_key_path(args.recovery_key, context)?;
     let trusted_own_key = trust.key.is_none();
-    let backup = Original::open(&DataDir::new(args.from)).map_err(failed)?;
+    let backup = Original::open(&DataDir::new(&args.from)).map_err(failed)?;
     let progress = output::progress(2 * backup.size().0);
     let restoring = if args.new_ledger {
         backup.continue_in(to, options, trust, Principal::NODE, || progress.inc(2)).await
@@ -116,7 +120,9 @@ pub(super) async fn restore(args: Restore, context: &Context) -> Outcome {
         (0, Repeated::default())
     } else {
         let repeated = orders::repeat(&restoring.ledger, &context.local.recovery_dir()).await;
-        (restoring.verified.entries, repeated.map_err(not_repeated)?)
+        let repeated = repeated.map_err(not_repeated)?;
+        copy_stores(&args.from, to.path())?;
+        (restoring.verified.entries, repeated)
     };
     let until = restoring.last_time_us.map(time::format);
     let key = restoring.finish().map_err(failed)?;

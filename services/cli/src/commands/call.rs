@@ -162,7 +162,7 @@ async fn call_here(
     let node = context.client()?;
     let caller = Caller::new(Principal::owner(), node.acting_for(&Principal::owner()), None)
         .asking(super::oversight::terminal_asker());
-    let gateway = Gateway::new(config, node, context.local.file("results"));
+    let gateway = Gateway::new(config, node, context.local.dir.path());
     let call = async {
         let printed = print(&gateway.call_tool(&caller, tool, arguments).await);
         gateway.finish_calls().await;

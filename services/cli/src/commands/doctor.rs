@@ -16,7 +16,7 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     let brokers = broker_warnings(context, &config.settings.nats).await;
     // It calls no tool, so it needs no node.
     let node = deedlog_client::Client::unix(context.local.socket(), None);
-    let gateway = Gateway::new(config, node.clone(), context.local.file("results"));
+    let gateway = Gateway::new(config, node.clone(), context.local.dir.path());
     let servers = gateway.examine().await;
     let without_undo = gateway.tools_without_undo(&Caller::new(Principal::owner(), node, None));
     gateway.shut_down().await;

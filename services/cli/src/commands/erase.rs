@@ -88,6 +88,7 @@ pub(crate) async fn erase(args: Args, context: &Context) -> Outcome {
     context.format.print(&erasure, |erasure| {
         output::line(format!("erased the content of {} entries", erasure.erased))?;
         erasure.sources.iter().try_for_each(|id| output::line(format!("The source {id} still holds its words. To erase that too: deedlog erase --memory {id}")))?;
+        erasure.later.iter().try_for_each(|place| output::line(format!("Still in {place}.")))?;
         erasure.owed.iter().try_for_each(|place| output::line(format!("Still owed, and tried again until it is done: {place}")))
     })?;
     if erasure.owed.is_empty() { Ok(()) } else { Err(Exit::FOUND_WRONG) }

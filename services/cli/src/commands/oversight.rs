@@ -134,8 +134,7 @@ async fn answer(Answer { id, reason }: Answer, approve: bool, context: &Context)
 async fn tools(command: Tools, context: &Context) -> Outcome {
     let client = context.client()?;
     if context.url.is_none() && !matches!(command, Tools::Approve { .. }) {
-        let gateway =
-            Gateway::new(context.config()?, client.clone(), context.local.file("results"));
+        let gateway = Gateway::new(context.config()?, client.clone(), context.local.dir.path());
         let observed = gateway.observe_tools().await;
         gateway.shut_down().await;
         for server in observed? {

@@ -1,9 +1,12 @@
 //! `status` and `stop`. Neither starts a node.
 
+use deedlog_client::Client;
 use deedlog_client::proto::{DiskStatus, StatusRequest, StatusResponse, StopRequest};
+use deedlog_config::HookConfig;
 use deedlog_events::recovery::Doubt;
 use deedlog_events::time;
-use indicatif::HumanBytes;
+use deedlog_files::{Machine, Usage};
+use indicatif::{DecimalBytes, HumanBytes};
 use serde_json::json;
 
 use super::backup::AFTER_RESTORE;
@@ -13,7 +16,16 @@ use crate::output;
 
 pub(crate) async fn status(context: &Context) -> Outcome {
     let client = context.running_client()?.ok_or_else(|| Exit::unreachable(no_node(context)))?;
-    context.format.print(&client.status(StatusRequest {}).await?, |status| {
+    let status = client.status(StatusRequest {}).await?;
+    let snapshots = snapshots(&client, context).await;
+    let mut shown = json!(status);
+    match &snapshots {
+        Ok(None) => {}
+        Ok(Some(usage)) => shown["snapshots"] = json!(usage),
+        Err(problem) => shown["snapshots"] = json!({ "problem": problem }),
+    }
+    let status = &status;
+    context.format.print(&shown, |_| {
         let views: Vec<String> = status
             .projections
             .iter()
@@ -97,10 +109,43 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                     status.disk.as_ref(),
                     context.notes.paused_until().map(time::format).as_deref(),
                 ))
+                .chain(snapshot_fields(&snapshots))
                 .chain(recovery(status))
                 .chain(changed_tools),
         )
     })
+}
+
+/// How this machine's store of files stands. A caller who has no use for one is shown none.
+async fn snapshots(node: &Client, context: &Context) -> Result<Option<Usage>, String> {
+    let config = context.config_path().ok().and_then(|path| HookConfig::read(&path).ok());
+    match Machine::existing(node, context.local.dir.path(), config.unwrap_or_default().snapshots)
+        .await
+    {
+        Ok(Some(machine)) => machine.usage().await.map(Some).map_err(|error| error.to_string()),
+        Ok(None) | Err(deedlog_files::Error::Node(_)) => Ok(None),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn snapshot_fields(snapshots: &Result<Option<Usage>, String>) -> Vec<(&'static str, String)> {
+    match snapshots {
+        Ok(None) => Vec::new(),
+        Ok(Some(usage)) => {
+            let [used, most] = [usage.used_bytes, usage.max_bytes].map(DecimalBytes);
+            let size = ("snapshots", format!("{used} of {most}; runs: {}", usage.runs));
+            [size]
+                .into_iter()
+                .chain(usage.left_out.iter().map(|what| ("left out", what.clone())))
+                .collect()
+        }
+        Err(problem) => vec![(
+            "SNAPSHOTS FAIL",
+            format!(
+                "{problem}. To start afresh, move the folder `files` out of the data directory"
+            ),
+        )],
+    }
 }
 
 /// The room that the record takes and has, and whether hooks add to it.

@@ -1,12 +1,19 @@
 //! `undo`, and the commands that lead up to it.
 
+use std::sync::Arc;
+
+use deedlog_client::Client;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
+use deedlog_config::Snapshots;
 use deedlog_events::identity::Principal;
 use deedlog_events::undo::StepStatus;
+use deedlog_files::Machine;
+use deedlog_files::undo::{self, Report};
 use deedlog_gateway::{Caller, Gateway};
 use deedlog_server::interrupted;
 
-use super::{run_name, runs, trace};
+use super::selector::Selector;
+use super::{diff, runs, trace};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, cell, short_time};
@@ -16,6 +23,8 @@ pub(crate) enum Command {
     /// See the runs that agents made
     #[command(subcommand)]
     Runs(runs::Command),
+    /// Show what a run did to files, as a patch
+    Diff(diff::Args),
     /// Show what a run changed and, with --apply, take back all that can be
     Undo(Args),
     /// Show where a memory came from, which runs were handed it, and what they did after
@@ -23,21 +32,19 @@ pub(crate) enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true))]
 pub(crate) struct Args {
-    /// A run: its id, the start of that, or `last` for the newest in this folder
-    #[arg(long, value_name = "ID", group = "what")]
-    run: Option<String>,
-    /// One call or memory change
-    #[arg(long, value_name = "ID", group = "what")]
-    call: Option<String>,
-    /// Only the steps from this time on: RFC 3339, a date, or an age such as 2h
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
+    #[command(flatten)]
+    selector: Selector,
     /// Carry the plan out. Without this it is only shown
     #[arg(long)]
     apply: bool,
-    /// Plan from the record alone, and ask no server what has changed since
+    /// Restore a file even where later edits collide. A redo brings those back
+    #[arg(long)]
+    force: bool,
+    /// Take back the undo
+    #[arg(long)]
+    redo: bool,
+    /// Plan from the record alone: read no file, and ask no server what has changed since
     #[arg(long, conflicts_with = "apply")]
     record_only: bool,
 }
@@ -45,10 +52,14 @@ pub(crate) struct Args {
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::Runs(command) => runs::run(command, context).await,
+        Command::Diff(args) => diff::run(args, context).await,
         Command::Trace(args) => trace::run(args, context).await,
         Command::Undo(args) => {
+            let is_redo = args.redo;
             let plan = undo(args, context).await?;
-            context.format.print(&plan, show)?;
+            context
+                .format
+                .print(&plan, |plan| show(plan, if is_redo { "redo" } else { "undo" }))?;
             if plan.applied && plan.steps.iter().any(is_left_behind) {
                 return Err(Exit::FOUND_WRONG);
             }
@@ -57,23 +68,70 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-/// Uses this config's servers where the run called one of them, and otherwise the node's.
+/// The files are this command's own work, since they are on this machine wherever the node is.
 async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
     let node = context.client()?;
-    let request = UndoRequest {
-        run_id: run_name::resolve_option(&node, args.run).await?,
-        call_id: args.call.unwrap_or_default(),
-        since: args.since.unwrap_or_default(),
-        record_only: false,
+    let (request, within) = args.selector.resolve(&node).await?;
+    let request = UndoRequest { redo: args.redo, skip_files: true, ..request };
+    let recorded = node.plan_undo(request.clone()).await?;
+    let files = undo::Request {
+        within,
+        force: args.force,
+        redo: args.redo,
+        ..undo::Request::of(&recorded)
     };
-    let recorded = node.plan_undo(UndoRequest { record_only: true, ..request.clone() }).await?;
     let has_calls = recorded.steps.iter().any(|step| !step.calls.is_empty());
-    if args.record_only || !args.apply && !has_calls {
+    if args.record_only || !args.apply && !has_calls && files.calls.is_empty() {
         return Ok(recorded);
     }
-    let gateway = Gateway::new(context.config()?, node.clone(), context.local.file("results"));
-    if context.url.is_some() || !gateway.has_a_server_of(&recorded) {
-        return Ok(match args.apply {
+    let config = context.config()?;
+    let report = undo_files(&node, context, config.settings.snapshots, files, args.apply).await?;
+    let gateway = Gateway::new(config, node.clone(), context.local.dir.path());
+    let request = UndoRequest { run_id: recorded.run_id.clone(), record_only: false, ..request };
+    let mut plan = match args.apply || has_calls {
+        true => undo_the_rest(&node, &gateway, context, request, &recorded, args.apply).await?,
+        false => recorded,
+    };
+    report.add_to(&mut plan, gateway.masker());
+    Ok(plan)
+}
+
+async fn undo_files(
+    node: &Client,
+    context: &Context,
+    limits: Snapshots,
+    files: undo::Request,
+    applies: bool,
+) -> Outcome<Report> {
+    if files.calls.is_empty() {
+        return Ok(Report::default());
+    }
+    let Some(machine) = Machine::existing(node, context.local.dir.path(), limits).await? else {
+        return Ok(Report::default());
+    };
+    machine.follow_erasures().await?;
+    if !applies {
+        return Ok(machine.plan_undo(files).await?);
+    }
+    let bar = output::progress(0);
+    let progress = move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    };
+    Ok(machine.apply_undo(files, progress).await?)
+}
+
+/// Uses this config's servers where the run called one of them, and otherwise the node's.
+async fn undo_the_rest(
+    node: &Client,
+    gateway: &Arc<Gateway>,
+    context: &Context,
+    request: UndoRequest,
+    recorded: &UndoPlan,
+    applies: bool,
+) -> Outcome<UndoPlan> {
+    if context.url.is_some() || !gateway.has_a_server_of(recorded) {
+        return Ok(match applies {
             true => node.apply_undo(request).await?,
             false => node.plan_undo(request).await?,
         });
@@ -81,7 +139,7 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
     let caller = Caller::new(Principal::owner(), node.acting_for(&Principal::owner()), None)
         .asking(super::oversight::terminal_asker());
     let work = async {
-        match args.apply {
+        match applies {
             true => gateway.apply_undo(&caller, request).await,
             false => gateway.plan_undo(&caller, request).await,
         }
@@ -101,12 +159,16 @@ fn is(step: &UndoStep, status: StepStatus) -> bool {
 
 /// Whether a change is left that an undo should have taken back.
 fn is_left_behind(step: &UndoStep) -> bool {
-    !is(step, StepStatus::Undone) && !is(step, StepStatus::Skipped) && !step.beyond_recipe
+    let is_done = [StepStatus::Undone, StepStatus::Redone, StepStatus::Skipped]
+        .iter()
+        .any(|it| is(step, *it));
+    step.is_incomplete || !is_done && !step.beyond_recipe
 }
 
-fn show(plan: &UndoPlan) -> Outcome {
+fn show(plan: &UndoPlan, verb: &str) -> Outcome {
     if plan.steps.is_empty() {
-        return output::line("There is nothing to undo: no step changed anything.");
+        let why = if verb == "redo" { "no step was undone" } else { "no step changed anything" };
+        return output::line(format!("There is nothing to {verb}: {why}."));
     }
     let rows = plan.steps.iter().map(|step| {
         [
@@ -120,15 +182,36 @@ fn show(plan: &UndoPlan) -> Outcome {
         ]
     });
     output::table(&["ID", "TIME", "AGENT", "TOOL", "ON", "STATUS", "UNDO"], rows)?;
+    show_files(plan)?;
     let counts = StepStatus::ALL.iter().filter_map(|status| {
         let count = plan.steps.iter().filter(|step| is(step, *status)).count();
         (count > 0).then(|| format!("{count} {status}"))
     });
     let advice = match (plan.applied, plan.steps.iter().any(|step| step.undoable)) {
-        (true, _) => "",
-        (false, true) => " Nothing was changed. Add --apply to undo.",
-        (false, false) => " Nothing is left that can be undone.",
+        (true, _) => String::new(),
+        (false, true) => format!(" Nothing was changed. Add --apply to {verb}."),
+        (false, false) => format!(" Nothing is left that can be {verb}ne."),
     };
     output::note(format!("{}.{advice}", counts.collect::<Vec<_>>().join(", ")));
     Ok(())
+}
+
+fn show_files(plan: &UndoPlan) -> Outcome {
+    if !plan.files.is_empty() {
+        let here =
+            std::env::current_dir().map(|here| format!("{}/", here.display())).unwrap_or_default();
+        let rows = plan.files.iter().map(|file| {
+            let path = file.path.strip_prefix(&here).unwrap_or(&file.path);
+            [path.to_owned(), file.status.clone(), file.message.clone()]
+        });
+        output::line("")?;
+        output::table(&["FILE", "STATUS", "UNDO"], rows)?;
+    }
+    if let more @ 1.. = plan.total_files - plan.files.len() as u64 {
+        output::line(format!("and {more} more files"))?;
+    }
+    if !plan.unreached.is_empty() {
+        output::line("\nNot undone, since no undo reaches it:")?;
+    }
+    plan.unreached.iter().try_for_each(|what| output::line(format!("  {}", cell(what, 2000))))
 }

@@ -47,6 +47,7 @@ macro_rules! requests {
 mod access;
 mod cluster;
 mod dashboard;
+mod files;
 mod hooks;
 mod oversight;
 mod runs;

@@ -35,6 +35,14 @@ impl Recipes {
         })
     }
 
+    /// The tools that change the files that they name.
+    pub(crate) fn editors(self) -> &'static [&'static str] {
+        match self {
+            Self::Filesystem => &["write_file", "edit_file", "move_file", "create_directory"],
+            Self::Memory => &[],
+        }
+    }
+
     /// By tool.
     pub(crate) fn load(self) -> BTreeMap<String, Recipe> {
         let json = match self {

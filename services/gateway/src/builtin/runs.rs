@@ -56,7 +56,7 @@ impl Gateway {
         if run_id.is_empty() && call_id.is_empty() {
             run_id = request.run().unwrap_or_else(|| self.runs.current(caller)).into();
         }
-        let undo = UndoRequest { run_id, call_id, since: text("since"), record_only: false };
+        let undo = UndoRequest { run_id, call_id, since: text("since"), ..UndoRequest::default() };
         let plan = match tool {
             RunTool::PlanUndo => self.plan_undo(caller, undo).await?,
             RunTool::ApplyUndo => self.undo(caller, undo, link).await?,

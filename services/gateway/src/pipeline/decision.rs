@@ -28,6 +28,7 @@ const DEADLINE_MARGIN: Duration = Duration::from_secs(90);
 
 pub(super) struct Decided {
     pub(super) call_id: Id,
+    pub(super) run_id: Id,
     pub(super) decision: Decision,
     pub(super) code: Option<Code>,
     pub(super) refusal: Option<Failure>,
@@ -164,6 +165,7 @@ impl Gateway {
 
         let now_us = time::now_us();
         let grant = &caller.principal.grant;
+        let run_id = self.runs.of_call(caller, request.run.clone());
         let facts = IntentDecided {
             decision,
             code: verdict.refusal,
@@ -188,7 +190,7 @@ impl Gateway {
                 .map(|tool| now_us + (tool.timeout() + DEADLINE_MARGIN).as_micros() as i64),
             principal: Some(caller.principal.name.clone()),
             agent: Some(caller.principal.agent().to_owned()),
-            run_id: Some(self.runs.of_call(caller, request.run.clone())),
+            run_id: Some(run_id.clone()),
             team: request.team.clone().unwrap_or_else(|| grant.team()),
             // A call that names none is still its key's, for those who audit that project.
             project_id: request.project.valid().or_else(|| grant.projects.first().cloned()),
@@ -217,6 +219,7 @@ impl Gateway {
             ..recorder::event(&facts)
         };
         Decided {
+            run_id,
             call_id,
             decision,
             code: verdict.refusal,

@@ -86,7 +86,12 @@ impl Gateway {
         link: ClientLink,
     ) -> Reply {
         let call_id = decided.call_id.as_str();
-        let capture = self.capture(caller, tool, &request, call_id).await;
+        let watched =
+            self.watch_files(caller, tool, &request, call_id, decided.run_id.as_str()).await;
+        let capture = match watched {
+            Some(_) => None,
+            None => self.capture(caller, tool, &request, call_id).await,
+        };
         let began = Instant::now();
         let two_way = decided.mode == Some(Mode::TwoWay);
         let arguments = request.arguments.take();
@@ -97,6 +102,9 @@ impl Gateway {
         let took = began.elapsed();
         metrics::ended(call_id, upstream.name(), end.status, took);
 
+        if let Some(watched) = watched {
+            watched.end().await;
+        }
         let mut inverse = None;
         if let (Some(capture), Outcome::Success | Outcome::Error) = (&capture, end.status) {
             let result = reply.as_ref().ok().filter(|_| end.status == Outcome::Success).cloned();

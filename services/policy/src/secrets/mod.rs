@@ -79,6 +79,19 @@ impl Masker {
         mask(text, spans)
     }
 
+    /// As [`Self::text`], but a secret of several lines is masked in each, so that the lines keep their numbers.
+    pub fn lines<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut parts = Vec::new();
+        for span in find(text).into_iter().chain(self.find_known(text)) {
+            let mut start = span.start;
+            for line in text[span].split('\n') {
+                parts.extend((!line.is_empty()).then(|| start..start + line.len()));
+                start += line.len() + 1;
+            }
+        }
+        mask(text, parts)
+    }
+
     /// Masks in place, keys too, and says whether that changed anything.
     pub fn json(&self, value: &mut Value) -> bool {
         json::mask(self, value)

@@ -73,6 +73,11 @@ pub(super) fn destroys(git: &Command) -> bool {
     }
 }
 
+pub(super) fn pushes(git: &Command) -> bool {
+    git.after_options(VALUED_OPTIONS)
+        .is_some_and(|command| command.program() == "push" && !command.has_option("-n --dry-run"))
+}
+
 /// What follows `-e` is a pattern, and no more options.
 fn cleans_nothing(clean: &Command) -> bool {
     let mut letters = clean

@@ -4,6 +4,7 @@ mod destroyers;
 mod git;
 mod grammar;
 mod parse;
+mod reach;
 mod readers;
 mod script;
 mod wrappers;
@@ -11,6 +12,7 @@ mod wrappers;
 use deedlog_events::call::Class;
 
 pub use self::grammar::MAX_LINE_BYTES;
+pub use self::reach::beyond_workspace;
 pub use self::script::{Command, Script};
 
 /// Output that goes here changes nothing.

@@ -3,6 +3,7 @@
 
 mod capture;
 mod compensate;
+mod files;
 mod walk;
 
 use std::collections::HashSet;
@@ -33,6 +34,7 @@ impl Gateway {
         let request = UndoRequest { record_only: true, ..request };
         let mut plan = caller.node.plan_undo(request.clone()).await?;
         if asks {
+            self.undo_files(caller, &request, &mut plan).await?;
             UndoWalk::new(self, caller, Some(request)).through(&mut plan).await?;
         }
         Ok(plan)
@@ -60,6 +62,7 @@ impl Gateway {
         link: &ClientLink,
     ) -> Result<UndoPlan, Error> {
         let mut just_undone = HashSet::new();
+        let mut restored = (Vec::new(), 0);
         let mut is_first_round = true;
         loop {
             let (mut plan, held) = self.undo_round(caller, request.clone()).await?;
@@ -69,6 +72,10 @@ impl Gateway {
                 step.undoable |= just_undone.contains(&step.id);
                 just_undone.extend(step.undoable.then(|| step.id.clone()));
             }
+            if is_first_round {
+                restored = (plan.files.clone(), plan.total_files);
+            }
+            (plan.files, plan.total_files) = restored.clone();
             // Another round would hold a call that was just denied, and ask about it again.
             let has_failed =
                 plan.steps.iter().any(|step| step.status == StepStatus::Failed.as_str());
@@ -101,7 +108,7 @@ impl Gateway {
         caller: &Caller,
         request: UndoRequest,
     ) -> Result<(UndoPlan, Vec<HeldCall>), Error> {
-        let mut claim = caller.node.begin_undo(request).await?;
+        let mut claim = caller.node.begin_undo(request.clone()).await?;
         let mut plan = claim.try_next().await?.unwrap_or_default();
         let walk = UndoWalk::new(self, caller, None);
         // Once the claim is lost another undo may begin, so this one takes no further step.
@@ -110,6 +117,7 @@ impl Gateway {
             let _ = claim.try_next().await;
             stop.cancel();
         }));
+        self.undo_files(caller, &request, &mut plan).await?;
         let held = walk.through(&mut plan).await?;
         let run_id = plan.run_id.clone();
         caller.node.end_undo(UndoRequest { run_id, ..UndoRequest::default() }).await?;
@@ -134,6 +142,7 @@ impl Gateway {
         let lacking = catalog.usable(caller).filter(|tool| {
             matches!(tool.target, Target::Upstream(_))
                 && tool.class != Class::Read
+                && !tool.config.edits_files
                 && tool.config.recipe.as_ref().is_none_or(|recipe| recipe.undo.is_empty())
         });
         lacking.map(|tool| tool.full_name.clone()).collect()

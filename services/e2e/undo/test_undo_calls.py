@@ -1,4 +1,4 @@
-"""A run's changes to files are taken back, and nobody else's."""
+"""A run's changes are taken back by compensating calls, and nobody else's."""
 
 import json
 import os
@@ -256,7 +256,7 @@ def test_an_undo_shows_an_agent_nothing_that_it_may_not_read(deedlog, files):
         (["--call", "nothing"], 1, "no activity has the id"),
         (["--run", "a b"], 2, "run_id must be"),
         (["--run", RUN, "--since", "soon"], 2, "since must be"),
-        (["--run", RUN, "--call", "c"], 2, "cannot be used with"),
+        (["--turn", "1", "--call", "c"], 2, "cannot be used with"),
     ],
 )
 def test_a_bad_request_is_named(deedlog, flags, status, said):

@@ -1,0 +1,164 @@
+//! What some calls did to each file, as a patch. What others changed between the calls is left out.
+
+mod binary;
+mod patch;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use deedlog_events::files::{ChangeKind, MadeBy};
+use deedlog_policy::secrets::Masker;
+use serde::Serialize;
+
+use self::patch::Side;
+use crate::change::Change;
+use crate::history::{History, Listed, groups};
+use crate::rewind::{States, Versions, joined};
+use crate::state::State;
+use crate::undo::Request;
+use crate::{Error, Machine, shown};
+
+#[derive(Serialize)]
+pub struct FileDiff {
+    /// Relative to the workspace, where it lies in that.
+    pub path: String,
+    /// Of a file that was moved.
+    pub old_path: Option<String>,
+    pub change: ChangeKind,
+    pub added: usize,
+    pub removed: usize,
+    pub is_binary: bool,
+    /// Why no patch that is to be applied may have it.
+    pub left_out: Option<String>,
+    /// Whether the store should have a version of it, and cannot give that.
+    pub is_lost: bool,
+    /// With secrets masked. Empty where there is nothing to show.
+    #[serde(serialize_with = "as_text")]
+    pub patch: Vec<u8>,
+}
+
+/// A file as it was, and as it became.
+struct Pair {
+    old: (PathBuf, State),
+    new: (PathBuf, State),
+}
+
+pub struct Diff {
+    machine: Machine,
+    history: History,
+    request: Request,
+}
+
+impl Machine {
+    /// Of the request, only the calls and the path count.
+    pub async fn diff(&self, request: Request) -> Result<Diff, Error> {
+        Ok(Diff { machine: self.clone(), history: self.history(&request.run_id).await?, request })
+    }
+}
+
+impl Diff {
+    /// The calls whose lists do not open.
+    pub fn damaged_calls(&self) -> impl Iterator<Item = &String> {
+        self.history.damaged.intersection(&self.request.calls)
+    }
+
+    /// By path. Only `with_binary` does a patch have the bytes of a file that is no text.
+    pub fn files<'a>(
+        &'a self,
+        masker: &'a Masker,
+        with_binary: bool,
+    ) -> impl Iterator<Item = FileDiff> + 'a {
+        let is_asked = |listed: &&Listed| {
+            listed.by == MadeBy::Call
+                && listed.calls.iter().any(|call| self.request.calls.contains(call))
+        };
+        let changes = self.history.changes.values().filter(is_asked).collect();
+        groups(changes, self.request.within.as_deref()).into_iter().flat_map(move |group| {
+            let mut versions = Versions::new(&self.machine.store);
+            let pairs = pairs(&mut versions, joined(&group)).into_iter();
+            pairs.filter_map(move |pair| self.file(&versions, pair, masker, with_binary))
+        })
+    }
+
+    fn file(
+        &self,
+        versions: &Versions<'_>,
+        Pair { old, new }: Pair,
+        masker: &Masker,
+        with_binary: bool,
+    ) -> Option<FileDiff> {
+        let relative =
+            |path: &'_ Path| path.strip_prefix(&self.history.base).unwrap_or(path).to_owned();
+        let [old_path, new_path] = [&old.0, &new.0].map(|path| relative(path));
+        let name = |path: &Path| masker.text(&shown(path)).into_owned();
+        let change = match (old.1, new.1) {
+            _ if old_path != new_path => ChangeKind::Moved,
+            (State::Absent, _) => ChangeKind::Created,
+            (_, State::Absent) => ChangeKind::Deleted,
+            _ => ChangeKind::Changed,
+        };
+        let mut diff = FileDiff {
+            path: name(&new_path),
+            old_path: (change == ChangeKind::Moved).then(|| name(&old_path)),
+            change,
+            added: 0,
+            removed: 0,
+            is_binary: false,
+            left_out: None,
+            is_lost: false,
+            patch: Vec::new(),
+        };
+        if let Some(why) = old.1.left_out().or(new.1.left_out()) {
+            return Some(FileDiff { left_out: Some(why.describe().into()), ..diff });
+        }
+        let side = |path, state: State| {
+            Ok::<_, Error>(
+                state
+                    .blob()
+                    .map(|blob| versions.get(blob))
+                    .transpose()?
+                    .map(|bytes| Side::new(path, state, bytes)),
+            )
+        };
+        match (side(&old_path, old.1), side(&new_path, new.1)) {
+            (Ok(None), Ok(None)) => return None,
+            (Ok(old), Ok(new)) => patch::write(&mut diff, old, new, masker, with_binary),
+            (Err(error), _) | (_, Err(error)) => {
+                (diff.left_out, diff.is_lost) = (Some(error.to_string()), true)
+            }
+        }
+        if old_path.is_absolute() || new_path.is_absolute() {
+            diff.left_out.get_or_insert_with(|| "it lies outside the workspace".into());
+        }
+        Some(diff)
+    }
+}
+
+/// One for each path, or else for each change, where a person's edit between two cannot be taken out.
+fn pairs(versions: &mut Versions<'_>, mut changes: Vec<Change>) -> Vec<Pair> {
+    changes.iter_mut().for_each(|change| change.is_moved_in = false);
+    let of_path =
+        |path: &Path, old, new| Pair { old: (path.to_owned(), old), new: (path.to_owned(), new) };
+    let last: States = changes
+        .iter()
+        .map(|change| (change.path.0.clone(), change.after))
+        .collect::<BTreeMap<_, _>>();
+    let Ok(first) = versions.rewind(&changes, last.clone(), false) else {
+        return changes
+            .iter()
+            .map(|change| of_path(&change.path, change.before, change.after))
+            .collect();
+    };
+    let pairs = last.iter().map(|(path, new)| of_path(path, first[path], *new));
+    let pairs: Vec<Pair> = pairs.filter(|pair| pair.old != pair.new).collect();
+    match &pairs[..] {
+        [gone, made] | [made, gone] if gone.new.1.is_absent() && made.old.1.is_absent() => {
+            vec![Pair { old: gone.old.clone(), new: made.new.clone() }]
+        }
+        _ => pairs,
+    }
+}
+
+fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}

@@ -1,0 +1,192 @@
+//! The filesystem server's calls, where its files are on this machine, and the restoring of files for an undo.
+
+use std::path::{Path, PathBuf};
+
+use deedlog_client::Error;
+use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
+use deedlog_config::Launch;
+use deedlog_events::call::Class;
+use deedlog_events::undo::{Invocation, Obstacle, StepStatus};
+use deedlog_files::undo::{self, Report};
+use deedlog_files::{Ending, Machine, Watched, real_path};
+use deedlog_policy::access::{Action, allows, sees_server};
+use deedlog_policy::approval;
+
+use crate::catalog::Tool;
+use crate::pipeline::state::{RecipeTarget, error_of};
+use crate::request::Request;
+use crate::{Caller, Gateway, reply};
+
+/// A server that one of these starts has other files than this machine.
+const REMOTE_LAUNCHERS: [&str; 6] = ["docker", "podman", "nerdctl", "ssh", "kubectl", "wsl"];
+const PATH_ARGUMENTS: [&str; 3] = ["path", "source", "destination"];
+
+/// A call whose files have had their first snapshot.
+pub(in crate::pipeline) struct WatchedCall {
+    machine: Machine,
+    call: String,
+    run: String,
+}
+
+impl WatchedCall {
+    pub(in crate::pipeline) async fn end(self) {
+        let Self { machine, call, run } = self;
+        let ended = async {
+            machine.end(&run, Ending::Call { likeness: call, has_run: true }).await?;
+            machine.send(&run).await?;
+            machine.follow_erasures().await
+        };
+        if let Err(error) = ended.await {
+            tracing::warn!(%error, "the snapshot after a call failed");
+        }
+    }
+}
+
+impl Gateway {
+    /// None where the store cannot have the call's files, so that its recipe must do.
+    pub(in crate::pipeline) async fn watch_files(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        request: &Request,
+        call: &str,
+        run: &str,
+    ) -> Option<WatchedCall> {
+        let limits = self.config.settings.snapshots;
+        if !tool.config.edits_files
+            || tool.class == Class::Read
+            || request.undoes.is_some()
+            || !limits.enabled
+        {
+            return None;
+        }
+        let server = self.config.servers.iter().find(|server| server.name == tool.server)?;
+        let Launch::Stdio { command, cwd, .. } = &server.launch else { return None };
+        if REMOTE_LAUNCHERS.iter().any(|launcher| Path::new(command).ends_with(launcher)) {
+            return None;
+        }
+        let allowed = self.allowed_folders(caller, tool, request).await?;
+        let named = PATH_ARGUMENTS.iter().filter_map(|name| request.arguments[name].as_str());
+        let paths: Vec<PathBuf> = named.flat_map(|path| meanings(path, cwd, &allowed)).collect();
+        let workspace = allowed
+            .iter()
+            .find(|folder| paths.first().is_some_and(|path| path.starts_with(folder)))?
+            .clone();
+
+        let (call, run) = (call.to_owned(), run.to_owned());
+        let watched = Watched {
+            call: call.clone(),
+            run: run.clone(),
+            likeness: call.clone(),
+            subagent: String::new(),
+            workspace,
+            is_whole_workspace: false,
+            paths,
+        };
+        let begin = async {
+            let machine = Machine::open(&caller.node, &self.data_dir, limits).await?;
+            machine.begin(watched).await.map(|()| WatchedCall { machine, call, run })
+        };
+        begin
+            .await
+            .inspect_err(|error| tracing::warn!(%error, "the snapshot before a call failed"))
+            .ok()
+    }
+
+    /// Only the server knows them, since its client may have given it others than its arguments do.
+    async fn allowed_folders(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        request: &Request,
+    ) -> Option<Vec<PathBuf>> {
+        let target = RecipeTarget {
+            caller,
+            server: &tool.server,
+            project: request.project.valid(),
+            organization: request.organization.valid(),
+        };
+        let read = Invocation {
+            tool: "list_allowed_directories".into(),
+            arguments: Default::default(),
+            unordered: false,
+        };
+        let answer = self
+            .read_state(&target, &read)
+            .await
+            .ok()
+            .filter(|answer| error_of(answer).is_none())?;
+        let folders =
+            reply::texts(&answer).flat_map(str::lines).filter(|line| line.starts_with('/'));
+        Some(folders.flat_map(std::fs::canonicalize).collect())
+    }
+
+    /// Compares the files of the plan's steps with the disk and, for a plan that is `applied`, restores them.
+    pub(super) async fn undo_files(
+        &self,
+        caller: &Caller,
+        request: &UndoRequest,
+        plan: &mut UndoPlan,
+    ) -> Result<(), Error> {
+        for step in plan
+            .steps
+            .iter_mut()
+            .filter(|step| step.store.is_some() && !self.may_restore(caller, step))
+        {
+            step.store = None;
+            if step.undoable {
+                step.undoable = false;
+                step.status = StepStatus::Blocked.to_string();
+                step.reason = Some(Obstacle::NotPermitted.to_string());
+                step.message =
+                    "this caller could not make such a call unasked, so only an admin undoes it"
+                        .into();
+            }
+        }
+        let within = (!request.file.is_empty()).then(|| real_path(request.file.as_ref()));
+        let files = undo::Request {
+            within,
+            force: request.force,
+            redo: request.redo,
+            ..undo::Request::of(plan)
+        };
+        if request.skip_files || files.calls.is_empty() {
+            return Ok(());
+        }
+        let report =
+            match Machine::existing(&caller.node, &self.data_dir, self.config.settings.snapshots)
+                .await?
+            {
+                Some(machine) if plan.applied => machine.apply_undo(files, |_, _| ()).await?,
+                Some(machine) => machine.plan_undo(files).await?,
+                None => Report::default(),
+            };
+        report.add_to(plan, &self.masker);
+        Ok(())
+    }
+
+    /// No server is called, so neither a key's scopes nor an approval would stop it otherwise.
+    fn may_restore(&self, caller: &Caller, step: &UndoStep) -> bool {
+        let grant = &caller.principal.grant;
+        let is_held = approval::is_required(
+            &self.rules,
+            step.server_name(),
+            step.tool_name(),
+            Class::Destructive,
+        );
+        allows(grant.role, Action::Administer) || sees_server(grant, step.server_name()) && !is_held
+    }
+}
+
+/// What the server may take `path` to mean, within its folders. Its versions differ about one that is relative.
+fn meanings(path: &str, cwd: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
+    let at_home =
+        path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let path = at_home.unwrap_or_else(|| path.into());
+    let within = |base: &Path| {
+        let path = real_path(&deedlog_policy::client_tools::normalise(&base.join(&path)));
+        let target = std::fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
+        allowed.iter().any(|folder| target.starts_with(folder)).then_some(path)
+    };
+    allowed.iter().find_map(|folder| within(folder)).into_iter().chain(within(cwd)).collect()
+}
