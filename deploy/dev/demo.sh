@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs a broker and a node in front of the filesystem server, all in a scratch folder and on
-# loopback, makes three calls, and stays up until Ctrl-C. PORT is the port to try first.
+# loopback, makes three calls, undoes a shell command, and stays up until Ctrl-C.
+# PORT is the port to try first.
 set -euo pipefail
 binary=$(realpath "${1:?usage: $0 PATH-OF-DEEDLOG}")
 cd "$(dirname "$0")/../.."
@@ -72,6 +73,28 @@ heading 'A destructive call, declared as one'
 deedlog call tool-destructive fs:write_file --json_args "$overwrite" --reason 'Move the date' --run demo
 heading 'What was recorded'
 deedlog activity list
+
+heading "A coding agent's shell command, and its undo"
+mkdir -p "$scratch/shop/docs"
+pushd "$scratch/shop" >/dev/null
+printf 'Tea\nCake\n' >menu.txt
+echo 'Closed on Sundays.' >docs/hours.txt
+tidy='rm -r docs && echo Soup >> menu.txt'
+# What Claude Code tells its hooks.
+hook() {
+    echo "{\"session_id\": \"tidy-up\", \"cwd\": $(json "$PWD"), \"hook_event_name\": \"$1\", \"tool_use_id\": \"1\",
+        \"tool_name\": \"Bash\", \"tool_input\": {\"command\": $(json "$tidy")}}" | "$binary" hook claude
+}
+echo "The agent runs: $tidy"
+hook PreToolUse && sh -c "$tidy" && hook PostToolUse
+echo 'Then you change Tea to Coffee.'
+printf 'Coffee\nCake\nSoup\n' >menu.txt
+deedlog diff
+deedlog undo --apply
+echo '$ cat menu.txt docs/hours.txt'
+cat menu.txt docs/hours.txt
+popd >/dev/null
+
 heading 'The proof that the record is whole'
 "$binary" checkpoint >/dev/null
 deedlog verify

@@ -1,5 +1,7 @@
 //! Records the lists of changed files that a store sends, each on the stream of its call.
 
+use std::time::Duration;
+
 use deedlog_activity::view::{Row, Status, row_at};
 use deedlog_audit::erasure::lookup;
 use deedlog_chain::Seq;
@@ -15,9 +17,13 @@ use deedlog_policy::access::Action;
 use deedlog_proto::{NewFileList, RecordFilesRequest, RecordFilesResponse, RestoredList};
 use deedlog_store::{Detail, NewEvent};
 use deedlog_undo::require_undoer;
+use tokio::time::timeout;
 
 use crate::Agents;
 use crate::message::check_count;
+
+/// Rather than hold up a hook, a list waits in its store for the next.
+const ERASURE_WAIT: Duration = Duration::from_secs(3);
 
 impl Agents {
     /// A list that is sent again is recorded once.
@@ -32,23 +38,20 @@ impl Agents {
         // No erasure may come between the look at a call and the append. It takes no call that is running.
         let mut has_ended = false;
         for list in &request.lists {
-            has_ended |= self
-                .row(&list.call_id)?
-                .is_some_and(|row| !matches!(row.status, Status::Running | Status::Held));
+            has_ended |= self.row(&list.call_id)?.is_some_and(|row| row.status != Status::Running);
         }
-        let _erasure_guard = if has_ended { Some(self.node.erasure.lock().await) } else { None };
+        let erasure_guard = if has_ended {
+            Some(timeout(ERASURE_WAIT, self.node.erasure.lock()).await)
+        } else {
+            None
+        };
+        let _erasure_guard = erasure_guard
+            .transpose()
+            .map_err(|_| Error::Busy("an erasure is going on; try again".into()))?;
 
         let mut events = Vec::new();
         let mut unwanted = Vec::new();
-        let mut postponed = Vec::new();
         for list in request.lists {
-            // The answer to a held call must be the next entry of its stream.
-            if list.has_run
-                && self.row(&list.call_id)?.is_some_and(|row| row.status == Status::Held)
-            {
-                postponed.push(list.id);
-                continue;
-            }
             match self.list_event(caller, &store, &list)? {
                 Some(event) => events.push(event),
                 None => unwanted.push(list.id),
@@ -64,7 +67,7 @@ impl Agents {
             }
         }
         self.node.ledger.append(&caller.name, unrecorded).await?;
-        Ok(RecordFilesResponse { unwanted, postponed })
+        Ok(RecordFilesResponse { unwanted })
     }
 
     fn list_event(
@@ -140,7 +143,8 @@ impl Agents {
     fn run_that_changed(&self, caller: &Caller, id: &str) -> Result<Option<RunKey>, Error> {
         let Some(row) = self.row(id)? else { return Ok(None) };
         // On the node's own machine, one agent's hook may close what another's has left open.
-        let is_local = caller.route == Route::LocalGateway && caller.is_local_agent();
+        let is_local = caller.route == Route::LocalGateway && caller.is_local_agent()
+            || require(caller, Action::Administer).is_ok();
         let is_own =
             row.actor == caller.name && (caller.is_relayed() || row.source == Some(Source::Hook));
         let never_ran = row.never_sent || matches!(row.status, Status::Blocked | Status::Held);

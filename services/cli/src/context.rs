@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use deedlog_chain::Checkpoint;
 use deedlog_client::Client;
-use deedlog_config::{Config, Usage};
+use deedlog_config::{Config, HookConfig, Snapshots, Usage};
 use deedlog_hook::Places;
 use deedlog_hook::notes::Notes;
 use deedlog_server::{Connector, Local, Reloader};
@@ -74,6 +74,12 @@ impl Context {
 
     pub(crate) fn config_for(&self, usage: &Usage) -> Outcome<Config> {
         load_config_for(self.named_config.as_deref(), usage)
+    }
+
+    /// As a hook reads them. A config that is at fault is for other commands to complain of.
+    pub(crate) fn snapshot_limits(&self) -> Snapshots {
+        let config = self.config_path().ok().and_then(|path| HookConfig::read(&path).ok());
+        config.unwrap_or_default().snapshots
     }
 
     pub(crate) fn has_default_data(&self) -> bool {

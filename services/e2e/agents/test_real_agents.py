@@ -77,11 +77,25 @@ def test_with_no_ledger_no_call_runs_and_the_conversation_goes_on(machine, name)
 @pytest.mark.parametrize("name", AGENTS)
 def test_what_its_commands_and_edits_did_is_undone(machine, name):
     agent = set_up(machine, name)
-    sh(machine, f"mkdir docs; seq 9 | tee docs/a list tool old; {GIT} init -q; git add .; {GIT} commit -qm first")
+    sh(
+        machine,
+        f"mkdir docs; seq 9 | tee docs/a list tool old; {GIT} init -q; git add .; {GIT} commit -qm first",
+    )
     sh(machine, "echo uncommitted >> list; echo A=1 > .env; echo .env > .gitignore")
     before = picture(machine.project)
-    commands = ["git checkout .", "rm -r docs .env", "sed -i s/3/three/ list", "mv old new", "chmod +x tool && false"]
-    agent.run("Tidy up", *map(agent.shell, commands), agent.read("plan.txt"), agent.edit("plan.txt", "Friday", "Monday"))
+    commands = [
+        "git checkout .",
+        "rm -r docs .env",
+        "sed -i s/3/three/ list",
+        "mv old new",
+        "chmod +x tool && false",
+    ]
+    agent.run(
+        "Tidy up",
+        *map(agent.shell, commands),
+        agent.read("plan.txt"),
+        agent.edit("plan.txt", "Friday", "Monday"),
+    )
     after = picture(machine.project)
     changed = {name for name, _ in before.items() ^ after.items()}
     assert changed == {".env", "docs", "docs/a", "list", "new", "old", "plan.txt", "tool"}

@@ -20,16 +20,25 @@ def test_git_applies_it_forwards_and_backwards(machine, tmp_path):
     copy = shutil.copytree(machine.project, tmp_path / "copy", symlinks=True, ignore=lambda *_: [".git"])
     before = as_git_knows(copy)
     agent = Agent(machine)
-    agent.shell("sed -i '1d;25s/$/ x/;50d' src/a.txt; printf 'no end' >> src/latin1; chmod -x run.sh; rm bad*")
-    agent.shell("mv src/a.txt 'new \"é\".txt'; head -c 99 /dev/urandom >> blob.bin; printf '\\0' > zero; : > void")
-    agent.shell("echo more >> new*; rm link; echo file > link; ln -sfn other dangling; rm -r src/deep; seq 2 > src/deep")
-    (tmp_path / "patch").write_bytes(subprocess.check_output([*machine.command, "diff"], env=machine.env, cwd=machine.project))
+    agent.shell(
+        "sed -i '1d;25s/$/ x/;50d' src/a.txt; printf 'no end' >> src/latin1; chmod -x run.sh; rm bad*"
+    )
+    agent.shell(
+        "mv src/a.txt 'new \"é\".txt'; head -c 99 /dev/urandom >> blob.bin; printf '\\0' > zero; : > void"
+    )
+    agent.shell(
+        "echo more >> new*; rm link; echo file > link; ln -sfn other dangling; rm -r src/deep; seq 2 > src/deep"
+    )
+    (tmp_path / "patch").write_bytes(
+        subprocess.check_output([*machine.command, "diff"], env=machine.env, cwd=machine.project)
+    )
     sh(machine, "git apply ../patch", copy)
     assert as_git_knows(copy) == as_git_knows(machine.project)
     assert b"rename from src/a.txt" in (tmp_path / "patch").read_bytes()
     sh(machine, "git apply --reverse --exclude=link --exclude='src/deep*' ../patch", copy)
     assert as_git_knows(copy).items() ^ before.items() and all(
-        name == "link" or name.startswith("src/deep") for name, _ in as_git_knows(copy).items() ^ before.items()
+        name == "link" or name.startswith("src/deep")
+        for name, _ in as_git_knows(copy).items() ^ before.items()
     )
 
 
@@ -50,7 +59,11 @@ def test_it_has_the_selected_calls_changes_and_none_of_a_persons(machine):
     assert changed("--turn", 1) == changed("--call", machine.story()[0]["id"]) == ["-2", "+two"]
     assert changed("--run", agent.id, "--file", "new") == ["+1"]
     stat = [line.split() for line in machine.run("diff", "--stat").stdout.splitlines()]
-    assert stat == [["list", "changed", "+2", "-2"], ["new", "created", "+1", "-0"], "2 files changed, +3 -2".split()]
+    assert stat == [
+        ["list", "changed", "+2", "-2"],
+        ["new", "created", "+1", "-0"],
+        "2 files changed, +3 -2".split(),
+    ]
     assert [file["path"] for file in machine.json("diff")["files"]] == ["list", "new"]
 
 
@@ -62,14 +75,27 @@ def test_a_secret_is_masked_on_a_terminal_and_its_file_is_left_out_of_a_patch(ma
     change = rf"sed -i 10d id.pem; sed -i s/aB3/xY9/ .env; printf '\e[2J\n' >> far; printf '\0 {TOKEN}' > bin; touch {TOKEN}"
     Agent(machine).shell(change, said="./script")
     piped = machine.run("diff")
-    assert [line for line in piped.stdout.splitlines() if line.startswith("diff")] == ["diff --git a/far b/far"]
-    assert sorted(line.split(": ")[1] for line in piped.stderr.splitlines()[1:]) == [".env", "[masked]", "bin", "id.pem"]
+    assert [line for line in piped.stdout.splitlines() if line.startswith("diff")] == [
+        "diff --git a/far b/far"
+    ]
+    assert sorted(line.split(": ")[1] for line in piped.stderr.splitlines()[1:]) == [
+        ".env",
+        "[masked]",
+        "bin",
+        "id.pem",
+    ]
 
     screen, terminal = pty.openpty()
     machine.spawn("diff", stdout=terminal, cwd=machine.project).wait()
     shown = os.read(screen, 65536).decode()
     assert "\x1b[32m+TOKEN=[masked]\x1b[0m" in shown and "+\\u001b[2J" in shown and "Binary files" in shown
-    told = [shown, piped.stderr, machine.run("diff", "-o", "json").stdout, machine.run("undo").stdout, machine.run("log").stdout]
+    told = [
+        shown,
+        piped.stderr,
+        machine.run("diff", "-o", "json").stdout,
+        machine.run("undo").stdout,
+        machine.run("log").stdout,
+    ]
     assert not any(secret in text for text in told for secret in [TOKEN[8:], "MIIEvQ"])
     assert not holders(machine.data, TOKEN[8:])
     machine.run("undo", "--apply")

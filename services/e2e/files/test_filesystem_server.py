@@ -46,7 +46,9 @@ def test_writes_that_race_are_all_taken_back(deedlog, folder):
     agent = Run(deedlog)
     calls = [{"name": "fs:write_file", "args": {"path": "plan.txt", "content": f"v{n}"}} for n in range(8)]
     intent = {"intent": {"operation_type": "destructive"}}
-    for request in [agent.begin("tools/call", name="call_tool_destructive", arguments=it | intent) for it in calls]:
+    for request in [
+        agent.begin("tools/call", name="call_tool_destructive", arguments=it | intent) for it in calls
+    ]:
         agent.receive(id=request)
     undo(deedlog, "--apply")
     assert (folder / "plan.txt").read_text() == "Friday"

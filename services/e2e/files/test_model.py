@@ -25,7 +25,9 @@ class Model:
         self.shared = {f"shared/{number}": real / f"shared/{number}" for number in range(4)}
         for name, path in self.shared.items():
             path.parent.mkdir(exist_ok=True)
-            path.write_text("".join(f"{who} {name} {n}\n" for n in range(8) for who in ["run", "=", "person", "-"]))
+            path.write_text(
+                "".join(f"{who} {name} {n}\n" for n in range(8) for who in ["run", "=", "person", "-"])
+            )
         for side in ["runs", "persons"]:
             (real / side).mkdir()
             for _ in range(12):
@@ -42,7 +44,12 @@ class Model:
         source = chance.choice(paths) if paths else None
         if kind == "chmod" and source and not source.is_symlink():
             source.chmod(chance.choice([0o700, 0o750, 0o755]))
-        elif kind == "move" and source and not target.is_relative_to(source) and not source.is_relative_to(target):
+        elif (
+            kind == "move"
+            and source
+            and not target.is_relative_to(source)
+            and not source.is_relative_to(target)
+        ):
             remove(target)
             source.rename(target)
         elif kind == "remove" and source:

@@ -42,7 +42,9 @@ def test_a_command_is_undone_and_redone_exactly(machine, command):
     for _ in range(2):
         assert undo("--apply")["steps"][0]["status"] == "undone" and picture(machine.project) == before
         assert machine.json("runs", "show", agent.id, cwd=machine.home)["run"]["undo_state"] == "undone"
-        assert undo("--redo", "--apply")["steps"][0]["status"] == "redone" and picture(machine.project) == after
+        assert (
+            undo("--redo", "--apply")["steps"][0]["status"] == "redone" and picture(machine.project) == after
+        )
     machine.project.mkdir(exist_ok=True)
     machine.assert_replays()
 
@@ -54,7 +56,10 @@ def test_a_persons_edits_are_merged_and_a_collision_is_left_until_forced(machine
     agent.shell("sed -i 's/^line 5$/agent/' merged collides moved; echo new > made; echo new > adopted")
     sh(machine, "echo between >> theirs; sed -i 's/^line 6$/person/' merged")
     agent.shell("mv moved renamed; mkdir made-folder; echo again >> merged")
-    sh(machine, "sed -i s/agent/mine/ collides; echo mine | tee -a renamed adopted made-folder/mine; chmod 600 merged")
+    sh(
+        machine,
+        "sed -i s/agent/mine/ collides; echo mine | tee -a renamed adopted made-folder/mine; chmod 600 merged",
+    )
     theirs = picture(machine.project)
 
     plan = machine.json("undo", "--apply", status=1)
@@ -63,7 +68,9 @@ def test_a_persons_edits_are_merged_and_a_collision_is_left_until_forced(machine
         **dict.fromkeys(["merged", "moved", "renamed", "made"], "undone"),
         "made-folder": "skipped",
     }
-    expected = {name: theirs[name] for name in ["collides", "adopted", "theirs", "made-folder", "made-folder/mine"]}
+    expected = {
+        name: theirs[name] for name in ["collides", "adopted", "theirs", "made-folder", "made-folder/mine"]
+    }
     expected["merged"] = (0o100600, LINES.replace("line 6", "person").encode())
     expected["moved"] = (theirs["renamed"][0], (LINES + "mine\n").encode())
     assert picture(machine.project) == expected
@@ -97,8 +104,13 @@ def test_a_turn_a_call_or_a_file_is_undone_alone(machine):
     machine.run("undo", "--turn", 2, "--redo", "--apply")
     assert picture(machine.project).keys() - before.keys() == {"new", "new/notes"}
     assert "has no turn 3; it has 2" in machine.run("undo", "--turn", 3, status=1).stderr
-    assert "and not of" in machine.run("diff", "--run", "other", "--call", machine.story()[0]["id"], status=2).stderr
-    assert [row["id"] for row in machine.story("--file", "list")] == [row["id"] for row in machine.story()[:2]]
+    assert (
+        "and not of"
+        in machine.run("diff", "--run", "other", "--call", machine.story()[0]["id"], status=2).stderr
+    )
+    assert [row["id"] for row in machine.story("--file", "list")] == [
+        row["id"] for row in machine.story()[:2]
+    ]
 
 
 def test_an_edit_owns_only_what_it_names_also_outside_and_through_a_link(machine):
@@ -123,7 +135,10 @@ def test_calls_that_overlap_say_so_and_an_edit_keeps_its_own_file(machine):
     plan = machine.json("undo", "--run", ours.id, "--apply")
     assert "cannot be told apart" in plan["steps"][0]["message"]
     assert picture(machine.project).keys() == {"edited"}
-    assert verdicts(machine.json("undo", "--run", other.id, "--apply")) == {"edited": "undone", "either": "undone"}
+    assert verdicts(machine.json("undo", "--run", other.id, "--apply")) == {
+        "edited": "undone",
+        "either": "undone",
+    }
     lists = [entry["facts"] for entry in machine.entries() if entry["facts"].get("by") == "call"]
     assert [len(facts["overlaps"]) for facts in lists] == [1, 1, 2]
 
@@ -159,7 +174,10 @@ def test_a_held_command_owns_changes_only_if_it_runs(machine, agrees):
 
 
 def test_nothing_is_written_through_a_link_that_has_appeared_since(machine):
-    sh(machine, "mkdir src ../elsewhere; echo old | tee src/gone file; echo theirs | tee ../elsewhere/made ../target")
+    sh(
+        machine,
+        "mkdir src ../elsewhere; echo old | tee src/gone file; echo theirs | tee ../elsewhere/made ../target",
+    )
     Agent(machine).shell("rm src/gone; echo theirs > src/made; echo new > file")
     sh(machine, "rm -r src file; ln -s ../elsewhere src; ln -s ../target file")
     plan = machine.json("undo", "--apply", "--force", status=1)
@@ -168,7 +186,10 @@ def test_nothing_is_written_through_a_link_that_has_appeared_since(machine):
 
 
 def test_what_git_ignores_is_left_out_and_never_taken_for_new(machine):
-    sh(machine, TREE + "mkdir -p build app/build; echo 1 | tee build/o app/build/o; truncate -s 2M a.iso b.iso")
+    sh(
+        machine,
+        TREE + "mkdir -p build app/build; echo 1 | tee build/o app/build/o; truncate -s 2M a.iso b.iso",
+    )
     sh(machine, f"{GIT} init -q app; echo download > ../report.pdf; sleep 0.1")
     agent = Agent(machine)
     agent.shell("rm a.iso .env; echo 2 > build/o; mv app moved")
@@ -179,7 +200,9 @@ def test_what_git_ignores_is_left_out_and_never_taken_for_new(machine):
     assert (machine.project / "app/.git/HEAD").exists() and not (machine.project / "moved").exists()
 
 
-@pytest.mark.parametrize("move", ["commit -qam next", "checkout -qb other; {git} commit -qam next", "checkout -q --detach"])
+@pytest.mark.parametrize(
+    "move", ["commit -qam next", "checkout -qb other; {git} commit -qam next", "checkout -q --detach"]
+)
 def test_git_is_never_written_and_the_printed_command_moves_head_back(machine, move):
     sh(machine, f"echo 1 > file; {GIT} init -q; git add .; {GIT} commit -qm first; git pack-refs --all")
     where = "git symbolic-ref HEAD; git rev-parse HEAD; git status --short"
@@ -194,12 +217,18 @@ def test_git_is_never_written_and_the_printed_command_moves_head_back(machine, m
 
 def test_the_plan_lists_what_no_undo_reaches(machine):
     agent = Agent(machine)
-    agent.shell("touch made", said=f"touch made ~/made /etc/made; git push origin main; curl -d {TOKEN} localhost")
+    agent.shell(
+        "touch made", said=f"touch made ~/made /etc/made; git push origin main; curl -d {TOKEN} localhost"
+    )
     agent.shell("true", said="cd ..; rm -r other; cat /etc/hosts > /dev/null")
     with agent.calling(agent.session.call("mcp__tracker__create_issue", {})):
         pass
     plan = machine.json("undo", "--apply")
-    assert [step["reason"] or step["status"] for step in plan["steps"]] == ["no_inverse", "no_inverse", "undone"]
+    assert [step["reason"] or step["status"] for step in plan["steps"]] == [
+        "no_inverse",
+        "no_inverse",
+        "undone",
+    ]
     assert "what else it did is not undone" in plan["steps"][2]["message"]
     assert plan["unreached"] == [
         "whatever tracker:create_issue did outside the workspace",

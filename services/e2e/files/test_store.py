@@ -35,7 +35,9 @@ def test_erasure_removes_a_calls_files_unless_another_needs_them(machine):
     erase(machine, "--call", machine.story()[0]["id"])
     assert len(on_disk(machine, copies)) == 2
     plan = machine.json("undo", "--apply", status=1)
-    assert [step["reason"] for step in plan["steps"]] == [None, "erased"] and verdicts(plan) == {"b": "undone"}
+    assert [step["reason"] for step in plan["steps"]] == [None, "erased"] and verdicts(plan) == {
+        "b": "undone"
+    }
     erase(machine, "--run", agent.id)
     assert not on_disk(machine, copies) and not query(machine, "SELECT * FROM folders")
 
@@ -133,7 +135,9 @@ def test_what_is_over_a_cap_is_left_out_and_named_and_stops_no_call(machine):
     sh(machine, "mv large moved; rm gone small unstored")
     agent.session.finish(call)
     plan = machine.json("undo", "--apply", status=1)
-    assert verdicts(plan) == dict.fromkeys(["gone", "unstored"], "no_snapshot") | dict.fromkeys(["large", "moved", "small"], "undone")
+    assert verdicts(plan) == dict.fromkeys(["gone", "unstored"], "no_snapshot") | dict.fromkeys(
+        ["large", "moved", "small"], "undone"
+    )
     assert sorted(picture(machine.project)) == ["large", "small"]
 
 
@@ -155,7 +159,9 @@ def test_a_home_folder_is_not_taken_whole_but_its_edits_are(machine):
     assert not sealed_copies(machine) and "not taken whole" in machine.run("status").stdout
     agent.write("notes", "new")
     edit, command = machine.json("undo", "--run", agent.id, "--apply", status=1)["steps"]
-    assert (edit["status"], command["reason"]) == ("undone", "no_snapshot") and "home folder" in command["message"]
+    assert (edit["status"], command["reason"]) == ("undone", "no_snapshot") and "home folder" in command[
+        "message"
+    ]
 
 
 def test_a_broken_store_or_none_stops_no_call_and_the_plan_says_so(machine):
@@ -178,4 +184,6 @@ def test_a_data_directory_in_the_workspace_is_not_taken(machine):
     machine.env["DEEDLOG_DATA"] = str(machine.data)
     Agent(machine).shell("touch made")
     assert verdicts(machine.json("undo", "--apply")) == {"made": "undone"}
-    assert "record" not in json.dumps([entry["content"]["files"] for entry in machine.entries() if "count" in entry["facts"]])
+    assert "record" not in json.dumps(
+        [entry["content"]["files"] for entry in machine.entries() if "count" in entry["facts"]]
+    )

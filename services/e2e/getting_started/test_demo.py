@@ -49,6 +49,8 @@ async def test_the_demo_shows_three_calls_serves_what_it_prints_and_cleans_up(de
     ], shown
     assert re.search(r"^ok: \d+ entries", shown, re.M)
 
+    assert "\n+Soup\n" in shown and "\nCoffee\nCake\nClosed on Sundays.\n" in shown
+
     curl = re.search(r"^curl .*", shown, re.M)[0]
     answer = json.loads(subprocess.check_output(curl, shell=True, env={**os.environ, "no_proxy": "*"}))
     assert [row["intent"]["reason"] for row in answer["data"]["activities"]] == [
@@ -67,7 +69,7 @@ async def test_the_demo_shows_three_calls_serves_what_it_prints_and_cleans_up(de
 
     async with await nats.connect(re.search(r"nats://127\.0\.0\.1:\d+", shown)[0]) as broker:
         decisions = await broker.jetstream().subscribe("deedlog.main.events.intent.decided")
-        assert [b"editor" in (await decisions.next_msg(60)).data for _ in range(4)] == [False] * 3 + [True]
+        assert [b"editor" in (await decisions.next_msg(60)).data for _ in range(5)] == [False] * 4 + [True]
 
     subprocess.run(re.search(r"^.* undo --run .*", shown, re.M)[0], shell=True, check=True)
     assert next(scratch.glob("*/work/plan.txt")).read_text() == "Ship on Friday.\n"

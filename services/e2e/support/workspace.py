@@ -28,12 +28,17 @@ def picture(folder):
             elif stat.S_ISLNK(mode):
                 found[str(path.relative_to(folder))] = ("link", os.readlink(path))
             else:
-                found[str(path.relative_to(folder))] = (mode, path.read_bytes() if stat.S_ISREG(mode) else None)
+                found[str(path.relative_to(folder))] = (
+                    mode,
+                    path.read_bytes() if stat.S_ISREG(mode) else None,
+                )
     return found
 
 
 def sh(machine, command, folder=None):
-    done = subprocess.run(["bash", "-ec", command], cwd=folder or machine.project, env=machine.env, capture_output=True)
+    done = subprocess.run(
+        ["bash", "-ec", command], cwd=folder or machine.project, env=machine.env, capture_output=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout.decode()
 

@@ -83,3 +83,12 @@ def test_an_agent_undoes_its_own_run_and_no_more_than_it_could_by_hand(deedlog):
     assert agent.answer("get_run")["run"]["undo_state"] == "partial"
     hints = {name: tool["annotations"] for name, tool in agent.tools().items()}
     assert hints["plan_undo"]["readOnlyHint"] and hints["apply_undo"]["destructiveHint"]
+
+
+def test_a_change_is_undone_and_redone_twenty_times_and_then_refused(deedlog):
+    agent = Run(deedlog)
+    agent.remember("The launch is on Friday")
+    for _ in range(10):
+        assert undo(deedlog, "--apply") == ["undone"] and not agent.recall("launch")
+        assert undo(deedlog, "--redo", "--apply") == ["redone"] and agent.recall("launch")
+    assert "too often" in deedlog.run("undo", "--run", RUN, "--apply", status=1).stdout

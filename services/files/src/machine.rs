@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use deedlog_client::Client;
 use deedlog_client::proto::{
-    ErasedFilesRequest, NewFileList, OpenFilesRequest, RecordFilesRequest, RecordFilesResponse,
+    ErasedFilesRequest, NewFileList, OpenFilesRequest, RecordFilesRequest,
 };
 use deedlog_config::Snapshots;
 use deedlog_events::time;
@@ -94,25 +94,21 @@ impl Machine {
         self.with_store(move |store| store.end(&run, &ending, deadline)).await
     }
 
-    /// Records the lists that wait. Says whether one must wait on, for the outcome of its call.
-    pub async fn send(&self, run: &str) -> Result<bool, Error> {
+    /// Records the lists that wait. That of a held call is kept only once the node knows that the call has run.
+    pub async fn send(&self, run: &str) -> Result<(), Error> {
         let run = run.to_owned();
         let unsent = self.with_store(move |store| store.unsent(&run)).await?;
         if unsent.is_empty() {
-            return Ok(false);
+            return Ok(());
         }
-        let mut sent: Vec<String> = unsent.iter().map(|list| list.id.clone()).collect();
-        let RecordFilesResponse { unwanted, postponed } = self.record(unsent).await?;
-        sent.retain(|id| !postponed.contains(id));
-        self.with_store(move |store| store.note_sent(&sent, &unwanted)).await?;
-        Ok(!postponed.is_empty())
+        let sent: Vec<String> = unsent.iter().map(|list| list.id.clone()).collect();
+        let unwanted = self.record(unsent).await?;
+        self.with_store(move |store| store.note_sent(&sent, &unwanted)).await
     }
 
-    pub(crate) async fn record(
-        &self,
-        lists: Vec<NewFileList>,
-    ) -> Result<RecordFilesResponse, Error> {
-        let mut all = RecordFilesResponse::default();
+    /// Gives the ids of those that the ledger does not keep.
+    pub(crate) async fn record(&self, lists: Vec<NewFileList>) -> Result<Vec<String>, Error> {
+        let mut unwanted = Vec::new();
         let mut lists = lists.into_iter().peekable();
         while lists.peek().is_some() {
             let mut request =
@@ -124,11 +120,9 @@ impl Machine {
                 bytes += list.encoded_len();
                 request.lists.push(list);
             }
-            let answer = self.node.record_files(request).await?;
-            all.unwanted.extend(answer.unwanted);
-            all.postponed.extend(answer.postponed);
+            unwanted.extend(self.node.record_files(request).await?.unwanted);
         }
-        Ok(all)
+        Ok(unwanted)
     }
 
     /// Carries out the erasures that the ledger has had since this machine last connected.

@@ -91,7 +91,6 @@ impl Stamp {
         if found.is_dir() {
             return of_folder;
         }
-        let time = |seconds: i64, ns: i64| seconds.wrapping_mul(SECOND_NS).wrapping_add(ns);
         Self {
             size: found.len(),
             modified_ns: time(found.mtime(), found.mtime_nsec()),
@@ -100,14 +99,17 @@ impl Stamp {
         }
     }
 
-    pub(crate) fn permissions(&self) -> u32 {
-        self.mode & PERMISSION_BITS
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+    pub(crate) fn matches(&self, found: &rustix::fs::Stat) -> bool {
+        self.identity.inode == found.st_ino as u64
+            && self.mode == found.st_mode as u32
+            && self.size == found.st_size as u64
+            && self.modified_ns == time(found.st_mtime as i64, found.st_mtime_nsec as i64)
+            && self.changed_ns == time(found.st_ctime as i64, found.st_ctime_nsec as i64)
     }
 
-    /// Whether a change after `time_ns` is sure to give another stamp. Some file systems count in two seconds.
-    pub(crate) fn is_settled_at(&self, time_ns: i64) -> bool {
-        let tick_ns = if self.changed_ns % SECOND_NS == 0 { 2 * SECOND_NS } else { TICK_NS };
-        self.changed_ns < time_ns - tick_ns
+    pub(crate) fn permissions(&self) -> u32 {
+        self.mode & PERMISSION_BITS
     }
 
     pub(crate) fn left_out(&self, why: LeftOut) -> State {
@@ -118,6 +120,17 @@ impl Stamp {
             modified_ns: self.modified_ns,
         }
     }
+}
+
+fn time(seconds: i64, ns: i64) -> i64 {
+    seconds.wrapping_mul(SECOND_NS).wrapping_add(ns)
+}
+
+/// When it last changed, if a change after `time_ns` is sure to give another time. Some file systems count in two seconds.
+pub(crate) fn settled_time(found: &Metadata, time_ns: i64) -> Option<i64> {
+    let tick_ns = if found.ctime_nsec() == 0 { 2 * SECOND_NS } else { TICK_NS };
+    Some(time(found.ctime(), found.ctime_nsec()))
+        .filter(|changed_ns| *changed_ns < time_ns - tick_ns)
 }
 
 /// Of a file or a link with these bytes.

@@ -11,6 +11,7 @@ use deedlog_config::HookConfig;
 use deedlog_events::Id;
 use deedlog_events::origin::Client;
 use deedlog_files::{Ending, Watched};
+use futures::future::OptionFuture;
 
 use crate::answer::Answer;
 use crate::call::{self, Call};
@@ -77,24 +78,36 @@ pub(crate) async fn report(
         Call { folder, ..call }
     };
     let transcript = transcript.as_deref().map(|path| (client, path));
-    let mut opens_store = matches!(event, Event::Start);
+    let is_of_call = matches!(event, Event::Before(_) | Event::After(_));
+
+    let mut machine = None;
     let mut watched = None;
     let mut endings = Vec::new();
+    // The store's work goes on while the node syncs, where it need not wait for the answer.
     let response = match event {
         Event::Start => reporter.send(Sent::Start(HookStart {})).await?,
         Event::Before(call) => {
             let call = placed(*call);
             watched = snapshots.to_watch(&call);
-            reporter.send(Sent::Before(call.into_message())).await?
+            let is_edit = watched.as_ref().is_some_and(|watched| !watched.is_whole_workspace);
+            let opening = OptionFuture::from(is_edit.then(|| snapshots.open()));
+            let (response, opened) =
+                tokio::join!(reporter.send(Sent::Before(call.into_message())), opening);
+            machine = opened.flatten();
+            response?
         }
         Event::After(calls) => {
-            // The files of a call that ran are on record before its outcome. Of one that did not, the node must know first.
-            let has_run = |ending: &Ending| matches!(ending, Ending::Call { has_run: true, .. });
-            let (ran, unrun): (Vec<_>, _) = calls.iter().filter_map(ending_of).partition(has_run);
-            opens_store = !ran.is_empty() && snapshots.end(ran).await;
-            endings = unrun;
+            let ended: Vec<Ending> = calls.iter().filter_map(ending_of).collect();
             let calls = as_many_as_fit(calls.into_iter().map(placed).map(Call::into_message));
-            reporter.send(Sent::After(HookOutcomes { calls })).await?
+            let ending = OptionFuture::from((!ended.is_empty()).then_some(async {
+                let machine = snapshots.existing().await?;
+                snapshots.end(&machine, ended).await;
+                Some(machine)
+            }));
+            let (opened, response) =
+                tokio::join!(ending, reporter.send(Sent::After(HookOutcomes { calls })));
+            machine = opened.flatten();
+            response?
         }
         Event::Prompt { id, text } => {
             reporter.end(HookEnd::default(), transcript).await?;
@@ -117,10 +130,18 @@ pub(crate) async fn report(
     let changing_call = response.changing_call_id.clone();
     let answer = answer_of(response);
     watchdog.settle(answer.clone());
-    if let Some((watched, call)) = watched.zip(changing_call) {
-        snapshots.begin(Watched { call, ..watched }).await;
-    } else if opens_store || !endings.is_empty() {
-        snapshots.end(endings).await;
+    let watched = watched.zip(changing_call).map(|(watched, call)| Watched { call, ..watched });
+    let machine = match machine {
+        None if watched.is_some() => snapshots.open().await,
+        None if !is_of_call => snapshots.existing().await,
+        opened => opened,
+    };
+    if let Some(machine) = machine {
+        match watched {
+            Some(watched) => snapshots.begin(&machine, watched).await,
+            None => snapshots.end(&machine, endings).await,
+        }
+        snapshots.catch_up(&machine).await;
     }
     Ok(answer)
 }

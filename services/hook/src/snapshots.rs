@@ -47,47 +47,49 @@ impl Snapshots<'_> {
         })
     }
 
-    pub(crate) async fn begin(&self, watched: Watched) {
-        let Some(data) = &self.data else { return };
-        let opened = Machine::open(self.node, data, self.limits).await.map(Some);
-        self.work(opened, async |machine| machine.begin(watched).await).await;
+    /// Makes the store, where there is none.
+    pub(crate) async fn open(&self) -> Option<Machine> {
+        noted(Machine::open(self.node, self.data.as_ref()?, self.limits).await)
     }
 
-    /// Says whether a list waits for the outcome of its call.
-    pub(crate) async fn end(&self, endings: Vec<Ending>) -> bool {
-        let Some(data) = &self.data else { return false };
-        let mut is_waiting = false;
-        let end_all = async |machine: &Machine| {
+    pub(crate) async fn existing(&self) -> Option<Machine> {
+        noted(Machine::existing(self.node, self.data.as_ref()?, self.limits).await)?
+    }
+
+    pub(crate) async fn begin(&self, machine: &Machine, watched: Watched) {
+        self.in_time(machine.begin(watched)).await;
+    }
+
+    pub(crate) async fn end(&self, machine: &Machine, endings: Vec<Ending>) {
+        let end_all = async {
             for ending in endings {
                 machine.end(&self.run, ending).await?;
             }
-            is_waiting = machine.send(&self.run).await?;
             Ok(())
         };
-        self.work(Machine::existing(self.node, data, self.limits).await, end_all).await;
-        is_waiting
+        self.in_time(end_all).await;
     }
 
-    /// With the store open, it also carries out the erasures that wait.
-    async fn work(
-        &self,
-        opened: Result<Option<Machine>, Error>,
-        work: impl AsyncFnOnce(&Machine) -> Result<(), Error>,
-    ) {
-        let patience = Limits::default().max_time() + MARGIN;
-        let all = async {
-            let Some(machine) = opened? else { return Ok(()) };
-            self.watchdog.extend(patience);
-            work(&machine).await?;
-            machine.follow_erasures().await
-        };
-        let problem = match tokio::time::timeout(patience, all).await {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("it took over {} seconds", patience.as_secs()),
-        };
-        let _ = writeln!(io::stderr(), "deedlog could not take a snapshot: {problem}");
+    /// Records the lists that wait, and carries out the erasures that do.
+    pub(crate) async fn catch_up(&self, machine: &Machine) {
+        self.in_time(machine.send(&self.run)).await;
+        self.in_time(machine.follow_erasures()).await;
     }
+
+    async fn in_time(&self, work: impl Future<Output = Result<(), Error>>) {
+        let patience = Limits::default().max_time() + MARGIN;
+        self.watchdog.extend(patience);
+        let done = tokio::time::timeout(patience, work).await;
+        noted(done.unwrap_or_else(|late| Err(io::Error::from(late).into())));
+    }
+}
+
+fn noted<T>(result: Result<T, Error>) -> Option<T> {
+    result
+        .inspect_err(|error| {
+            drop(writeln!(io::stderr(), "deedlog could not keep the files: {error}"))
+        })
+        .ok()
 }
 
 /// None for a call that has had no snapshot.

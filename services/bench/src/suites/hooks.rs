@@ -23,7 +23,9 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     report::latency("/bin/true", &idle.await?);
 
     let scratch = Scratch::new()?;
-    scratch.configure([])?;
+    // What those add is another suite's to measure.
+    let config = json!({ "mcpServers": {}, "snapshots": { "enabled": false } });
+    std::fs::write(scratch.file("deedlog.json"), config.to_string())?;
     let node = scratch.serve().await?;
     for (name, arguments) in [("deedlog-hook", &["claude"][..]), ("deedlog", &["hook", "claude"])] {
         let mut prose = Prose::new(0);

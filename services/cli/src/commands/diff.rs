@@ -11,7 +11,7 @@ use deedlog_gateway::Gateway;
 use deedlog_verify::terminal::escape;
 use serde_json::json;
 
-use super::selector::Selector;
+use super::selector::{Selector, caught_up_store};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output::{self, Format};
@@ -28,16 +28,11 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &Context) -> Outcome {
     let node = context.client()?;
     let (request, within) = args.selector.resolve(&node).await?;
+    let machine = caught_up_store(&node, context, &request).await?;
     let plan = node.plan_undo(request).await?;
-    let config = context.config()?;
-    let data = context.local.dir.path();
-    let machine = Machine::existing(&node, data, config.settings.snapshots).await?;
     let mut is_whole = note_unseen(&plan, machine.as_ref());
     let diff = match &machine {
-        Some(machine) => {
-            machine.follow_erasures().await?;
-            Some(machine.diff(Request { within, ..Request::of(&plan) }).await?)
-        }
+        Some(machine) => Some(machine.diff(Request { within, ..Request::of(&plan) }).await?),
         None => None,
     };
     for call in diff.iter().flat_map(|diff| diff.damaged_calls()) {
@@ -45,7 +40,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Outcome {
         is_whole = false;
     }
 
-    let gateway = Gateway::new(config, node, data);
+    let gateway = Gateway::new(context.config()?, node, context.local.dir.path());
     let is_patch = context.format == Format::Table && !args.stat && !io::stdout().is_terminal();
     let mut count = 0;
     let files =

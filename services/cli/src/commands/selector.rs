@@ -1,13 +1,15 @@
-//! Which calls `diff` and `undo` are about.
+//! Which calls `diff` and `undo` are about, and the store that has their files.
 
 use std::path::PathBuf;
 
-use deedlog_client::Client;
 use deedlog_client::proto::UndoRequest;
-use deedlog_files::{real_path, shown};
+use deedlog_client::{Client, Code};
+use deedlog_files::{Machine, real_path, shown};
 
 use super::run_name;
+use crate::context::Context;
 use crate::exit::{Exit, Outcome};
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Selector {
@@ -48,4 +50,25 @@ impl Selector {
         };
         Ok((request, file))
     }
+}
+
+/// This machine's store, once it has sent the lists that a hook could not, and has carried out the erasures that wait.
+pub(super) async fn caught_up_store(
+    node: &Client,
+    context: &Context,
+    request: &UndoRequest,
+) -> Outcome<Option<Machine>> {
+    let machine =
+        match Machine::existing(node, context.local.dir.path(), context.snapshot_limits()).await {
+            // A caller who may read no content can still be shown the plan.
+            Err(deedlog_files::Error::Node(error)) if error.code == Code::PermissionDenied => None,
+            opened => opened?,
+        };
+    if let Some(machine) = &machine {
+        let run = request.run_id.split('@').next().unwrap_or_default();
+        if let Err(error) = machine.send(run).await.and(machine.follow_erasures().await) {
+            output::note(format!("warning: the store of files is behind the ledger: {error}"));
+        }
+    }
+    Ok(machine)
 }

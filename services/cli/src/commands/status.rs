@@ -2,7 +2,6 @@
 
 use deedlog_client::Client;
 use deedlog_client::proto::{DiskStatus, StatusRequest, StatusResponse, StopRequest};
-use deedlog_config::HookConfig;
 use deedlog_events::recovery::Doubt;
 use deedlog_events::time;
 use deedlog_files::{Machine, Usage};
@@ -118,10 +117,7 @@ pub(crate) async fn status(context: &Context) -> Outcome {
 
 /// How this machine's store of files stands. A caller who has no use for one is shown none.
 async fn snapshots(node: &Client, context: &Context) -> Result<Option<Usage>, String> {
-    let config = context.config_path().ok().and_then(|path| HookConfig::read(&path).ok());
-    match Machine::existing(node, context.local.dir.path(), config.unwrap_or_default().snapshots)
-        .await
-    {
+    match Machine::existing(node, context.local.dir.path(), context.snapshot_limits()).await {
         Ok(Some(machine)) => machine.usage().await.map(Some).map_err(|error| error.to_string()),
         Ok(None) | Err(deedlog_files::Error::Node(_)) => Ok(None),
         Err(error) => Err(error.to_string()),

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use deedlog_client::Client;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
-use deedlog_config::Snapshots;
 use deedlog_events::identity::Principal;
 use deedlog_events::undo::StepStatus;
 use deedlog_files::Machine;
@@ -12,7 +11,7 @@ use deedlog_files::undo::{self, Report};
 use deedlog_gateway::{Caller, Gateway};
 use deedlog_server::interrupted;
 
-use super::selector::Selector;
+use super::selector::{Selector, caught_up_store};
 use super::{diff, runs, trace};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
@@ -73,6 +72,8 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
     let node = context.client()?;
     let (request, within) = args.selector.resolve(&node).await?;
     let request = UndoRequest { redo: args.redo, skip_files: true, ..request };
+    let machine =
+        if args.record_only { None } else { caught_up_store(&node, context, &request).await? };
     let recorded = node.plan_undo(request.clone()).await?;
     let files = undo::Request {
         within,
@@ -85,7 +86,7 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
         return Ok(recorded);
     }
     let config = context.config()?;
-    let report = undo_files(&node, context, config.settings.snapshots, files, args.apply).await?;
+    let report = undo_files(machine, files, args.apply).await?;
     let gateway = Gateway::new(config, node.clone(), context.local.dir.path());
     let request = UndoRequest { run_id: recorded.run_id.clone(), record_only: false, ..request };
     let mut plan = match args.apply || has_calls {
@@ -97,19 +98,13 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
 }
 
 async fn undo_files(
-    node: &Client,
-    context: &Context,
-    limits: Snapshots,
+    machine: Option<Machine>,
     files: undo::Request,
     applies: bool,
 ) -> Outcome<Report> {
-    if files.calls.is_empty() {
-        return Ok(Report::default());
-    }
-    let Some(machine) = Machine::existing(node, context.local.dir.path(), limits).await? else {
+    let Some(machine) = machine.filter(|_| !files.calls.is_empty()) else {
         return Ok(Report::default());
     };
-    machine.follow_erasures().await?;
     if !applies {
         return Ok(machine.plan_undo(files).await?);
     }

@@ -90,7 +90,9 @@ def _(node, count):
 
 
 elsewhere(
-    "a snapshot", "services/e2e/undo/test_undo_files.py", "test_a_snapshot_that_cannot_be_used_stops_no_call"
+    "a recipe's snapshot",
+    "services/e2e/undo/test_undo_calls.py",
+    "test_a_snapshot_that_cannot_be_used_stops_no_call",
 )
 
 

@@ -3,6 +3,7 @@
 //! Whenever a call begins or ends, its paths get a snapshot, and so do those of the open calls that
 //! overlap it. What has changed belongs to the calls that were open on that path, and else to nobody.
 
+mod folder;
 mod head;
 mod numbering;
 mod roots;
@@ -35,12 +36,6 @@ pub enum Ending {
     EarlierTurn,
     /// All of the run, at an unknown time.
     Run,
-}
-
-impl Ending {
-    fn has_run(&self) -> bool {
-        matches!(self, Self::Call { has_run: true, .. })
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -144,7 +139,9 @@ impl Store {
         let mut open = self.open_calls()?;
         let Some(at) = open.iter().position(|other| other.call == call.call) else { return Ok(()) };
         // An edit that is known to have run owns the files that it names, whatever command is open.
-        let editor = (ending.has_run() && !call.is_whole_workspace).then_some(at);
+        let editor = (matches!(ending, Ending::Call { has_run: true, .. })
+            && !call.is_whole_workspace)
+            .then_some(at);
         self.take_snapshots(call, &mut open, editor, deadline)?;
         let call = open.remove(at);
         self.update(&open)?;
@@ -185,7 +182,7 @@ impl Store {
         for (mut list, changes) in self.lists(&heading, &call.changes) {
             list.overlaps = call.overlaps.iter().take(MAX_OVERLAPS).cloned().collect();
             list.is_late = matches!(ending, Ending::EarlierTurn | Ending::Run);
-            list.has_run = ending.has_run();
+
             self.keep(&list, &call.run, tree, changes.iter().flat_map(Change::needs))?;
             self.queue(&list, &call.run)?;
         }

@@ -7,8 +7,11 @@ use std::sync::OnceLock;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use super::head;
+use crate::state;
 
 pub(super) const FILE: &str = ".gitignore";
+/// git passes over a larger one too.
+const MAX_FILE_BYTES: u64 = 100 * 1024 * 1024;
 
 /// The rules of one folder, and through `outer` those of the folders around it.
 pub(super) struct Rules<'a> {
@@ -31,7 +34,15 @@ impl<'a> Rules<'a> {
     }
 
     pub(super) fn within(&'a self, folder: &Path) -> Self {
-        Self::new(Some(self), folder, fs::read(folder.join(FILE)).unwrap_or_default())
+        let path = folder.join(FILE);
+        let found = fs::symlink_metadata(&path)
+            .ok()
+            .filter(|found| found.is_file() && found.len() <= MAX_FILE_BYTES);
+        Self::new(
+            Some(self),
+            folder,
+            found.and_then(|found| state::read(&path, &found).ok()).unwrap_or_default(),
+        )
     }
 
     fn new(outer: Option<&'a Self>, folder: &Path, text: Vec<u8>) -> Self {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde_bytes::ByteBuf;
 
+use super::folder;
 use super::rules::{self, Rules};
 use super::tree::{Entry, Listing, Omitted, Root, Tree};
 use crate::change::ExactPath;
@@ -73,6 +74,7 @@ struct Scan<'a> {
     last_ns: i64,
     /// deedlog's own data directory, which may lie in a workspace.
     data_dir: PathBuf,
+    device_with_folder_times: Option<u64>,
     /// The sealed listings of the folders that have not been reached.
     unvisited: Mutex<HashMap<i64, Vec<u8>>>,
     room_bytes: AtomicI64,
@@ -93,6 +95,7 @@ impl Store {
             began_ns: nanoseconds(SystemTime::now()),
             last_ns: last.as_ref().map_or(0, |last| last.taken_ns),
             data_dir: fs::canonicalize(self.data_dir())?,
+            device_with_folder_times: folder::device_with_folder_times(&root.path),
             unvisited: Mutex::new(self.listings(tree)?.into_iter().collect()),
             room_bytes: AtomicI64::new(
                 self.limits.max_store_bytes() as i64 - self.size_bytes()? as i64,
@@ -150,7 +153,7 @@ impl Scan<'_> {
         let stamp = Stamp::of(found);
         let entry = match self.reason_to_leave_out(path, found, &last, place) {
             Some(why) => self.leave_out(path, stamp, why),
-            None if found.is_dir() => self.folder(path, stamp, last, place)?,
+            None if found.is_dir() => self.folder(path, found, last, place)?,
             None => self.file(path, found, last)?,
         };
         let is_old = (1..self.last_ns - TICK_NS).contains(&stamp.identity.born_ns)
@@ -223,7 +226,7 @@ impl Scan<'_> {
                 self.room_bytes
                     .fetch_sub(self.store.put(blob, &bytes, false)? as i64, Ordering::Relaxed);
             }
-            let is_fresh = !stamp.is_settled_at(self.began_ns);
+            let is_fresh = state::settled_time(found, self.began_ns).is_none();
             Entry {
                 state: state::holding(found, blob),
                 stamp,
@@ -240,10 +243,11 @@ impl Scan<'_> {
     fn folder(
         &self,
         path: &Path,
-        stamp: Stamp,
+        found: &Metadata,
         last: Entry,
         place: Place<'_>,
     ) -> Result<Entry, Error> {
+        let stamp = Stamp::of(found);
         let entry =
             Entry { state: State::Folder { mode: stamp.permissions() }, stamp, ..Entry::default() };
         if !self.is_deep {
@@ -251,11 +255,6 @@ impl Scan<'_> {
         } else if Instant::now() > self.deadline {
             return Ok(self.leave_out(path, stamp, LeftOut::OutOfTime));
         }
-        let children = match children(path) {
-            Ok(children) if place.depth < MAX_DEPTH => children,
-            Err(error) if is_gone(&error) => return Ok(Entry::default()),
-            _ => return Ok(self.leave_out(path, stamp, LeftOut::Unreadable)),
-        };
         let name = self.name_of(path);
         let sealed = self.unvisited.lock().remove(&name);
         let listed = self.unsealed(sealed);
@@ -265,39 +264,49 @@ impl Scan<'_> {
             State::LeftOut { identity, .. } if identity == stamp.identity => Past::Unknown,
             _ => Past::Empty,
         };
+        let listed = listed.filter(|_| past != Past::Empty);
+
+        let has_times = self.device_with_folder_times == Some(found.dev());
+        let changed_ns = state::settled_time(found, self.began_ns).filter(|_| has_times);
+        let with_same_names = listed.as_ref().filter(|listed| {
+            changed_ns.is_some() && listed.changed_ns == changed_ns && last.stamp == stamp
+        });
+        let unsettled =
+            with_same_names.and_then(|listed| folder::read_unsettled(path, listed).ok());
+        let has_same_names = unsettled.is_some();
+        let children = match unsettled.map_or_else(|| folder::read(path), Ok) {
+            Ok(children) if place.depth < MAX_DEPTH => children,
+            Err(error) if is_gone(&error) => return Ok(Entry::default()),
+            _ => return Ok(self.leave_out(path, stamp, LeftOut::Unreadable)),
+        };
+        let was_listed = listed.is_some();
+        let mut listed = listed.unwrap_or_default();
 
         let of_root = place.rules.is_none().then(|| Rules::of_root(path));
         let outer = place.rules.or(of_root.as_ref()).expect("one of them is there");
-        let has_own = children
-            .iter()
-            .any(|(name, found)| name.as_slice() == rules::FILE.as_bytes() && found.is_file());
+        let has_own = has_same_names && listed.get(rules::FILE.as_bytes()).is_some()
+            || children.iter().any(|(name, _)| name.as_slice() == rules::FILE.as_bytes());
         let own = has_own.then(|| outer.within(path));
         let rules = own.as_ref().unwrap_or(outer);
-        let has_same_rules = listed.as_ref().is_some_and(|listed| listed.rules == rules.digest);
+        let has_same_rules = listed.rules == rules.digest;
         let inside = Place { rules: Some(rules), has_same_rules, past, depth: place.depth + 1 };
-
         let entries = children.into_par_iter().map(|(name, found)| {
-            let last = listed
-                .as_ref()
-                .filter(|_| past != Past::Empty)
-                .and_then(|listed| listed.get(&name));
-            let entry = self.visit(
-                &path.join(OsStr::from_bytes(&name)),
-                &found,
-                last.copied().unwrap_or_default(),
-                inside,
-            )?;
-            Ok((name, entry))
+            let last = listed.get(&name).copied().unwrap_or_default();
+            Ok((self.visit(&path.join(OsStr::from_bytes(&name)), &found, last, inside)?, name))
         });
-        let listing =
-            Listing { rules: rules.digest, entries: entries.collect::<Result<_, Error>>()? };
-        if listed.as_ref() == Some(&listing) {
-            return Ok(entry);
-        }
-        for (name, last) in
-            listed.iter().filter(|_| past == Past::Listed).flat_map(|listed| &listed.entries)
-        {
-            if listing.get(name).is_none() {
+        let entries: Vec<(Entry, ByteBuf)> = entries.collect::<Result<_, Error>>()?;
+
+        let mut is_same = was_listed && has_same_rules && listed.changed_ns == changed_ns;
+        if has_same_names {
+            for (entry, name) in entries {
+                let at = listed.place_of(&name).expect("it is from the listing");
+                is_same &= std::mem::replace(&mut listed.entries[at].1, entry) == entry;
+            }
+        } else {
+            let entries = entries.into_iter().map(|(entry, name)| (name, entry)).collect();
+            let earlier = std::mem::replace(&mut listed.entries, entries);
+            is_same &= earlier == listed.entries;
+            for (name, last) in earlier.iter().filter(|(name, _)| listed.get(name).is_none()) {
                 self.compare(
                     &path.join(OsStr::from_bytes(name)),
                     *last,
@@ -307,7 +316,13 @@ impl Scan<'_> {
                 );
             }
         }
-        self.store.save_listing(self.tree, name, &listing)?;
+        if !is_same {
+            self.store.save_listing(
+                self.tree,
+                name,
+                &Listing { rules: rules.digest, changed_ns, ..listed },
+            )?;
+        }
         Ok(entry)
     }
 
@@ -343,21 +358,6 @@ impl Scan<'_> {
     fn unsealed(&self, sealed: Option<Vec<u8>>) -> Option<Listing> {
         self.store.unseal(sealed?).ok()
     }
-}
-
-/// By name.
-fn children(folder: &Path) -> io::Result<Vec<(ByteBuf, Metadata)>> {
-    let mut children = Vec::new();
-    for child in fs::read_dir(folder)? {
-        let child = child?;
-        match child.metadata() {
-            Ok(found) => children.push((ByteBuf::from(child.file_name().into_vec()), found)),
-            Err(error) if is_gone(&error) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    children.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-    Ok(children)
 }
 
 fn holds_home(folder: &Path) -> bool {

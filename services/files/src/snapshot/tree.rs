@@ -30,6 +30,8 @@ pub(super) struct Entry {
 pub(super) struct Listing {
     /// The digest of the rules that it was judged by.
     pub(super) rules: [u8; 8],
+    /// While the folder's time of change is this, it has these names.
+    pub(super) changed_ns: Option<i64>,
     /// By name.
     pub(super) entries: Vec<(serde_bytes::ByteBuf, Entry)>,
 }
@@ -52,8 +54,11 @@ pub(crate) struct Omitted {
 
 impl Listing {
     pub(super) fn get(&self, name: &[u8]) -> Option<&Entry> {
-        let at = self.entries.binary_search_by(|(known, _)| known.as_slice().cmp(name)).ok()?;
-        Some(&self.entries[at].1)
+        Some(&self.entries[self.place_of(name)?].1)
+    }
+
+    pub(super) fn place_of(&self, name: &[u8]) -> Option<usize> {
+        self.entries.binary_search_by(|(known, _)| known.as_slice().cmp(name)).ok()
     }
 }
 

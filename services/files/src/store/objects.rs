@@ -10,9 +10,9 @@ use crate::{Error, Store};
 
 const LEVEL: i32 = 1;
 /// An edit costs a chunk and a new list, so larger files have larger chunks.
-const LARGE_FILE_BYTES: usize = 4 * 1024 * 1024;
-const SMALL_CHUNK_BYTES: usize = 8 * 1024;
-const LARGE_CHUNK_BYTES: usize = 64 * 1024;
+const CHUNKS_A_FILE: usize = 16;
+const LEAST_CHUNK_BYTES: usize = 8 * 1024;
+const MOST_CHUNK_BYTES: usize = 64 * 1024;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(LEVEL).expect("a valid level"));
@@ -32,8 +32,9 @@ impl Store {
 
     /// Gives how many bytes that added. With `mend`, what is stored already is written anew.
     pub(crate) fn put(&self, blob: Blob, bytes: &[u8], mend: bool) -> Result<usize, Error> {
-        let average =
-            if bytes.len() < LARGE_FILE_BYTES { SMALL_CHUNK_BYTES } else { LARGE_CHUNK_BYTES };
+        let average = (bytes.len() / CHUNKS_A_FILE)
+            .next_power_of_two()
+            .clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES);
         let chunks: Vec<_> = FastCDC::new(bytes, average / 2, average, average * 4).collect();
         if chunks.len() <= 1 {
             return self.put_chunk(blob, bytes);

@@ -73,8 +73,7 @@ impl Machine {
         let (mut plan, lists) =
             self.with_store(move |store| store.prepare(history, &asked)).await?;
 
-        let unwanted =
-            self.record(lists.iter().map(|(list, _)| list.clone()).collect()).await?.unwanted;
+        let unwanted = self.record(lists.iter().map(|(list, _)| list.clone()).collect()).await?;
         for (_, actions) in lists.iter().filter(|(list, _)| unwanted.contains(&list.id)) {
             for &at in actions {
                 plan.actions[at].verdict =

@@ -53,7 +53,7 @@ export function UndoPlan({ run }: { run: Run }) {
     <Card title="Undo plan" aside={buttons}>
       {asking && (
         <Ask verb="Apply the undo" danger work={apply} onClose={() => setAsking(false)}>
-          <p>This calls real tools, and changes memory. What someone has changed since is left alone.</p>
+          <p>This restores files, calls real tools and changes memory. What someone has changed since stays.</p>
         </Ask>
       )}
       <Await loaded={plan}>
@@ -68,6 +68,11 @@ export function UndoPlan({ run }: { run: Run }) {
           </ol>
         )}
       </Await>
+      {plan.data?.unreached.map((what) => (
+        <p key={what} class="prose">
+          Not undone: <bdi>{what}</bdi>
+        </p>
+      ))}
       {!whole && steps.length > FIRST_STEPS && (
         <Button onClick={() => setWhole(true)}>Show all {counted(steps.length, "step")}</Button>
       )}
