@@ -55,7 +55,7 @@ def broker(tmp_path):
 
 @pytest.fixture
 def files(deedlog):
-    """The folder of the real filesystem server, which is undone by its own calls. It holds plan.txt and notes.txt."""
+    """The folder of the real filesystem server, undone by its own calls. It has plan.txt and notes.txt."""
     folder, server = deedlog.filesystem()
     (folder / "plan.txt").write_text("Friday")
     (folder / "notes.txt").write_text("notes")

@@ -97,6 +97,9 @@ pub struct ListedFile {
     pub is_folder: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_out: Option<LeftOut>,
+    /// Of either half of a rename: the number of the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_half: Option<u64>,
     /// The changes that it takes back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverts: Vec<u64>,

@@ -13,7 +13,7 @@ use deedlog_proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_store::{ReadError, Reader};
 use rayon::prelude::*;
 
-use crate::files::{self, RunFiles, Unreached};
+use crate::files::{self, RunFiles, StepScope, Unreached};
 use crate::inverse::{RecordedCall, subject_of};
 use crate::memory_steps::{self, Attempts};
 use crate::queries::no_run;
@@ -151,13 +151,16 @@ impl FoundSteps {
             .filter_map(|row| of_call(row).transpose())
             .collect::<Result<_, ReadError>>()?;
 
+        let names = scope.file.as_ref().map(|file| files.names_of(file));
+        let asked =
+            StepScope { names, is_redo: scope.is_redo, reads_content: visibility.reads_content };
         let mut unreached = Unreached::default();
         for row in with_files {
             let (arguments, reaches_further) = unreached.add(ledger, files, row)?;
             let subject =
                 arguments.as_ref().filter(|_| visibility.reads_content).and_then(subject_of);
             let step = UndoStep { subject, ..step::of_row(row) };
-            let step = files.step(row, step, scope, visibility.reads_content, reaches_further);
+            let step = files.step(row, step, &asked, reaches_further);
             calls.extend(step.map(|step| (took_effect(row), step)));
         }
         Ok(Self { calls, memories, changes: changes.into(), unreached: unreached.into_list() })

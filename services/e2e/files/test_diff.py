@@ -26,9 +26,8 @@ def test_git_applies_it_forwards_and_backwards(machine, tmp_path):
     agent.shell(
         "mv src/a.txt 'new \"é\".txt'; head -c 99 /dev/urandom >> blob.bin; printf '\\0' > zero; : > void"
     )
-    agent.shell(
-        "echo more >> new*; rm link; echo file > link; ln -sfn other dangling; rm -r src/deep; seq 2 > src/deep"
-    )
+    agent.shell("echo more >> new*; rm link; echo file > link; ln -sfn other dangling")
+    agent.shell("rm -r src/deep; seq 2 > src/deep")
     (tmp_path / "patch").write_bytes(
         subprocess.check_output([*machine.command, "diff"], env=machine.env, cwd=machine.project)
     )
@@ -72,7 +71,8 @@ def test_a_secret_is_masked_on_a_terminal_and_its_file_is_left_out_of_a_patch(ma
     pem = "-----{} PRIVATE KEY-----\n"
     (machine.project / "id.pem").write_text(pem.format("BEGIN") + key + pem.format("END"))
     sh(machine, f"echo TOKEN={TOKEN} | tee .env far; seq 20 >> far")
-    change = rf"sed -i 10d id.pem; sed -i s/aB3/xY9/ .env; printf '\e[2J\n' >> far; printf '\0 {TOKEN}' > bin; touch {TOKEN}"
+    change = r"sed -i 10d id.pem; sed -i s/aB3/xY9/ .env; printf '\e[2J\n' >> far; "
+    change += f"echo {TOKEN} | iconv -t UTF-16 > bin; touch {TOKEN}"
     Agent(machine).shell(change, said="./script")
     piped = machine.run("diff")
     assert [line for line in piped.stdout.splitlines() if line.startswith("diff")] == [
@@ -100,3 +100,19 @@ def test_a_secret_is_masked_on_a_terminal_and_its_file_is_left_out_of_a_patch(ma
     assert not holders(machine.data, TOKEN[8:])
     machine.run("undo", "--apply")
     assert sorted(picture(machine.project)) == [".env", "far", "id.pem"]
+
+
+def test_it_applies_to_the_first_tree_whatever_a_person_did_between(machine, tmp_path):
+    sh(machine, "seq 9 | tee near same")
+    copy = shutil.copytree(machine.project, tmp_path / "copy", ignore=lambda *_: [".git"])
+    agent = Agent(machine)
+    agent.shell("seq 9 > made; sed -i s/2/two/ near same made")
+    sh(machine, "sed -i s/3/mine/ near same made")
+    agent.shell("sed -i s/4/four/ near made; sed -i s/mine/ours/ same")
+    patch = machine.run("diff")
+    (tmp_path / "patch").write_text(patch.stdout)
+    assert (
+        sh(machine, "git apply ../patch; cat made near same | grep '[a-z]' | xargs", copy)
+        == "two four two four two ours\n"
+    )
+    assert patch.stderr.splitlines()[1:] == ["same is shown with an edit that another made between two calls"]

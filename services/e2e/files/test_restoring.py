@@ -4,7 +4,7 @@ import os
 
 import pytest
 from hooks import TOKEN
-from workspace import GIT, TREE, Agent, picture, query, sh, verdicts
+from workspace import GIT, TREE, Agent, picture, query, sh, verdicts, without_roots_powers
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
@@ -19,9 +19,12 @@ LINES = "".join(f"line {number}\n" for number in range(1, 21))
         "mkdir -p new/er/est; echo new > new/er/file; ln -s new to-new; rmdir empty",
         "rm link run.sh; echo file > link; ln -s blob.bin run.sh; ln -sfn empty dangling",
         "rm -r src run.sh; echo file > src; mkdir run.sh; echo in > run.sh/file",
-        "mv src /tmp/$$; ln -s /tmp/$$ src; rm -r /tmp/$$",
+        "rm -r src; ln -s .. src",
         "mv run.sh swap; mv blob.bin run.sh; mv swap blob.bin",
-        "touch -r src/a.txt /tmp/$$; printf 9 | dd of=src/a.txt conv=notrunc; touch -r /tmp/$$ src/a.txt; rm /tmp/$$",
+        "touch -r src/a.txt ../time; printf 9 | dd of=src/a.txt conv=notrunc; touch -r ../time src/a.txt",
+        "echo src/ >> .gitignore; echo changed > src/a.txt; rm src/latin1",
+        "echo changed > locked/file; chmod u+w locked; touch locked/new; chmod u-w locked",
+        "chmod 000 run.sh src; chmod 644 empty",
         "chmod u+w locked; rm -rf $PWD",
     ],
 )
@@ -29,7 +32,8 @@ def test_a_command_is_undone_and_redone_exactly(machine, command):
     sh(machine, TREE + "rmdir .git")
     before = picture(machine.project)
     agent = Agent(machine)
-    agent.shell(command.replace("/tmp/$$", "../aside"))
+    without_roots_powers(machine)
+    agent.shell(command)
     after = picture(machine.project)
     assert after != before
 
@@ -58,8 +62,9 @@ def test_a_persons_edits_are_merged_and_a_collision_is_left_until_forced(machine
     agent.shell("mv moved renamed; mkdir made-folder; echo again >> merged")
     sh(
         machine,
-        "sed -i s/agent/mine/ collides; echo mine | tee -a renamed adopted made-folder/mine; chmod 600 merged",
+        "sed -i s/agent/mine/ collides; echo mine | tee -a renamed adopted made-folder/mine",
     )
+    sh(machine, "chmod 600 merged")
     theirs = picture(machine.project)
 
     plan = machine.json("undo", "--apply", status=1)
@@ -269,3 +274,69 @@ def test_a_full_disk_loses_no_file(machine):
     assert picture(machine.project) == after
     machine.run("undo", "--apply")
     assert picture(machine.project) == {"edited": before["edited"], "moved": after["there"]}
+
+
+def test_what_changed_in_a_folder_that_was_locked_meanwhile_is_not_missed(machine):
+    sh(machine, "mkdir -p d/e; echo old | tee d/e/changed d/gone")
+    before = picture(machine.project)
+    without_roots_powers(machine)
+    agent = Agent(machine)
+    agent.shell("chmod 000 d")
+    agent.shell("chmod 755 d; echo new > d/e/changed; rm d/gone")
+    machine.run("undo", "--apply")
+    assert picture(machine.project) == before
+
+
+def test_an_only_copy_is_moved_back_or_left_where_it_is(machine):
+    sh(
+        machine,
+        "mkdir data build; echo only | tee data/new build/o; echo old > current; truncate -s 2M a.iso",
+    )
+    sh(machine, "printf 'data/\\nbuild/\\n*.iso' > .gitignore; sleep 0.1")
+    Agent(machine).shell("mv data/new current; mv build out; mv a.iso image")
+    assert verdicts(machine.json("undo", "--apply", status=1))["current"] == "moved_in"
+    assert sh(machine, "cat current build/o; ls") == "only\nonly\na.iso\nbuild\ncurrent\ndata\n"
+
+
+def test_a_file_is_followed_through_its_renames(machine):
+    sh(machine, "seq 9 > old")
+    before = picture(machine.project)
+    agent = Agent(machine)
+    for command in ["sed -i s/2/two/ old; touch made", "mv old new; mv made moved", "sed -i s/8/eight/ new"]:
+        agent.shell(command)
+    first = machine.json("undo", "--call", machine.story()[0]["id"])
+    assert verdicts(first) == dict.fromkeys(["old", "made"], "changed_since")
+    assert all(
+        word in machine.run("diff", "--file", name).stdout
+        for word in ["+two", "+eight"]
+        for name in ["old", "new"]
+    )
+    machine.run("undo", "--apply", "--file", "new")
+    assert picture(machine.project) == before | {"moved": (before["old"][0], b"")}
+
+
+@pytest.mark.parametrize(
+    "move", ["checkout -qb other; git checkout -q main", "commit -qm theirs --allow-empty"]
+)
+def test_the_printed_command_never_drops_a_persons_later_commit(machine, move):
+    sh(machine, f"{GIT} init -q; {GIT} commit -qm first --allow-empty")
+    ran, _, then = move.partition(";")
+    Agent(machine).shell(f"{GIT} {ran}")
+    sh(machine, f"{then or 'true'}; {GIT} commit -qm mine --allow-empty")
+    [head] = machine.json("undo")["unreached"]
+    assert sh(machine, f"{head.split('back: ')[1]} || true; git log -1 --format=%s main") == "mine\n"
+
+
+def test_a_small_ignored_file_that_has_grown_large_comes_back(machine):
+    sh(machine, "echo '*.db' > .gitignore; echo precious | tee ours.db theirs.db")
+    Agent(machine).shell("seq 400000 | tee ours.db > theirs.db")
+    sh(machine, "echo mine >> theirs.db")
+    after = picture(machine.project)
+    assert verdicts(machine.json("undo", "--apply", status=1)) == {
+        "ours.db": "undone",
+        "theirs.db": "changed_since",
+    }
+    machine.run("undo", "--apply", "--force")
+    assert sh(machine, "cat *.db") == "precious\n" * 2
+    machine.run("undo", "--apply", "--redo")
+    assert picture(machine.project) == after

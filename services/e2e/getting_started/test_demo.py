@@ -54,6 +54,7 @@ async def test_the_demo_shows_three_calls_serves_what_it_prints_and_cleans_up(de
     curl = re.search(r"^curl .*", shown, re.M)[0]
     answer = json.loads(subprocess.check_output(curl, shell=True, env={**os.environ, "no_proxy": "*"}))
     assert [row["intent"]["reason"] for row in answer["data"]["activities"]] == [
+        None,
         "Move the date",
         "Just looking",
     ]

@@ -14,6 +14,7 @@ TOKEN = "ghp_" + "aB3dE5gH7jK9" * 3
 class Machine(Deedlog):
     def __init__(self, root):
         super().__init__(root)
+        self.launcher = []
         self.home = root / "home"
         self.project = self.home / "shop"
         (self.project / ".git").mkdir(parents=True)
@@ -28,7 +29,7 @@ class Machine(Deedlog):
         """The answer of the small binary, or None. It never fails."""
         text = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         done = subprocess.run(
-            [HOOK, client, *args], input=text, env=self.env | (env or {}), capture_output=True
+            [*self.launcher, HOOK, client, *args], input=text, env=self.env | (env or {}), capture_output=True
         )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout) if done.stdout else None

@@ -30,7 +30,7 @@ def picture(folder):
             else:
                 found[str(path.relative_to(folder))] = (
                     mode,
-                    path.read_bytes() if stat.S_ISREG(mode) else None,
+                    path.read_bytes() if stat.S_ISREG(mode) and mode & stat.S_IRUSR else None,
                 )
     return found
 
@@ -84,3 +84,10 @@ class Agent:
 
     def prompt(self, text):
         self.session.send("prompt", prompt=text)
+
+
+def without_roots_powers(machine):
+    """So that modes hold for deedlog, whoever runs the tests."""
+    if os.geteuid() == 0:
+        machine.launcher = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+        machine.command = [*machine.launcher, *machine.command]

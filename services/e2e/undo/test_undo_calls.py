@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from canary import CANARY, UNCOMPRESSED, erase, holders
-from undoing import RUN, Run, compensations, contents, undo, undo_state, verdicts
+from undoing import BY_CALLS, RUN, Run, compensations, contents, undo, undo_state, verdicts
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -241,7 +241,9 @@ def test_an_edit_made_while_a_person_is_asked_is_left_alone(deedlog, files):
 
 def test_an_undo_shows_an_agent_nothing_that_it_may_not_read(deedlog, files):
     server = json.loads(deedlog.config.read_text())["mcpServers"]["fs"]
-    deedlog.configure({"fs": server | {"tools": {"read_text_file": {"agents": {"invokable": False}}}}})
+    deedlog.configure(
+        {"fs": server | {"tools": BY_CALLS | {"read_text_file": {"agents": {"invokable": False}}}}}
+    )
     agent = Run(deedlog)
     agent.write("plan.txt", "Monday")
     plans = [agent.answer("plan_undo"), agent.answer("apply_undo")]

@@ -126,11 +126,14 @@ def test_a_faulty_recipe_is_a_config_error(deedlog, recipe, said):
 
 def test_init_switches_recipes_on_and_doctor_lists_the_tools_that_have_none(deedlog, tmp_path):
     _, server = deedlog.filesystem()
+    deedlog.configure({"fs": server | {"tools": BY_CALLS}})
+    assert deedlog.json("doctor")["without_undo"] == ["fs:create_directory"]
+    assert "fs:create_directory" in deedlog.run("doctor").stdout
+    deedlog.config.unlink()
     client = tmp_path / "mcp.json"
     client.write_text(original := json.dumps({"mcpServers": {"fs": server}}))
     deedlog.run("init", client, "--write")
-    assert deedlog.json("doctor")["without_undo"] == ["fs:create_directory"]
-    assert "fs:create_directory" in deedlog.run("doctor").stdout
+    assert deedlog.json("doctor")["without_undo"] == []
     deedlog.run("init", client, "--revert")
     assert client.read_text() == original
 

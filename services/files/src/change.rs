@@ -49,7 +49,7 @@ pub(crate) struct Change {
     pub(crate) after: State,
     /// Of either half of a rename: the number of the other.
     pub(crate) other_half: Option<u64>,
-    /// Whether it is new here, yet is older than the call.
+    /// Whether what is there now is new here, yet is older than the call.
     pub(crate) is_moved_in: bool,
     pub(crate) reverts: Vec<u64>,
 }
@@ -95,6 +95,7 @@ impl Change {
                 .left_out()
                 .or(self.after.left_out())
                 .filter(|_| self.other_half.is_none()),
+            other_half: self.other_half,
             reverts: self.reverts.clone(),
         }
     }

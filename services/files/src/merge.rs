@@ -16,7 +16,13 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(PartialEq)]
 struct Edit<'a> {
     replaced: Range<usize>,
-    lines: &'a [&'a [u8]],
+    lines: Vec<&'a [u8]>,
+}
+
+/// Among lines that repeat, one edit can be written in several places. It is put in the first, and reaches to the last.
+struct Placed<'a> {
+    edit: Edit<'a>,
+    reach: usize,
 }
 
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
@@ -60,11 +66,14 @@ pub(crate) fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     let [base, one, other] = [base, one, other].map(lines);
-    let mut edits: Vec<Edit<'_>> = edits(&base, &one).chain(edits(&base, &other)).collect();
-    edits.sort_by_key(|edit| (edit.replaced.start, edit.replaced.end));
-    edits.dedup();
-    let collide = |pair: &[Edit<'_>]| {
-        pair[1].replaced.start < pair[0].replaced.end || pair[1].replaced == pair[0].replaced
+    let mut edits: Vec<Placed<'_>> =
+        [&one, &other].into_iter().flat_map(|side| edits(&base, side)).collect();
+    edits.sort_by_key(|placed| (placed.edit.replaced.start, placed.edit.replaced.end));
+    edits.dedup_by(|next, kept| next.edit == kept.edit);
+    let collide = |pair: &[Placed<'_>]| {
+        let [first, next] = [&pair[0].edit.replaced, &pair[1].edit.replaced];
+        next.start < pair[0].reach
+            || next.start == pair[0].reach && first.is_empty() && next.is_empty()
     };
     if edits.windows(2).any(collide) {
         return None;
@@ -72,8 +81,8 @@ pub(crate) fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
 
     let mut merged = Vec::new();
     let mut done = 0;
-    for Edit { replaced, lines } in edits {
-        merged.extend([&base[done..replaced.start], lines].concat());
+    for Placed { edit: Edit { replaced, lines }, .. } in edits {
+        merged.extend([&base[done..replaced.start], &lines].concat());
         done = replaced.end;
     }
     merged.extend(&base[done..]);
@@ -86,9 +95,33 @@ pub(crate) fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
     Some(text)
 }
 
-fn edits<'a>(base: &[&[u8]], side: &'a [&'a [u8]]) -> impl Iterator<Item = Edit<'a>> + use<'a> {
-    let unequal = compare(base, side).into_iter().filter(|op| op.tag() != DiffTag::Equal);
-    unequal.map(|op| Edit { replaced: op.old_range(), lines: &side[op.new_range()] })
+fn edits<'a>(base: &[&[u8]], side: &[&'a [u8]]) -> Vec<Placed<'a>> {
+    let ops = compare(base, side);
+    let mut edits: Vec<Placed<'a>> = Vec::new();
+    for (at, op) in ops.iter().enumerate().filter(|(_, op)| op.tag() != DiffTag::Equal) {
+        let (old, new) = (op.old_range(), op.new_range());
+        let (text, range) = if old.is_empty() { (side, &new) } else { (base, &old) };
+        let may_slide = old.is_empty() || new.is_empty();
+        // It stays clear of its own side's other edits.
+        let room_above =
+            edits.last().map_or(old.start, |last| old.start.saturating_sub(last.reach + 1));
+        let up = (1..=room_above)
+            .take_while(|by| may_slide && text[range.start - by] == text[range.end - by])
+            .count();
+        let room_below = ops
+            .get(at + 1)
+            .map_or(0, |equal| equal.old_range().len())
+            .saturating_sub(usize::from(at + 2 < ops.len()));
+        let down = (0..room_below)
+            .take_while(|by| may_slide && text[range.start + by] == text[range.end + by])
+            .count();
+        let edit = Edit {
+            replaced: old.start - up..old.end - up,
+            lines: side[new.start - up..new.end - up].to_vec(),
+        };
+        edits.push(Placed { edit, reach: old.end + down });
+    }
+    edits
 }
 
 #[cfg(test)]
@@ -105,6 +138,8 @@ mod tests {
             ("a\r\nb\r\n", "a\r\nb\r\nc\r\n", "b\r\n", Some("b\r\nc\r\n")),
             ("a\nb\n", "a\nb\nc\n", "a", Some("a\nc\n")),
             ("a\nb\nc\n", "A\nb\nC\n", "A\nb\nc\n", Some("A\nb\nC\n")),
+            ("a\n}\n}\n}\nb\n", "top\na\n}\n}\nb\n", "a\n}\n}\nb\n", Some("top\na\n}\n}\nb\n")),
+            ("a\n}\nb\n", "top\na\n}\n}\nb\nend\n", "a\n}\n}\nb\n", Some("top\na\n}\n}\nb\nend\n")),
             ("a\nb\n", "a\nx\n", "a\ny\n", None),
             ("a\nb\n", "a\nx\nb\n", "a\ny\nb\n", None),
             ("a\nb\nc\n", "a\nx\nb\nc\n", "c\n", None),
@@ -119,6 +154,26 @@ mod tests {
                     "{base:?} {one:?} {other:?}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn an_edit_that_both_sides_have_is_made_once_however_its_lines_repeat() {
+        for seed in 0..2000 {
+            let mut random = StdRng::seed_from_u64(seed);
+            let mut some = |count| {
+                (0..count)
+                    .map(|_| ["}\n", "\n", "x\n"][random.random_range(0..3)])
+                    .collect::<String>()
+            };
+            let [above, block, below] = [some(4), some(1 + seed % 3), some(4)];
+            let mut texts =
+                [format!("a\n{above}{block}{below}b\n"), format!("a\n{above}{below}b\n")];
+            texts.rotate_left(seed as usize % 2);
+            let [base, edited] = texts;
+            let with_more = format!("top\n{edited}");
+            let merged = merge(base.as_bytes(), with_more.as_bytes(), edited.as_bytes());
+            assert!(merged.is_none_or(|merged| merged == with_more.as_bytes()), "{seed}");
         }
     }
 

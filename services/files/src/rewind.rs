@@ -89,7 +89,7 @@ impl<'a> Versions<'a> {
             |mode: u32, made: u32, old: u32| mode & !(made ^ old) | old & (made ^ old);
         match (now, after, before) {
             _ if now == before || after == before => Ok(now),
-            _ if now == after && change.is_moved_in => Err(Stuck::MovedIn),
+            _ if change.is_moved_in && !now.is_absent() => Err(Stuck::MovedIn),
             _ if now == after => Ok(before),
             (
                 State::File { blob, mode },
@@ -157,7 +157,7 @@ pub(crate) fn joined(group: &[&Listed]) -> Vec<Change> {
             Some(last) => {
                 last.after = change.after;
                 last.is_moved_in =
-                    last.before.is_absent() && (last.is_moved_in || change.is_moved_in);
+                    !change.after.is_absent() && (last.is_moved_in || change.is_moved_in);
             }
             None => {
                 last_of.insert(&change.path, joined.len());

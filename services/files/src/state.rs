@@ -108,6 +108,10 @@ impl Stamp {
             && self.changed_ns == time(found.st_ctime as i64, found.st_ctime_nsec as i64)
     }
 
+    pub(crate) fn differs_only_in_mode(&self, earlier: &Self) -> bool {
+        *self == Self { mode: self.mode, changed_ns: self.changed_ns, ..*earlier }
+    }
+
     pub(crate) fn permissions(&self) -> u32 {
         self.mode & PERMISSION_BITS
     }

@@ -5,6 +5,7 @@ mod unreached;
 pub mod view;
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use deedlog_activity::view::Row;
@@ -20,6 +21,7 @@ use deedlog_proto::{FileList, UndoRequest};
 use deedlog_store::{Detail, ReadError, Reader};
 use futures::StreamExt;
 
+pub(crate) use self::step::StepScope;
 pub(crate) use self::unreached::Unreached;
 use crate::Runs;
 use crate::rows::rows_of;
@@ -87,6 +89,28 @@ impl RunFiles {
         });
         found.taken_back = taken_back(made.map(|file| (file.number, &file.reverts[..])));
         Ok(found)
+    }
+
+    /// The paths within `asked`, and each that a rename joins to one of those.
+    pub(crate) fn names_of(&self, asked: &Path) -> HashSet<&str> {
+        let files = || self.lists.iter().flat_map(List::files);
+        let paths: HashMap<u64, &str> =
+            files().map(|file| (file.number, file.path.as_str())).collect();
+        let mut renamed: HashMap<&str, Vec<&str>> = HashMap::new();
+        for file in files() {
+            renamed
+                .entry(&file.path)
+                .or_default()
+                .extend(file.other_half.and_then(|number| paths.get(&number)));
+        }
+        let mut waiting: Vec<&str> =
+            renamed.keys().copied().filter(|path| Path::new(path).starts_with(asked)).collect();
+        let mut names = HashSet::new();
+        while let Some(name) = waiting.pop() {
+            names.insert(name);
+            waiting.extend(renamed.remove(name).unwrap_or_default());
+        }
+        names
     }
 
     fn of_call(&self, row: &Row) -> Vec<&List> {

@@ -1,5 +1,6 @@
 //! The step of a call that has lists of files.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use deedlog_activity::view::Row;
@@ -8,10 +9,17 @@ use deedlog_events::undo::{Obstacle, StepStatus, Verdict};
 use deedlog_proto::UndoStep;
 
 use super::{List, RunFiles};
-use crate::scope::UndoScope;
 use crate::step::with_verdict;
 
 const NAMED_FILES: usize = 3;
+
+/// What is asked of each step.
+pub(crate) struct StepScope<'a> {
+    /// Where only some files are: their paths.
+    pub(crate) names: Option<HashSet<&'a str>>,
+    pub(crate) is_redo: bool,
+    pub(crate) reads_content: bool,
+}
 
 impl RunFiles {
     pub(crate) fn has_lists(&self, row: &Row) -> bool {
@@ -23,26 +31,25 @@ impl RunFiles {
         &self,
         row: &Row,
         step: UndoStep,
-        scope: &UndoScope,
-        reads_content: bool,
+        scope: &StepScope<'_>,
         reaches_further: bool,
     ) -> Option<UndoStep> {
         let lists = self.of_call(row);
         let is_asked = |file: &&ListedFile| {
-            scope.file.as_ref().is_none_or(|asked| Path::new(&file.path).starts_with(asked))
+            scope.names.as_ref().is_none_or(|names| names.contains(&*file.path))
         };
         let mut files: Vec<&ListedFile> =
             lists.iter().flat_map(|list| list.files()).filter(is_asked).collect();
         if scope.is_redo {
             files.retain(|file| self.ever_undone.contains(&file.number));
         }
-        if files.is_empty() && (scope.is_redo || scope.file.is_some()) {
+        if files.is_empty() && (scope.is_redo || scope.names.is_some()) {
             return None;
         }
 
         let gap = lists.iter().find_map(|list| list.content.as_ref()?.gap);
         let is_erased = lists.iter().any(|list| list.content.is_none() && list.facts.count > 0);
-        let mut notes = vec![describe(&lists, &files, reads_content)];
+        let mut notes = vec![describe(&lists, &files, scope.reads_content)];
         notes.extend(overlaps(lists[0]));
         notes.extend(gap.map(|why| format!("it may have changed more, since {}", why.describe())));
         notes.extend(reaches_further.then(|| "what else it did is not undone".to_owned()));

@@ -20,8 +20,9 @@ const SHORT_HASH_CHARS: usize = 12;
 #[derive(Default)]
 pub(crate) struct Unreached {
     found: Vec<String>,
-    /// With its workspace: from before the oldest call that moved it, to after the newest.
-    head: Option<(String, HeadMove)>,
+    workspace: String,
+    /// The newest first.
+    moves: Vec<HeadMove>,
 }
 
 impl Unreached {
@@ -72,17 +73,14 @@ impl Unreached {
             None => self.found.push(format!("whatever {server}:{tool} did outside the workspace")),
         }
         if let Some(moved) = &content.head {
-            self.head.get_or_insert_with(|| (workspace.clone(), moved.clone())).1.from =
-                moved.from.clone();
+            self.workspace.clone_from(workspace);
+            self.moves.push(moved.clone());
         }
         Ok((arguments, self.found.len() > known || content.head.is_some()))
     }
 
     pub(crate) fn into_list(self) -> Vec<String> {
-        let head = self
-            .head
-            .filter(|(_, moved)| moved.from != moved.to)
-            .map(|(workspace, moved)| moved_head(&workspace, &moved));
+        let head = moved_head(&self.workspace, &self.moves);
         let mut seen = HashSet::new();
         let mut list: Vec<String> =
             head.into_iter().chain(self.found).filter(|it| seen.insert(it.clone())).collect();
@@ -94,29 +92,43 @@ impl Unreached {
     }
 }
 
-/// The command moves HEAD and the index, and leaves the files as they are.
-fn moved_head(workspace: &str, HeadMove { from, to }: &HeadMove) -> String {
-    let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-    let git = format!("git -C {}", quoted(workspace));
+/// The command moves HEAD and the index, and leaves the files as they are. It rewinds a branch only
+/// where the calls have moved that, and fails if it has moved again since.
+fn moved_head(workspace: &str, moves: &[HeadMove]) -> Option<String> {
+    let (from, to) = (&moves.last()?.from, &moves.first()?.to);
+    let quoted = |word: &Option<String>| {
+        shlex::try_quote(word.as_deref().unwrap_or_default()).unwrap_or_default().into_owned()
+    };
+    let (branch, commit) = (quoted(&from.branch), quoted(&from.commit));
+    let tip = moves
+        .iter()
+        .map(|moved| &moved.to)
+        .find(|head| head.branch == from.branch)
+        .filter(|tip| *tip != from);
     let mut commands = Vec::new();
-    match (&from.branch, &from.commit) {
-        _ if from.branch == to.branch => {}
-        (Some(branch), _) => commands.push(format!("{git} symbolic-ref HEAD {}", quoted(branch))),
-        (None, commit) => commands.push(format!(
-            "{git} update-ref --no-deref HEAD {}",
-            quoted(commit.as_deref().unwrap_or_default())
-        )),
+    match (&from.branch, tip) {
+        _ if from == to => return None,
+        (None, _) => commands.push(format!("update-ref --no-deref HEAD {commit}")),
+        (_, Some(tip)) if from.commit.is_none() => {
+            commands.push(format!("update-ref -d {branch} {}", quoted(&tip.commit)))
+        }
+        (_, Some(tip)) => {
+            commands.push(format!("update-ref {branch} {commit} {}", quoted(&tip.commit)))
+        }
+        (_, None) => {}
     }
-    commands.push(match &from.commit {
-        Some(commit) => format!("{git} reset --quiet {}", quoted(commit)),
-        None => format!("{git} update-ref -d HEAD && {git} read-tree --empty"),
-    });
-    format!(
+    if from.branch.is_some() && from.branch != to.branch {
+        commands.push(format!("symbolic-ref HEAD {branch}"));
+    }
+    commands.push("reset --quiet".into());
+    let git = format!("git -C {}", quoted(&Some(workspace.to_owned())));
+    let commands: Vec<String> = commands.iter().map(|command| format!("{git} {command}")).collect();
+    Some(format!(
         "HEAD moved from {} to {}. To move it back: {}",
         name(from),
         name(to),
         commands.join(" && ")
-    )
+    ))
 }
 
 fn name(head: &Head) -> String {

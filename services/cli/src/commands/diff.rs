@@ -47,6 +47,12 @@ pub(super) async fn run(args: Args, context: &Context) -> Outcome {
         diff.iter().flat_map(|diff| diff.files(gateway.masker(), is_patch)).inspect(|file| {
             count += 1;
             is_whole &= !file.is_lost;
+            if file.has_others_edit {
+                output::note(format!(
+                    "{} is shown with an edit that another made between two calls",
+                    escape(&file.path, &[])
+                ));
+            }
         });
     match context.format {
         Format::Json => {

@@ -3,7 +3,6 @@
 mod binary;
 mod patch;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use deedlog_events::files::{ChangeKind, MadeBy};
@@ -32,6 +31,8 @@ pub struct FileDiff {
     pub left_out: Option<String>,
     /// Whether the store should have a version of it, and cannot give that.
     pub is_lost: bool,
+    /// Whether it shows an edit that another made between two calls, since that cannot be taken out.
+    pub has_others_edit: bool,
     /// With secrets masked. Empty where there is nothing to show.
     #[serde(serialize_with = "as_text")]
     pub patch: Vec<u8>,
@@ -75,8 +76,11 @@ impl Diff {
         let changes = self.history.changes.values().filter(is_asked).collect();
         groups(changes, self.request.within.as_deref()).into_iter().flat_map(move |group| {
             let mut versions = Versions::new(&self.machine.store);
-            let pairs = pairs(&mut versions, joined(&group)).into_iter();
-            pairs.filter_map(move |pair| self.file(&versions, pair, masker, with_binary))
+            let (pairs, has_others_edit) = pairs(&mut versions, &joined(&group));
+            let files = pairs
+                .into_iter()
+                .filter_map(move |pair| self.file(&versions, pair, masker, with_binary));
+            files.map(move |file| FileDiff { has_others_edit, ..file })
         })
     }
 
@@ -106,6 +110,7 @@ impl Diff {
             is_binary: false,
             left_out: None,
             is_lost: false,
+            has_others_edit: false,
             patch: Vec::new(),
         };
         if let Some(why) = old.1.left_out().or(new.1.left_out()) {
@@ -134,28 +139,35 @@ impl Diff {
     }
 }
 
-/// One for each path, or else for each change, where a person's edit between two cannot be taken out.
-fn pairs(versions: &mut Versions<'_>, mut changes: Vec<Change>) -> Vec<Pair> {
-    changes.iter_mut().for_each(|change| change.is_moved_in = false);
-    let of_path =
-        |path: &Path, old, new| Pair { old: (path.to_owned(), old), new: (path.to_owned(), new) };
-    let last: States = changes
-        .iter()
-        .map(|change| (change.path.0.clone(), change.after))
-        .collect::<BTreeMap<_, _>>();
-    let Ok(first) = versions.rewind(&changes, last.clone(), false) else {
-        return changes
-            .iter()
-            .map(|change| of_path(&change.path, change.before, change.after))
-            .collect();
+/// One for each path, from its state before the first change. Also says whether they have a person's
+/// edit, which came between two changes and cannot be taken out.
+fn pairs(versions: &mut Versions<'_>, changes: &[Change]) -> (Vec<Pair>, bool) {
+    let first: States =
+        changes.iter().rev().map(|change| (change.path.0.clone(), change.before)).collect();
+    // To rewind the opposite changes, in the opposite order, is to make these.
+    let opposite = |change: &Change| Change {
+        number: !change.number,
+        before: change.after,
+        after: change.before,
+        other_half: change.other_half.map(|number| !number),
+        is_moved_in: false,
+        ..change.clone()
     };
-    let pairs = last.iter().map(|(path, new)| of_path(path, first[path], *new));
+    let made =
+        versions.rewind(&Vec::from_iter(changes.iter().rev().map(opposite)), first.clone(), false);
+    let has_others_edit = made.is_err();
+    let last = made.unwrap_or_else(|_| {
+        changes.iter().map(|change| (change.path.0.clone(), change.after)).collect()
+    });
+    let pairs = last
+        .into_iter()
+        .map(|(path, new)| Pair { old: (path.clone(), first[&path]), new: (path, new) });
     let pairs: Vec<Pair> = pairs.filter(|pair| pair.old != pair.new).collect();
     match &pairs[..] {
         [gone, made] | [made, gone] if gone.new.1.is_absent() && made.old.1.is_absent() => {
-            vec![Pair { old: gone.old.clone(), new: made.new.clone() }]
+            (vec![Pair { old: gone.old.clone(), new: made.new.clone() }], has_others_edit)
         }
-        _ => pairs,
+        _ => (pairs, has_others_edit),
     }
 }
 

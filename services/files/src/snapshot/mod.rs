@@ -222,6 +222,7 @@ impl Store {
         let (differences, watchers): (Vec<_>, Vec<BTreeSet<usize>>) = found.into_values().unzip();
         let changes = numbering::changes(&differences, self.take_numbers(differences.len())?);
         for (change, watchers) in changes.into_iter().zip(watchers) {
+            let Some(change) = change else { continue };
             let is_edited = editor.is_some_and(|editor| watchers.contains(&editor));
             for at in watchers {
                 if !is_edited || !open[at].is_whole_workspace {

@@ -108,8 +108,9 @@ impl Store {
         let gap = [LeftOut::Home, LeftOut::OutOfTime]
             .into_iter()
             .find(|why| omitted.left_out.contains_key(why));
-        // After a snapshot that ran out of time, they spare the next one work.
-        for folder in scan.unvisited.into_inner().into_keys().filter(|_| gap.is_none()) {
+        // The folders that it could not reach may still be there.
+        let has_seen_all = gap.is_none() && !omitted.left_out.contains_key(&LeftOut::Unreadable);
+        for folder in scan.unvisited.into_inner().into_keys().filter(|_| has_seen_all) {
             self.execute("DELETE FROM folders WHERE folder = ?", [folder])?;
         }
         self.save_tree(
@@ -152,6 +153,12 @@ impl Scan<'_> {
     ) -> Result<Entry, Error> {
         let stamp = Stamp::of(found);
         let entry = match self.reason_to_leave_out(path, found, &last, place) {
+            // The call that has made git ignore a folder may have changed what is in it too.
+            Some(LeftOut::Ignored)
+                if last.state.is_folder() && !last.is_fresh && found.is_dir() =>
+            {
+                Entry { is_fresh: true, ..self.folder(path, found, last, place)? }
+            }
             Some(why) => self.leave_out(path, stamp, why),
             None if found.is_dir() => self.folder(path, found, last, place)?,
             None => self.file(path, found, last)?,
@@ -171,7 +178,7 @@ impl Scan<'_> {
     ) -> Option<LeftOut> {
         let is_ignored = |rules: &Rules<'_>| match last.state {
             State::Folder { .. } | State::LeftOut { why: LeftOut::Ignored, .. }
-                if place.has_same_rules && last.stamp == Stamp::of(found) =>
+                if place.has_same_rules && !last.is_fresh && last.stamp == Stamp::of(found) =>
             {
                 last.state.left_out().is_some()
             }
@@ -218,7 +225,17 @@ impl Scan<'_> {
             let bytes = match state::read(path, found) {
                 Ok(bytes) => bytes,
                 Err(error) if is_gone(&error) => return Ok(Entry::default()),
-                Err(_) => return Ok(self.leave_out(path, stamp, LeftOut::Unreadable)),
+                Err(_) => {
+                    let unread = self.leave_out(path, stamp, LeftOut::Unreadable);
+                    let kept =
+                        last.state.blob().filter(|_| stamp.differs_only_in_mode(&last.stamp));
+                    return Ok(kept.map_or(unread, |blob| Entry {
+                        state: state::holding(found, blob),
+                        stamp,
+                        is_fresh: true,
+                        ..last
+                    }));
+                }
             };
             let blob = self.store.name_of(&bytes);
             let is_new = !self.store.has(blob)?;
@@ -277,7 +294,14 @@ impl Scan<'_> {
         let children = match unsettled.map_or_else(|| folder::read(path), Ok) {
             Ok(children) if place.depth < MAX_DEPTH => children,
             Err(error) if is_gone(&error) => return Ok(Entry::default()),
-            _ => return Ok(self.leave_out(path, stamp, LeftOut::Unreadable)),
+            _ => {
+                let unread = self.leave_out(path, stamp, LeftOut::Unreadable);
+                // Its own mode has locked it, so it stays as it is listed until that changes.
+                let is_locked = past == Past::Listed
+                    && stamp.permissions() & 0o500 != 0o500
+                    && stamp.identity == last.stamp.identity;
+                return Ok(if is_locked { entry } else { unread });
+            }
         };
         let was_listed = listed.is_some();
         let mut listed = listed.unwrap_or_default();

@@ -20,7 +20,7 @@ pub(crate) struct Root {
 pub(super) struct Entry {
     pub(super) state: State,
     pub(super) stamp: Stamp,
-    /// Whether its bytes may have changed again under the same stamp.
+    /// Whether its bytes may have changed again under the same stamp. Of a folder: whether git has just come to ignore it.
     pub(super) is_fresh: bool,
     /// Whether the store lacks its bytes, since it was full or has erased them.
     pub(super) is_unstored: bool,

@@ -35,6 +35,10 @@ impl Store {
             _ if found.len() > self.limits.max_file_bytes() => stamp.left_out(LeftOut::TooLarge),
             _ => match state::read(path, &found) {
                 Ok(bytes) => state::holding(&found, self.name_of(&bytes)),
+                // Its owner can have neither read nor written it since it got that mode.
+                Err(_) if matches!(expected, State::File { mode, .. } if mode == stamp.permissions() && mode & 0o600 == 0) => {
+                    expected
+                }
                 Err(_) => stamp.left_out(LeftOut::Unreadable),
             },
         }

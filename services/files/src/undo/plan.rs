@@ -10,11 +10,11 @@ use deedlog_events::undo::{Obstacle, StepStatus, Verdict};
 
 use super::Request;
 use super::disk::obstruction;
-use crate::Error;
 use crate::change::Change;
 use crate::history::{History, Listed, groups};
 use crate::rewind::{OWNER_ALL, States, Stuck, Versions, joined};
 use crate::state::State;
+use crate::{Error, Store};
 
 pub(super) struct Plan {
     /// By path, so a folder comes before what is in it.
@@ -75,18 +75,19 @@ impl Plan {
         let taken_back =
             taken_back(made().map(|listed| (listed.change.number, &listed.change.reverts[..])));
         let by = if request.redo { MadeBy::Undo } else { MadeBy::Call };
-        let standing = made().filter(|listed| {
-            listed.by == by
-                && !taken_back.contains(&listed.change.number)
-                && listed.calls.iter().any(|call| request.calls.contains(call))
-        });
+        let standing: Vec<&Listed> =
+            made().filter(|it| it.by == by && !taken_back.contains(&it.change.number)).collect();
+        let asked = standing
+            .iter()
+            .copied()
+            .filter(|it| it.calls.iter().any(|call| request.calls.contains(call)));
         let mut actions = Vec::new();
-        for (number, group) in
-            groups(standing.collect(), request.within.as_deref()).iter().enumerate()
+        for (number, group) in groups(asked.collect(), request.within.as_deref()).iter().enumerate()
         {
             actions.extend(of_group(versions, group, number, request, &unfinished));
         }
         actions.sort_by(|one, other| one.path.cmp(&other.path));
+        check_moved_on(&mut actions, &standing);
         pair_renames(&mut actions);
         check_each(versions, &mut actions);
         check_folders(&mut actions);
@@ -137,7 +138,10 @@ fn of_group(
     for listed in group {
         by_path.entry(&listed.change.path).or_default().push(listed);
     }
-    let changes = joined(group);
+    let mut changes = joined(group);
+    if let [.., last] = &mut changes[..] {
+        take_in_grown(versions.store, last);
+    }
     let last_of: HashMap<&Path, State> =
         changes.iter().map(|change| (&*change.path, change.after)).collect();
     let mut actions = Vec::new();
@@ -189,6 +193,37 @@ fn of_group(
             changes.iter().all(|change| change.before.blob() != action.target.blob());
     }
     actions
+}
+
+/// An ignored file that was small, and so was kept, can be restored once what it has become is saved.
+fn take_in_grown(store: &Store, change: &mut Change) {
+    if matches!(change.before, State::File { .. })
+        && change.after.left_out() == Some(LeftOut::Ignored)
+    {
+        let is_as_left = store.look_at(&change.path, change.after) == change.after;
+        change.after =
+            if is_as_left { store.look_at(&change.path, State::Absent) } else { State::Absent };
+    }
+}
+
+/// What the calls made is not gone where a call that stands has only moved it.
+fn check_moved_on(actions: &mut [Action], standing: &[&Listed]) {
+    let moves = standing
+        .iter()
+        .filter(|Listed { change, .. }| change.other_half.is_some() && change.after.is_absent());
+    let last_moves: HashMap<&Path, u64> =
+        moves.map(|listed| (&*listed.change.path, listed.change.number)).collect();
+    for action in actions
+        .iter_mut()
+        .filter(|action| !action.is_unchanged && !action.acts() && action.current.is_absent())
+    {
+        if last_moves.get(&*action.path) > action.reverts.last() && action.is(StepStatus::Ready) {
+            action.verdict = Verdict::blocked(
+                Obstacle::ChangedSince,
+                "a later call has moved it; undo that one first",
+            );
+        }
+    }
 }
 
 pub(super) fn verdict_of(stuck: Stuck) -> Verdict {

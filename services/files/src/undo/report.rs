@@ -1,6 +1,7 @@
 //! What was found of the files, put into the plan that the node made from the record.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use deedlog_client::proto::{UndoFile, UndoPlan, UndoStep};
 use deedlog_events::Id;
@@ -49,8 +50,11 @@ impl Report {
         let mut listed: Vec<&Action> =
             plan.actions.iter().filter(|action| !action.is_unchanged).collect();
         listed.sort_by_key(|action| (!is_left(action), !action.is(StepStatus::Skipped)));
-        let files =
-            listed.iter().take(MAX_FILES).map(|action| file(action, &plan.actions)).collect();
+        let files = listed
+            .iter()
+            .take(MAX_FILES)
+            .map(|action| file(action, &plan.actions, &plan.base))
+            .collect();
         Self { store: Some(store), files, total_files: listed.len() as u64, calls }
     }
 
@@ -116,10 +120,11 @@ fn is_left(action: &Action) -> bool {
     action.is(StepStatus::Blocked) || action.is(StepStatus::Failed)
 }
 
-fn file(action: &Action, actions: &[Action]) -> UndoFile {
+fn file(action: &Action, actions: &[Action], base: &Path) -> UndoFile {
     let other = action
         .other_half
-        .map(|at| shown(actions[at].path.file_name().unwrap_or_default().as_ref()));
+        .map(|at| &actions[at].path)
+        .map(|path| shown(path.strip_prefix(base).unwrap_or(path)));
     let message = match (action.current, action.target, other) {
         _ if is_left(action) || action.is(StepStatus::Skipped) => action.verdict.message.clone(),
         _ if !action.acts() => "it is already as it should be".into(),

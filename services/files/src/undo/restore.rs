@@ -12,8 +12,8 @@ use std::path::Path;
 
 use deedlog_events::undo::{Obstacle, StepStatus, Verdict};
 use rustix::fs::{
-    AtFlags, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, symlinkat,
-    unlinkat,
+    AtFlags, Mode, OFlags, RenameFlags, chmodat, fstat, mkdirat, openat, renameat, renameat_with,
+    symlinkat, unlinkat,
 };
 use rustix::io::Errno;
 
@@ -34,6 +34,16 @@ struct Place<'a> {
     path: &'a Path,
     folder: OwnedFd,
     name: &'a OsStr,
+    /// The mode of a read-only folder, which gets it back once the work is done.
+    locked_mode: Option<Mode>,
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        if let Some(mode) = self.locked_mode {
+            let _ = chmodat(&self.folder, ".", mode, AtFlags::empty());
+        }
+    }
 }
 
 struct Stop(Verdict);
@@ -182,7 +192,10 @@ impl<'a> Place<'a> {
                 opened => opened?,
             };
         }
-        Ok(Self { path, folder, name })
+        let mode = Mode::from_raw_mode(fstat(&folder)?.st_mode);
+        let is_unlocked = !mode.contains(Mode::WUSR)
+            && chmodat(&folder, ".", mode | Mode::WUSR, AtFlags::empty()).is_ok();
+        Ok(Self { path, folder, name, locked_mode: is_unlocked.then_some(mode) })
     }
 
     /// Makes `target` under another name in this folder.
@@ -200,7 +213,12 @@ impl<'a> Place<'a> {
             State::Link { blob } => Ok(symlinkat(bytes_of(store, blob)?, &self.folder, staged)?),
             State::Folder { mode } => {
                 mkdirat(&self.folder, staged, Mode::RWXU)?;
-                let folder = self.opened(staged.as_ref())?;
+                let folder = File::from(openat(
+                    &self.folder,
+                    staged,
+                    OFlags::RDONLY | NO_LINK,
+                    Mode::empty(),
+                )?);
                 self.keep_owner(&folder);
                 Ok(folder.set_permissions(PermissionsExt::from_mode(mode | OWNER_ALL))?)
             }
@@ -208,9 +226,9 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// That of the file that it replaces. Only root can give a file away, and else it is the user's own.
+    /// That of the file that it replaces, or else of its folder. Only root can give a file away, and else it is the user's own.
     fn keep_owner(&self, new: &File) {
-        if let Ok(old) = fs::symlink_metadata(self.path) {
+        if let Some(old) = self.path.ancestors().find_map(|path| fs::symlink_metadata(path).ok()) {
             let _ = std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid()));
         }
     }
@@ -237,10 +255,15 @@ impl<'a> Place<'a> {
     }
 
     fn set_mode(&self, mode: u32) -> Result<(), Stop> {
-        Ok(self.opened(self.name)?.set_permissions(PermissionsExt::from_mode(mode))?)
-    }
-
-    fn opened(&self, name: &OsStr) -> Result<File, Stop> {
-        Ok(openat(&self.folder, name, OFlags::RDONLY | NO_LINK, Mode::empty())?.into())
+        match openat(&self.folder, self.name, OFlags::RDONLY | NO_LINK, Mode::empty()) {
+            // A link would have given another error.
+            Err(Errno::ACCESS) => Ok(chmodat(
+                &self.folder,
+                self.name,
+                Mode::from_raw_mode(mode as _),
+                AtFlags::empty(),
+            )?),
+            opened => Ok(File::from(opened?).set_permissions(PermissionsExt::from_mode(mode))?),
+        }
     }
 }
