@@ -53,7 +53,9 @@ export function UndoPlan({ run }: { run: Run }) {
     <Card title="Undo plan" aside={buttons}>
       {asking && (
         <Ask verb="Apply the undo" danger work={apply} onClose={() => setAsking(false)}>
-          <p>This restores files, calls real tools and changes memory. What someone has changed since stays.</p>
+          <p>
+            This restores files, calls real tools and changes memory. What someone has changed since stays.
+          </p>
         </Ask>
       )}
       <Await loaded={plan}>
