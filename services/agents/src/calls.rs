@@ -31,11 +31,12 @@ impl Agents {
     ) -> Result<HookResponse, Error> {
         let _pairing = self.lock(&call.key).await;
         let Alike { attempts, next_id } = session.alike(&call.key)?;
-        let may_change =
-            session.gateway.class_of(&call.tool) != Class::Read && !call.tool.is_for_gateway();
-        let may_run = |id: &str| HookResponse {
-            changing_call_id: may_change.then(|| id.to_owned()),
-            ..HookResponse::default()
+        let may_run = |id: &str, class: Option<Class>| {
+            let may_change = class != Some(Class::Read) && !call.tool.is_for_gateway();
+            HookResponse {
+                changing_call_id: may_change.then(|| id.to_owned()),
+                ..HookResponse::default()
+            }
         };
         let mut standing = Standing::New;
         // A client may run two hooks for one call. It may also use an id again, for another call.
@@ -46,7 +47,7 @@ impl Agents {
                 Status::Running
                     if is_same || is_released && !last.row.id.starts_with(&call.key) =>
                 {
-                    return Ok(may_run(&last.row.id));
+                    return Ok(may_run(&last.row.id, last.row.class));
                 }
                 Status::Held | Status::Blocked if is_same => {
                     standing = Standing::Refused(last.id()?)
@@ -57,13 +58,15 @@ impl Agents {
         let hooked = hooked(session, &call, next_id, require_for, standing)?;
         Ok(
             match session.gateway.decide_hooked(&session.caller(), hooked).await.map_err(failed)? {
-                HookVerdict::Allowed(id) => {
+                HookVerdict::Allowed { id, class } => {
                     self.claimable.offer(session, id.clone(), &call);
-                    may_run(id.as_str())
+                    may_run(id.as_str(), Some(class))
                 }
-                HookVerdict::Ask { id, question } => {
-                    HookResponse { refusal: Some(question), ask_user: true, ..may_run(&id) }
-                }
+                HookVerdict::Ask { id, class, question } => HookResponse {
+                    refusal: Some(question),
+                    ask_user: true,
+                    ..may_run(&id, Some(class))
+                },
                 HookVerdict::Refused(why) => HookResponse {
                     refusal: Some(format!("deedlog: {why}")),
                     ..HookResponse::default()
@@ -146,7 +149,7 @@ impl Session {
         }
         let hooked = hooked(self, call, asked.id()?, require_for.to_vec(), Standing::HasRun)?;
         Ok(match self.gateway.decide_hooked(&self.caller(), hooked).await {
-            Ok(HookVerdict::Allowed(id)) => Some(id),
+            Ok(HookVerdict::Allowed { id, .. }) => Some(id),
             _ => None,
         })
     }

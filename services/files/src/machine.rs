@@ -87,15 +87,21 @@ impl Machine {
         Ok(())
     }
 
-    /// Notes the state after the calls that have ended. Their lists wait for [`Self::send`].
+    /// Notes the state after the calls that have ended. Their lists wait for [`Self::catch_up`].
     pub async fn end(&self, run: &str, ending: Ending) -> Result<(), Error> {
         let deadline = Instant::now() + self.store.limits.max_time();
         let run = run.to_owned();
         self.with_store(move |store| store.end(&run, &ending, deadline)).await
     }
 
+    /// Records the run's lists that wait, and carries out the erasures that do, even where the first fails.
+    pub async fn catch_up(&self, run: &str) -> Result<(), Error> {
+        let sent = self.send(run).await;
+        sent.and(self.follow_erasures().await)
+    }
+
     /// Records the lists that wait. That of a held call is kept only once the node knows that the call has run.
-    pub async fn send(&self, run: &str) -> Result<(), Error> {
+    async fn send(&self, run: &str) -> Result<(), Error> {
         let run = run.to_owned();
         let unsent = self.with_store(move |store| store.unsent(&run)).await?;
         if unsent.is_empty() {

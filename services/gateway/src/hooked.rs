@@ -57,10 +57,14 @@ pub enum Standing {
 
 pub enum HookVerdict {
     /// With the id of its row, which is the held call's where it repeats one.
-    Allowed(Id),
+    Allowed {
+        id: Id,
+        class: Class,
+    },
     /// Held, and the client may put this to its user.
     Ask {
         id: String,
+        class: Class,
         question: String,
     },
     Refused(String),
@@ -167,6 +171,7 @@ impl Gateway {
             "deedlog holds this {} call of '{}' until you allow it.",
             tool.class, tool.full_name
         );
+        let class = tool.class;
         let may_ask = call.client_asks() && self.may_ask_user(caller);
         let held_as = match &call.standing {
             Standing::Refused(first) => vec![first.to_string(), call.id.to_string()],
@@ -178,12 +183,13 @@ impl Gateway {
         let message =
             result["structuredContent"]["message"].as_str().unwrap_or_default().to_owned();
         match (noted("code"), noted("call_id").and_then(|id| id.parse().ok())) {
-            (None, Some(id)) => Ok(HookVerdict::Allowed(id)),
+            (None, Some(id)) => Ok(HookVerdict::Allowed { id, class }),
             (Some("overloaded"), _) => Err(Error::new(Code::Unavailable, message)),
             (_, None) => Err(Error::new(Code::Internal, message)),
             _ if may_ask && held_as.iter().any(|id| noted("approval_id") == Some(id)) => {
                 Ok(HookVerdict::Ask {
                     id: noted("approval_id").unwrap_or_default().to_owned(),
+                    class,
                     question,
                 })
             }

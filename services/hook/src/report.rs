@@ -70,7 +70,7 @@ pub(crate) async fn report(
         data: places.data_dir(),
         limits: config.snapshots,
         run,
-        workspace: workspace::of(&began_in),
+        folder: &began_in,
         watchdog,
     };
     let placed = |call: Call| {

@@ -1,7 +1,7 @@
 //! A hook's snapshots. None of their failures stops a call: its plan then says that it has none.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use deedlog_config::Snapshots as Limits;
@@ -11,6 +11,7 @@ use deedlog_policy::client_tools;
 
 use crate::call::Call;
 use crate::run::Watchdog;
+use crate::workspace;
 
 /// Beyond the time for a snapshot: to sync it, and to record its list.
 const MARGIN: Duration = Duration::from_secs(3);
@@ -20,7 +21,8 @@ pub(crate) struct Snapshots<'a> {
     pub(crate) data: Option<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) run: String,
-    pub(crate) workspace: PathBuf,
+    /// Where the conversation began.
+    pub(crate) folder: &'a Path,
     pub(crate) watchdog: &'a Watchdog,
 }
 
@@ -41,7 +43,7 @@ impl Snapshots<'_> {
                 .as_ref()
                 .map(|subagent| subagent.id.clone())
                 .unwrap_or_default(),
-            workspace: self.workspace.clone(),
+            workspace: workspace::of(self.folder),
             is_whole_workspace: !is_own || !client_tools::is_editor(&call.tool) || paths.is_empty(),
             paths,
         })
@@ -72,8 +74,7 @@ impl Snapshots<'_> {
 
     /// Records the lists that wait, and carries out the erasures that do.
     pub(crate) async fn catch_up(&self, machine: &Machine) {
-        self.in_time(machine.send(&self.run)).await;
-        self.in_time(machine.follow_erasures()).await;
+        self.in_time(machine.catch_up(&self.run)).await;
     }
 
     async fn in_time(&self, work: impl Future<Output = Result<(), Error>>) {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use deedlog_events::call::{Class, ClassSource};
 use serde_json::Value;
 
-use crate::shell;
+use crate::shell::{self, is_in};
 
 const SHELLS: &str = "Bash bash Shell run_shell_command Monitor";
 /// They read, or change nothing but the conversation. A subagent's calls are decided one by one.
@@ -53,28 +53,27 @@ const REMARKS: [&str; 8] = [
 
 /// None for a tool that is not known.
 pub fn class(tool: &str, arguments: &Value) -> Option<(Class, ClassSource)> {
-    let is_in = |list: &str| list.split(' ').any(|listed| listed == tool);
-    if is_in(SHELLS) {
+    if is_in(SHELLS, tool) {
         let class = arguments["command"].as_str().map_or(Class::Destructive, shell::class);
         return Some((class, ClassSource::Command));
     }
     let deletes = patch_lines(tool, arguments).any(|line| line.starts_with("*** Delete File:"));
     let classes = [
-        (Class::Destructive, deletes || is_in(DESTROYERS)),
-        (Class::Write, is_in(WRITERS)),
-        (Class::Read, is_in(READERS)),
+        (Class::Destructive, deletes || is_in(DESTROYERS, tool)),
+        (Class::Write, is_in(WRITERS, tool)),
+        (Class::Read, is_in(READERS, tool)),
     ];
     classes.into_iter().find(|(_, applies)| *applies).map(|(class, _)| (class, ClassSource::Client))
 }
 
 /// Whether a call changes only the files that [`paths`] gives.
 pub fn is_editor(tool: &str) -> bool {
-    EDITORS.split(' ').any(|listed| listed == tool)
+    is_in(EDITORS, tool)
 }
 
 /// The line that a call gives to a shell.
 pub fn shell_line<'a>(tool: &str, arguments: &'a Value) -> Option<&'a str> {
-    arguments["command"].as_str().filter(|_| SHELLS.split(' ').any(|listed| listed == tool))
+    arguments["command"].as_str().filter(|_| is_in(SHELLS, tool))
 }
 
 /// The files that a call names, each absolute where `folder` is.

@@ -66,7 +66,7 @@ pub(super) async fn caught_up_store(
         };
     if let Some(machine) = &machine {
         let run = request.run_id.split('@').next().unwrap_or_default();
-        if let Err(error) = machine.send(run).await.and(machine.follow_erasures().await) {
+        if let Err(error) = machine.catch_up(run).await {
             output::note(format!("warning: the store of files is behind the ledger: {error}"));
         }
     }

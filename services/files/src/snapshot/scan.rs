@@ -137,7 +137,7 @@ impl Scan<'_> {
             }
             Ok(found) => self.visit(path, &found, last, place),
             Err(error) if is_gone(&error) => {
-                self.compare(path, last, Entry::default(), false, past);
+                self.note_gone(path, last, past);
                 Ok(Entry::default())
             }
             Err(_) => Ok(self.leave_out(path, Stamp::default(), LeftOut::Unreadable)),
@@ -331,13 +331,7 @@ impl Scan<'_> {
             let earlier = std::mem::replace(&mut listed.entries, entries);
             is_same &= earlier == listed.entries;
             for (name, last) in earlier.iter().filter(|(name, _)| listed.get(name).is_none()) {
-                self.compare(
-                    &path.join(OsStr::from_bytes(name)),
-                    *last,
-                    Entry::default(),
-                    false,
-                    past,
-                );
+                self.note_gone(&path.join(OsStr::from_bytes(name)), *last, past);
             }
         }
         if !is_same {
@@ -364,15 +358,13 @@ impl Scan<'_> {
         if before.state.is_folder() && !is_still_there {
             let sealed = self.unvisited.lock().get(&self.name_of(path)).cloned();
             for (name, last) in self.unsealed(sealed).unwrap_or_default().entries {
-                self.compare(
-                    &path.join(OsStr::from_bytes(&name)),
-                    last,
-                    Entry::default(),
-                    false,
-                    past,
-                );
+                self.note_gone(&path.join(OsStr::from_bytes(&name)), last, past);
             }
         }
+    }
+
+    fn note_gone(&self, path: &Path, last: Entry, past: Past) {
+        self.compare(path, last, Entry::default(), false, past);
     }
 
     fn name_of(&self, folder: &Path) -> i64 {

@@ -14,10 +14,10 @@ use std::path::PathBuf;
 use deedlog_client::proto::{NewFileList, RecordFilesRequest, RestoredList, UndoPlan};
 use deedlog_events::files::MadeBy;
 use deedlog_events::run::RunName;
-use deedlog_events::undo::{StepStatus, Verdict};
+use deedlog_events::undo::StepStatus;
 
 use self::plan::{Action, Plan};
-pub use self::report::Report;
+pub use self::report::{Report, leave_alone};
 use crate::change::{Change, ExactPath, Heading};
 use crate::machine::MAX_LISTS;
 use crate::rewind::Versions;
@@ -73,13 +73,8 @@ impl Machine {
         let (mut plan, lists) =
             self.with_store(move |store| store.prepare(history, &asked)).await?;
 
-        let unwanted = self.record(lists.iter().map(|(list, _)| list.clone()).collect()).await?;
-        for (_, actions) in lists.iter().filter(|(list, _)| unwanted.contains(&list.id)) {
-            for &at in actions {
-                plan.actions[at].verdict =
-                    Verdict::new(StepStatus::Failed, "the ledger did not take the record of it");
-            }
-        }
+        // The node takes each list of an undo, or else fails the request.
+        self.record(lists.iter().map(|(list, _)| list.clone()).collect()).await?;
         self.confirm(std::mem::take(&mut plan.interrupted)).await?;
         let plan = self.with_store(move |store| {
             restore::carry_out(store, &mut plan.actions, progress);
@@ -98,14 +93,7 @@ impl Machine {
                 failed: failed.map(|action| action.number).collect(),
             }
         };
-        self.confirm(
-            lists
-                .into_iter()
-                .filter(|(list, _)| !unwanted.contains(&list.id))
-                .map(restored)
-                .collect(),
-        )
-        .await?;
+        self.confirm(lists.into_iter().map(restored).collect()).await?;
         Ok(Report::new(self.store.id(), plan, &request))
     }
 

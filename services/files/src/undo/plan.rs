@@ -179,6 +179,7 @@ fn of_group(
         }
         targets => targets.map_err(verdict_of),
     };
+    let earlier: HashSet<_> = changes.iter().map(|change| change.before.blob()).collect();
     for action in &mut actions {
         let begun = unfinished.get(&action.reverts[..]).filter(|begun| {
             let changes_type = begun.before.is_folder() != begun.after.is_folder();
@@ -189,8 +190,7 @@ fn of_group(
             (None, Ok(targets)) => action.target = targets[&action.path],
             (None, Err(verdict)) => action.verdict = verdict.clone(),
         }
-        action.is_merged =
-            changes.iter().all(|change| change.before.blob() != action.target.blob());
+        action.is_merged = !earlier.contains(&action.target.blob());
     }
     actions
 }

@@ -64,7 +64,7 @@ impl Report {
             match self.calls.get(&step.id) {
                 Some(found) => found.add_to(step),
                 None if is_elsewhere && step.status == StepStatus::Ready.as_str() => {
-                    leave(step, &Obstacle::OtherMachine.into())
+                    leave_alone(step, &Obstacle::OtherMachine.into())
                 }
                 None => {}
             }
@@ -95,7 +95,7 @@ impl OfCall {
 
     fn add_to(&self, step: &mut UndoStep) {
         if let Some((verdict, count)) = &self.left {
-            leave(step, verdict);
+            leave_alone(step, verdict);
             step.message +=
                 &if *count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
         } else if let Some(status) = self.progress {
@@ -108,7 +108,8 @@ impl OfCall {
     }
 }
 
-fn leave(step: &mut UndoStep, verdict: &Verdict) {
+/// Marks a step whose files are not restored.
+pub fn leave_alone(step: &mut UndoStep, verdict: &Verdict) {
     step.status = verdict.status.to_string();
     step.reason = verdict.obstacle.map(|obstacle| obstacle.to_string());
     step.message = verdict.message.clone();

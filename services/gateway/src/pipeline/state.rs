@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
-use crate::catalog::Target;
+use crate::catalog::{Target, Tool};
 use crate::link::ClientLink;
 use crate::message::JsonObject;
 use crate::request::Request;
@@ -34,7 +34,13 @@ pub(super) struct RecipeTarget<'a> {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Resource(String);
 
-impl RecipeTarget<'_> {
+impl<'a> RecipeTarget<'a> {
+    pub(super) fn of_call(caller: &'a Caller, tool: &'a Tool, request: &Request) -> Self {
+        let project = request.project.valid();
+        let organization = request.organization.valid();
+        Self { caller, server: &tool.server, project, organization }
+    }
+
     pub(super) fn resource(&self, read: &Invocation) -> Resource {
         let scope = (self.server, &self.project, &self.organization);
         Resource(json!([scope, read.tool, read.arguments]).to_string())

@@ -84,6 +84,6 @@ fn steers(assignment: &str) -> bool {
 }
 
 /// Whether `word` is in a list of words with spaces between them.
-fn is_in(list: &str, word: &str) -> bool {
+pub(crate) fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }

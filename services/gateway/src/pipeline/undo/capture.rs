@@ -45,9 +45,7 @@ impl Gateway {
     ) -> Option<Capture<'a>> {
         let is_wanted = tool.class != Class::Read && request.undoes.is_none();
         let recipe = tool.config.recipe.as_ref().filter(|_| is_wanted)?;
-        let project = request.project.valid();
-        let organization = request.organization.valid();
-        let target = RecipeTarget { caller, server: &tool.server, project, organization };
+        let target = RecipeTarget::of_call(caller, tool, request);
         let known = document(request.arguments.clone(), None, None);
         // A check that draws on the result can be read only afterwards.
         let checks: Vec<_> = recipe.checks.iter().map(|read| read.fill(&known).ok()).collect();

@@ -6,7 +6,7 @@ use deedlog_client::Error;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_config::Launch;
 use deedlog_events::call::Class;
-use deedlog_events::undo::{Invocation, Obstacle, StepStatus};
+use deedlog_events::undo::{Invocation, Obstacle, Verdict};
 use deedlog_files::undo::{self, Report};
 use deedlog_files::{Ending, Machine, Watched, real_path};
 use deedlog_policy::access::{Action, allows, sees_server};
@@ -33,8 +33,7 @@ impl WatchedCall {
         let Self { machine, call, run } = self;
         let ended = async {
             machine.end(&run, Ending::Call { likeness: call, has_run: true }).await?;
-            machine.send(&run).await?;
-            machine.follow_erasures().await
+            machine.catch_up(&run).await
         };
         if let Err(error) = ended.await {
             tracing::warn!(%error, "the snapshot after a call failed");
@@ -100,12 +99,7 @@ impl Gateway {
         tool: &Tool,
         request: &Request,
     ) -> Option<Vec<PathBuf>> {
-        let target = RecipeTarget {
-            caller,
-            server: &tool.server,
-            project: request.project.valid(),
-            organization: request.organization.valid(),
-        };
+        let target = RecipeTarget::of_call(caller, tool, request);
         let read = Invocation {
             tool: "list_allowed_directories".into(),
             arguments: Default::default(),
@@ -135,12 +129,9 @@ impl Gateway {
         {
             step.store = None;
             if step.undoable {
-                step.undoable = false;
-                step.status = StepStatus::Blocked.to_string();
-                step.reason = Some(Obstacle::NotPermitted.to_string());
-                step.message =
-                    "this caller could not make such a call unasked, so only an admin undoes it"
-                        .into();
+                let why =
+                    "this caller could not make such a call unasked, so only an admin undoes it";
+                undo::leave_alone(step, &Verdict::blocked(Obstacle::NotPermitted, why));
             }
         }
         let within = (!request.file.is_empty()).then(|| real_path(request.file.as_ref()));
