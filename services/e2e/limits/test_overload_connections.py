@@ -1,10 +1,12 @@
 """Connections are capped and time out, and a node with 1,024 files serves on beside a crowd of them."""
 
+import http.client
 import re
 import resource
 import ssl
 import subprocess
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -138,3 +140,27 @@ def test_a_node_raises_its_soft_limit_on_files(deedlog):
     deedlog.command = ["prlimit", "--nofile=256:2048", BINARY]
     limits = Path(f"/proc/{deedlog.serve()[0].pid}/limits").read_text()
     assert re.search(r"Max open files +2048 +2048", limits)
+
+
+def test_an_answer_says_so_if_its_connection_is_closed_after_it(deedlog):
+    _, url = deedlog.serve()
+    key = deedlog.key("writer", "admin")
+    body = b'{"events": [{"kind": "custom.note"}]}'
+
+    def begin(path, key):
+        connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        connection.putrequest("POST", path)
+        connection.putheader("X-API-Key", key)
+        connection.putheader("Content-Type", "application/json")
+        connection.putheader("Content-Length", len(body))
+        connection.endheaders()
+        return connection
+
+    for path, status in [("/mcp", 401), ("/api/v1/entries", 401), ("/healthz", 405)]:
+        refusal = begin(path, "no key").getresponse()
+        assert (refusal.status, refusal.will_close) == (status, True), path
+
+    connection = begin("/api/v1/entries", key)
+    connection.send(body)
+    answer = connection.getresponse()
+    assert (answer.status, answer.will_close) == (200, False)

@@ -4,6 +4,7 @@
 mod connection;
 mod file_limit;
 mod pool;
+mod unread;
 
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use axum::middleware::from_fn;
 use axum::serve::Listener;
 use axum_server::accept::Accept;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
@@ -46,6 +48,7 @@ pub async fn serve_port(
     routes: Router,
     closing: CancellationToken,
 ) {
+    let routes = routes.layer(from_fn(unread::announce_closing));
     let mut server = Server::new(routes, closing);
     server.http.http2().keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_TIMEOUT);
     let server = Arc::new(server);

@@ -87,19 +87,19 @@ elsewhere(
 
 @keeps("a gateway's open calls")
 def _(node, count):
-    node = node.another({"fx": sized_server()}, surface="direct")
+    node = node.another({"fx": sized_server() | {"timeout": 3_600_000}}, surface="direct")
     client = Stdio(node)
     client.call("fx__read")
-    for _ in range(count):
-        client.begin("tools/call", name="fx__hang", arguments={})
-    while "id" not in (first := client.receive()):
-        pass
-    assert first["result"]["structuredContent"]["code"] == "overloaded"
 
     def running():
         return node.json("activity", "summary", "--status", "running")["total"]
 
-    eventually(lambda: running() >= count - 1, seconds=200)
+    # In waves: a call that waits too long for the ledger is refused, which is another limit.
+    for begun in range(1, count):
+        client.begin("tools/call", name="fx__hang", arguments={})
+        if begun % 256 == 0 or begun == count - 1:
+            eventually(lambda begun=begun: running() == begun)
+    assert client.call("fx__hang")["structuredContent"]["code"] == "overloaded"
     return running()
 
 
