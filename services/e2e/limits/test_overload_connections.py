@@ -1,12 +1,11 @@
 """Connections are capped and time out, and a node with 1,024 files serves on beside a crowd of them."""
 
-import http.client
 import re
 import resource
 import ssl
 import subprocess
+from http.client import HTTPResponse
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -147,20 +146,13 @@ def test_an_answer_says_so_if_its_connection_is_closed_after_it(deedlog):
     key = deedlog.key("writer", "admin")
     body = b'{"events": [{"kind": "custom.note"}]}'
 
-    def begin(path, key):
-        connection = http.client.HTTPConnection(urlsplit(url).netloc)
-        connection.putrequest("POST", path)
-        connection.putheader("X-API-Key", key)
-        connection.putheader("Content-Type", "application/json")
-        connection.putheader("Content-Length", len(body))
-        connection.endheaders()
-        return connection
+    def ask(path, key, sent):
+        head = request_head("POST", path, key, Content_Type="application/json", Content_Length=len(body))
+        with connect(url, head + sent) as connection:
+            answer = HTTPResponse(connection)
+            answer.begin()
+            return answer.status, answer.will_close
 
     for path, status in [("/mcp", 401), ("/api/v1/entries", 401), ("/healthz", 405)]:
-        refusal = begin(path, "no key").getresponse()
-        assert (refusal.status, refusal.will_close) == (status, True), path
-
-    connection = begin("/api/v1/entries", key)
-    connection.send(body)
-    answer = connection.getresponse()
-    assert (answer.status, answer.will_close) == (200, False)
+        assert ask(path, "no key", b"") == (status, True), path
+    assert ask("/api/v1/entries", key, body) == (200, False)
