@@ -2,6 +2,7 @@
 
 import os
 import pty
+import random
 import shutil
 import subprocess
 
@@ -23,9 +24,7 @@ def test_git_applies_it_forwards_and_backwards(machine, tmp_path):
     agent.shell(
         "sed -i '1d;25s/$/ x/;50d' src/a.txt; printf 'no end' >> src/latin1; chmod -x run.sh; rm bad*"
     )
-    agent.shell(
-        "mv src/a.txt 'new \"é\".txt'; head -c 99 /dev/urandom >> blob.bin; printf '\\0' > zero; : > void"
-    )
+    agent.shell("mv src/a.txt 'new \"é\".txt'; seq 40 | gzip >> blob.bin; printf '\\0' > zero; : > void")
     agent.shell("echo more >> new*; rm link; echo file > link; ln -sfn other dangling")
     agent.shell("rm -r src/deep; seq 2 > src/deep")
     (tmp_path / "patch").write_bytes(
@@ -100,6 +99,16 @@ def test_a_secret_is_masked_on_a_terminal_and_its_file_is_left_out_of_a_patch(ma
     assert not holders(machine.data, TOKEN[8:])
     machine.run("undo", "--apply")
     assert sorted(picture(machine.project)) == [".env", "far", "id.pem"]
+
+
+def test_noise_is_not_taken_for_a_secret_and_a_secret_amid_noise_is_found(machine):
+    agent = Agent(machine)
+    with agent.calling(agent.session.shell("make")):
+        for seed in range(10):
+            (machine.project / f"noise{seed}").write_bytes(random.Random(seed).randbytes(500_000))
+        (machine.project / "chance").write_bytes(b"\0\xffG5K~pw=E9\xfe\xfd\x01\xfd\xfd,!\xfd\x1e)bpq")
+        (machine.project / "short").write_bytes(b"\0\xffpw=hunter2\x01\xfe")
+    assert [line.split(": ")[1] for line in machine.run("diff").stderr.splitlines()[1:]] == ["short"]
 
 
 def test_it_applies_to_the_first_tree_whatever_a_person_did_between(machine, tmp_path):

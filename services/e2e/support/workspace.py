@@ -10,7 +10,7 @@ from pathlib import Path
 GIT = "git -c user.name=test -c user.email=test@example.com -c init.defaultBranch=main"
 TREE = r"""
 mkdir -p src/deep empty locked; seq 50 > src/a.txt; printf 'caf\xe9\r\n' > src/latin1; : > src/deep/nothing
-head -c 300000 /dev/urandom > blob.bin; echo x > $'bad\xff name\n'; echo 'echo hi' > run.sh; chmod 750 run.sh
+seq 140000 | gzip > blob.bin; echo x > $'bad\xff name\n'; echo 'echo hi' > run.sh; chmod 750 run.sh
 ln -s src/a.txt link; ln -s /nowhere dangling; ln -s src folder-link; echo in > locked/file; chmod 555 locked
 printf '.env\nbuild/\n*.iso\n' > .gitignore; echo A=1 > .env; chmod 600 .env
 """

@@ -82,13 +82,7 @@ pub(super) fn write(
         body = hunks(diff, old_bytes, new_bytes, masker);
     } else if old_bytes != new_bytes {
         diff.is_binary = true;
-        // Without its zeros, UTF-16 reads as text.
-        let without_zeros =
-            |bytes: &[u8]| Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != 0));
-        let has_secret = |bytes: &&[u8]| {
-            masked(bytes, masker).or_else(|| masked(&without_zeros(bytes), masker)).is_some()
-        };
-        if with_binary && [old_bytes, new_bytes].iter().any(has_secret) {
+        if with_binary && [old_bytes, new_bytes].iter().any(|it| binary::has_secret(it, masker)) {
             diff.left_out = Some(MASKED.into());
         }
         match with_binary && diff.left_out.is_none() {
