@@ -32,9 +32,9 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
     (
         "ActivityRow",
         "Option::is_none",
-        &["source", "client", "subagent", "subagent_id", "summary", "folder", "turn"],
+        &["source", "client", "subagent", "subagent_id", "summary", "folder", "turn", "policy"],
     ),
-    ("ActivityRow", "Vec::is_empty", &["paths"]),
+    ("ActivityRow", "Vec::is_empty", &["paths", "rules"]),
     ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),
 ];
 

@@ -4,6 +4,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 mod codec;
+mod controls;
+mod hooks;
 
 #[allow(clippy::all, reason = "generated")]
 mod generated {

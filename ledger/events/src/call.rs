@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::origin::Origin;
+use crate::ruling::{Matched, RuleInputs, RunCounts};
 use crate::run::Team;
 use crate::{Facts, Id, approval};
 
@@ -41,6 +42,7 @@ words! {
 words! {
     /// Why a call was refused, in the order of the checks.
     pub enum Code {
+        Suspended,
         MissingIntent,
         InvalidIntent,
         IntentMismatch,
@@ -52,6 +54,7 @@ words! {
         MissingContext,
         UnsupportedMode,
         InvalidArguments,
+        RuleDenied,
         ApprovalDenied,
         TooManyHeldCalls,
         ApprovalRequired,
@@ -165,6 +168,17 @@ pub struct Inputs {
     /// Whether the config on a hook's own machine requires an approval.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held_locally: bool,
+    /// Whether that config turns the guards off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_guards: bool,
+    /// The suspension that covers the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matched: Vec<Matched>,
+    /// Where a rule has looked at them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunCounts>,
 }
 
 /// The facts of `intent.decided`. Another gateway need give only `decision`.
@@ -233,6 +247,10 @@ pub struct IntentDecided {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub rules: Option<Seq>,
+    /// The version of the published policy that it was decided by too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub policy: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub inputs: Option<Inputs>,
@@ -298,6 +316,9 @@ pub struct DecisionContent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub details: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub inputs: Option<RuleInputs>,
 }
 
 words! {

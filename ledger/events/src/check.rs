@@ -37,7 +37,7 @@ pub fn check(
                 return Err(format!("server, tool, principal and agent take at most {MAX_NAME_BYTES} bytes each"));
             }
             let is_ours = decided.rules.is_some()
-                || decided.inputs.is_some()
+                || decided.inputs.is_some() || decided.policy.is_some()
                 || decided.held.is_some()
                 || decided.answer.is_some()
                 || decided.undoes.is_some()
@@ -66,7 +66,7 @@ pub fn check(
             decode::<RulesDeclared, Rules>(facts, content.or(Some(b"{}"))).map(|_| Author::Gateway)
         }
         _ if family == "custom" && !name.is_empty() => check_free_stream(stream).map(|()| Author::Publisher),
-        _ if ["memory", "approval", "catalog", "key", "undo", "call", "activity", "ledger", "run", "hook", "files"].contains(&family) => Ok(Author::Node),
+        _ if ["memory", "approval", "catalog", "key", "undo", "call", "activity", "ledger", "run", "hook", "files", "rules"].contains(&family) => Ok(Author::Node),
         _ => Err("kind must be intent.decided, tool.completed, or one of your own under custom, such as custom.note".into()),
     }
 }

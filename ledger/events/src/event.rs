@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::approval::{ApprovalAnswered, ApprovalExpired};
 use crate::call::{CallAbandoned, IntentDecided, ToolCompleted};
 use crate::catalog::{CatalogApproved, CatalogChanged, CatalogPinned};
+use crate::controls::{PolicyPublished, Resumed, Suspended, WebhookDelivered};
 use crate::facts::Facts;
 use crate::files::{FilesChanged, FilesCleared, FilesDropped, FilesRestored};
 use crate::hold::{HoldAdded, HoldReleased};
@@ -33,6 +34,7 @@ pub enum Event {
     Run(RunEvent),
     Files(FilesEvent),
     Rules(RulesDeclared),
+    Control(ControlEvent),
     Ledger(LedgerEvent),
     /// A `custom.*` kind, one that only the store reads, or one that is newer than this code.
     Other,
@@ -110,6 +112,15 @@ pub enum LedgerEvent {
     RestoreInDoubt(RestoreInDoubt),
     ClockJumped(ClockJumped),
     Confirmed(Confirmed),
+    WebhookDelivered(WebhookDelivered),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum ControlEvent {
+    Published(PolicyPublished),
+    Suspended(Suspended),
+    Resumed(Resumed),
 }
 
 impl Event {
@@ -144,6 +155,10 @@ impl Event {
             FilesDropped::KIND => read(facts, FilesEvent::Dropped).map(Self::Files),
             FilesCleared::KIND => read(facts, FilesEvent::Cleared).map(Self::Files),
             RulesDeclared::KIND => read(facts, Self::Rules),
+            PolicyPublished::KIND => read(facts, ControlEvent::Published).map(Self::Control),
+            Suspended::KIND => read(facts, ControlEvent::Suspended).map(Self::Control),
+            Resumed::KIND => read(facts, ControlEvent::Resumed).map(Self::Control),
+            WebhookDelivered::KIND => read(facts, LedgerEvent::WebhookDelivered).map(Self::Ledger),
             Erased::KIND => read(facts, LedgerEvent::Erased).map(Self::Ledger),
             SignerChanged::KIND => read(facts, LedgerEvent::SignerChanged).map(Self::Ledger),
             Leader::KIND => read(facts, LedgerEvent::Leader).map(Self::Ledger),

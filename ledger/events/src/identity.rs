@@ -114,7 +114,12 @@ impl Principal {
 
     /// The name that activity and memory show.
     pub fn agent(&self) -> &str {
-        self.name.strip_prefix(Self::AGENT_PREFIX).unwrap_or(Self::key_name(&self.name))
+        Self::agent_of(&self.name)
+    }
+
+    /// As [`Self::agent`], for a principal of which only the name is known.
+    pub fn agent_of(principal: &str) -> &str {
+        principal.strip_prefix(Self::AGENT_PREFIX).unwrap_or(Self::key_name(principal))
     }
 
     /// The principal of a name's second or later key, such as `bot#2`.

@@ -10,6 +10,7 @@ pub mod call;
 pub mod catalog;
 mod check;
 pub mod clock;
+pub mod controls;
 mod event;
 mod facts;
 pub mod files;
@@ -22,6 +23,7 @@ pub mod memory;
 pub mod origin;
 pub mod recovery;
 pub mod rules;
+pub mod ruling;
 pub mod run;
 pub mod schema;
 pub mod session;
@@ -32,7 +34,8 @@ pub mod undo;
 
 pub use check::{Author, MAX_NAME_BYTES, check};
 pub use event::{
-    CallEvent, CatalogEvent, Decoded, Event, FilesEvent, KeyEvent, LedgerEvent, RunEvent, UndoEvent,
+    CallEvent, CatalogEvent, ControlEvent, Decoded, Event, FilesEvent, KeyEvent, LedgerEvent,
+    RunEvent, UndoEvent,
 };
 pub use facts::{Facts, content_of, encode_content};
 pub use id::{Id, InvalidId};

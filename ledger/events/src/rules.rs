@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Facts;
 use crate::call::{Class, Mode};
+use crate::ruling::Rule;
 
 /// The server that deedlog's own tools belong to.
 pub const BUILT_IN_SERVER: &str = "deedlog";
@@ -46,6 +47,10 @@ pub struct ApprovalRules {
     pub ask_user: bool,
 }
 
+impl ApprovalRules {
+    pub const LONGEST_WAIT_MS: u64 = 30 * 24 * 60 * 60 * 1000;
+}
+
 impl Default for ApprovalRules {
     fn default() -> Self {
         Self { require_for: Vec::new(), wait_ms: 60 * 60 * 1000, ask_user: true }
@@ -60,6 +65,11 @@ pub struct Rules {
     pub pins: Pins,
     #[serde(default)]
     pub approval: ApprovalRules,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
+    /// The built-in rules for hooks' calls, as they were that day.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guards: Vec<Rule>,
     /// By server, and then by tool.
     pub servers: BTreeMap<String, ServerRules>,
 }

@@ -5,7 +5,7 @@ use deedlog_events::{Decoded, Event};
 
 use crate::{approvals, pins};
 
-pub const FOLD: Fold = Fold { name: "oversight", version: 2, is_costly: false, apply };
+pub const FOLD: Fold = Fold { name: "oversight", version: 3, is_costly: false, apply };
 
 fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
     for Decoded { record, event, .. } in entries {
@@ -18,6 +18,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             | Event::Files(_)
             | Event::Run(_)
             | Event::Rules(_)
+            | Event::Control(_)
             | Event::Ledger(_)
             | Event::Other
             | Event::Unreadable => {}

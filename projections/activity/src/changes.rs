@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt};
 use crate::Activity;
 use crate::message::{self, Depth};
 use crate::scope::Scope;
-use crate::view::{self, Row};
+use crate::view::{self, Row, Status};
 
 impl Activity {
     pub async fn watch(
@@ -37,6 +37,29 @@ impl Activity {
             Change::of(&entry, rows.into_iter().map(message::facts_only).collect())
         });
         Ok(Changes { through, changes: changes.collect() })
+    }
+
+    /// For the node's webhooks: each entry, with the rows that it has held, refused or ended.
+    pub async fn settled_by(
+        self: &Arc<Self>,
+        page: Vec<Decoded>,
+    ) -> Result<Vec<(Decoded, Vec<Row>)>, Error> {
+        let is_news = |row: &Row| match row.status {
+            Status::Running => false,
+            Status::Held => row.approved_by.is_none(),
+            _ => !row.is_hidden,
+        };
+        let mut changed = self.rows_changed_by(page).await?;
+        changed.iter_mut().for_each(|(_, rows)| rows.retain(is_news));
+        Ok(changed)
+    }
+
+    /// For the node's webhooks too. It reads the ledger only `with_content`.
+    pub fn show_unscoped(&self, row: Row, with_content: bool) -> Result<ActivityRow, Error> {
+        match with_content {
+            true => Ok(message::with_texts(self.ledger.reader(), row, Depth::Whole)?),
+            false => Ok(message::facts_only(row)),
+        }
     }
 
     async fn show_changes(

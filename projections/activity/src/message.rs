@@ -58,6 +58,8 @@ pub(crate) fn facts_only(row: Row) -> ActivityRow {
         client: row.client.map(|client| client.to_string()),
         subagent: row.subagent,
         subagent_id: row.subagent_id,
+        rules: row.rules,
+        policy: row.policy,
         ..ActivityRow::default()
     }
 }

@@ -1,6 +1,6 @@
 //! Entries as gRPC and NATS carry them.
 
-use deedlog_chain::{Content, Entry, facts};
+use deedlog_chain::{Content, Entry, Hash, Record, Seq, facts};
 use deedlog_proto as proto;
 
 /// The message for an entry. Its content goes along where it is present.
@@ -27,4 +27,15 @@ pub fn entry(entry: Entry, ends_batch: bool) -> proto::Entry {
         Content::Erased { by } => message.erased_by = Some(by.0),
     }
     message
+}
+
+/// The entry that a message carries, unchecked.
+pub fn carried(message: proto::Entry) -> Result<Entry, Box<dyn std::error::Error + Send + Sync>> {
+    let content = match message.erased_by {
+        Some(by) => Content::Erased { by: Seq(by) },
+        None if message.salt.is_empty() => Content::Absent,
+        None => Content::Present { salt: message.salt[..].try_into()?, bytes: message.content },
+    };
+    let record = Record::decode(message.record)?;
+    Ok(Entry { record, hash: Hash(message.hash[..].try_into()?), content })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use deedlog_access::controls;
 use deedlog_chain::Seq;
 use deedlog_command::{Error, require};
 use deedlog_events::Id;
@@ -34,6 +35,15 @@ impl MemoryCaller {
     /// For the node's own work on the index.
     pub(crate) fn owner() -> Arc<Self> {
         Self::new(&Principal::owner(), None).expect("the owner may use memory")
+    }
+
+    /// An agent may reach the node through no gateway. A person may still mend what it did.
+    pub(crate) fn refuse_if_suspended(&self, controls: &controls::State) -> Result<(), Error> {
+        let run = self.claims.run_id.as_ref().map(|id| (id, &self.team));
+        if !self.is_person && controls.suspends(&self.viewer.principal, run) {
+            return Err(Error::Denied("this agent is suspended, until an admin resumes it".into()));
+        }
+        Ok(())
     }
 
     /// For a command that writes.

@@ -107,6 +107,7 @@ impl Memory {
     where
         D: Fn(&MemoryReader<'_>, Seq) -> Result<Vec<Draft>, Error> + Send + Sync + 'static,
     {
+        caller.refuse_if_suspended(&*self.controls.current()?)?;
         let Repeat { command, idempotency_key, about, text } = repeat;
         let key_text = input::key_text(&caller.viewer, command, idempotency_key)?;
         let mut id =

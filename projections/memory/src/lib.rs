@@ -23,6 +23,7 @@ mod watch;
 use std::path::Path;
 use std::sync::Arc;
 
+use deedlog_access::controls::Controls;
 use deedlog_chain::Seq;
 use deedlog_command::{Error, SharedLedger};
 use deedlog_engine::Projection;
@@ -38,6 +39,7 @@ pub struct Memory {
     ledger: SharedLedger,
     view: Projection,
     index: index::Index,
+    controls: Arc<Controls>,
     /// Whether only a person may confirm a memory.
     confirm_by_person: bool,
     /// The seq of the `rules.declared` that its decisions cite.
@@ -57,6 +59,7 @@ impl Memory {
     ) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self {
             index: index::Index::open(index_dir, &ledger)?,
+            controls: Controls::new(ledger.clone()),
             ledger,
             view,
             confirm_by_person,

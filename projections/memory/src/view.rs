@@ -64,6 +64,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             | Event::Files(_)
             | Event::Run(_)
             | Event::Rules(_)
+            | Event::Control(_)
             | Event::Ledger(_)
             | Event::Other
             | Event::Unreadable => {}

@@ -72,7 +72,7 @@ fn latest_in(
     let mut best = None;
     let mut nearer = folders;
     view::latest(rows, Place::LATEST, |run| {
-        let is_empty = run.turns == 0 && run.calls + run.refused_calls == 0;
+        let is_empty = run.turns == 0 && run.allowed.total() + run.refused_calls == 0;
         let start = turns::start_of(ledger, visibility, &run)?.filter(|_| !is_empty);
         if let Some(at) =
             start.and_then(|start| nearer.iter().position(|folder| *folder == start.workspace))

@@ -3,6 +3,7 @@
 //! This crate plans an undo from the record, and reverts memory. A gateway makes the compensating calls,
 //! and the store on an agent's machine restores its files.
 
+mod counts;
 pub mod files;
 mod finding;
 mod inverse;
@@ -29,6 +30,7 @@ use deedlog_events::run::RunKey;
 use deedlog_memory::Memory;
 use parking_lot::Mutex;
 
+pub use counts::RunCounter;
 pub use rows::compensations;
 pub use undoing::require_undoer;
 

@@ -6,14 +6,15 @@ use deedlog_events::files::MadeBy;
 use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::MemoryEvent;
 use deedlog_events::origin::Client;
+use deedlog_events::ruling::RunCounts;
 use deedlog_events::run::{RunKey, Team};
 use deedlog_events::undo::{self, UndoState};
 use deedlog_events::{CallEvent, Decoded, Event, FilesEvent, Id, RunEvent, UndoEvent};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Effect {
-    Read,
-    Change,
+    /// An allowed call. One of no known class counts as a write.
+    Call(Class),
     Refusal,
     Hold,
     MemoryChange,
@@ -27,7 +28,16 @@ pub(crate) enum Effect {
 
 impl Effect {
     fn of_class(class: Option<Class>) -> Self {
-        if class == Some(Class::Read) { Self::Read } else { Self::Change }
+        Self::Call(class.unwrap_or(Class::Write))
+    }
+
+    pub(crate) fn count_in(self, counts: &mut RunCounts) {
+        if let Self::Call(class) = self {
+            *counts.of_class(class) += 1;
+        } else if let Self::CountedTwice(class) = self {
+            let count = counts.of_class(class);
+            *count = count.saturating_sub(1);
+        }
     }
 }
 
@@ -91,6 +101,7 @@ impl RunChange {
             | Event::Catalog(_)
             | Event::Key(_)
             | Event::Rules(_)
+            | Event::Control(_)
             | Event::Ledger(_)
             | Event::Other
             | Event::Unreadable => None,

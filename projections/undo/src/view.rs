@@ -19,6 +19,7 @@ use deedlog_engine::{Fold, Rows, ViewError, decode, prefix_end};
 use deedlog_events::call::Class;
 use deedlog_events::memory::{Command, MemoryEvent};
 use deedlog_events::origin::Client;
+use deedlog_events::ruling::RunCounts;
 use deedlog_events::run::RunKey;
 use deedlog_events::undo::UndoState;
 use deedlog_events::{Decoded, Event, Id};
@@ -26,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::run_change::{Effect, RunChange};
 
-pub const FOLD: Fold = Fold { name: "runs", version: 4, is_costly: false, apply };
+pub const FOLD: Fold = Fold { name: "runs", version: 5, is_costly: false, apply };
 
 /// No count includes the work of an undo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,8 +40,7 @@ pub struct Run {
     pub started_us: i64,
     pub updated_us: i64,
     pub updated_seq: Seq,
-    pub calls: u64,
-    pub changing_calls: u64,
+    pub allowed: RunCounts,
     pub refused_calls: u64,
     pub memory_changes: u64,
     pub undo: UndoState,
@@ -248,8 +248,7 @@ impl Run {
             started_us: change.time_us(record),
             updated_us: change.time_us(record),
             updated_seq: record.seq,
-            calls: 0,
-            changing_calls: 0,
+            allowed: RunCounts::default(),
             refused_calls: 0,
             memory_changes: 0,
             undo: UndoState::None,
@@ -265,17 +264,8 @@ impl Run {
         self.started_us = self.started_us.min(time_us);
         self.updated_us = self.updated_us.max(time_us);
         self.updated_seq = record.seq;
+        change.effect.count_in(&mut self.allowed);
         match change.effect {
-            Effect::Read => self.calls += 1,
-            Effect::Change => {
-                self.calls += 1;
-                self.changing_calls += 1;
-            }
-            Effect::CountedTwice(class) => {
-                self.calls = self.calls.saturating_sub(1);
-                self.changing_calls =
-                    self.changing_calls.saturating_sub(u64::from(class > Class::Read));
-            }
             Effect::Refusal => self.refused_calls += 1,
             Effect::MemoryChange => self.memory_changes += 1,
             Effect::Undo(state) => self.undo = state,
@@ -289,10 +279,12 @@ impl Run {
                 self.first_prompt =
                     Some(self.first_prompt.map_or(prompt, |first| first.min(prompt)));
             }
-            Effect::Hold | Effect::Other => {}
+            Effect::Call(_) | Effect::CountedTwice(_) | Effect::Hold | Effect::Other => {}
         }
-        if matches!(change.effect, Effect::Change | Effect::MemoryChange)
-            && self.undo == UndoState::Undone
+        if matches!(
+            change.effect,
+            Effect::Call(Class::Write | Class::Destructive) | Effect::MemoryChange
+        ) && self.undo == UndoState::Undone
         {
             self.undo = UndoState::Partial;
         }

@@ -1,10 +1,12 @@
 //! A call's two events, and how they find each other.
 
+use std::sync::Arc;
+
 use deedlog_activity::view::Status;
 use deedlog_command::Error;
 use deedlog_events::call::{Class, Outcome};
 use deedlog_events::{Id, time};
-use deedlog_gateway::{HookVerdict, HookedCall, HookedOutcome, Standing};
+use deedlog_gateway::{HookSide, HookVerdict, HookedCall, HookedOutcome, Standing};
 use deedlog_proto::{AnswerApprovalRequest, HookResponse};
 
 use crate::attempts::{Alike, Attempt};
@@ -27,7 +29,7 @@ impl Agents {
         &self,
         session: &Session,
         call: ToldCall,
-        require_for: Vec<String>,
+        side: &Arc<HookSide>,
     ) -> Result<HookResponse, Error> {
         let _pairing = self.lock(&call.key).await;
         let Alike { attempts, next_id } = session.alike(&call.key)?;
@@ -55,7 +57,7 @@ impl Agents {
                 _ => {}
             }
         }
-        let hooked = hooked(session, &call, next_id, require_for, standing)?;
+        let hooked = hooked(session, &call, next_id, side, standing)?;
         Ok(
             match session.gateway.decide_hooked(&session.caller(), hooked).await.map_err(failed)? {
                 HookVerdict::Allowed { id, class } => {
@@ -80,7 +82,7 @@ impl Agents {
         session: &Session,
         mut call: ToldCall,
         telling: Telling,
-        require_for: &[String],
+        side: &Arc<HookSide>,
     ) -> Result<(), Error> {
         let outcome = call
             .outcome
@@ -101,7 +103,7 @@ impl Agents {
         let asked = attempts.iter().rfind(|attempt| attempt.is_asked);
         let open = match (running, asked) {
             (Some(running), _) => Some(running.id()?),
-            (None, Some(asked)) if has_run => session.release(asked, &call, require_for).await?,
+            (None, Some(asked)) if has_run => session.release(asked, &call, side).await?,
             (None, Some(asked)) if outcome.never_ran => {
                 return self.end_unrun(session, [asked]).await;
             }
@@ -135,7 +137,7 @@ impl Session {
         &self,
         asked: &Attempt,
         call: &ToldCall,
-        require_for: &[String],
+        side: &Arc<HookSide>,
     ) -> Result<Option<Id>, Error> {
         if asked.row.approved_by.is_none() {
             let answer = AnswerApprovalRequest {
@@ -147,7 +149,7 @@ impl Session {
             // Where it was answered or has expired meanwhile, the decision says what follows.
             let _ = self.node.answer_approval(answer).await;
         }
-        let hooked = hooked(self, call, asked.id()?, require_for.to_vec(), Standing::HasRun)?;
+        let hooked = hooked(self, call, asked.id()?, side, Standing::HasRun)?;
         Ok(match self.gateway.decide_hooked(&self.caller(), hooked).await {
             Ok(HookVerdict::Allowed { id, .. }) => Some(id),
             _ => None,
@@ -167,7 +169,7 @@ fn hooked(
     session: &Session,
     call: &ToldCall,
     id: Id,
-    require_for: Vec<String>,
+    side: &Arc<HookSide>,
     standing: Standing,
 ) -> Result<HookedCall, Error> {
     Ok(HookedCall {
@@ -177,7 +179,7 @@ fn hooked(
         origin: call.origin.clone(),
         details: call.details.clone(),
         digest: call.digest(session)?,
-        require_for,
+        side: Arc::clone(side),
         standing,
     })
 }

@@ -30,11 +30,11 @@ impl Agents {
     pub async fn report(
         self: &Arc<Self>,
         caller: &Caller,
-        request: HookRequest,
+        mut request: HookRequest,
     ) -> Result<HookResponse, Error> {
-        let HookRequest { session, event, config, require_for } = request;
-        let session = self.session(caller, session, &config)?;
-        let event = event.ok_or_else(|| Error::Invalid("an event is required".into()))?;
+        let session = self.session(caller, request.session.clone(), &request.config)?;
+        let side = self.machines.side_of(&mut request).await?;
+        let event = request.event.ok_or_else(|| Error::Invalid("an event is required".into()))?;
         session.start(time::now_us()).await?;
         match event {
             Event::Start(_) => {
@@ -43,13 +43,13 @@ impl Agents {
             }
             Event::Before(call) => {
                 let call = ToldCall::new(&session, call, Source::Hook)?;
-                return self.before(&session, call, require_for).await;
+                return self.before(&session, call, &side).await;
             }
             Event::After(ended) => {
                 check_count(ended.calls.len())?;
                 for call in ended.calls {
                     let call = ToldCall::new(&session, call, Source::Hook)?;
-                    self.after(&session, call, Telling::ByHook, &require_for).await?;
+                    self.after(&session, call, Telling::ByHook, &side).await?;
                 }
             }
             Event::Prompt(prompt) => self.prompted(&session, prompt).await?,
@@ -62,7 +62,7 @@ impl Agents {
                 }
                 for call in end.calls {
                     let call = ToldCall::new(&session, call, Source::Hook)?;
-                    self.after(&session, call, Telling::ByTranscript, &require_for).await?;
+                    self.after(&session, call, Telling::ByTranscript, &side).await?;
                 }
                 self.end_open_calls(&session, &ended).await?;
             }

@@ -10,6 +10,7 @@ mod deciders;
 mod files;
 mod hooks;
 mod import;
+mod machines;
 mod message;
 pub mod otlp;
 mod prompts;
@@ -31,6 +32,7 @@ pub struct Agents {
     /// The way by which the node's own gateway reaches the node.
     client: Client,
     deciders: deciders::Deciders,
+    machines: machines::Machines,
     claimable: claims::Claimable,
     locks: [Mutex<()>; LOCKS],
 }
@@ -40,7 +42,14 @@ impl Agents {
         let deciders =
             deciders::Deciders::new(gateway, client.clone(), node.ledger.dir().path().to_owned());
         let locks = std::array::from_fn(|_| Mutex::default());
-        Arc::new(Self { node, client, deciders, claimable: Default::default(), locks })
+        Arc::new(Self {
+            node,
+            client,
+            deciders,
+            machines: Default::default(),
+            claimable: Default::default(),
+            locks,
+        })
     }
 
     /// Events that come side by side are paired one at a time, where they have the same key.

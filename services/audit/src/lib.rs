@@ -8,9 +8,11 @@ mod evidence;
 pub mod exchange;
 pub mod history;
 pub mod orders;
+mod past_call;
 mod proofs;
 mod recorded_doubts;
 pub mod replay;
+pub mod trial;
 mod witnesses;
 
 pub use evidence::Evidence;

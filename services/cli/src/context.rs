@@ -36,6 +36,7 @@ pub(crate) struct Globals {
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) local: Local,
+    pub(crate) places: Places,
     /// The config file that was asked for, if any.
     pub(crate) named_config: Option<PathBuf>,
     /// One or more, with commas.
@@ -47,13 +48,14 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(globals: Globals) -> Outcome<Self> {
-        let places = globals.places;
+        let places = globals.places.clone();
         let notes = Arc::new(Notes::new(&places));
         let data = places.data.map_or_else(default_data_path, Ok)?;
         let local = Local::new(std::path::absolute(&data).map_err(Exit::file(&data))?);
         let url = (!places.url.is_empty()).then(|| places.url.join(","));
         Ok(Self {
             local,
+            places: globals.places,
             named_config: places.config,
             url,
             connector: Connector { authority: places.ca },

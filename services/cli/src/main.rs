@@ -55,6 +55,11 @@ enum Command {
     Memory(memory::Command),
     #[command(flatten)]
     Oversight(oversight::Command),
+    /// See, try and publish the rules that look at what a call does
+    #[command(subcommand)]
+    Rules(rules::Command),
+    #[command(flatten)]
+    Suspend(suspend::Command),
     #[command(flatten)]
     Undo(undo::Command),
     #[command(flatten)]
@@ -179,6 +184,8 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Activity(command) => activity::run(command, context).await,
         Command::Memory(command) => memory::run(command, context).await,
         Command::Oversight(command) => oversight::run(command, context).await,
+        Command::Rules(command) => rules::run(command, context).await,
+        Command::Suspend(command) => suspend::run(command, context).await,
         Command::Undo(command) => undo::run(command, context).await,
         Command::Dashboard(command) => dashboard::run(command, context).await,
         Command::Gateway(command) => gateway::run(command, context).await,

@@ -1,7 +1,7 @@
 //! A group on the wire: whole batches with their content, cut into as many messages as they need.
 
 use bytes::{Bytes, BytesMut};
-use deedlog_chain::{Content, Entry, Hash, Record, Seq};
+use deedlog_chain::Content;
 use deedlog_nats::broker::Fault;
 use deedlog_proto::{self as proto, ReadResponse};
 use deedlog_store::{CopyError, Link, Stored};
@@ -33,14 +33,8 @@ pub(crate) fn pack(links: Vec<Link>) -> Bytes {
 
 /// The entry that a message carries, unchecked.
 pub(crate) fn stored(message: proto::Entry) -> Result<Stored, Fault> {
-    let content = match message.erased_by {
-        Some(by) => Content::Erased { by: Seq(by) },
-        None if message.salt.is_empty() => Content::Absent,
-        None => Content::Present { salt: message.salt[..].try_into()?, bytes: message.content },
-    };
-    let record = Record::decode(message.record)?;
-    let hash = Hash(message.hash[..].try_into()?);
-    Ok(Stored { entry: Entry { record, hash, content }, ends_batch: message.ends_batch })
+    let ends_batch = message.ends_batch;
+    Ok(Stored { entry: deedlog_command::wire::carried(message)?, ends_batch })
 }
 
 /// The messages read so far of a group.
@@ -75,6 +69,8 @@ impl Parts {
 #[cfg(test)]
 mod tests {
     use deedlog_chain::{Body, Fields, facts};
+
+    use deedlog_chain::{Hash, Seq};
 
     use super::*;
 

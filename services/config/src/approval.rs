@@ -11,7 +11,7 @@ use crate::ConfigError;
 use crate::error::nearest;
 use crate::source::Source;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const LONGEST_WAIT: Duration = Duration::from_millis(ApprovalRules::LONGEST_WAIT_MS);
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

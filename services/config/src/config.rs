@@ -1,9 +1,11 @@
 //! A config, once it is read.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use deedlog_events::call::Mode;
 use deedlog_events::rules::{self, Rules, ServerRules, ToolRules};
+use deedlog_policy::rules::{RuleSet, guard_rules};
 
 use crate::{Server, Settings, Tool, Unusable};
 
@@ -12,6 +14,8 @@ pub struct Config {
     /// The file that it came from, as an absolute path.
     pub path: Option<PathBuf>,
     pub settings: Settings,
+    /// Its `rules`, compiled.
+    pub rule_set: Arc<RuleSet>,
     pub servers: Vec<Server>,
     /// Entries that cannot be used. Each costs only itself.
     pub unusable: Vec<Unusable>,
@@ -43,6 +47,8 @@ impl Config {
             intent_declaration: self.settings.intent_declaration.clone(),
             pins: self.settings.pins,
             approval: self.settings.approval.rules(),
+            rules: self.settings.rules.clone(),
+            guards: if self.settings.hooks.guards { guard_rules() } else { Vec::new() },
             servers: self.servers.iter().map(of_server).collect(),
         }
     }

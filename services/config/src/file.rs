@@ -13,7 +13,7 @@ use crate::listing::{SERVER_LISTS, entries};
 use crate::select::Selection;
 use crate::server::Entry;
 use crate::source::Source;
-use crate::{Config, ConfigError, Hooks, Settings, Usage};
+use crate::{Config, ConfigError, Hooks, Settings, Usage, rules, webhooks};
 
 /// The config file of deedlog. Keys that are not listed here are left to MCP clients.
 #[derive(JsonSchema)]
@@ -58,11 +58,13 @@ pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError
     settings.tls = settings.tls.map(|tls| tls.under(source.dir()));
     settings.nats.resolve(source.dir());
     settings.search.resolve(source.dir());
+    webhooks::settle(source, &mut settings.webhooks)?;
     let schema = schema();
     let sections = [keys_of(&schema), SERVER_LISTS.map(|list| list[0]).into()].concat();
     let entry_keys = keys_of(&schema["$defs"]["Entry"]);
     let mut config = Config {
         path: Some(source.path.clone()),
+        rule_set: rules::compile(source, &settings.rules)?.into(),
         settings,
         warnings: slips(source, &[], &source.root, &sections),
         ..Config::default()

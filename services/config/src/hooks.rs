@@ -4,10 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use deedlog_events::origin::Client;
+use deedlog_events::ruling::Rule;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::client::is_within;
+use crate::init::agents::layout::Layout;
 use crate::source::Source;
 use crate::{Approval, ConfigError, Snapshots};
 
@@ -23,11 +25,13 @@ pub struct Hooks {
     pub record_prompts: bool,
     /// The MCP servers that coding agents reach by themselves, so that `approval` may name them.
     pub servers: Vec<String>,
+    /// Whether the built-in rules hold what no undo can take back.
+    pub guards: bool,
 }
 
 impl Default for Hooks {
     fn default() -> Self {
-        Self { exclude: Vec::new(), record_prompts: true, servers: Vec::new() }
+        Self { exclude: Vec::new(), record_prompts: true, servers: Vec::new(), guards: true }
     }
 }
 
@@ -65,6 +69,7 @@ impl Hooks {
 pub struct HookConfig {
     pub hooks: Hooks,
     pub require_for: Vec<String>,
+    pub rules: Vec<Rule>,
     pub snapshots: Snapshots,
 }
 
@@ -76,6 +81,7 @@ impl HookConfig {
             source.decode(&["snapshots"], &source.root["snapshots"])?;
         Ok(Self {
             hooks: Hooks::of(&source)?,
+            rules: crate::rules::read(&source)?,
             snapshots: snapshots.unwrap_or_default(),
             require_for: approval.unwrap_or_default().require_for,
         })
@@ -94,6 +100,15 @@ pub fn client_folder(client: Client) -> Option<PathBuf> {
         Client::Cursor => None,
     }
     .or_else(at_home)
+}
+
+/// The files that have deedlog's hooks, or that decide whether those run.
+pub fn hook_files() -> Vec<PathBuf> {
+    let layouts =
+        Client::ALL.iter().filter_map(|client| Some((*client, Layout::of(*client).ok()?)));
+    let files = layouts
+        .flat_map(|(client, it)| [Some(it.hooks), (client == Client::Codex).then_some(it.servers)]);
+    files.flatten().collect()
 }
 
 /// The names of the servers in a client's file. None where it cannot be read.

@@ -18,6 +18,7 @@ mod nats;
 mod oauth;
 mod project;
 mod recipes;
+mod rules;
 mod search;
 mod select;
 mod server;
@@ -25,6 +26,7 @@ mod settings;
 mod snapshots;
 mod source;
 mod usage;
+mod webhooks;
 
 pub use access::*;
 pub use approval::Approval;
@@ -32,10 +34,11 @@ pub use config::Config;
 pub use contract::Contract;
 pub use error::ConfigError;
 pub use file::schema;
-pub use hooks::{HOOK_FILES, HookConfig, Hooks, client_folder, server_names};
+pub use hooks::{HOOK_FILES, HookConfig, Hooks, client_folder, hook_files, server_names};
 pub use inherit::Environment;
 pub use nats::*;
 pub use oauth::OAuthClient;
+pub use rules::PolicyFile;
 pub use search::*;
 pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
 pub use settings::{
@@ -44,3 +47,4 @@ pub use settings::{
 };
 pub use snapshots::Snapshots;
 pub use usage::Usage;
+pub use webhooks::{ALERT_FIELDS, Webhook, WebhookFormat};

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use deedlog_events::rules::{IntentRules, Pins};
+use deedlog_events::ruling::Rule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approval, Hooks, Nats, OAuth, Search, Snapshots, Tls};
+use crate::{Approval, Hooks, Nats, OAuth, Search, Snapshots, Tls, Webhook};
 
 /// The folder, in the data directory, of the results that gateways keep.
 pub const RESULT_FILES: &str = "results";
@@ -20,6 +21,10 @@ pub struct Settings {
     pub surface: Surface,
     pub intent_declaration: IntentRules,
     pub approval: Approval,
+    /// They deny, hold or allow a call by what it does.
+    pub rules: Vec<Rule>,
+    /// Where the node posts held calls, refusals and alarms.
+    pub webhooks: Vec<Webhook>,
     /// It is read apart, since a client's own file has another section of this name.
     #[serde(skip)]
     pub hooks: Hooks,
@@ -56,7 +61,7 @@ impl Settings {
         macro_rules! keep {
             ($($fixed:ident),*) => {
                 // With no `..`, a new setting does not compile until it is put on one side.
-                let Self { intent_declaration: _, approval: _, hooks: _, pins: _, results: _, snapshots: _, $($fixed),* } = self;
+                let Self { intent_declaration: _, approval: _, rules: _, webhooks: _, hooks: _, pins: _, results: _, snapshots: _, $($fixed),* } = self;
                 $(if *$fixed != running.$fixed {
                     $fixed.clone_from(&running.$fixed);
                     differing.push(stringify!($fixed));

@@ -82,11 +82,32 @@ impl Source {
     }
 
     pub(crate) fn error(&self, at: &[&str], problem: impl Into<String>) -> ConfigError {
-        ConfigError { path: self.path.clone(), line: self.line(at), problem: problem.into() }
+        let line = self.starts(at).map(|(start, _)| self.line_at(start));
+        ConfigError { path: self.path.clone(), line, problem: problem.into() }
     }
 
-    /// The line of the innermost of `keys` that the file has.
-    fn line(&self, keys: &[&str]) -> Option<usize> {
+    /// For a fault that comes after `offset` characters of the text at `at`.
+    pub(crate) fn error_within(&self, at: &[&str], offset: usize, problem: String) -> ConfigError {
+        let Some((_, quote)) = self.starts(at) else { return self.error(at, problem) };
+        let mut rest = &self.text[quote + 1..];
+        for _ in 0..offset {
+            let written = match rest.as_bytes() {
+                [b'\\', b'u', b'd' | b'D', b'8'..=b'9' | b'a' | b'b' | b'A' | b'B', ..] => 12,
+                [b'\\', b'u', ..] => 6,
+                [b'\\', ..] => 2,
+                _ => rest.chars().next().map_or(0, char::len_utf8),
+            };
+            rest = rest.get(written..).unwrap_or_default();
+        }
+        let before = &self.text[..self.text.len() - rest.len()];
+        let line = self.line_at(before.len());
+        let column = before.chars().rev().take_while(|char| *char != '\n').count() + 1;
+        let problem = format!("{problem} (line {line}, column {column})");
+        ConfigError { path: self.path.clone(), line: Some(line), problem }
+    }
+
+    /// Where the innermost of `keys` that the file has begins, and where its value does.
+    fn starts(&self, keys: &[&str]) -> Option<(usize, usize)> {
         let root = parse(&self.text).ok()??;
         let mut value = &root;
         let mut start = root.start();
@@ -105,7 +126,7 @@ impl Source {
             let Some(child) = child else { break };
             (value, start) = child;
         }
-        Some(self.line_at(start))
+        Some((start, value.start()))
     }
 
     fn line_at(&self, offset: usize) -> usize {

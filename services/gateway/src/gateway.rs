@@ -116,6 +116,11 @@ impl Gateway {
         servers
     }
 
+    /// Has the node know of this gateway before its first call. A failure shows when one is made.
+    pub async fn stay_attached(&self) {
+        let _ = self.recorder.stay_attached().await;
+    }
+
     /// Deletes the stored results that are older than a day.
     pub fn sweep_results(&self) {
         self.results.sweep();

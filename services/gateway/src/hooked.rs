@@ -9,11 +9,14 @@ use deedlog_events::Id;
 use deedlog_events::call::{Class, ClassSource, Decision, Outcome, Variant};
 use deedlog_events::origin::{Client, Origin};
 use deedlog_events::rules::BUILT_IN_SERVER;
+use deedlog_events::ruling::Surroundings;
+use deedlog_policy::rules::RuleSet;
 use deedlog_policy::secrets::Masker;
 use deedlog_policy::{Version, approval, class, client_tools};
 use serde_json::{Value, json};
 
 use crate::catalog::{BuiltIn, Tool};
+use crate::pipeline::Question;
 use crate::request::{Lookup, Request};
 use crate::{Caller, Gateway};
 
@@ -41,9 +44,17 @@ pub struct HookedCall {
     pub details: Option<Value>,
     /// The keyed digest of the tool and its arguments.
     pub digest: String,
-    /// What the config of the hook's own machine holds, where that is another.
-    pub require_for: Vec<String>,
+    pub side: Arc<HookSide>,
     pub standing: Standing,
+}
+
+/// What a hook says of its machine.
+pub struct HookSide {
+    pub surroundings: Surroundings,
+    /// Those of that machine's config, where the node's is another.
+    pub require_for: Vec<String>,
+    pub rules: Arc<RuleSet>,
+    pub has_guards: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -142,7 +153,7 @@ fn own_tool(name: &str) -> Option<BuiltIn> {
 
 impl HookedCall {
     pub(crate) fn is_held_locally(&self, tool: &Tool) -> bool {
-        approval::is_listed(&self.require_for, &tool.server, &tool.name, tool.class)
+        approval::is_listed(&self.side.require_for, &tool.server, &tool.name, tool.class)
     }
 
     /// Only Claude Code asks its user when a hook says so. The others run the call, or hang.
@@ -172,7 +183,6 @@ impl Gateway {
             tool.class, tool.full_name
         );
         let class = tool.class;
-        let may_ask = call.client_asks() && self.may_ask_user(caller);
         let held_as = match &call.standing {
             Standing::Refused(first) => vec![first.to_string(), call.id.to_string()],
             Standing::New | Standing::HasRun => vec![call.id.to_string()],
@@ -186,11 +196,14 @@ impl Gateway {
             (None, Some(id)) => Ok(HookVerdict::Allowed { id, class }),
             (Some("overloaded"), _) => Err(Error::new(Code::Unavailable, message)),
             (_, None) => Err(Error::new(Code::Internal, message)),
-            _ if may_ask && held_as.iter().any(|id| noted("approval_id") == Some(id)) => {
+            _ if let Some(Question { by_rules, .. }) = Question::of(&result)
+                && held_as.iter().any(|id| noted("approval_id") == Some(id)) =>
+            {
                 Ok(HookVerdict::Ask {
                     id: noted("approval_id").unwrap_or_default().to_owned(),
                     class,
-                    question,
+                    question: by_rules
+                        .map_or(question.clone(), |text| format!("{question} {text}")),
                 })
             }
             _ => Ok(HookVerdict::Refused(message)),

@@ -1,5 +1,6 @@
-//! Keeps the gateway attached to its node, with its rules declared.
+//! Keeps the gateway attached to its node, with its rules declared and the controls fetched.
 
+use crate::controls::ControlsCopy;
 use crate::ids;
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) struct Recorder {
     pub(crate) gateway_id: Id,
     pub(crate) node: Client,
+    pub(crate) controls: Arc<ControlsCopy>,
     declaration: NewEvent,
     current: Arc<Mutex<Option<Attached>>>,
     /// When attaching last failed, and why. Calls that waited for that attempt share its error.
@@ -23,7 +25,8 @@ pub(crate) struct Recorder {
 }
 
 struct Attached {
-    rules: Seq,
+    /// None until they are declared.
+    rules: Option<Seq>,
     /// Ends when the node goes away.
     attachment: AbortOnDropHandle<()>,
 }
@@ -38,8 +41,10 @@ impl Recorder {
             &*String::from_utf8_lossy(&content),
         ]);
         let declaration = NewEvent { id: id.into(), content, ..event(&facts) };
+        let gateway_id = ids::new_id();
         Self {
-            gateway_id: ids::new_id(),
+            controls: ControlsCopy::new(node.clone(), gateway_id.clone()),
+            gateway_id,
             node,
             declaration,
             current: Arc::default(),
@@ -49,28 +54,57 @@ impl Recorder {
 
     /// The seq of the rules, for a decision to cite. Attaches first, if the gateway is not.
     pub(crate) async fn rules(&self) -> Result<Seq, Error> {
+        self.once_attached(async |attached| {
+            if attached.rules.is_none() {
+                let declared = self.node.append(vec![self.declaration.clone()]).await?;
+                attached.rules = declared.first().map(|position| Seq(position.seq));
+            }
+            Ok(attached.rules.unwrap_or_default())
+        })
+        .await
+    }
+
+    /// Attaches, if the gateway is not, and records nothing.
+    pub(crate) async fn stay_attached(&self) -> Result<(), Error> {
+        self.once_attached(async |_| Ok(())).await
+    }
+
+    async fn once_attached<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Attached) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let asked = Instant::now();
         let mut current = self.current.lock().await;
-        if let Some(current) = current.as_ref().filter(|current| !current.attachment.is_finished())
+        current.take_if(|current| current.attachment.is_finished());
+        let is_ready = current.as_ref().is_some_and(|current| current.rules.is_some());
+        if let Some((_, error)) =
+            self.failed.lock().as_ref().filter(|(at, _)| *at > asked && !is_ready)
         {
-            return Ok(current.rules);
-        }
-        if let Some((_, error)) = self.failed.lock().as_ref().filter(|(at, _)| *at > asked) {
             return Err(error.clone());
         }
-        let attached = self.attach().await;
-        let attached = attached
-            .inspect_err(|error| *self.failed.lock() = Some((Instant::now(), error.clone())));
-        Ok(current.insert(attached?).rules)
+        let done = async {
+            match &mut *current {
+                Some(attached) => work(attached).await,
+                none => work(none.insert(self.attach().await?)).await,
+            }
+        };
+        done.await.inspect_err(|error| *self.failed.lock() = Some((Instant::now(), error.clone())))
     }
 
     async fn attach(&self) -> Result<Attached, Error> {
-        let attachment =
-            self.node.attach(AttachRequest { gateway_id: self.gateway_id.to_string() }).await?;
-        let attachment = AbortOnDropHandle::new(tokio::spawn(attachment.for_each(async |_| ())));
-        let declared = self.node.append(vec![self.declaration.clone()]).await?;
-        let rules = Seq(declared.first().map_or(0, |position| position.seq));
-        Ok(Attached { rules, attachment })
+        let request =
+            AttachRequest { gateway_id: self.gateway_id.to_string(), pid: std::process::id() };
+        let mut changes = self.node.attach(request).await?;
+        let first = changes.next().await.transpose()?.unwrap_or_default();
+        self.controls.catch_up(first.controls_seq).await?;
+        let controls = Arc::clone(&self.controls);
+        let follow = async move {
+            while let Some(Ok(change)) = changes.next().await {
+                // The node takes no decision that is made without it, and that has it fetched again.
+                let _ = controls.catch_up(change.controls_seq).await;
+            }
+        };
+        Ok(Attached { rules: None, attachment: AbortOnDropHandle::new(tokio::spawn(follow)) })
     }
 }
 

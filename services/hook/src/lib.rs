@@ -7,6 +7,7 @@ mod call;
 mod clients;
 mod event;
 mod json;
+mod machine;
 mod node;
 pub mod notes;
 mod places;
@@ -16,6 +17,7 @@ mod snapshots;
 pub mod transcripts;
 pub mod workspace;
 
+pub use machine::machine;
 pub use node::local_agent;
 pub use places::{Places, default_config_path, default_data_path};
 pub use run::{Args, run};

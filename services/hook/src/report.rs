@@ -60,7 +60,10 @@ pub(crate) async fn report(
         request.config = config_path.map(|path| path.display().to_string()).unwrap_or_default();
     } else {
         request.require_for = config.require_for;
+        request.rules = config.rules.into_iter().map(Into::into).collect();
+        request.without_guards = !config.hooks.guards;
     }
+    request.machine = Some(crate::machine(places, &began_in, args.key_file.as_deref()));
     let reporter = Reporter { node: node::connect(client, args, places).await?, request };
     let notes = Notes::new(places);
     notes.record_pauses(&reporter.node).await.map_err(|error| error.message)?;

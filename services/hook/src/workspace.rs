@@ -11,7 +11,7 @@ use crate::call::{NAME_BYTES, start};
 
 const PROJECT_NAME_CHARS: usize = 40;
 
-pub(crate) fn session(client: Client, id: String, folder: &Path) -> AgentSession {
+pub fn session(client: Client, id: String, folder: &Path) -> AgentSession {
     let text = |path: &Path| start(path.display().to_string(), NAME_BYTES);
     AgentSession {
         client: client.to_string(),

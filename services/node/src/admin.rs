@@ -8,8 +8,8 @@ use deedlog_engine::ViewError;
 use deedlog_events::time;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
-    Key, ListToolsRequest, RebuildRequest, RebuildResponse, RevokeKeyRequest, StatusResponse,
-    StopRequest, StopResponse, ViewStatus,
+    ListToolsRequest, RebuildRequest, RebuildResponse, StatusResponse, StopRequest, StopResponse,
+    ViewStatus,
 };
 
 use crate::{Node, disk_status};
@@ -36,8 +36,13 @@ impl Node {
             .cloned()
             .chain(stores.into_iter().flatten().flatten())
             .collect();
+        // The status must be told of a ledger that cannot be read, too.
+        let controls = self.controls.get(caller, Default::default()).await.unwrap_or_default();
         Ok(StatusResponse {
             still_owing,
+            policy: controls.policy.map(|policy| policy.version),
+            suspensions: controls.suspensions,
+            gateways_behind: controls.gateways_behind,
             disk: disk.await?,
             changed_tools: changed.map(|tool| tool.name).collect(),
             embedding_backlog: embedding.backlog,
@@ -83,17 +88,6 @@ impl Node {
         require(caller, Action::Administer)?;
         self.ledger.stopping().cancel();
         Ok(StopResponse {})
-    }
-
-    /// Revokes a key, and copies that order so that a restore cannot bring the key back.
-    pub async fn revoke_key(
-        &self,
-        caller: &Caller,
-        request: RevokeKeyRequest,
-    ) -> Result<Key, Error> {
-        let key = self.keys.revoke(caller, request).await?;
-        self.orders.update().await?;
-        Ok(key)
     }
 
     /// Throws away every view and the search index. Returns once they hold the entries that were

@@ -7,6 +7,7 @@ mod admin;
 mod background;
 mod disk;
 pub mod entries;
+mod orders;
 mod sealing;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_access::approvals::Approvals;
+use deedlog_access::controls::Controls;
 use deedlog_access::keys::Keys;
 use deedlog_access::pins::Pins;
 use deedlog_activity::{Activity, OpenCalls};
@@ -70,6 +72,7 @@ pub struct Node {
     pub keys: Arc<Keys>,
     pub approvals: Arc<Approvals>,
     pub pins: Arc<Pins>,
+    pub controls: Arc<Controls>,
     pub erasure: Arc<Erasure>,
     pub doubts: Arc<Doubts>,
     pub proofs: Arc<Proofs>,
@@ -143,8 +146,14 @@ impl Node {
         let proofs = Proofs::new(ledger.clone(), witnesses, orders.clone());
         let evidence = Evidence::new(ledger.clone(), proofs.clone(), FOLDS);
 
-        let entries =
-            Entries::new(ledger.clone(), keys.clone(), approvals.clone(), erasure.clone());
+        let controls = Controls::new(ledger.clone());
+        let entries = Entries::new(
+            ledger.clone(),
+            keys.clone(),
+            approvals.clone(),
+            controls.clone(),
+            erasure.clone(),
+        );
         let sealing = Sealing::new(ledger.clone());
         Ok(Self {
             ledger,
@@ -157,6 +166,7 @@ impl Node {
             keys,
             approvals,
             pins,
+            controls,
             erasure,
             doubts,
             proofs,

@@ -7,11 +7,39 @@ use deedlog_events::identity::Principal;
 use deedlog_events::import::ActivityImported;
 use deedlog_events::memory::MemoryEvent;
 use deedlog_events::rules::{BUILT_IN_SERVER, Rules};
+use deedlog_events::ruling::RuleSource;
 
-use crate::access;
+use crate::class::Classes;
+use crate::intent::Call;
+use crate::{access, rules};
 
-pub fn is_required(rules: &Rules, server: &str, tool: &str, class: Class) -> bool {
-    is_listed(&rules.approval.require_for, server, tool, class)
+/// How a held call waits.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Terms {
+    pub wait_ms: u64,
+    pub ask_user: bool,
+}
+
+/// None where the call needs no approval. Each policy is heard apart, and the stricter one wins.
+pub fn terms(local: &Rules, call: Call<'_>, classes: Classes) -> Option<Terms> {
+    let (server, tool) = call.server.zip(call.tool)?;
+    let holds = |source, is_listed| rules::is_stopped_by(source, is_listed, &call.inputs.matched);
+    let is_held_here = holds(RuleSource::Guard, false)
+        || holds(RuleSource::Machine, call.inputs.held_locally)
+        || holds(
+            RuleSource::Config,
+            is_listed(&local.approval.require_for, server, tool, classes.local),
+        );
+    let published = call.published.map(|policy| &policy.approval).filter(|approval| {
+        holds(
+            RuleSource::Published,
+            is_listed(&approval.require_for, server, tool, classes.in_force.0),
+        )
+    });
+    let holding = is_held_here.then_some(&local.approval).into_iter().chain(published);
+    holding.map(|it| Terms { wait_ms: it.wait_ms, ask_user: it.ask_user }).reduce(|one, other| {
+        Terms { wait_ms: one.wait_ms.min(other.wait_ms), ask_user: one.ask_user && other.ask_user }
+    })
 }
 
 /// A class stands for itself and those above it. deedlog's own tools have their own review.

@@ -79,9 +79,7 @@ pub fn shell_line<'a>(tool: &str, arguments: &'a Value) -> Option<&'a str> {
 /// The files that a call names, each absolute where `folder` is.
 pub fn paths(tool: &str, arguments: &Value, folder: &str) -> Vec<String> {
     let named = PATH_KEYS.iter().filter_map(|key| arguments[key].as_str());
-    let patched = patch_lines(tool, arguments).filter_map(|line| {
-        PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)).map(str::trim)
-    });
+    let patched = patched_files(tool, arguments);
     let paths = named.chain(patched).filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
     let absolute = paths.take(MAX_PATHS).map(|path| normalise(&Path::new(folder).join(path)));
     absolute.map(|path| path.display().to_string()).collect()
@@ -111,7 +109,16 @@ pub fn normalise(path: &Path) -> PathBuf {
     normal
 }
 
-fn patch_lines<'a>(tool: &str, arguments: &'a Value) -> impl Iterator<Item = &'a str> {
+pub(crate) fn patched_files<'a>(
+    tool: &str,
+    arguments: &'a Value,
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    patch_lines(tool, arguments).filter_map(|line| {
+        PATCH_MARKS.iter().find_map(|mark| line.strip_prefix(mark)).map(str::trim)
+    })
+}
+
+fn patch_lines<'a>(tool: &str, arguments: &'a Value) -> impl Iterator<Item = &'a str> + use<'a> {
     let texts = [arguments, &arguments["command"], &arguments["input"], &arguments["patch"]];
     let patch = texts.into_iter().find_map(Value::as_str).filter(|_| tool == "apply_patch");
     patch.unwrap_or_default().lines().map(str::trim_start)

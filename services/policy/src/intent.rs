@@ -3,8 +3,11 @@
 use crate::Version;
 use deedlog_events::approval::State;
 use deedlog_events::call::{Class, ClassSource, Code, Decision, Given, Inputs, Mode, Variant};
+use deedlog_events::controls::Policy;
 use deedlog_events::rules::{Context, Pins, Rules};
+use deedlog_events::ruling::Action;
 
+use crate::class::Classes;
 use crate::{approval, class};
 
 /// The facts of a call that policy reads. Every one of them is recorded in the decision.
@@ -15,6 +18,8 @@ pub struct Call<'a> {
     /// The operation that the intent declares.
     pub operation: Option<Class>,
     pub inputs: &'a Inputs,
+    /// The one that the decision names.
+    pub published: Option<&'a Policy>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -53,23 +58,36 @@ pub fn is_invokable(rules: &Rules, server: &str, tool: &str) -> bool {
     rules.contract(server, tool).is_none_or(|contract| contract.invokable)
 }
 
+/// None for a tool that is not known.
+pub fn classes(version: Version, rules: &Rules, call: Call<'_>) -> Option<Classes> {
+    let Inputs { hints, pinned_hints, judged, .. } = *call.inputs;
+    let ((server, tool), hints) = call.server.zip(call.tool).zip(hints)?;
+    let under = |rules| {
+        judged.unwrap_or_else(|| {
+            class::while_changed(version, rules, server, tool, hints, pinned_hints)
+        })
+    };
+    let local = under(rules);
+    let no_config = Rules::default();
+    let unlowered = call.published.map(|_| under(&no_config)).filter(|it| it.0 > local.0);
+    Some(Classes { local: local.0, in_force: unlowered.unwrap_or(local) })
+}
+
 pub fn decide(version: Version, rules: &Rules, call: Call<'_>) -> Verdict {
     let inputs = call.inputs;
-    let declaration = check_declaration(rules, call);
-    let known = call.server.zip(call.tool).zip(inputs.hints);
+    let suspension = inputs.suspended.map(|_| Code::Suspended);
+    let declaration = suspension.or_else(|| check_declaration(rules, call));
+    let known = call.server.zip(call.tool).zip(classes(version, rules, call));
     let is_fetch = inputs.variant == Variant::Fetch;
-    let Some(((server, tool), hints)) =
+    let Some(((server, tool), classes)) =
         known.filter(|((server, tool), _)| is_fetch || is_invokable(rules, server, tool))
     else {
         return Verdict { refusal: declaration.or(Some(Code::UnknownTool)), ..Verdict::default() };
     };
 
-    let (class, source) = match inputs.judged {
-        Some(judged) => judged,
-        None => class::while_changed(version, rules, server, tool, hints, inputs.pinned_hints),
-    };
-    let needs_approval = inputs.held_locally || approval::is_required(rules, server, tool, class);
-    let understated = inputs.variant.operation().is_some_and(|declared| declared < class);
+    let (class, source) = classes.in_force;
+    let needs_approval = approval::terms(rules, call, classes).is_some();
+    let understated = inputs.variant.operation().is_some_and(|declared| declared < classes.local);
     let strict = rules.intent_declaration.strict_server_validation;
     let has_context = match rules.context(server, tool) {
         _ if is_fetch || inputs.variant == Variant::Hook => true,
@@ -90,11 +108,14 @@ pub fn decide(version: Version, rules: &Rules, call: Call<'_>) -> Verdict {
         (Code::AnnotationMismatch, understated && strict),
         (
             Code::ConfirmWriteRequired,
-            inputs.variant == Variant::CallTool && class > Class::Read && !inputs.confirm_write,
+            inputs.variant == Variant::CallTool
+                && classes.local > Class::Read
+                && !inputs.confirm_write,
         ),
         (Code::MissingContext, !has_context || out_of_scope),
         (Code::UnsupportedMode, inputs.mode == Given::Invalid || !supported.contains(&mode)),
         (Code::InvalidArguments, !inputs.args_valid),
+        (Code::RuleDenied, crate::rules::stops(&inputs.matched) == Some(Action::Deny)),
         (Code::ApprovalDenied, needs_approval && inputs.approval == Some(State::Denied)),
         (Code::TooManyHeldCalls, needs_approval && inputs.held_at_limit),
         (Code::ApprovalRequired, needs_approval && inputs.approval != Some(State::Approved)),

@@ -13,6 +13,7 @@ use crate::reload::{Reloader, name_unusable};
 use crate::serve::LAST_CALL;
 use crate::{Local, PortOptions, interrupted};
 
+const ATTACH_EVERY: Duration = Duration::from_secs(1);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
 /// Serves until it is told to stop. `ledger` is a client of the nodes at `urls`.
@@ -27,6 +28,11 @@ pub async fn serve_gateway(
     deedlog_api::raise_file_limit();
     let stop_signal = interrupted()?;
     name_unusable(&config);
+    if !config.settings.webhooks.is_empty() {
+        tracing::warn!(
+            "a gateway node posts no webhooks; put them in the config of its ledger's nodes"
+        );
+    }
     let port = Port::open(options, &config.settings).await?;
     let node = GatewayNode::new(config, ledger, local.dir.path()).await;
     let node = node
@@ -42,7 +48,14 @@ pub async fn serve_gateway(
             tokio::time::sleep(SWEEP_EVERY).await;
         }
     };
+    let stay_attached = async {
+        loop {
+            node.gateway().current().stay_attached().await;
+            tokio::time::sleep(ATTACH_EVERY).await;
+        }
+    };
     tokio::select! {
+        () = stay_attached => {}
         () = stop_signal => {}
         () = sweep => {}
         () = reloader.run(node.gateway(), |_| ()) => {}

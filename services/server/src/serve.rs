@@ -11,6 +11,7 @@ use deedlog_cluster::Member;
 use deedlog_config::Config;
 use deedlog_nats::{Broker, Feeds};
 use deedlog_node::Node;
+use deedlog_webhooks::Webhooks;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -52,6 +53,10 @@ impl Server {
         let nats = &config.settings.nats;
         if background {
             member::refuse_background(&local, nats)?;
+        } else {
+            // In the background this would stop every hook, and shows in the status instead.
+            deedlog_webhooks::check_secrets(&config.settings.webhooks)
+                .map_err(ServerError::usage)?;
         }
         let broker_url = invocation.nats.as_ref().or(nats.url.as_ref());
         let broker =
@@ -66,7 +71,12 @@ impl Server {
         let join = |broker| member.join(&local, &connector, &node, broker, port.as_ref());
         let member = broker.clone().map(join).transpose()?;
 
+        let forked = member.clone();
+        let webhooks =
+            Webhooks::new(Arc::clone(&node), url.clone(), move || forked.as_ref()?.alarm());
+        webhooks.configure(&config.settings.webhooks);
         let process = Process {
+            webhooks: Arc::clone(&webhooks),
             background,
             listen: port.as_ref().map(Port::address),
             has_tls: port.as_ref().is_some_and(Port::has_tls),
@@ -92,9 +102,10 @@ impl Server {
             () = stop_signal => {}
             () = node.ledger.stopping().cancelled() => {}
             () = keep_house(&api, &local, background) => {}
-            () = reloader.run(api.gateway(), |_| ()) => {}
+            () = reloader.run(api.gateway(), |config| webhooks.configure(&config.settings.webhooks)) => {}
         }
 
+        webhooks.finish().await;
         node.ledger.stopping().cancel();
         api.gateway().current().shut_down().await;
         let _ = fs::remove_file(local.socket());

@@ -12,6 +12,7 @@ use deedlog_events::identity::Principal;
 use deedlog_events::{CallEvent, Decoded, Event, Facts, Id, content_of, encode_content, time};
 use deedlog_policy::access::{Action, allows};
 use deedlog_policy::approval::{covers_call, speaks_for_a_person};
+use deedlog_policy::rules;
 use deedlog_policy::secrets::Masker;
 use deedlog_proto as proto;
 use deedlog_proto::{AnswerApprovalRequest, ListApprovalsRequest, ListApprovalsResponse};
@@ -176,7 +177,10 @@ impl Approvals {
             None => None,
         };
         let arguments = call.arguments.filter(|json| json.get().len() <= MAX_SHOWN_ARGUMENT_BYTES);
+        let matched = approval.call.inputs.as_ref().map_or(&[][..], |inputs| &inputs.matched);
         Ok(proto::Approval {
+            rules: rules::stopping(matched).map(|rule| rule.name.clone()).collect(),
+            message: call.message,
             state: approval.state().to_string(),
             id: approval.id,
             server_name: approval.call.server.unwrap_or_default(),

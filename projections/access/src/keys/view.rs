@@ -63,6 +63,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
                 | LedgerEvent::SignerChanged(_)
                 | LedgerEvent::Leader(_)
                 | LedgerEvent::Retired(_)
+                | LedgerEvent::WebhookDelivered(_)
                 | LedgerEvent::HoldAdded(_)
                 | LedgerEvent::HoldReleased(_)
                 | LedgerEvent::ClockJumped(_),
@@ -74,6 +75,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             | Event::Files(_)
             | Event::Run(_)
             | Event::Rules(_)
+            | Event::Control(_)
             | Event::Other
             | Event::Unreadable => continue,
         }

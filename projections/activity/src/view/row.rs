@@ -67,6 +67,9 @@ pub struct Row {
     pub subagent_id: Option<String>,
     /// Whether it is a hook's row for which a gateway's stands, or is about to. No list has it.
     pub is_hidden: bool,
+    /// The names of the rules that matched, and the version of the published policy.
+    pub rules: Vec<String>,
+    pub policy: Option<u32>,
 }
 
 impl Row {
@@ -112,6 +115,7 @@ impl Row {
                 | Event::Files(_)
                 | Event::Run(_)
                 | Event::Rules(_)
+                | Event::Control(_)
                 | Event::Ledger(_)
                 | Event::Other
                 | Event::Unreadable,
@@ -253,6 +257,8 @@ impl Row {
             client: None,
             subagent: None,
             subagent_id: None,
+            rules: Vec::new(),
+            policy: None,
             is_hidden: false,
         })
     }
@@ -350,6 +356,13 @@ impl Row {
             team: decided.team.clone(),
             has_secret: decided.has_secret,
             deadline_us: decided.deadline,
+            rules: decided
+                .inputs
+                .iter()
+                .flat_map(|it| &it.matched)
+                .map(|it| it.name.clone())
+                .collect(),
+            policy: decided.policy,
             undoes: decided.undoes.clone().map(String::from),
             traceparent: decided.traceparent.as_deref().and_then(deedlog_events::trace::parent),
             gateway: decided.rules.and(decided.gateway.clone()).map(String::from),

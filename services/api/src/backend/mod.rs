@@ -13,6 +13,7 @@ use deedlog_cluster::Member;
 use deedlog_command::Pages;
 use deedlog_gateway::LiveGateway;
 use deedlog_node::Node;
+use deedlog_webhooks::Webhooks;
 use futures::StreamExt;
 
 use crate::authenticated::Authenticated;
@@ -27,6 +28,7 @@ pub struct Process {
     pub has_tls: bool,
     /// Set where the node is on NATS.
     pub member: Option<Arc<Member>>,
+    pub webhooks: Arc<Webhooks>,
 }
 
 pub(crate) struct Backend {

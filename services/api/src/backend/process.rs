@@ -36,6 +36,7 @@ impl Backend {
             nats: member.map(|member| member.relay_status()),
             cluster,
             followers,
+            webhooks: self.process.webhooks.status(),
             ..status
         })
     }
@@ -72,22 +73,27 @@ impl Backend {
         Ok(RetireResponse { seq: member.retire(caller, &request.name).await? })
     }
 
-    /// Answers once, and ends when the gateway should attach anew.
+    /// Answers at once and at each change of the controls, and ends when the gateway should attach anew.
     pub(crate) fn attach(
         &self,
         sender: &Authenticated,
         request: AttachRequest,
     ) -> Result<Pages<AttachResponse>, Error> {
-        let attachment = self.node.open_calls.attach(&sender.caller, request)?;
+        let attachment = self.node.open_calls.attach(&sender.caller, request.clone())?;
+        let mut following = self.node.controls.follow(&sender.caller, request);
         let ledger = self.node.ledger.clone();
         let is_external = sender.is_external;
         Ok(Box::pin(async_stream::stream! {
             let _attachment = attachment;
-            yield Ok(vec![AttachResponse {}]);
-            tokio::select! {
-                // The node's own gateway outlasts the shutdown, to record its last calls.
-                () = ledger.stopping().cancelled(), if is_external => {}
-                () = ledger.wait_for_role(false) => {}
+            loop {
+                let change = tokio::select! {
+                    biased;
+                    change = following.next() => change,
+                    // The node's own gateway outlasts the shutdown, to record its last calls.
+                    () = ledger.stopping().cancelled(), if is_external => break,
+                    () = ledger.wait_for_role(false) => break,
+                };
+                yield change.map(|seq| vec![AttachResponse { controls_seq: seq.0 }]);
             }
         }))
     }

@@ -84,6 +84,15 @@ services! {
         fn r#match(MatchApprovalRequest) -> MatchApprovalResponse = node.approvals.find_repeated;
     }
 
+    controls_server::Controls by ControlsServer, MAX_SMALL_MESSAGE_BYTES {
+        fn get(GetControlsRequest) -> ControlsInForce = node.controls.get;
+        fn publish(PublishPolicyRequest) -> ControlsInForce = node.publish_policy;
+        fn suspend(SuspendRequest) -> ControlsInForce = node.suspend;
+        fn resume(ResumeRequest) -> ControlsInForce = node.resume;
+    }
+    run_counts_server::RunCounts by RunCountsServer, MAX_SMALL_MESSAGE_BYTES {
+        fn count(CountRunRequest) -> CountRunResponse = node.runs.count;
+    }
     tools_server::Tools by ToolsServer, MAX_MESSAGE_BYTES {
         fn list(ListToolsRequest) -> ListToolsResponse = node.pins.list;
         fn diff(DiffToolsRequest) -> DiffToolsResponse = node.pins.diff;

@@ -49,6 +49,17 @@ impl Gauges {
         self.each("deedlog_projection_lag_entries", "Entries not yet folded.", "view", views);
         let witnesses = status.witnesses.into_iter().map(|it| (it.name, behind(it.size)));
         self.each("deedlog_witness_lag_entries", "Entries not yet cosigned.", "witness", witnesses);
+        let webhooks = backend.process.webhooks.status();
+        let up = webhooks.iter().map(|it| (it.name.as_str(), u64::from(it.problem.is_none())));
+        self.each("deedlog_webhook_up", "0 while a receiver takes no posts.", "webhook", up);
+        let served = webhooks.iter().filter(|_| node.ledger.leads());
+        let lags = served.map(|it| (it.name.as_str(), behind(it.seq)));
+        self.each(
+            "deedlog_webhook_lag_entries",
+            "Entries not yet posted or passed over.",
+            "webhook",
+            lags,
+        );
         if let Some(relay) = member.map(|member| member.relay_status()) {
             self.one(
                 "deedlog_nats_up",

@@ -2,14 +2,15 @@
 
 use deedlog_proto::{
     ApproveToolsRequest, CommitMemoryRequest, ConfirmMemoryRequest, ConfirmRequest,
-    ConfirmResponse, ContextPackRequest, ContextPackResponse, CorrectMemoryRequest,
-    DiffToolsRequest, DiffToolsResponse, ForgetMemoryRequest, IngestRequest, IngestResponse,
-    ListApprovalsRequest, ListApprovalsResponse, ListHoldsRequest, ListHoldsResponse,
-    ListKeysRequest, ListKeysResponse, ListRunsRequest, ListRunsResponse, ListToolsRequest,
-    ListToolsResponse, MemoryDecision, PromoteRequest, PromoteResponse, RebuildRequest,
-    RebuildResponse, RetireRequest, RetireResponse, RotateSigningKeyRequest,
-    RotateSigningKeyResponse, StatusRequest, StatusResponse, StopRequest, StopResponse,
-    TraceRequest, TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
+    ConfirmResponse, ContextPackRequest, ContextPackResponse, ControlsInForce,
+    CorrectMemoryRequest, DiffToolsRequest, DiffToolsResponse, ForgetMemoryRequest,
+    GetControlsRequest, IngestRequest, IngestResponse, ListApprovalsRequest, ListApprovalsResponse,
+    ListHoldsRequest, ListHoldsResponse, ListKeysRequest, ListKeysResponse, ListRunsRequest,
+    ListRunsResponse, ListToolsRequest, ListToolsResponse, MemoryDecision, PromoteRequest,
+    PromoteResponse, PublishPolicyRequest, RebuildRequest, RebuildResponse, ResumeRequest,
+    RetireRequest, RetireResponse, RotateSigningKeyRequest, RotateSigningKeyResponse,
+    StatusRequest, StatusResponse, StopRequest, StopResponse, SuspendRequest, TraceRequest,
+    TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
 };
 use utoipa_axum::routes;
 
@@ -50,6 +51,15 @@ commands! {
     "tools": get "/tools/diff" diff_tools(Query<DiffToolsRequest>) -> DiffToolsResponse = node.pins.diff;
     /// Pins changed tools as they now are
     "tools": post "/tools/approve" approve_tools(Message<ApproveToolsRequest>) -> ListToolsResponse = node.pins.approve;
+
+    /// The published policy, the suspensions, and the gateways that lack their last change
+    "rules": get "/controls" get_controls(Empty<GetControlsRequest>) -> ControlsInForce = node.controls.get;
+    /// Publishes a policy, which every gateway and hook then obeys beside its own config
+    "rules": post "/policy" publish_policy(Message<PublishPolicyRequest>) -> ControlsInForce = node.publish_policy;
+    /// Refuses the calls of an agent, of a run, or of everyone
+    "rules": post "/suspend" suspend(Message<SuspendRequest>) -> ControlsInForce = node.suspend;
+    /// Ends a suspension
+    "rules": post "/resume" resume(Message<ResumeRequest>) -> ControlsInForce = node.resume;
 
     /// The holds that stand
     "erasure": get "/holds" list_holds(Empty<ListHoldsRequest>) -> ListHoldsResponse = node.erasure.list_holds;

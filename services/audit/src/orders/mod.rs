@@ -4,6 +4,7 @@
 //! A backup lacks those given after it. So a node copies each to the recovery directory, outside
 //! the data directory, and a restore repeats them. A copy holds facts alone, and never a reason.
 
+mod controls;
 mod copies;
 mod folder;
 mod order;

@@ -2,9 +2,10 @@
 
 use deedlog_chain::kinds::{Erased, SignerChanged};
 use deedlog_chain::{Entry, Seq, SeqSet, facts};
+use deedlog_events::controls::{self, Policy, PolicyPublished, Resumed, Suspended, Suspendee};
 use deedlog_events::hold::{self, HoldAdded, HoldReleased, Target};
 use deedlog_events::identity::{KEY_STREAMS, KeyCreated, KeyRevoked, key_stream};
-use deedlog_events::{Facts, Id};
+use deedlog_events::{Facts, Id, content_of};
 use deedlog_store::{Detail, ReadError, Reader, SECRET_STREAM};
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,17 @@ pub(super) enum Command {
     Revoke {
         name: Id,
         key_hash: String,
+    },
+    /// Known by its event's id, as a hold is.
+    Suspend {
+        id: String,
+        target: Suspendee,
+    },
+    Resume {
+        id: String,
+    },
+    Publish {
+        policy: Policy,
     },
     /// The signing key was retired.
     Rotate,
@@ -83,6 +95,16 @@ impl Command {
         if let Some(HoldReleased { hold }) = HoldReleased::of(record) {
             return Ok(Some(Self::Release { id: ledger.get(hold, Detail::Facts)?.record.id }));
         }
+        if let Some(Suspended { target }) = Suspended::of(record) {
+            return Ok(Some(Self::Suspend { id: record.id.clone(), target }));
+        }
+        if let Some(Resumed { suspension }) = Resumed::of(record) {
+            return Ok(Some(Self::Resume { id: ledger.get(suspension, Detail::Facts)?.record.id }));
+        }
+        if record.kind == PolicyPublished::KIND {
+            let policy = content_of(&ledger.get(record.seq, Detail::Content)?);
+            return Ok(policy.map(|policy| Self::Publish { policy }));
+        }
         if let Some(KeyRevoked { name }) = KeyRevoked::of(record) {
             let revoked = live_key(ledger, &name, record.seq.previous())?;
             return Ok(revoked.map(|key| Self::Revoke { name, key_hash: key.key_hash }));
@@ -105,7 +127,7 @@ pub(super) fn orders_from(
     from: Seq,
 ) -> Result<impl Iterator<Item = Result<Order, ReadError>>, ReadError> {
     let mut seqs = ledger.streams_under(KEY_STREAMS, from)?;
-    for stream in [Erased::STREAM, hold::STREAM, SECRET_STREAM] {
+    for stream in [Erased::STREAM, hold::STREAM, controls::STREAM, SECRET_STREAM] {
         seqs.extend(ledger.stream(stream, from, usize::MAX)?);
     }
     seqs.sort_unstable();

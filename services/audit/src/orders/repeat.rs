@@ -12,6 +12,7 @@ use deedlog_events::time;
 use deedlog_store::{Detail, Ledger, NewEvent, ReadError, Reader};
 use serde::Serialize;
 
+use super::controls::{lost_policy, lost_suspensions};
 use super::folder::{Folder, Kept};
 use super::order::{Anchor, Command, Order, live_key, orders_from, signer_changes};
 use crate::erasure_events::erasure_events;
@@ -23,6 +24,9 @@ pub struct Repeated {
     pub revoked: usize,
     pub held: usize,
     pub released: usize,
+    pub suspended: usize,
+    /// Whether a later policy than the backup's was published again.
+    pub published: bool,
     /// Whether the backup's signing key had been retired since, and so was retired again.
     pub rotated: bool,
     /// Why orders may be missing. If so, keys are suspended and retention is paused.
@@ -43,6 +47,11 @@ pub async fn repeat(ledger: &Ledger, recovery_dir: &Path) -> Result<Repeated, Er
     plan.revoke(&kept)?;
     plan.hold(&kept, &own);
     plan.erase(&kept, &own)?;
+    let suspensions = lost_suspensions(&kept, &own);
+    let policy = lost_policy(&kept, &own);
+    plan.repeated.suspended = suspensions.len();
+    plan.repeated.published = policy.is_some();
+    plan.events.extend(suspensions.into_iter().chain(policy));
     if plan.repeated.doubt.is_some() {
         plan.events.push(new_event(recovery::STREAM, &RestoreInDoubt {}));
     }

@@ -3,15 +3,19 @@
 use std::collections::{HashMap, HashSet};
 
 use deedlog_chain::{Entry, Record, Seq};
-use deedlog_events::call::{self, Code, Decision, IntentDecided, Outcome, ToolCompleted};
+use deedlog_events::call::{self, Code, Decision, Inputs, IntentDecided, Outcome, ToolCompleted};
+use deedlog_events::controls::Policy;
 use deedlog_events::memory::{self, Command, MemoryEvent, Status};
 use deedlog_events::rules::Rules;
-use deedlog_events::{CallEvent, Decoded, Event, Facts, content_of};
+use deedlog_events::ruling::{Matched, RunCounts};
+use deedlog_events::{CallEvent, ControlEvent, Decoded, Event, Facts, content_of};
 use deedlog_policy::Version;
 use deedlog_policy::intent::{self, Call, Verdict};
+use deedlog_undo::RunCounter;
 
 use super::approvals::Approvals;
 use super::report::{Finding, Report};
+use super::rules::{Case, Local, Published};
 
 const NO_RULES: &str = "it cites no declared rules";
 
@@ -19,12 +23,16 @@ struct Declared {
     /// None for one that is newer than this code.
     version: Option<Version>,
     /// None for the node's own, which are about memory.
-    rules: Option<Rules>,
+    rules: Option<Local>,
 }
 
 pub(super) struct DecisionReplay {
     declared: HashMap<Seq, Declared>,
-    other_rules: Option<Rules>,
+    /// By version.
+    published: HashMap<u32, Published>,
+    other_rules: Option<Local>,
+    /// For the other rules, which may count a run's calls where the recorded ones did not.
+    runs: RunCounter,
     /// Allowed calls with no outcome yet, by stream and actor.
     open: HashMap<(String, String), Finding>,
     /// The streams of rows from transcripts, to which a later import may add an outcome.
@@ -37,7 +45,9 @@ impl DecisionReplay {
     pub(super) fn new(other_rules: Option<Rules>) -> Self {
         Self {
             declared: HashMap::new(),
-            other_rules,
+            published: HashMap::new(),
+            other_rules: other_rules.map(Local::from),
+            runs: RunCounter::default(),
             open: HashMap::new(),
             unfinished_imports: HashSet::new(),
             approvals: Approvals::default(),
@@ -45,15 +55,23 @@ impl DecisionReplay {
         }
     }
 
-    /// `entry` is the same with its content, of which only rules are read.
+    /// `entry` is the same with its content.
     pub(super) fn push(&mut self, decoded: &Decoded, entry: &Entry) {
         let record = &decoded.record;
+        let counts = self.other_rules.is_some().then(|| self.runs.push(decoded));
         match &decoded.event {
             Event::Rules(declared) => {
                 let version = Version::of(declared.policy_version);
-                self.declared.insert(record.seq, Declared { version, rules: content_of(entry) });
+                self.declared.insert(
+                    record.seq,
+                    Declared { version, rules: content_of::<Rules>(entry).map(Local::from) },
+                );
             }
-            Event::Call(event) => self.replay_call_event(record, event),
+            Event::Control(ControlEvent::Published(facts)) => {
+                self.published
+                    .extend(content_of::<Policy>(entry).map(|it| (facts.version, it.into())));
+            }
+            Event::Call(event) => self.replay_call_event(entry, event, counts),
             Event::Memory(event) => self.replay_memory(record, event),
             // A node appends none such, so this history was written some other way.
             Event::Unreadable if is_replayed(&record.kind) => {
@@ -64,18 +82,20 @@ impl DecisionReplay {
             | Event::Undo(_)
             | Event::Files(_)
             | Event::Run(_)
+            | Event::Control(_)
             | Event::Ledger(_)
             | Event::Other
             | Event::Unreadable => {}
         }
     }
 
-    fn replay_call_event(&mut self, record: &Record, event: &CallEvent) {
+    fn replay_call_event(&mut self, entry: &Entry, event: &CallEvent, counts: Option<RunCounts>) {
+        let record = &entry.record;
         if let Some(fault) = self.approvals.push(record, event) {
             self.add_fault(record, fault);
         }
         match event {
-            CallEvent::Decided(decided) => self.replay_call(record, decided),
+            CallEvent::Decided(decided) => self.replay_call(entry, decided, counts),
             CallEvent::Completed(outcome) => self.pair_outcome(record, outcome.status),
             CallEvent::Imported(row) => {
                 self.report.not_replayable += 1;
@@ -120,7 +140,8 @@ impl DecisionReplay {
         self.report
     }
 
-    fn replay_call(&mut self, record: &Record, decided: &IntentDecided) {
+    fn replay_call(&mut self, entry: &Entry, decided: &IntentDecided, counts: Option<RunCounts>) {
+        let record = &entry.record;
         let allowed = decided.decision == Decision::Allowed;
         let about = || Finding {
             server: decided.server.clone(),
@@ -141,43 +162,43 @@ impl DecisionReplay {
             return self.report.not_replayable += 1;
         };
         self.report.decisions += 1;
+        let published = decided.policy.and_then(|version| self.published.get(&version));
         let call = Call {
             server: decided.server.as_deref(),
             tool: decided.tool.as_deref(),
             operation: decided.operation,
             inputs,
+            published: published.map(|published| &published.policy),
         };
-        let given = |verdict: &Verdict| describe(verdict.decision(inputs), verdict.refusal);
-        let recorded = Verdict {
-            refusal: decided.code,
-            warning: decided.warning,
-            class: decided.class.zip(decided.class_source),
-            mode: decided.mode,
-        };
-        match declared
-            .and_then(|declared| declared.version.zip(declared.rules.as_ref()))
-            .map(|(version, rules)| intent::decide(version, rules, call))
-        {
-            None => self.report.wrong.push(differently(NO_RULES.into())),
-            Some(verdict)
-                if verdict.decision(inputs) != decided.decision
-                    || verdict.refusal != decided.code =>
-            {
-                self.report.wrong.push(differently(given(&verdict)))
-            }
-            Some(verdict) if verdict != recorded => self.report.wrong.push(differently(format!(
-                "{}, but with another class, mode or warning",
-                given(&verdict)
-            ))),
-            Some(_) => {}
+        let case = Case { decided, entry, call, published };
+        let fault =
+            match declared.and_then(|declared| declared.version.zip(declared.rules.as_ref())) {
+                Some((version, local)) => {
+                    // An older version saw other commands and paths in the same arguments.
+                    let afresh =
+                        (version == Version::CURRENT).then(|| case.matched_afresh(local)).flatten();
+                    self.report.evaluated += u64::from(afresh.is_some());
+                    fault_of(&case, version, local, afresh)
+                }
+                None => Some(NO_RULES.into()),
+            };
+        if let Some(fault) = fault {
+            self.report.wrong.push(differently(fault));
         }
-        if let Some(verdict) = self
-            .other_rules
-            .as_ref()
-            .map(|rules| intent::decide(Version::CURRENT, rules, call))
-            .filter(|verdict| verdict.refusal.is_none() != allowed)
-        {
-            self.report.otherwise.push(differently(given(&verdict)));
+        if let Some(other) = &self.other_rules {
+            let mut inputs = Inputs { run: inputs.run.or(counts), ..inputs.clone() };
+            let afresh =
+                Case { call: Call { inputs: &inputs, ..call }, ..case }.matched_afresh(other);
+            inputs.matched = afresh.unwrap_or_else(|| {
+                inputs.matched.iter().filter(|it| other.keeps(it)).cloned().collect()
+            });
+            let verdict =
+                intent::decide(Version::CURRENT, &other.rules, Call { inputs: &inputs, ..call });
+            if verdict.refusal.is_none() != allowed {
+                self.report
+                    .otherwise
+                    .push(differently(describe(verdict.decision(&inputs), verdict.refusal)));
+            }
         }
     }
 
@@ -223,6 +244,41 @@ impl DecisionReplay {
                 format!("{outcome} ({reason})"),
             ));
         }
+    }
+}
+
+/// What deciding again gives, where that is not what was recorded.
+fn fault_of(
+    case: &Case<'_>,
+    version: Version,
+    local: &Local,
+    afresh: Option<Vec<Matched>>,
+) -> Option<String> {
+    let Case { decided, call, .. } = *case;
+    let verdict = intent::decide(version, &local.rules, call);
+    let decision = verdict.decision(call.inputs);
+    let recorded = Verdict {
+        refusal: decided.code,
+        warning: decided.warning,
+        class: decided.class.zip(decided.class_source),
+        mode: decided.mode,
+    };
+    if decided.policy.is_some() != case.published.is_some() {
+        Some("it cites a policy that was never published".into())
+    } else if !case.names_known_rules(local) {
+        Some("it names a rule that its rules do not have".into())
+    } else if let Some(afresh) = afresh.filter(|afresh| *afresh != call.inputs.matched) {
+        let names: Vec<&str> = afresh.iter().map(|matched| matched.name.as_str()).collect();
+        Some(format!("other rules match it: [{}]", names.join(", ")))
+    } else if decision != decided.decision || verdict.refusal != decided.code {
+        Some(describe(decision, verdict.refusal))
+    } else {
+        (verdict != recorded).then(|| {
+            format!(
+                "{}, but with another class, mode or warning",
+                describe(decision, verdict.refusal)
+            )
+        })
     }
 }
 

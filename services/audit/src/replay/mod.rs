@@ -1,9 +1,10 @@
 //! A replay: verifies a history, folds every view afresh, and makes each recorded decision again.
-//! It needs no content but the rules, so it works after any erasure.
+//! It needs no content but the rules, so it works after any erasure. Where a call's content is whole, it evaluates them afresh.
 
 mod approvals;
 mod decisions;
 mod report;
+mod rules;
 
 pub use self::report::{Finding, Findings, Projection, Report};
 

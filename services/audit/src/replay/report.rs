@@ -46,6 +46,8 @@ pub struct Projection {
 pub struct Report {
     /// How many decisions were made again.
     pub decisions: u64,
+    /// Of how many of those the rules were evaluated afresh, and not taken from the facts.
+    pub evaluated: u64,
     /// Other publishers' and imported ones, and those of a later version of the policy.
     pub not_replayable: u64,
     /// Decisions that the rules then in force do not give.

@@ -15,15 +15,7 @@ use crate::scratch::{Node, Scratch};
 const WARM_UP_CALLS: usize = 20;
 
 pub(super) async fn run(options: &Options) -> Result<()> {
-    let echo = json!({
-        "name": "echo",
-        "description": "Answers with its arguments.",
-        "annotations": { "readOnlyHint": true },
-        "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
-    });
-    let scratch = Scratch::new()?;
-    scratch.configure([("echo".to_owned(), vec![echo])])?;
-    let node = scratch.serve().await?;
+    let node = echo_scratch()?.serve().await?;
     let count = options.scaled(3_000);
 
     let mut server = Session::stdio(node.scratch.upstream("echo")?).await?;
@@ -56,10 +48,6 @@ async fn through_gateway(
     count: usize,
     direct: &Latencies,
 ) -> Result<(String, f64)> {
-    let with_intent = |arguments: &Value| {
-        let intent = json!({ "operation_type": "read", "reason": "to time a call" });
-        json!({ "name": "echo:echo", "args": arguments, "intent": intent })
-    };
     let syncs_before = node.status().await?.syncs;
     let latencies = time_calls(&mut session, count, "call_tool_read", with_intent).await?;
     let syncs = (node.status().await?.syncs - syncs_before) as f64 / (WARM_UP_CALLS + count) as f64;
@@ -69,7 +57,24 @@ async fn through_gateway(
     Ok((format!("deedlog, {transport}"), added))
 }
 
-async fn time_calls(
+pub(super) fn echo_scratch() -> Result<Scratch> {
+    let echo = json!({
+        "name": "echo",
+        "description": "Answers with its arguments.",
+        "annotations": { "readOnlyHint": true },
+        "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
+    });
+    let scratch = Scratch::new()?;
+    scratch.configure([("echo".to_owned(), vec![echo])])?;
+    Ok(scratch)
+}
+
+pub(super) fn with_intent(arguments: &Value) -> Value {
+    let intent = json!({ "operation_type": "read", "reason": "to time a call" });
+    json!({ "name": "echo:echo", "args": arguments, "intent": intent })
+}
+
+pub(super) async fn time_calls(
     session: &mut Session,
     count: usize,
     tool: &str,

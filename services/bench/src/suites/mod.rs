@@ -11,6 +11,7 @@ mod locomo;
 mod meaning;
 mod memory;
 mod overload;
+mod rules;
 mod snapshots;
 mod sustained;
 mod tools;
@@ -33,6 +34,8 @@ pub(crate) enum Suite {
     Calls,
     /// The whole process of a coding agent's hook, beside /bin/true
     Hooks,
+    /// What 100 rules add to a call, and the guards' catch and false-hold rates
+    Rules,
     /// What snapshots add to a hook on a tree of 50,000 files, beside git
     Snapshots,
     /// The import of a gigabyte of Claude Code's transcripts
@@ -69,6 +72,7 @@ impl Suite {
             (Self::Appends, _) => appends::run(options).await,
             (Self::Calls, _) => calls::run(options).await,
             (Self::Hooks, _) => hooks::run(options).await,
+            (Self::Rules, _) => rules::run(options).await,
             (Self::Snapshots, _) => snapshots::run(options).await,
             (Self::Transcripts, _) => transcripts::run(options).await,
             (Self::Catalog, _) => tools::large_catalogs(options).await,

@@ -224,6 +224,8 @@ fn show(row: &ActivityRow) -> Outcome {
         ("reason", intent.reason().into()),
         ("status", row.status.clone()),
         ("code", row.code().into()),
+        ("rules", row.rules.join(", ")),
+        ("policy", row.policy.map(|version| format!("version {version}")).unwrap_or_default()),
         ("warning", row.warning().into()),
         ("message", row.message().into()),
         ("duration", row.duration_ms.map(|ms| format!("{ms} ms")).unwrap_or_default()),

@@ -166,6 +166,8 @@ fn describe(repeated: &Repeated) -> String {
         ("keys revoked", repeated.revoked),
         ("holds added", repeated.held),
         ("holds released", repeated.released),
+        ("suspensions", repeated.suspended),
+        ("policies published", repeated.published.into()),
         ("signing keys retired", repeated.rotated.into()),
     ];
     let done = counts.iter().filter(|(_, count)| *count > 0);

@@ -103,11 +103,15 @@ async fn list_approvals(all: bool, context: &Context) -> Outcome {
                 held.agent.clone(),
                 format!("{}:{}", held.server_name, held.tool_name),
                 output::short_time(&held.expires_at),
+                output::cell(&held.rules.join(", "), 40),
                 output::cell(held.reason(), 40),
                 output::cell(held.arguments_json(), 60),
             ]
         });
-        output::table(&["ID", "STATE", "AGENT", "TOOL", "EXPIRES", "REASON", "ARGUMENTS"], rows)?;
+        output::table(
+            &["ID", "STATE", "AGENT", "TOOL", "EXPIRES", "RULES", "REASON", "ARGUMENTS"],
+            rows,
+        )?;
         let shown = listed.approvals.len();
         let total = listed.total;
         output::note(format!("{shown} of {total}. `deedlog activity show ID` shows one whole."));

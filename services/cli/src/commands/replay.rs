@@ -86,6 +86,7 @@ fn add(verdict: &mut Verdict, report: &Report, sections: &[(&str, &Findings)]) {
     let found = [
         ("ok", json!(verdict.ok)),
         ("decisions", json!(report.decisions)),
+        ("evaluated_afresh", json!(report.evaluated)),
         ("not_replayable", json!(report.not_replayable)),
         (
             "changed",

@@ -9,6 +9,7 @@ use indicatif::{DecimalBytes, HumanBytes};
 use serde_json::json;
 
 use super::backup::AFTER_RESTORE;
+use super::suspend;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -110,6 +111,7 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                 ))
                 .chain(snapshot_fields(&snapshots))
                 .chain(recovery(status))
+                .chain(controls(status))
                 .chain(changed_tools),
         )
     })
@@ -165,6 +167,20 @@ pub(super) fn recording(
         )
     });
     [size, warning, pause].into_iter().flatten()
+}
+
+/// What holds for every gateway, and who is told of it.
+fn controls(status: &StatusResponse) -> Vec<(&'static str, String)> {
+    let policy = status.policy.map(|version| ("policy", format!("version {version}")));
+    let suspended = status.suspensions.iter().map(|it| ("SUSPENDED", suspend::describe(it)));
+    let behind = status.gateways_behind.iter().map(|gateway| {
+        ("GATEWAY BEHIND", format!("{gateway}: it lacks the last policy or suspension, and makes no call until it has that"))
+    });
+    let webhooks = status.webhooks.iter().map(|webhook| {
+        let label = if webhook.problem.is_some() { "WEBHOOK FAILS" } else { "webhook" };
+        (label, noting(format!("{} at {}", webhook.name, webhook.seq), &webhook.problem))
+    });
+    policy.into_iter().chain(suspended).chain(behind).chain(webhooks).collect()
 }
 
 /// What waits for the owner, and what a restore would miss.

@@ -46,6 +46,7 @@ macro_rules! requests {
 
 mod access;
 mod cluster;
+mod controls;
 mod dashboard;
 mod files;
 mod hooks;

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_config::Surface;
-use deedlog_events::call::Class;
-use deedlog_policy::approval;
 use futures::future::join_all;
 use rmcp::ErrorData;
 use serde_json::{Value, json};
@@ -129,13 +127,13 @@ impl Gateway {
         params: Value,
         link: ClientLink,
     ) -> Reply {
+        let request = Request::fetch(Tool::fetch(&self.rules, upstream, method), params);
         // A client asks at each keystroke, and nobody could approve them all.
-        if method == COMPLETE
-            && approval::is_required(&self.rules, upstream.name(), method, Class::Read)
+        if let Some(tool) = request.fetched.as_ref().filter(|_| method == COMPLETE)
+            && !self.would_pass_unasked(caller, &request, tool).await
         {
             return Ok(json!({ "completion": { "values": [] } }));
         }
-        let request = Request::fetch(Tool::fetch(&self.rules, upstream, method), params);
         let result = self.call(caller, request, link).await?;
         check_fetched(&result).map(|()| result)
     }

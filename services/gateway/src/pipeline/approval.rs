@@ -6,13 +6,15 @@ use deedlog_client::proto::{AnswerApprovalRequest, Approval, MatchApprovalReques
 use deedlog_client::{Code, Error};
 use deedlog_events::approval::{Answer, State};
 use deedlog_events::{Id, UnknownWord};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
+use super::ruling::Ruling;
 use crate::catalog::{Target, Tool};
 use crate::link::{ClientLink, Relayed};
 use crate::request::{Request, fingerprint};
-use crate::{Caller, Gateway};
+use crate::{Caller, Gateway, Standing};
 
 /// How much of the arguments a question shows.
 const QUESTION_CHARS: usize = 4000;
@@ -35,9 +37,25 @@ pub(super) struct HeldApproval {
     pub(super) approval: Approval,
 }
 
+/// That a held call's own user may be asked. It travels in the call's result, to a hook or an undo that asks later.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Question {
+    pub(crate) wait_ms: u64,
+    /// What the rules that hold it say.
+    pub(crate) by_rules: Option<String>,
+}
+
+impl Question {
+    pub(super) const KEY: &str = "ask_user";
+
+    pub(crate) fn of(result: &Value) -> Option<Self> {
+        Self::deserialize(&result["_meta"]["deedlog"][Self::KEY]).ok()
+    }
+}
+
 impl ApprovalRequest {
     /// What the caller is told of a call that does not run. `id` is the held call's.
-    pub(super) fn explain(&self, tool: &str, id: &Id) -> String {
+    pub(super) fn explain(&self, tool: &str, id: &Id, by_rules: Option<&str>) -> String {
         let unusable = self.problem.as_ref();
         let unusable = unusable.map(|why| format!("The approval_id given does not apply: {why}. "));
         match &self.found {
@@ -50,8 +68,9 @@ impl ApprovalRequest {
             _ => format!(
                 "{}This call of '{tool}' has not run: it is held until a person approves it, in \
                 the dashboard or with `deedlog approvals approve {id}`. Then repeat it, with the \
-                same arguments.",
-                unusable.unwrap_or_default()
+                same arguments.{}",
+                unusable.unwrap_or_default(),
+                by_rules.map(|text| format!(" {text}")).unwrap_or_default()
             ),
         }
     }
@@ -64,17 +83,16 @@ impl Gateway {
         caller: &Caller,
         request: &Request,
         tool: Option<&Tool>,
+        ruling: &Ruling,
     ) -> Result<Option<ApprovalRequest>, Error> {
         let Some(tool) = tool else { return Ok(None) };
-        let is_required = request.hooked.as_ref().is_some_and(|call| call.is_held_locally(tool))
-            || deedlog_policy::approval::is_required(
-                &self.rules,
-                &tool.server,
-                &tool.name,
-                tool.class,
-            );
+        // A call that its user has let run uses that answer, whatever the rules have since become.
+        let has_run = request.hooked.as_ref().is_some_and(|call| call.standing == Standing::HasRun);
+        if ruling.terms.is_none() && !has_run {
+            return Ok(None);
+        }
         let fingerprint = match (&tool.target, &request.hooked) {
-            (Target::Upstream(upstream), _) if is_required => {
+            (Target::Upstream(upstream), _) => {
                 let ids =
                     [request.project.valid(), request.organization.valid(), request.undoes.clone()];
                 let key = &request.idempotency_key;
@@ -87,10 +105,8 @@ impl Gateway {
                     request.arguments
                 ]))
             }
-            (_, Some(call)) if is_required => {
-                fingerprint(json!([tool.server, tool.name, call.tool.to_approve()]))
-            }
-            _ => return Ok(None),
+            (_, Some(call)) => fingerprint(json!([tool.server, tool.name, call.tool.to_approve()])),
+            (_, None) => fingerprint(json!([tool.server, tool.name, request.arguments])),
         };
         let seek = async |approval_id| {
             let fingerprint = fingerprint.clone();
@@ -121,25 +137,21 @@ impl Gateway {
         }))
     }
 
-    pub(crate) fn may_ask_user(&self, caller: &Caller) -> bool {
-        self.rules.approval.ask_user
-            && deedlog_policy::approval::speaks_for_a_person(&caller.principal)
-    }
-
     /// Asks the caller's user, where that can be done. Says whether the call now has an answer.
     pub(super) async fn ask_user(
         &self,
         caller: &Caller,
         request: &Request,
         tool: &Tool,
-        id: &Id,
+        (id, terms): (&Id, &Question),
         link: &ClientLink,
     ) -> Result<bool, Error> {
         // A coding agent asks its user itself, once its hook has answered.
-        if !self.may_ask_user(caller) || request.hooked.is_some() {
+        if request.hooked.is_some() {
             return Ok(false);
         }
-        let question = self.question(caller, request, tool, id);
+        let mut question = self.question(caller, request, tool, id);
+        question.extend(terms.by_rules.as_ref().map(|text| format!("\n{text}")));
         let asked = async {
             match &caller.ask_user {
                 Some(ask) => Some((ask(question).await?, String::new())),
@@ -149,7 +161,7 @@ impl Gateway {
         let answer = tokio::select! {
             answer = asked => answer,
             _ = self.questions.open(id) => None,
-            () = tokio::time::sleep(Duration::from_millis(self.rules.approval.wait_ms)) => None,
+            () = tokio::time::sleep(Duration::from_millis(terms.wait_ms)) => None,
             () = link.cancel.cancelled() => None,
             () = self.closing.cancelled() => None,
         };

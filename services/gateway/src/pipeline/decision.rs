@@ -13,12 +13,15 @@ use deedlog_events::rules::BUILT_IN_SERVER;
 use deedlog_events::session::CallRepeated;
 use deedlog_events::{Id, encode_content, time};
 use deedlog_policy::Version;
+use deedlog_policy::approval::speaks_for_a_person;
 use deedlog_policy::intent::{self, Call};
+use deedlog_policy::rules;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
-use super::approval::ApprovalRequest;
-use crate::catalog::{Pin, Target, Tool};
+use super::approval::{ApprovalRequest, Question};
+use super::ruling::Ruling;
+use crate::catalog::{Target, Tool};
 use crate::reply::{self, Failure};
 use crate::request::{Lookup, Request};
 use crate::{Caller, Gateway, HookedCall, ids, recorder};
@@ -36,6 +39,8 @@ pub(super) struct Decided {
     pub(super) event: NewEvent,
     /// The held call, this one or an earlier, whose answer it waits for.
     pub(super) awaited: Option<Id>,
+    /// Where its own user may give that answer.
+    pub(super) question: Option<Question>,
     warning: Option<String>,
     /// Of a hook's call that repeats a held one: the id under which its outcome will be sought.
     repeated_as: Option<Id>,
@@ -56,6 +61,9 @@ impl Decided {
         if let Some(id) = &self.awaited {
             result["structuredContent"]["approval_id"] = id.as_str().into();
             reply::annotate(&mut result, "approval_id", id);
+        }
+        if let Some(question) = &self.question {
+            reply::annotate(&mut result, Question::KEY, question);
         }
         result
     }
@@ -81,17 +89,21 @@ impl Gateway {
         request: &Request,
         tool: Option<&Tool>,
         approval: Option<&ApprovalRequest>,
+        ruling: &Ruling,
         rules: Seq,
     ) -> Decided {
         let found = approval.and_then(|approval| approval.found.as_ref());
         let hooked = request.hooked.as_deref();
-        let inputs = inputs(caller, request, tool, approval);
+        let inputs = Inputs {
+            // An idempotency key may have been found at fault since.
+            args_valid: request.problem.is_none(),
+            approval: found.map(|found| found.state),
+            held_at_limit: approval.is_some_and(|approval| approval.at_limit),
+            ..ruling.inputs.clone()
+        };
         let (server, name) = tool.map(|tool| (tool.server.as_str(), tool.name.as_str())).unzip();
-        let verdict = intent::decide(
-            Version::CURRENT,
-            &self.rules,
-            Call { server, tool: name, operation: request.intent.operation, inputs: &inputs },
-        );
+        let call = Call { inputs: &inputs, ..ruling.call(request, tool) };
+        let verdict = intent::decide(Version::CURRENT, &self.rules, call);
         let decision = verdict.decision(&inputs);
         let upstream = tool.and_then(|tool| {
             if let Target::Upstream(upstream) = &tool.target { Some(upstream) } else { None }
@@ -111,11 +123,12 @@ impl Gateway {
         let to_hold = approval.filter(|_| decision == Decision::Held);
         let salt = to_hold.map(|_| hex::encode(rand::random::<[u8; 16]>()));
 
+        let by_rules = rules::explain(&ruling.findings);
         let explain = |code: Code| match (code, approval.zip(tool)) {
             (Code::ApprovalDenied | Code::ApprovalRequired, Some((approval, tool))) => {
-                approval.explain(&tool.full_name, held_id)
+                approval.explain(&tool.full_name, held_id, by_rules.as_deref())
             }
-            _ => self.explain(code, caller, request, tool, &verdict),
+            _ => self.explain(code, caller, request, tool, &verdict, ruling),
         };
         // A tool that the caller's lists leave out looks like one that is not there.
         let is_listed = matches!(request.lookup, Lookup::BuiltIn(_) | Lookup::Hook);
@@ -127,6 +140,7 @@ impl Gateway {
         let warning = verdict.warning.map(explain);
 
         let (arguments, mut has_secret) = request.recordable_arguments(&self.masker);
+        let rule_inputs = ruling.to_record(tool, has_secret.then_some(&arguments));
         let mut details = hooked.and_then(|call| call.details.clone());
         has_secret |= details.as_mut().is_some_and(|details| self.masker.json(details));
         let mut mask = |text: &String| {
@@ -137,17 +151,21 @@ impl Gateway {
         let is_told_unknown = tool.is_none() || verdict.refusal == Some(Code::NotPermitted);
         let is_left_to_node = tool.is_some_and(Tool::is_left_to_node)
             || hooked.is_some_and(|call| call.tool.is_left_to_node());
+        // Whoever answers a held call is told why it is held, and not how to repeat it.
+        let said = match &refusal {
+            Some(refusal) if to_hold.is_none() => Some(refusal.message.clone()),
+            _ => by_rules
+                .iter()
+                .chain(&warning)
+                .cloned()
+                .reduce(|one, other| format!("{one} {other}")),
+        };
         let content = DecisionContent {
             // A refused memory leaves no text behind, here as in the node.
             arguments: to_raw_value(&arguments).ok().filter(|_| !is_left_to_node),
             reason: request.intent.reason.as_ref().map(&mut mask),
             name: is_told_unknown.then(|| mask(&request.name)),
-            message: refusal
-                .as_ref()
-                .map(|refusal| &refusal.message)
-                .filter(|_| to_hold.is_none())
-                .or(warning.as_ref())
-                .map(&mut mask),
+            message: said.as_ref().map(&mut mask),
             salt: salt.clone(),
             fingerprint: to_hold.map(|approval| approval.keyed_fingerprint.clone()),
             call_digest: keyed
@@ -161,11 +179,16 @@ impl Gateway {
                 .map(|path| mask(&path))
                 .collect(),
             details: details.and_then(|details| to_raw_value(&details).ok()),
+            inputs: rule_inputs.filter(|_| !is_left_to_node).map(|inputs| inputs.masked(&mut mask)),
         };
 
         let now_us = time::now_us();
         let grant = &caller.principal.grant;
-        let run_id = self.runs.of_call(caller, request.run.clone());
+        let run_id = ruling.run_id.clone();
+        let may_ask_user = ruling.terms.is_some_and(|terms| terms.ask_user)
+            && speaks_for_a_person(&caller.principal)
+            && hooked.is_none_or(HookedCall::client_asks);
+        let wait_ms = ruling.terms.map_or(0, |terms| terms.wait_ms);
         let facts = IntentDecided {
             decision,
             code: verdict.refusal,
@@ -192,8 +215,7 @@ impl Gateway {
             agent: Some(caller.principal.agent().to_owned()),
             run_id: Some(run_id.clone()),
             team: request.team.clone().unwrap_or_else(|| grant.team()),
-            // A call that names none is still its key's, for those who audit that project.
-            project_id: request.project.valid().or_else(|| grant.projects.first().cloned()),
+            project_id: ruling.project.clone(),
             organization_id: request
                 .organization
                 .valid()
@@ -203,12 +225,13 @@ impl Gateway {
             origin: hooked.map(|call| call.origin.clone()).or_else(|| caller.origin.clone()),
             has_secret,
             rules: Some(rules),
+            policy: ruling.controls.published.as_ref().map(|published| published.version),
             inputs: Some(inputs),
             undoes: request.undoes.clone(),
             held: to_hold.zip(salt).map(|(approval, salt)| Held {
                 digest: approval::digest(&salt, &approval.keyed_fingerprint),
-                wait_ms: self.rules.approval.wait_ms,
-                ask_user: self.may_ask_user(caller) && hooked.is_none_or(HookedCall::client_asks),
+                wait_ms,
+                ask_user: may_ask_user,
             }),
             answer: answered.map(|found| found.answer.clone()),
         };
@@ -226,39 +249,10 @@ impl Gateway {
             refusal,
             mode: verdict.mode,
             event,
+            question: (awaited.is_some() && may_ask_user).then_some(Question { wait_ms, by_rules }),
             awaited,
             warning,
             repeated_as,
         }
-    }
-}
-
-fn inputs(
-    caller: &Caller,
-    request: &Request,
-    tool: Option<&Tool>,
-    approval: Option<&ApprovalRequest>,
-) -> Inputs {
-    Inputs {
-        variant: request.variant,
-        intent: request.intent.given(),
-        hints: tool.map(|tool| tool.hints),
-        max_class: caller.principal.grant.max_class,
-        confirm_write: request.confirm_write,
-        project: request.project.given(),
-        organization: request.organization.given(),
-        mode: request.mode.given(),
-        requested_mode: request.mode.valid(),
-        args_valid: request.problem.is_none(),
-        unpinned: tool.is_some_and(|tool| tool.pin != Pin::Holds),
-        pinned_hints: tool.and_then(Tool::pinned_hints),
-        approval: approval.and_then(|approval| Some(approval.found.as_ref()?.state)),
-        held_at_limit: approval.is_some_and(|approval| approval.at_limit),
-        judged: tool.and_then(|tool| tool.judged),
-        held_locally: request
-            .hooked
-            .as_ref()
-            .zip(tool)
-            .is_some_and(|(call, tool)| call.is_held_locally(tool)),
     }
 }

@@ -9,6 +9,7 @@ use deedlog_events::call::Mode;
 use deedlog_policy::intent;
 use serde_json::{Value, json};
 
+use super::ruling::Ruling;
 use crate::catalog::Tool;
 use crate::link::ClientLink;
 use crate::reply::{self, Failure};
@@ -28,6 +29,7 @@ impl Gateway {
         tool: Option<&Tool>,
         held: Option<&Id>,
         link: &ClientLink,
+        ruling: &mut Ruling,
     ) -> Result<Option<Value>, Error> {
         let Some(tool) = tool.filter(|tool| tool.acts() && request.problem.is_none()) else {
             return Ok(None);
@@ -53,6 +55,8 @@ impl Gateway {
                 request.problem = Some("this idempotency_key was used for a different call".into());
                 return Ok(None);
             }
+            // The rest of the run need not wait for the first call too.
+            ruling.turn = None;
             let mut result = if mode == Mode::OneWay {
                 reply::accepted(&id)
             } else if status != "running" {

@@ -8,6 +8,7 @@ mod metrics;
 mod outcome;
 mod record;
 mod refusal;
+mod ruling;
 mod state;
 mod undo;
 
@@ -29,6 +30,7 @@ use crate::reply::{self, Failure, Reply};
 use crate::request::{Lookup, Request};
 use crate::{Caller, Gateway};
 
+pub(crate) use self::approval::Question;
 pub use self::metrics::describe_metrics;
 
 /// How often one call is decided: again after its user's answer, or after losing a race.
@@ -92,19 +94,24 @@ impl Gateway {
             let rules = patience.wait(self.recorder.rules()).await??;
             let tool = self.resolve(caller, &mut request).await?;
             let tool = tool.as_deref();
-            let approval = patience.wait(self.approval_request(caller, &request, tool)).await??;
+            let mut ruling = patience.wait(self.ruling(caller, &request, tool)).await??;
+            let approval =
+                patience.wait(self.approval_request(caller, &request, tool, &ruling)).await??;
             let held = approval.as_ref().and_then(|approval| Some(&approval.found.as_ref()?.id));
-            if let Some(first) = self.first_outcome(caller, &mut request, tool, held, &link).await?
+            if let Some(first) =
+                self.first_outcome(caller, &mut request, tool, held, &link, &mut ruling).await?
             {
                 return Ok(Ok(first));
             }
-            let decided = self.decide(caller, &request, tool, approval.as_ref(), rules);
+            let decided = self.decide(caller, &request, tool, approval.as_ref(), &ruling, rules);
             let allowed = tool.filter(|_| decided.refusal.is_none());
             if let Some(Target::BuiltIn(built_in)) =
                 allowed.filter(|tool| !tool.acts()).map(|tool| &tool.target)
             {
-                let result =
-                    self.answer_built_in(caller, *built_in, &request, &decided, &link).await?;
+                drop(ruling);
+                let answered =
+                    self.answer_built_in(caller, *built_in, &request, &decided, &link).await;
+                let Some(result) = self.unless_overtaken(answered).await? else { continue };
                 metrics::decided(caller, tool, &decided);
                 return Ok(Ok(result));
             }
@@ -124,15 +131,13 @@ impl Gateway {
                     return Ok(Ok(refusal));
                 }
             };
-            let position = match recorded {
-                // Another call got to the idempotency key, or to the approval, first.
-                Err(error) if error.code == Code::FailedPrecondition => continue,
-                recorded => recorded?,
-            };
+            drop(ruling);
+            let Some(position) = self.unless_overtaken(recorded).await? else { continue };
             metrics::decided(caller, tool, &decided);
-            if let Some((tool, id)) = tool.zip(decided.awaited.as_ref()).filter(|_| !has_asked) {
+            let question = decided.awaited.as_ref().zip(decided.question.as_ref());
+            if let Some((tool, question @ (id, _))) = tool.zip(question).filter(|_| !has_asked) {
                 has_asked = true;
-                if self.ask_user(caller, &request, tool, id, &link).await? {
+                if self.ask_user(caller, &request, tool, question, &link).await? {
                     request.approval_id = Some(id.to_string());
                     continue;
                 }
@@ -165,6 +170,17 @@ impl Gateway {
         }
         let message = "The call was not made: equal calls keep overtaking it. Try again.";
         Ok(Ok(Failure::new("conflict", message).result()))
+    }
+
+    /// None where the call must be decided again: another got to its idempotency key or its approval
+    /// first, or the published policy or a suspension has just changed.
+    async fn unless_overtaken<T>(&self, recorded: Result<T, Error>) -> Result<Option<T>, Error> {
+        match recorded {
+            Err(error) if error.code == Code::FailedPrecondition => {
+                self.recorder.controls.fetch().await.map(|()| None)
+            }
+            recorded => recorded.map(Some),
+        }
     }
 
     async fn resolve(

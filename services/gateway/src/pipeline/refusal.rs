@@ -4,8 +4,10 @@ use deedlog_events::call::{Class, ClassSource, Code};
 use deedlog_events::rules::Context;
 use deedlog_policy::approval::MAX_HELD_PER_CALLER;
 use deedlog_policy::intent::{self, Verdict};
+use deedlog_policy::rules;
 use serde_json::json;
 
+use super::ruling::Ruling;
 use crate::catalog::Tool;
 use crate::request::{Lookup, Part, Request};
 use crate::{Caller, Gateway};
@@ -18,10 +20,16 @@ impl Gateway {
         request: &Request,
         tool: Option<&Tool>,
         verdict: &Verdict,
+        ruling: &Ruling,
     ) -> String {
         let variant = request.variant;
         let name = tool.map_or("", |tool| &tool.full_name);
         match (code, tool.zip(verdict.class)) {
+            (Code::Suspended, _) => suspended(ruling),
+            (Code::RuleDenied, _) => {
+                let by_rules = rules::explain(&ruling.findings).unwrap_or_default();
+                format!("This call of '{name}' has not run. {by_rules}")
+            }
             (Code::MissingIntent, _) => format!("intent parameter is required for {variant}"),
             (Code::InvalidIntent, _) => {
                 let missing = || {
@@ -140,6 +148,18 @@ impl Gateway {
             nearest => format!("{text} Nearest: {}", nearest.join(", ")),
         }
     }
+}
+
+fn suspended(ruling: &Ruling) -> String {
+    let suspension = ruling.inputs.suspended.and_then(|seq| ruling.controls.suspension_at(seq));
+    let why = suspension.map(|it| {
+        let reason = it.reason.as_ref().map(|reason| format!(": {}", reason.trim_end_matches('.')));
+        format!(" {} has suspended {}{}.", it.suspended_by, it.target(), reason.unwrap_or_default())
+    });
+    format!(
+        "No call runs until an admin runs `deedlog resume`.{} Stop, and tell the user.",
+        why.unwrap_or_default()
+    )
 }
 
 /// A refusal that rests on a guess says so, and says how to correct it.

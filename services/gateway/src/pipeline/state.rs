@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use deedlog_events::Id;
 use deedlog_events::call::{Class, Variant};
+use deedlog_events::run::Team;
 use deedlog_events::undo::{Invocation, States};
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -33,6 +34,12 @@ pub(super) struct RecipeTarget<'a> {
 /// What a read is about, as far as its arguments tell.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Resource(String);
+
+impl Resource {
+    pub(super) fn run(id: &Id, team: &Team) -> Self {
+        Self(format!("run {id}@{}", team.as_str()))
+    }
+}
 
 impl<'a> RecipeTarget<'a> {
     pub(super) fn of_call(caller: &'a Caller, tool: &'a Tool, request: &Request) -> Self {

@@ -91,6 +91,7 @@ impl Entries {
 
             let is_decision = event.kind == IntentDecided::KIND;
             let continues_call = if is_decision {
+                self.controls.check_decision(&caller.name, event)?;
                 self.is_later_decision(event)?
             } else {
                 event.kind == ToolCompleted::KIND

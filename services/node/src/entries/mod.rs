@@ -8,6 +8,7 @@ mod read;
 use std::sync::Arc;
 
 use deedlog_access::approvals::Approvals;
+use deedlog_access::controls::Controls;
 use deedlog_access::keys::Keys;
 use deedlog_audit::erasure::Erasure;
 use deedlog_command::SharedLedger;
@@ -19,6 +20,7 @@ pub struct Entries {
     ledger: SharedLedger,
     keys: Arc<Keys>,
     approvals: Arc<Approvals>,
+    controls: Arc<Controls>,
     erasure: Arc<Erasure>,
 }
 
@@ -27,8 +29,9 @@ impl Entries {
         ledger: SharedLedger,
         keys: Arc<Keys>,
         approvals: Arc<Approvals>,
+        controls: Arc<Controls>,
         erasure: Arc<Erasure>,
     ) -> Arc<Self> {
-        Arc::new(Self { ledger, keys, approvals, erasure })
+        Arc::new(Self { ledger, keys, approvals, controls, erasure })
     }
 }

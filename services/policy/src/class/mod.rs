@@ -8,6 +8,14 @@ use deedlog_events::rules::{Rules, Unannotated};
 
 use crate::Version;
 
+#[derive(Debug, Clone, Copy)]
+pub struct Classes {
+    /// As the gateway's own config has it, and so as its agents are told.
+    pub local: Class,
+    /// Under a published policy, no config lowers it.
+    pub in_force: (Class, ClassSource),
+}
+
 /// The class of a tool, and what decided it.
 pub fn of(
     version: Version,

@@ -28,8 +28,8 @@ const WITH_WORD: [(&str, &str); 10] = [
 /// The clients of services, whose subcommands say what they do.
 const SERVICES: &str = "docker podman aws gcloud gsutil az gh glab doctl fly flyctl heroku vercel wrangler rclone s3cmd";
 const REMOVALS: &str = "rm rb delete destroy terminate purge";
-const DATABASES: &str =
-    "psql mysql mariadb mysqladmin sqlite3 duckdb mongo mongosh redis-cli clickhouse-client sqlcmd";
+pub(super) const DATABASES: &str = "psql pgcli mysql mycli mariadb mysqladmin mariadb-admin sqlite3 sqlite litecli duckdb mongo \
+    mongosh redis-cli valkey-cli clickhouse clickhouse-client sqlcmd sqlplus cqlsh cockroach snowsql influx cypher-shell usql";
 
 static DROPS_DATA: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -48,17 +48,15 @@ static DELETES_BY_PATCH: LazyLock<Regex> =
 /// Whether it prints a statement that drops data, and has a database's client that may be given that.
 pub(super) fn feeds_a_database(script: &Script) -> bool {
     let printers = script.commands.iter().filter(|it| is_in("echo printf cat", it.program()));
-    let mut printed =
-        printers.flat_map(|it| it.args().iter().filter(|_| it.program() != "cat").chain(&it.input));
+    let mut printed = printers
+        .flat_map(|it| it.texts().skip(if it.program() == "cat" { it.args().len() } else { 0 }));
     script.commands.iter().any(|it| is_in(DATABASES, it.program()))
         && printed.any(|text| DROPS_DATA.is_match(text))
 }
 
 pub(super) fn destroys(command: &Command) -> bool {
     let program = command.program();
-    let says = |pattern: &Regex| {
-        command.args().iter().chain(&command.input).any(|text| pattern.is_match(text))
-    };
+    let says = |pattern: &Regex| command.texts().any(|text| pattern.is_match(text));
     let has_word = |(names, words): &(&str, &str)| is_in(names, program) && command.has_word(words);
     match program {
         _ if command.args() == ["--help"] || command.args() == ["--version"] => false,

@@ -78,6 +78,21 @@ pub(super) fn pushes(git: &Command) -> bool {
         .is_some_and(|command| command.program() == "push" && !command.has_option("-n --dry-run"))
 }
 
+/// Whether it pushes so that the remote's commits may be lost.
+pub(super) fn pushes_by_force(git: &Command) -> bool {
+    let is_forced = |push: Command| {
+        push.has_option("-f --force-with-lease --mirror")
+            || push.operands().any(|refspec| refspec.starts_with('+'))
+    };
+    pushes(git) && git.after_options(VALUED_OPTIONS).is_some_and(is_forced)
+}
+
+/// Whether it deletes the files that are not tracked.
+pub(super) fn cleans(git: &Command) -> bool {
+    git.after_options(VALUED_OPTIONS)
+        .is_some_and(|it| it.program() == "clean" && !cleans_nothing(&it))
+}
+
 /// What follows `-e` is a pattern, and no more options.
 fn cleans_nothing(clean: &Command) -> bool {
     let mut letters = clean

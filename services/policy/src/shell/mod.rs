@@ -1,6 +1,7 @@
 //! What a line for a shell does: its simple commands, and the class of the whole.
 
 mod destroyers;
+mod effects;
 mod git;
 mod grammar;
 mod parse;
@@ -11,6 +12,8 @@ mod wrappers;
 
 use deedlog_events::call::Class;
 
+pub(crate) use self::effects::drops_data;
+pub use self::effects::{Effect, EffectKind, Reading};
 pub use self::grammar::MAX_LINE_BYTES;
 pub use self::reach::beyond_workspace;
 pub use self::script::{Command, Script};

@@ -1,22 +1,32 @@
 //! Finds the commands of a line, wherever they stand.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
+use super::script::{Scope, Step};
 use super::wrappers::{self, Inner};
-use super::{Command, Script, grammar};
+use super::{Command, MAX_LINE_BYTES, Script, grammar, is_in};
 
 /// How many wrappers and shells deep a command is looked for.
 const MAX_DEPTH: usize = 16;
 /// How much of an expansion's text stays in its word. Expansions nest, so all of it would cost its square.
 const EXPANSION_BYTES: usize = 256;
 
+/// A `cd` that one of these runs lasts.
+const IN_THE_SAME_SHELL: &str = "eval command builtin time do then else elif if while until";
+
 /// What redirections add to a command. The grammar hangs them on the statement around it.
 #[derive(Default)]
 struct Redirected {
     words: Vec<String>,
     input: Option<String>,
+}
+
+enum Visit<'a> {
+    Node(Node<'a>),
+    Step(Step),
 }
 
 impl Script {
@@ -27,14 +37,45 @@ impl Script {
     }
 
     fn add_line(&mut self, line: &str, depth: usize) {
-        let Some((line, tree)) = grammar::parse(line) else {
-            self.is_opaque = true;
+        if let Some((line, tree)) = grammar::parse(line) {
+            return self.add_tree(&line, &tree, depth);
+        }
+        self.is_opaque = true;
+        if line.len() > MAX_LINE_BYTES {
+            self.is_partial = true;
             return;
-        };
-        let line = line.as_str();
+        }
+        // A shell runs what comes before a fault, and knows syntax that the grammar lacks.
+        for piece in
+            line.split(['\n', ';']).flat_map(|it| it.split("&&")).flat_map(|it| it.split("||"))
+        {
+            match grammar::parse(piece) {
+                Some((piece, tree)) => self.add_tree(&piece, &tree, depth),
+                None => {
+                    let words =
+                        piece.split_whitespace().map(|it| it.trim_matches(['"', '\'', '(', ')']));
+                    let argv = words
+                        .filter(|it| !it.is_empty() && *it != "{")
+                        .map(str::to_owned)
+                        .collect();
+                    self.add_command(Command { argv, ..Command::default() }, depth);
+                }
+            }
+        }
+    }
+
+    fn add_tree(&mut self, line: &str, tree: &Tree, depth: usize) {
         let mut redirected: HashMap<usize, Redirected> = HashMap::new();
-        let mut waiting = vec![tree.root_node()];
-        while let Some(node) = waiting.pop() {
+        let mut for_one_command = HashSet::new();
+        let mut waiting = vec![Visit::Node(tree.root_node())];
+        while let Some(visit) = waiting.pop() {
+            let node = match visit {
+                Visit::Node(node) => node,
+                Visit::Step(step) => {
+                    self.steps.push(step);
+                    continue;
+                }
+            };
             match node.kind() {
                 "redirected_statement" => {
                     if let Some(command) = node.child_by_field_name("body").and_then(last_command) {
@@ -46,27 +87,61 @@ impl Script {
                     more.add(node, line);
                     let named = fields(node, "name").into_iter().chain(fields(node, "argument"));
                     let argv = named.map(|it| word(it, line)).chain(more.words).collect();
-                    self.add_command(Command { argv, input: more.input, only_wraps: false }, depth);
+                    let input = more.input.map(Arc::from);
+                    self.add_command(Command { argv, input, only_wraps: false }, depth);
+                    for_one_command.extend(children(node).iter().map(Node::id));
                 }
-                "file_redirect" => self.outputs.extend(output_of(node, line)),
-                "variable_assignment" => self.assignments.push(assignment(node, line)),
+                "file_redirect" => self.add_redirection(node, line),
+                "variable_assignment" => {
+                    let (name, values) = assigned(node, "name", line);
+                    self.assignments.push(format!("{name}={}", values.join(" ")));
+                    self.steps.extend(
+                        (!for_one_command.contains(&node.id()))
+                            .then_some(Step::Assign(name, values)),
+                    );
+                }
+                "for_statement" => {
+                    let (name, values) = assigned(node, "variable", line);
+                    self.steps.push(Step::Assign(name, values));
+                }
                 "heredoc_redirect" => self.add_backquoted(node, line, depth),
                 _ => {}
             }
-            waiting.extend(children(node).into_iter().rev());
+            waiting.extend(visits_within(node).into_iter().rev());
+        }
+    }
+
+    fn add_redirection(&mut self, redirect: Node<'_>, line: &str) {
+        let Some(target) = redirect.child_by_field_name("destination") else { return };
+        let operator = line[redirect.start_byte()..target.start_byte()].trim_end();
+        let path = word(target, line);
+        if operator.ends_with('&') && (path == "-" || path.parse::<u32>().is_ok()) {
+            return;
+        }
+        if !operator.contains('>') {
+            self.steps.push(Step::Input(path));
+        } else if target.kind() != "process_substitution" {
+            self.outputs.push(path.clone());
+            self.steps.push(Step::Output(path));
         }
     }
 
     fn add_command(&mut self, mut command: Command, depth: usize) {
-        if command.argv.is_empty() {
-            return;
-        } else if depth >= MAX_DEPTH || command.program().contains(['$', '`', '*', '?', '{']) {
+        let Some(name) = command.argv.first() else { return };
+        let index = self.commands.len();
+        self.steps.push(Step::Run(index));
+        let is_printed = name.starts_with('`') || name.starts_with("$(") && name.ends_with(')');
+        if depth >= MAX_DEPTH || is_printed || command.program().contains(['$', '`', '*', '?', '{'])
+        {
             self.is_opaque = true;
+            self.is_partial |= depth >= MAX_DEPTH;
             return self.commands.push(command);
         }
         let wrapped = wrappers::look_inside(&command);
         command.only_wraps = wrapped.is_all;
+        let has_scope = !wrapped.inner.is_empty() && !is_in(IN_THE_SAME_SHELL, command.program());
         self.commands.push(command);
+        self.steps.extend(has_scope.then_some(Step::Enter(Scope::RunBy(index))));
         for inner in wrapped.inner {
             match inner {
                 Inner::Command(command) => self.add_command(command, depth + 1),
@@ -75,6 +150,7 @@ impl Script {
                 Inner::Unknown => self.is_opaque = true,
             }
         }
+        self.steps.extend(has_scope.then_some(Step::Leave));
     }
 
     /// The grammar finds `$(…)` in a here-document, but not the older form.
@@ -120,18 +196,34 @@ fn last_command(mut node: Node<'_>) -> Option<Node<'_>> {
     (node.kind() == "command").then_some(node)
 }
 
-fn output_of(redirect: Node<'_>, line: &str) -> Option<String> {
-    let target = redirect.child_by_field_name("destination")?;
-    let operator = line[redirect.start_byte()..target.start_byte()].trim_end();
-    let path = word(target, line);
-    let is_descriptor = operator.ends_with('&') && (path == "-" || path.parse::<u32>().is_ok());
-    let is_file = target.kind() != "process_substitution" && !is_descriptor;
-    (operator.contains('>') && is_file).then_some(path)
+/// Its parts in order, with the scopes that they run in.
+fn visits_within(node: Node<'_>) -> Vec<Visit<'_>> {
+    let mut visits = Vec::new();
+    let mut is_piped = false;
+    for part in node.children(&mut node.walk()) {
+        if !part.is_named() || part.kind() == "comment" {
+            is_piped |= node.kind() == "pipeline" && part.kind().starts_with('|');
+            continue;
+        }
+        let own = match part.kind() {
+            "subshell" => Some(Scope::Subshell),
+            "command_substitution" | "process_substitution" => Some(Scope::Substitution),
+            _ => None,
+        };
+        let scopes = [is_piped.then_some(Scope::Piped), own];
+        visits.extend(scopes.iter().flatten().map(|scope| Visit::Step(Step::Enter(*scope))));
+        visits.push(Visit::Node(part));
+        visits.extend(scopes.iter().flatten().map(|_| Visit::Step(Step::Leave)));
+    }
+    visits
 }
 
-fn assignment(node: Node<'_>, line: &str) -> String {
-    let part = |field| node.child_by_field_name(field).map(|it| word(it, line)).unwrap_or_default();
-    format!("{}={}", part("name"), part("value"))
+/// A variable and its values, of which an array or a loop has several.
+fn assigned(node: Node<'_>, name_field: &str, line: &str) -> (String, Vec<String>) {
+    let name = node.child_by_field_name(name_field).map(|it| word(it, line)).unwrap_or_default();
+    let values = fields(node, "value").into_iter();
+    let values = values.flat_map(|it| if it.kind() == "array" { children(it) } else { vec![it] });
+    (name, values.map(|it| word(it, line)).collect())
 }
 
 /// A word without its quotes.

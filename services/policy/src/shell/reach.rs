@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use deedlog_events::call::Class;
 
+use super::effects::changed_files;
 use super::{Command, Script, class_of_command, class_of_output, git, is_in};
 use crate::client_tools::normalise;
 
@@ -11,9 +12,6 @@ const SENDERS: &str = "curl wget http https xh ssh scp sftp ftp nc mail sendmail
     kubectl helm terraform tofu pulumi ansible ansible-playbook fly flyctl vercel netlify heroku wrangler twine";
 const SERVICES: &str = "psql mysql mariadb mongosh redis-cli docker podman docker-compose systemctl launchctl \
     service crontab kill pkill killall apt apt-get dnf yum pacman apk brew";
-/// They only read all of their operands but the last.
-const COPIERS: &str = "cp ln install rsync";
-const FILE_CHANGERS: &str = "rm rmdir unlink shred mv mkdir touch chmod chown chgrp truncate tee";
 const SHOWN_CHARS: usize = 100;
 
 /// Each in a few words. It cannot know what a program does inside.
@@ -37,8 +35,9 @@ pub fn beyond_workspace(line: &str, folder: &Path, workspace: &Path) -> Vec<Stri
             let elsewhere = (here != folder && !here.starts_with(workspace))
                 .then_some("a command outside the workspace");
             found.extend(kind(command).or(elsewhere).map(|kind| format!("{kind}: {shown}")));
-            found
-                .extend(changed_paths(command).into_iter().filter_map(|path| outside(&here, path)));
+            let changed = changed_files(command).into_iter().map(|(_, path)| path);
+            let changed = changed.filter(|path| class_of_output(path) != Class::Read);
+            found.extend(changed.filter_map(|path| outside(&here, path)));
         }
     }
     let written = script.outputs.iter().filter(|path| class_of_output(path) != Class::Read);
@@ -56,18 +55,5 @@ fn kind(command: &Command) -> Option<&'static str> {
         Some("a request")
     } else {
         is_in(SERVICES, program).then_some("a change to a service or the system")
-    }
-}
-
-fn changed_paths(command: &Command) -> Vec<&str> {
-    let program = command.program();
-    let is_in_place = is_in("sed perl", program) && command.has_option("-i --in-place");
-    if is_in(COPIERS, program) || is_in_place {
-        command.operands().last().into_iter().collect()
-    } else {
-        command
-            .operands()
-            .filter(|path| is_in(FILE_CHANGERS, program) && class_of_output(path) != Class::Read)
-            .collect()
     }
 }

@@ -1,5 +1,7 @@
 //! A line, taken apart.
 
+use std::sync::Arc;
+
 use super::is_in;
 
 const INTERPRETERS: &str = "python node bun deno perl ruby php";
@@ -15,6 +17,34 @@ pub struct Script {
     pub assignments: Vec<String>,
     /// Whether a part cannot be parsed, or runs text that is known only when it runs.
     pub is_opaque: bool,
+    /// Whether it is too long, or nests too deeply, for all of its commands to be found.
+    pub is_partial: bool,
+    /// All of it, in the order in which it is written.
+    pub(super) steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    /// One of the commands.
+    Run(usize),
+    /// A variable, with each value that it takes.
+    Assign(String, Vec<String>),
+    /// A redirection from this word, or to it.
+    Input(String),
+    Output(String),
+    Enter(Scope),
+    Leave,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Scope {
+    Subshell,
+    /// What it prints becomes a word.
+    Substitution,
+    /// It reads what was printed last.
+    Piped,
+    /// One of the commands runs it, as `sudo` does.
+    RunBy(usize),
 }
 
 #[derive(Debug, Clone, Default)]
@@ -22,7 +52,7 @@ pub struct Command {
     /// Without quotes, and never empty. An expansion stays as it is written.
     pub argv: Vec<String>,
     /// Its here-document or here-string.
-    pub input: Option<String>,
+    pub input: Option<Arc<str>>,
     /// Whether all that it does is to run other commands, which are listed too.
     pub only_wraps: bool,
 }
@@ -35,6 +65,11 @@ impl Command {
 
     pub fn args(&self) -> &[String] {
         &self.argv[1..]
+    }
+
+    /// Its arguments, and then its input.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.args().iter().map(String::as_str).chain(self.input.as_deref())
     }
 
     /// Such as `node` or `python3.12`.
@@ -66,6 +101,14 @@ impl Command {
     /// Whether one of these words is an argument, exactly.
     pub(super) fn has_word(&self, words: &str) -> bool {
         self.args().iter().any(|arg| is_in(words, arg))
+    }
+
+    /// The value of one of these options, as the next word or after `=`.
+    pub(super) fn value_of(&self, options: &str) -> Option<&str> {
+        self.args().iter().zip(2..).find_map(|(arg, next)| match arg.split_once('=') {
+            Some((option, value)) if is_in(options, option) => Some(value),
+            _ => self.argv.get(next).filter(|_| is_in(options, arg)).map(String::as_str),
+        })
     }
 
     /// The command that begins at its first operand. The options in `valued` each take the next word.

@@ -2,8 +2,12 @@
 
 use super::{Command, is_in};
 
-const SHELLS: &str = "sh bash zsh dash ksh ash fish";
+pub(super) const SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
+pub(super) const CONTAINERS: &str = "docker podman nerdctl docker-compose kubectl oc";
+const CONTAINER_OPTIONS: &str =
+    "-e -u -w -v -p --env --env-file --user --name --network --volume --workdir --mount --platform";
+const RUNNERS: &str = "uv poetry pipenv pipx pnpm yarn bundle";
 /// Each runs the command that follows: its name, its options that take a value, and how many operands come first.
 const PREFIXES: [(&str, &str, usize); 14] = [
     ("sudo", "-u -g -h -p -C -D -R -T -U -r -t --user --group --chdir", 0),
@@ -23,9 +27,16 @@ const PREFIXES: [(&str, &str, usize); 14] = [
 ];
 
 /// As [`PREFIXES`], for those that also do something of their own.
-const LAUNCHERS: [(&str, &str, usize); 6] = [
+const LAUNCHERS: [(&str, &str, usize); 13] = [
     ("npx", "-p --package", 0),
     ("bunx", "-p --package", 0),
+    ("pnpx", "", 0),
+    ("uvx", "-p --from --with --python", 0),
+    ("shx", "", 0),
+    ("pkexec", "--user", 0),
+    ("runuser", "-u -g", 0),
+    ("caffeinate", "-t -w", 0),
+    ("dotenv", "-e -f", 0),
     ("flock", "-w -E --timeout", 1),
     ("chroot", "", 1),
     ("strace", "-o -e -p -s", 0),
@@ -72,14 +83,22 @@ pub(super) fn look_inside(command: &Command) -> Wrapped {
         "eval" => Wrapped::all([Inner::Line(command.args().join(" "))]),
         "trap" => Wrapped::all(command.operands().take(1).map(|line| Inner::Line(line.into()))),
         "watch" => Wrapped::all(command.after_options("-n --interval").map(as_line)),
-        "su" => Wrapped::besides(value_of(command, "-c --command").map(Inner::Line)),
+        "su" => {
+            Wrapped::besides(command.value_of("-c --command").map(|line| Inner::Line(line.into())))
+        }
+        "git" if command.has_word("foreach") => {
+            let start = command.argv.iter().position(|arg| arg == "foreach").unwrap_or_default();
+            let each =
+                command.with_argv(&command.argv[start..]).and_then(|it| it.after_options(""));
+            Wrapped::besides(each.map(as_line))
+        }
         "ssh" => {
             let remote = after_operands(command, "-b -D -F -i -J -l -L -o -p -R -S -W", 1);
-            Wrapped::besides(remote.map(as_line).or(command.input.clone().map(Inner::Line)))
+            Wrapped::besides(remote.map(as_line).or(input_line(command)))
         }
         "find" => Wrapped::besides(executed(command, "-exec -execdir -ok -okdir")),
         "fd" | "fdfind" => Wrapped::besides(executed(command, "-x -X --exec --exec-batch")),
-        "docker" | "podman" | "kubectl" | "uv" | "poetry" | "pnpm" | "bundle" => {
+        _ if is_in(CONTAINERS, program) || is_in(RUNNERS, program) => {
             Wrapped::besides(launched(command))
         }
         "source" | "." => Wrapped::besides(
@@ -102,10 +121,6 @@ pub(super) fn look_inside(command: &Command) -> Wrapped {
 
 fn after_operands(command: &Command, valued: &str, operands: usize) -> Option<Command> {
     command.with_argv(command.after_options(valued)?.argv.get(operands..)?)
-}
-
-fn value_of(command: &Command, options: &str) -> Option<String> {
-    command.args().iter().skip_while(|arg| !is_in(options, arg)).nth(1).cloned()
 }
 
 fn env(command: &Command) -> Wrapped {
@@ -135,11 +150,15 @@ fn shell(command: &Command) -> Wrapped {
         _ if options.has_option("-n --version") => Wrapped::all([]),
         Some(line) if options.has_option("-c") => Wrapped::all([Inner::Line(line.clone())]),
         Some(script) if !options.has_option("-s") && !is_piped(script) => Wrapped::default(),
-        _ => Wrapped::all([command.input.clone().map_or(Inner::Unknown, Inner::Line)]),
+        _ => Wrapped::all([input_line(command).unwrap_or(Inner::Unknown)]),
     }
 }
 
-fn is_piped(script: &str) -> bool {
+fn input_line(command: &Command) -> Option<Inner> {
+    command.input.as_deref().map(|line| Inner::Line(line.into()))
+}
+
+pub(super) fn is_piped(script: &str) -> bool {
     script.starts_with("<(") || is_in("- /dev/stdin", script)
 }
 
@@ -156,12 +175,13 @@ fn executed(command: &Command, options: &str) -> Vec<Inner> {
 /// What `docker exec`, `uv run` and their like run.
 fn launched(command: &Command) -> Option<Inner> {
     let args = command.args();
-    let verb = command.with_argv(&args[args.iter().position(|arg| is_in("exec run", arg))?..])?;
+    let verb =
+        command.with_argv(&args[args.iter().position(|arg| is_in("exec run dlx", arg))?..])?;
     let inner = match command.program() {
-        "kubectl" => command.with_argv(&args[args.iter().position(|arg| arg == "--")? + 1..]),
-        "docker" | "podman" => {
-            after_operands(&verb, "-e -u -w -v -p --env --user --name --network", 1)
+        "kubectl" | "oc" => {
+            command.with_argv(&args[args.iter().position(|arg| arg == "--")? + 1..])
         }
+        program if is_in(CONTAINERS, program) => after_operands(&verb, CONTAINER_OPTIONS, 1),
         _ => verb.after_options("-p --with --python --project"),
     };
     inner.map(Inner::Command)

@@ -1,15 +1,20 @@
 //! Each check on a call, and their order.
 
 use deedlog_events::call::{Class, Code, Given, Hints, Inputs, Mode, Variant};
+use deedlog_events::controls::Policy;
 use deedlog_events::rules::{Context, Contract, Rules, ToolRules};
+use deedlog_events::ruling::{Action, RuleSource};
 use deedlog_policy::Version;
 use deedlog_policy::intent::{Call, Verdict, decide};
+
+use crate::rules::matched;
 
 /// A call of a write tool, which is allowed until a test spoils it.
 struct Case {
     rules: Rules,
     operation: Option<Class>,
     inputs: Inputs,
+    published: Option<Policy>,
 }
 
 impl Case {
@@ -18,6 +23,10 @@ impl Case {
             held_at_limit: false,
             judged: None,
             held_locally: false,
+            without_guards: false,
+            suspended: None,
+            matched: Vec::new(),
+            run: None,
             variant: Variant::CallToolWrite,
             intent: Given::Valid,
             hints: Some(Hints { destructive: Some(false), ..Hints::default() }),
@@ -32,7 +41,7 @@ impl Case {
             pinned_hints: None,
             approval: None,
         };
-        Self { rules: Rules::default(), operation: Some(Class::Write), inputs }
+        Self { rules: Rules::default(), operation: Some(Class::Write), inputs, published: None }
     }
 
     fn tool(&mut self) -> &mut ToolRules {
@@ -45,7 +54,13 @@ impl Case {
         decide(
             Version::CURRENT,
             &self.rules,
-            Call { server: Some("s"), tool: Some("save"), operation, inputs },
+            Call {
+                server: Some("s"),
+                tool: Some("save"),
+                operation,
+                inputs,
+                published: self.published.as_ref(),
+            },
         )
     }
 }
@@ -53,7 +68,10 @@ impl Case {
 #[test]
 fn each_fault_outranks_all_that_come_after_it() {
     type Spoil = fn(&mut Case);
-    let last_first: [(Code, Spoil); 10] = [
+    let last_first: [(Code, Spoil); 12] = [
+        (Code::RuleDenied, |case| {
+            case.inputs.matched.push(matched(RuleSource::Config, Action::Deny))
+        }),
         (Code::InvalidArguments, |case| case.inputs.args_valid = false),
         (Code::UnsupportedMode, |case| case.inputs.mode = Given::Invalid),
         (Code::MissingContext, |case| case.tool().context = Some(Context::Project)),
@@ -67,6 +85,7 @@ fn each_fault_outranks_all_that_come_after_it() {
         (Code::IntentMismatch, |case| case.operation = Some(Class::Write)),
         (Code::InvalidIntent, |case| case.inputs.intent = Given::Invalid),
         (Code::MissingIntent, |case| case.inputs.intent = Given::Absent),
+        (Code::Suspended, |case| case.inputs.suspended = Some(Default::default())),
     ];
     let mut all = Case::new();
     assert_eq!((all.verdict().refusal, all.verdict().mode), (None, Some(Mode::TwoWay)));
@@ -154,4 +173,23 @@ fn a_contract_sets_the_modes_and_can_hide_the_tool() {
     assert_eq!(case.verdict().refusal, Some(Code::UnsupportedMode));
     case.tool().contract = Some(Contract { invokable: false, ..contract });
     assert_eq!(case.verdict(), Verdict { refusal: Some(Code::UnknownTool), ..Verdict::default() });
+}
+
+#[test]
+fn under_a_published_policy_a_local_class_only_raises() {
+    let mut case = Case::new();
+    case.inputs.variant = Variant::CallToolRead;
+    case.operation = Some(Class::Read);
+    case.tool().class = Some(Class::Read);
+    assert_eq!((case.verdict().refusal, case.verdict().class.unwrap().0), (None, Class::Read));
+
+    case.published.insert(Policy::default()).approval.require_for.push("write".into());
+    let verdict = case.verdict();
+    assert_eq!(
+        (verdict.refusal, verdict.class.unwrap().0),
+        (Some(Code::ApprovalRequired), Class::Write)
+    );
+
+    case.tool().class = Some(Class::Destructive);
+    assert_eq!(case.verdict().class.unwrap().0, Class::Destructive);
 }

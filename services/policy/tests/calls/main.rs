@@ -3,5 +3,8 @@
 mod checks;
 mod class;
 mod client_tools;
+mod conditions;
 mod grants;
+mod guards;
+mod rules;
 mod shell;

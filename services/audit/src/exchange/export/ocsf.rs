@@ -44,10 +44,13 @@ pub(super) fn event(row: &ActivityRow) -> io::Result<Event<'_>> {
     };
     let ((action_id, action), (disposition_id, disposition)) = match row.status.as_str() {
         "blocked" => ((2, "Denied"), (2, "Blocked")),
+        "changed" | "alarm" => ((3, "Observed"), (19, "Alert")),
         "held" => ((99, "Held"), (14, "Delayed")),
         _ => ((1, "Allowed"), (1, "Allowed")),
     };
-    let notable = row.status == "blocked" || row.warning.is_some() || row.has_secret;
+    let notable = ["blocked", "changed", "alarm"].contains(&&*row.status)
+        || row.warning.is_some()
+        || row.has_secret;
     let (severity_id, severity) = if notable { (2, "Low") } else { (1, "Informational") };
     let mapped = json!({
         "category_uid": CLASS_UID / 1000,

@@ -10,13 +10,13 @@ use serde_json::Value;
 use crate::source::{MAX_BYTES, Source};
 use crate::{ConfigError, client_folder};
 
-pub(super) struct Layout {
-    pub(super) hooks: PathBuf,
-    pub(super) servers: PathBuf,
+pub(crate) struct Layout {
+    pub(crate) hooks: PathBuf,
+    pub(crate) servers: PathBuf,
 }
 
 impl Layout {
-    pub(super) fn of(client: Client) -> Result<Self, ConfigError> {
+    pub(crate) fn of(client: Client) -> Result<Self, ConfigError> {
         let homeless =
             || ConfigError::of_file(Path::new("~"))(io::Error::other("there is no home directory"));
         let folder = client_folder(client).ok_or_else(homeless)?;

@@ -3,7 +3,7 @@
 mod check;
 mod codex;
 mod hooks;
-mod layout;
+pub(crate) mod layout;
 mod memory_tools;
 mod record;
 

@@ -5,25 +5,28 @@ use std::sync::Arc;
 use deedlog_client::Error;
 use deedlog_client::proto::UndoStep;
 use deedlog_events::Id;
-use deedlog_events::call::{Class, Code, Mode};
+use deedlog_events::call::{Class, Code, Mode, Variant};
 use deedlog_events::run::RunName;
-use deedlog_events::undo::{Inverse, InverseContent, StepStatus, ToolInverse, Unmasked, Verdict};
+use deedlog_events::undo::{
+    Inverse, InverseContent, Invocation, StepStatus, ToolInverse, Unmasked, Verdict,
+};
 use deedlog_policy::access::{Action, allows};
-use deedlog_policy::approval;
 use serde_json::json;
 
 use super::capture::on_stream;
 use crate::catalog::Tool;
+use crate::pipeline::Question;
 use crate::pipeline::record::record;
 use crate::pipeline::state::RecipeTarget;
 use crate::request::Request;
 use crate::{Gateway, reply, sealing};
 
-/// A compensating call that waits for a person.
+/// A compensating call that its own user may approve.
 pub(super) struct HeldCall {
     pub(super) id: Id,
     pub(super) tool: Arc<Tool>,
     pub(super) request: Request,
+    pub(super) question: Question,
 }
 
 impl Gateway {
@@ -54,8 +57,9 @@ impl Gateway {
             self.record_interim(target, call_id, inverse).await.map(|()| None)
         } else if ours["code"] == Code::ApprovalRequired.as_str() {
             let id = result["structuredContent"]["approval_id"].as_str().unwrap_or_default();
-            if let (Some(tool), Ok(id)) = (tool, id.parse()) {
-                held.push(HeldCall { id, tool, request: request() });
+            if let (Some(tool), Ok(id), Some(question)) = (tool, id.parse(), Question::of(&result))
+            {
+                held.push(HeldCall { id, tool, request: request(), question });
             }
             step.approval_id = Some(id.to_owned());
             let how = format!("it needs `deedlog approvals approve {id}`; then undo again");
@@ -83,15 +87,26 @@ impl Gateway {
     }
 
     /// A caller reads its own calls, so an undo would show it the snapshot that `read` took.
-    pub(super) async fn may_see_snapshot(&self, target: &RecipeTarget<'_>, read: &str) -> bool {
+    pub(super) async fn may_see_snapshot(
+        &self,
+        target: &RecipeTarget<'_>,
+        read: &str,
+        inverse: &Inverse,
+    ) -> bool {
         let caller = target.caller;
-        let name = format!("{}:{read}", target.server);
         if allows(caller.principal.grant.role, Action::ReadContent) {
             return true;
         }
-        let _ = self.find_tool(caller, &name).await;
-        !approval::is_required(&self.rules, target.server, read, Class::Read)
-            && self.catalog().usable(caller).any(|tool| tool.full_name == name)
+        let unknown =
+            Invocation { tool: read.into(), arguments: Default::default(), unordered: false };
+        let made = inverse.checks.iter().map(|(check, _)| check).find(|check| check.tool == read);
+        let request =
+            Request::wrapped(Variant::CallToolRead, target.fields(made.unwrap_or(&unknown)));
+        let tool = self.find_tool(caller, &request.name).await.ok().flatten();
+        match tool.filter(|tool| tool.is_usable_by(caller)) {
+            Some(tool) => self.would_pass_unasked(caller, &request, &tool).await,
+            None => false,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use deedlog_client::Error;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_config::Launch;
 use deedlog_events::call::Class;
+use deedlog_events::run::RunName;
 use deedlog_events::undo::{Invocation, Obstacle, Verdict};
 use deedlog_files::undo::{self, Report};
 use deedlog_files::{Ending, Machine, Watched, real_path};
@@ -122,10 +123,13 @@ impl Gateway {
         request: &UndoRequest,
         plan: &mut UndoPlan,
     ) -> Result<(), Error> {
+        if !allows(caller.principal.grant.role, Action::Administer) {
+            self.recorder.stay_attached().await?;
+        }
         for step in plan
             .steps
             .iter_mut()
-            .filter(|step| step.store.is_some() && !self.may_restore(caller, step))
+            .filter(|step| step.store.is_some() && !self.may_restore(caller, &plan.run_id, step))
         {
             step.store = None;
             if step.undoable {
@@ -156,16 +160,26 @@ impl Gateway {
         Ok(())
     }
 
-    /// No server is called, so neither a key's scopes nor an approval would stop it otherwise.
-    fn may_restore(&self, caller: &Caller, step: &UndoStep) -> bool {
+    /// No server is called, so neither a key's scopes, an approval nor a suspension would stop it otherwise.
+    fn may_restore(&self, caller: &Caller, run: &str, step: &UndoStep) -> bool {
         let grant = &caller.principal.grant;
-        let is_held = approval::is_required(
-            &self.rules,
-            step.server_name(),
-            step.tool_name(),
-            Class::Destructive,
-        );
-        allows(grant.role, Action::Administer) || sees_server(grant, step.server_name()) && !is_held
+        let controls = self.recorder.controls.current();
+        let published = controls.published.as_ref().map(|published| &published.policy.approval);
+        let is_held = published.into_iter().chain([&self.rules.approval]).any(|approval| {
+            approval::is_listed(
+                &approval.require_for,
+                step.server_name(),
+                step.tool_name(),
+                Class::Destructive,
+            )
+        });
+        let run = run.parse::<RunName>().ok();
+        let team = grant.team();
+        let is_suspended = controls
+            .suspension(&caller.principal.name, run.as_ref().map(|it| (&it.id, &team)))
+            .is_some();
+        allows(grant.role, Action::Administer)
+            || sees_server(grant, step.server_name()) && !is_held && !is_suspended
     }
 }
 

@@ -94,8 +94,8 @@ impl Gateway {
         link: &ClientLink,
     ) -> Result<bool, Error> {
         let mut has_answer = false;
-        for HeldCall { id, tool, request } in held {
-            if !self.ask_user(caller, &request, &tool, &id, link).await? {
+        for HeldCall { id, tool, request, question } in held {
+            if !self.ask_user(caller, &request, &tool, (&id, &question), link).await? {
                 break;
             }
             has_answer = true;

@@ -155,7 +155,7 @@ impl<'a> UndoWalk<'a> {
         let ready =
             |more| Verdict::new(StepStatus::Ready, format!("call {}{more}", tools.join(", then ")));
         if let Some(read) = &inverse.snapshot_tool
-            && !self.gateway.may_see_snapshot(target, read).await
+            && !self.gateway.may_see_snapshot(target, read, inverse).await
         {
             let message =
                 format!("its undo holds what {read} gave, which this caller may not call");
