@@ -41,6 +41,11 @@ def test_undo(run_page):
     assert run_page("undo.md").endswith("Ship on Friday.\nNotes\n")
 
 
+def test_rules(run_page):
+    shown = run_page("rules.md")
+    assert "The rule 'no teardown' denies it" in shown and re.search(r"^resumed +the agent", shown, re.M)
+
+
 def test_operations(run_page):
     shown = run_page("operations.md")
     assert "\nok: " in shown and shown.endswith("rebuilt the projections from 2 entries\n")

@@ -1,7 +1,7 @@
 """Each row of docs/limits.md holds as it is stated, under a cap on memory and time."""
 
 import pytest
-from trials import TRIALS, agents, calls, files, ledger, memory, overload, page, search, snapshots  # noqa: F401
+from trials import TRIALS, agents, calls, files, ledger, memory, overload, page, rules, search, snapshots  # noqa: F401
 from trials.capped import Capped, sized_server
 
 UNDO = {"undo": {"tool": "save", "arguments": {"value": {"$from": "/arguments/value"}}}}

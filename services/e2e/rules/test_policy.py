@@ -98,7 +98,7 @@ def test_the_node_itself_refuses_a_secret_and_a_policy_cannot_be_erased(deedlog)
     status, answer = fetch(f"{url}/api/v1/policy", deedlog.key("root", "admin"), body, **{"Content-Type": "application/json"})
     assert status == 400 and "holds a secret" in answer["error"]
     publish(deedlog, NO_SHREDDING)
-    deedlog.run("erase", "--seq", deedlog.entries()[-1]["seq"], "--reason", "no", status=None)
+    deedlog.run("erase", "--seq", deedlog.entries()[-1]["seq"], "--reason", "no", "--yes", status=None)
     assert deedlog.entries()[1]["content"]["rules"] == [NO_SHREDDING]
 
 
@@ -128,7 +128,7 @@ def test_a_suspended_hook_stays_so_across_a_restart_and_its_run_can_be_undone(ma
     machine.run("stop")
     assert "has suspended the run" in session.denial(session.shell("ls"))
     assert machine.session().denial(session.shell("ls")) is None
-    machine.run("undo", session.id, "--apply")
+    machine.run("undo", "--run", session.id, "--apply")
     assert not (machine.project / "a").exists()
     assert "say whom" in machine.run("resume", status=2).stderr
     machine.run("resume", "claude")
@@ -143,7 +143,7 @@ def test_an_admin_undoes_a_suspended_runs_calls(deedlog, files):
     client.declare("destructive", "fs:write_file", arguments, agent_run_id="wild")
     deedlog.run("suspend", "--all")
     assert outcome(client.call("apply_undo", run_id="wild")) == "suspended"
-    deedlog.run("undo", "wild", "--apply")
+    deedlog.run("undo", "--run", "wild", "--apply")
     assert (files / "plan.txt").read_text() == "Friday" and deedlog.json("replay")["ok"]
 
 

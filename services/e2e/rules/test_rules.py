@@ -98,7 +98,7 @@ def test_a_decision_replays_after_erasure_and_a_forged_one_does_not(deedlog):
     behind(deedlog, rules=[REFUNDS | {"action": "deny"}])
     client = Stdio(deedlog)
     ran, denied = save(client, amount=1), save(client, amount=900)
-    deedlog.run("erase", "--call", denied["_meta"]["deedlog"]["call_id"], "--reason", "asked")
+    deedlog.run("erase", "--call", denied["_meta"]["deedlog"]["call_id"], "--reason", "asked", "--yes")
     replayed = deedlog.json("replay")
     assert (replayed["ok"], replayed["decisions"], replayed["evaluated_afresh"]) == (True, 2, 1)
 
@@ -125,7 +125,7 @@ def test_a_draft_is_tried_on_the_past(deedlog):
     calls = [save(client, amount=1), save(client, amount=900), shred(client)]
     calls += [save(client, amount=900, note=TOKEN), save(client, amount=2), client.declare("read", "fx:echo", {"a": TOKEN})]
     _, large, shredding, masked, erased, last = [call["_meta"]["deedlog"]["call_id"] for call in calls]
-    deedlog.run("erase", "--call", erased, "--reason", "asked")
+    deedlog.run("erase", "--call", erased, "--reason", "asked", "--yes")
 
     def tried(*rules, since=()):
         found = deedlog.json("rules", "test", policy_file(deedlog, *rules), *since)

@@ -129,7 +129,7 @@ def test_a_receiver_that_hangs_holds_up_no_call_and_gets_nothing_erased(deedlog,
     eventually(lambda: receiver.attempts)
     erased = shred(client, args={"path": "xylonote"})["_meta"]["deedlog"]["call_id"]
     assert outcome(save(client)) == "ran"
-    deedlog.run("erase", "--call", erased, "--reason", "asked")
+    deedlog.run("erase", "--call", erased, "--reason", "asked", "--yes")
     receiver.may_answer.set()
     eventually(lambda: erased in first_seen(receiver))
     assert "xylonote" not in json.dumps(receiver.attempts)

@@ -18,6 +18,7 @@ use deedlog_policy::{Version, intent};
 use serde_json::Value;
 
 use super::state::{Resource, ResourceLocks, lock_resources};
+use super::undo::LIST_FOLDERS;
 use crate::catalog::{Pin, Tool};
 use crate::controls::Controls;
 use crate::request::Request;
@@ -198,7 +199,7 @@ impl Gateway {
         let server = self.config.servers.iter().find(|server| server.name == tool.server);
         if let Some((server, Launch::Stdio { args, cwd, .. })) = server.map(|it| (it, &it.launch)) {
             // The filesystem server reads a relative path from the first folder that it was given.
-            let serves_files = server.tools.values().any(|tool| tool.edits_files);
+            let serves_files = self.catalog().has(&server.name, LIST_FOLDERS);
             let served = args
                 .iter()
                 .filter(|_| serves_files)

@@ -18,6 +18,8 @@ use crate::pipeline::state::{RecipeTarget, error_of};
 use crate::request::Request;
 use crate::{Caller, Gateway, reply};
 
+/// The tool by which the filesystem server says where it works.
+pub(in crate::pipeline) const LIST_FOLDERS: &str = "list_allowed_directories";
 /// A server that one of these starts has other files than this machine.
 const REMOTE_LAUNCHERS: [&str; 6] = ["docker", "podman", "nerdctl", "ssh", "kubectl", "wsl"];
 const PATH_ARGUMENTS: [&str; 3] = ["path", "source", "destination"];
@@ -102,7 +104,7 @@ impl Gateway {
     ) -> Option<Vec<PathBuf>> {
         let target = RecipeTarget::of_call(caller, tool, request);
         let read = Invocation {
-            tool: "list_allowed_directories".into(),
+            tool: LIST_FOLDERS.into(),
             arguments: Default::default(),
             unordered: false,
         };

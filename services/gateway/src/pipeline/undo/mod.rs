@@ -18,6 +18,7 @@ use futures::TryStreamExt;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::compensate::HeldCall;
+pub(super) use self::files::LIST_FOLDERS;
 use self::walk::{UndoWalk, is_open};
 use crate::catalog::Target;
 use crate::link::ClientLink;

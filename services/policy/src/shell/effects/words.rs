@@ -10,8 +10,8 @@ use crate::shell::is_in;
 pub(super) const UNKNOWN: &str = "$unknown";
 /// Stands for text from the network.
 pub(super) const DOWNLOAD: &str = "$download";
-/// Of one word. Those beyond are left out.
-const MAX_VALUES: usize = 256;
+/// Of one word.
+const MAX_VALUES: usize = 1000;
 const MAX_WORD_BYTES: usize = 4096;
 const MAX_DEFAULT_DEPTH: usize = 4;
 /// These, and any other `*_HOME`, name a folder that is in no workspace.
@@ -47,7 +47,8 @@ impl Walk<'_> {
     }
 
     pub(super) fn expand_all<'w>(&mut self, words: impl Iterator<Item = &'w str>) -> Vec<String> {
-        words.flat_map(|word| self.expand(word)).take(MAX_VALUES).collect()
+        let values = words.flat_map(|word| self.expand(word)).collect();
+        self.within_limit(values)
     }
 
     /// Each text that the word may become.
@@ -56,12 +57,11 @@ impl Walk<'_> {
         while let Some((at, choices)) =
             texts.iter().enumerate().find_map(|(at, it)| Some((at, in_braces(it)?)))
         {
-            if texts.len() + choices.len() > MAX_VALUES
-                || !self.has_room_for(word.len() * texts.len())
-            {
+            if !self.has_room_for(texts.iter().chain(&choices).map(String::len).sum()) {
                 break;
             }
             texts.splice(at..=at, choices);
+            texts = self.within_limit(texts);
         }
         texts
     }
@@ -77,12 +77,18 @@ impl Walk<'_> {
             rest = &rest[length..];
             let longer =
                 texts.iter().flat_map(|text| values.iter().map(move |it| format!("{text}{it}")));
-            texts = longer.take(MAX_VALUES).collect();
+            texts = self.within_limit(longer.take(MAX_VALUES + 1).collect());
             if !self.has_room_for(texts.iter().map(String::len).sum()) {
                 return Vec::new();
             }
         }
         texts
+    }
+
+    fn within_limit(&mut self, mut values: Vec<String>) -> Vec<String> {
+        self.found.is_partial |= values.len() > MAX_VALUES;
+        values.truncate(MAX_VALUES);
+        values
     }
 
     fn split_tilde<'w>(&mut self, word: &'w str) -> (String, &'w str) {
@@ -204,9 +210,17 @@ fn enclosed<'t>(text: &'t str, start: &str, open: char, close: char) -> Option<(
     Some(end.map_or((inside, text.len()), |end| (&inside[..end], start.len() + end + 1)))
 }
 
-/// `a{b,c}` as `ab` and `ac`, for its innermost braces.
+/// `a{b,c}` as `ab` and `ac`, for its innermost braces. Those of JSON or of code stood in quotes, and stay.
 fn in_braces(text: &str) -> Option<Vec<String>> {
     let (head, after) = text.split_once('}')?;
-    let (before, choices) = head.rsplit_once('{').filter(|(_, choices)| choices.contains(','))?;
-    Some(choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect())
+    let (before, choices) = head
+        .rsplit_once('{')
+        .filter(|(_, choices)| choices.contains(',') && !choices.contains(['"', ':', ' ', '\n']))?;
+    Some(
+        choices
+            .split(',')
+            .take(MAX_VALUES + 1)
+            .map(|choice| format!("{before}{choice}{after}"))
+            .collect(),
+    )
 }
