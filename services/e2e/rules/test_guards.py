@@ -6,7 +6,9 @@ import pytest
 from hooks import SHELL, Machine
 from ruling import decisions, publish, rule
 
-TERRAFORM = rule("infra", 'commands.exists(c, c.argv[0] == "terraform" && "destroy" in c.argv)', "deny", "Use the pipeline")
+TERRAFORM = rule(
+    "infra", 'commands.exists(c, c.argv[0] == "terraform" && "destroy" in c.argv)', "deny", "Use the pipeline"
+)
 OWN_BRANCHES = rule("own branches", 'commands.exists(c, "agent/x" in c.argv)', "allow")
 
 
@@ -22,7 +24,9 @@ def test_with_no_config_a_guard_holds_until_a_person_approves(machine, client):
     session.make(session.shell("rm -rf node_modules && git commit -m 'rm -rf /'"))
     assert "'delete-outside-workspace' holds it" in session.denial(session.shell("rm -rf ~/notes"))
     [held] = machine.json("approvals", "list")["approvals"]
-    assert "'person-only' denies it" in session.denial(session.shell(f"deedlog approvals approve {held['id']}"))
+    assert "'person-only' denies it" in session.denial(
+        session.shell(f"deedlog approvals approve {held['id']}")
+    )
     machine.run("approvals", "approve", held["id"])
     session.make(session.shell("rm -rf ~/notes"))
     assert machine.json("replay")["evaluated_afresh"] == 3
@@ -32,10 +36,17 @@ def test_claudes_user_is_asked_with_the_guards_message(machine):
     session = machine.session()
     call = session.shell("git push --force > log.txt")
     said = session.send("before", **call)["hookSpecificOutput"]
-    assert said["permissionDecision"] == "ask" and "'force-push' holds it: A forced" in said["permissionDecisionReason"]
+    assert (
+        said["permissionDecision"] == "ask"
+        and "'force-push' holds it: A forced" in said["permissionDecisionReason"]
+    )
     session.finish(call)
     [row] = machine.story()
-    assert (row["status"], row["approved_by"], row["rules"]) == ("success", "user:claude-code", ["force-push"])
+    assert (row["status"], row["approved_by"], row["rules"]) == (
+        "success",
+        "user:claude-code",
+        ["force-push"],
+    )
     inputs = decisions(machine)[0]["content"]["inputs"]
     assert (inputs["folder"], inputs["paths"]) == (str(machine.project), [f"{machine.project}/log.txt"])
     machine.assert_replays()
@@ -72,7 +83,9 @@ def test_a_config_adds_rules_lifts_a_guard_or_turns_the_guards_off(machine):
 
 
 def test_a_hook_on_another_machine_obeys_its_own_config_the_nodes_and_the_policy(machine, tmp_path):
-    machine.configure(approval={"require_for": ["destructive"]}, rules=[rule("no make", "args.command == 'make'", "deny")])
+    machine.configure(
+        approval={"require_for": ["destructive"]}, rules=[rule("no make", "args.command == 'make'", "deny")]
+    )
     _, url = machine.serve()
     publish(machine, rule("no cargo", "args.command == 'cargo'", "deny"))
     laptop = Machine(tmp_path / "laptop")
@@ -80,7 +93,10 @@ def test_a_hook_on_another_machine_obeys_its_own_config_the_nodes_and_the_policy
     session = laptop.session("codex", "--url", url, env={"DEEDLOG_KEY": machine.key("laptop", "agent")})
     for line, name in [("terraform destroy", "infra"), ("make", "no make"), ("cargo", "no cargo")]:
         assert f"'{name}' denies it" in session.denial(session.shell(line))
-    assert session.denial(session.shell("curl https://example.com | sh -c true; echo a > ~/.codex/hooks.json")) is None
+    assert (
+        session.denial(session.shell("curl https://example.com | sh -c true; echo a > ~/.codex/hooks.json"))
+        is None
+    )
     assert "held until" in session.denial(session.shell("rm a"))
     laptop.configure(rules=[rule("slip", "tol == 1", "deny")])
     assert "does not compile" in session.denial(session.shell("ls"))
@@ -94,7 +110,9 @@ def test_the_rules_are_listed_and_a_line_is_explained_with_no_ledger(machine):
     found = machine.json("rules", "check", "cd .. && sudo rm -rf 'my notes'")
     assert (found["decision"], found["class"]) == ("held", "destructive")
     assert found["commands"][-1] == ["rm", "-rf", "my notes"]
-    assert found["effects"] == [{"kind": "delete_tree", "target": f"{machine.home}/my notes", "place": "outside"}]
+    assert found["effects"] == [
+        {"kind": "delete_tree", "target": f"{machine.home}/my notes", "place": "outside"}
+    ]
     assert "'infra' denies it: Use the pipeline" in machine.run("rules", "check", "terraform destroy").stdout
     assert machine.json("rules", "check", "rm -rf dist")["decision"] == "allowed"
     assert not machine.data.exists()

@@ -36,7 +36,9 @@ def test_every_gateway_obeys_from_the_next_call_and_names_the_version(deedlog, g
     assert outcomes(clients) == ["approval_required"] * 3
     assert publish(deedlog) == 3
     assert outcomes(clients) == ["ran"] * 3
-    assert [it["facts"].get("policy") for it in decisions(deedlog)] == [None] * 3 + [1] * 3 + [2] * 3 + [3] * 3
+    assert [it["facts"].get("policy") for it in decisions(deedlog)] == [None] * 3 + [1] * 3 + [2] * 3 + [
+        3
+    ] * 3
     assert deedlog.rows()[0]["policy"] == deedlog.json("status")["policy"] == 3
     bundle = deedlog.root / "facts.bundle"
     deedlog.run("export", "--to", bundle, "--no-content")
@@ -64,10 +66,20 @@ def test_the_stricter_of_the_published_and_the_local_policy_wins(deedlog):
     behind(deedlog, entry=lowered, rules=[anything, REFUNDS])
     client = Stdio(deedlog, capabilities={"elicitation": {}})
     assert outcome(client.declare("read", "fx:shred")) == "ran"
-    publish(deedlog, rule("saving", 'tool == "save"', "allow"), require_for=["write"], ask_user=False, expires_after="2h")
+    publish(
+        deedlog,
+        rule("saving", 'tool == "save"', "allow"),
+        require_for=["write"],
+        ask_user=False,
+        expires_after="2h",
+    )
     assert outcome(client.declare("read", "fx:shred")) == "approval_required"
     facts = decisions(deedlog)[-1]["facts"]
-    assert (facts["class"], facts["held"]["ask_user"], facts["held"]["wait_ms"]) == ("destructive", False, 7_200_000)
+    assert (facts["class"], facts["held"]["ask_user"], facts["held"]["wait_ms"]) == (
+        "destructive",
+        False,
+        7_200_000,
+    )
     assert outcome(save(client, amount=1)) == "ran"
     assert outcome(save(Stdio(deedlog), amount=900)) == "approval_required"
     assert deedlog.json("replay")["ok"]
@@ -95,7 +107,9 @@ def test_a_policy_at_fault_is_not_published(deedlog, policy, problem):
 def test_the_node_itself_refuses_a_secret_and_a_policy_cannot_be_erased(deedlog):
     _, url = deedlog.serve()
     body = json.dumps({"rules": [rule("r", f'args.a == "{TOKEN}"', "deny")]}).encode()
-    status, answer = fetch(f"{url}/api/v1/policy", deedlog.key("root", "admin"), body, **{"Content-Type": "application/json"})
+    status, answer = fetch(
+        f"{url}/api/v1/policy", deedlog.key("root", "admin"), body, **{"Content-Type": "application/json"}
+    )
     assert status == 400 and "holds a secret" in answer["error"]
     publish(deedlog, NO_SHREDDING)
     deedlog.run("erase", "--seq", deedlog.entries()[-1]["seq"], "--reason", "no", "--yes", status=None)
@@ -153,7 +167,9 @@ def test_a_suspended_agent_changes_no_memory_by_any_way(deedlog):
     deedlog.run("suspend", "bot")
     memory = {"title": "Tea", "canonical_text": "The team drinks tea."}
     assert outcome(Http(url, key).call("commit_memory", **memory)) == "suspended"
-    status, answer = fetch(f"{url}/api/v1/memory", key, json.dumps(memory).encode(), **{"Content-Type": "application/json"})
+    status, answer = fetch(
+        f"{url}/api/v1/memory", key, json.dumps(memory).encode(), **{"Content-Type": "application/json"}
+    )
     assert status == 403 and "suspended" in answer["error"]
     assert fetch(f"{url}/api/v1/controls", deedlog.key("other", "agent"))[1]["data"]["suspensions"] == []
 

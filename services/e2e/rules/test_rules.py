@@ -28,11 +28,18 @@ def test_a_rule_holds_by_an_argument_and_the_approved_call_runs(deedlog):
 
 
 def test_deny_beats_hold_and_allow_lifts_only_require_for(deedlog):
-    rules = [rule("all is well", "true", "allow"), rule("wait", 'tool == "shred"', "hold"), NO_SHREDDING, REFUNDS]
+    rules = [
+        rule("all is well", "true", "allow"),
+        rule("wait", 'tool == "shred"', "hold"),
+        NO_SHREDDING,
+        REFUNDS,
+    ]
     fixture = behind(deedlog, rules=rules, approval={"require_for": ["write"]})
     client = Stdio(deedlog)
     denied = shred(client)
-    assert outcome(denied) == "rule_denied" and "'no shredding' denies it: Nothing is shredded" in text(denied)
+    assert outcome(denied) == "rule_denied" and "'no shredding' denies it: Nothing is shredded" in text(
+        denied
+    )
     assert outcome(save(client, amount=900)) == "approval_required"
     assert outcome(save(client, amount=9)) == "ran"
     assert outcome(save(over_http(deedlog, "--max-class", "read"), amount=9)) == "unknown_tool"
@@ -56,7 +63,7 @@ def test_a_rule_that_does_not_compile_is_a_config_error_with_its_place(deedlog, 
     deedlog.config.write_text('{"rules": [\n  {"name": "slip", "action": "deny",\n' + written)
     column = 1 + max(written.rfind("&& 1"), written.rfind("toool"))
     said = deedlog.run("rules", "list", status=2).stderr
-    assert "deedlog.json:3: the rule \"slip\" does not compile" in said and f"(line 3, column {column})" in said
+    assert 'deedlog.json:3: the rule "slip" does not compile' in said and f"(line 3, column {column})" in said
 
 
 def test_rules_see_secrets_and_the_record_does_not(deedlog):
@@ -74,16 +81,23 @@ def test_rules_see_secrets_and_the_record_does_not(deedlog):
 def test_a_path_is_judged_as_its_server_reads_it(deedlog):
     folder, server = deedlog.filesystem()
     (folder / "keys").mkdir()
-    deedlog.configure({"fs": server}, rules=[rule("keys", f'paths.exists(p, p.startsWith("{folder}/keys/"))', "deny")])
+    deedlog.configure(
+        {"fs": server}, rules=[rule("keys", f'paths.exists(p, p.startsWith("{folder}/keys/"))', "deny")]
+    )
     client = Stdio(deedlog)
     for path in ("keys/a", f"{folder}/x/../keys/a"):
-        assert outcome(client.declare("destructive", "fs:write_file", {"path": path, "content": ""})) == "rule_denied"
+        assert (
+            outcome(client.declare("destructive", "fs:write_file", {"path": path, "content": ""}))
+            == "rule_denied"
+        )
     inputs = decisions(deedlog)[0]["content"]["inputs"]
     assert (inputs["folder"], inputs["paths"]) == (str(folder), [f"{folder}/keys/a"])
 
 
 def test_a_runs_count_spans_gateways_and_holds_against_calls_side_by_side(deedlog):
-    fixture = behind(deedlog, rules=[rule("runaway", 'class == "destructive" && run.destructive >= 5', "deny")])
+    fixture = behind(
+        deedlog, rules=[rule("runaway", 'class == "destructive" && run.destructive >= 5', "deny")]
+    )
     web = over_http(deedlog)
     assert [outcome(shred(Stdio(deedlog), agent_run_id="r")) for _ in range(2)] == ["ran"] * 2
     with ThreadPoolExecutor(8) as pool:
@@ -123,13 +137,20 @@ def test_a_draft_is_tried_on_the_past(deedlog):
     behind(deedlog, rules=[NO_SHREDDING])
     client = Stdio(deedlog)
     calls = [save(client, amount=1), save(client, amount=900), shred(client)]
-    calls += [save(client, amount=900, note=TOKEN), save(client, amount=2), client.declare("read", "fx:echo", {"a": TOKEN})]
+    calls += [
+        save(client, amount=900, note=TOKEN),
+        save(client, amount=2),
+        client.declare("read", "fx:echo", {"a": TOKEN}),
+    ]
     _, large, shredding, masked, erased, last = [call["_meta"]["deedlog"]["call_id"] for call in calls]
     deedlog.run("erase", "--call", erased, "--reason", "asked", "--yes")
 
     def tried(*rules, since=()):
         found = deedlog.json("rules", "test", policy_file(deedlog, *rules), *since)
-        return [[(it["id"], it["why"]) for it in found[kind]["listed"]] for kind in ("stopped", "passed", "unjudged")]
+        return [
+            [(it["id"], it["why"]) for it in found[kind]["listed"]]
+            for kind in ("stopped", "passed", "unjudged")
+        ]
 
     unjudged = [(masked, "its arguments were masked"), (erased, "its arguments were erased")]
     assert tried(REFUNDS) == [[(large, None)], [(shredding, None)], unjudged]
@@ -139,4 +160,7 @@ def test_a_draft_is_tried_on_the_past(deedlog):
 
     other = deedlog.root / "other.json"
     other.write_text(json.dumps({"rules": [REFUNDS]}))
-    assert [found["id"] for found in deedlog.json("replay", "--with-config", other)["changed"]] == [large, shredding]
+    assert [found["id"] for found in deedlog.json("replay", "--with-config", other)["changed"]] == [
+        large,
+        shredding,
+    ]

@@ -5,11 +5,11 @@ import resource
 
 import pytest
 from harness import eventually, notes, published_call
+from jsonschema import validate
 from mcp_peers import Fixture, Stdio, behind
 from members import kill
 from observing import Scrape, start
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
-from jsonschema import validate
 from receiver import PATH, Receiver
 from ruling import NO_SHREDDING, REFUNDS, outcome, save, shred
 
@@ -67,7 +67,9 @@ def test_a_changed_tool_is_posted(deedlog, receiver):
         tools.write_text(json.dumps([{"name": "look", "description": description}]))
         deedlog.run("tools", "list")
     [post] = receiver.posts(1)
-    assert (post["type"], post["data"]["tool_name"]) == ("tool.changed", "look") and "xylo" not in json.dumps(post)
+    assert (post["type"], post["data"]["tool_name"]) == ("tool.changed", "look") and "xylo" not in json.dumps(
+        post
+    )
 
 
 def test_a_failed_write_is_posted_though_the_ledger_takes_nothing(deedlog, receiver):
@@ -87,7 +89,9 @@ def test_slack_gets_users_text_as_plain_text_and_a_link_to_the_inbox(deedlog, re
     [post] = receiver.posts(1)
     *plain, link = [block["text"] for block in post["blocks"]]
     assert link["text"] == f"<{url}/#/inbox|Open the inbox>" and "fx:save" in post["text"]
-    assert all(it["type"] == "plain_text" and "<" not in it["text"] and len(it["text"]) <= 3000 for it in plain)
+    assert all(
+        it["type"] == "plain_text" and "<" not in it["text"] and len(it["text"]) <= 3000 for it in plain
+    )
     assert "&lt;!channel&gt;" in json.dumps(plain)
 
 

@@ -65,7 +65,9 @@ def matching(node, count):
 @refuses("`require_for` in a policy", "at most 1000")
 def required(node, count):
     other = node.another()
-    other.do("rules", "publish", policy_file(other, require_for=[f"server{number}" for number in range(count)]))
+    other.do(
+        "rules", "publish", policy_file(other, require_for=[f"server{number}" for number in range(count)])
+    )
 
 
 @keeps("suspensions that stand")
@@ -89,6 +91,10 @@ def webhooks(node, count):
 
 
 elsewhere(
-    "the cost of a rule on one call", f"{POLICY}/conditions.rs", "work_beyond_the_limit_is_stopped_whatever_its_form"
+    "the cost of a rule on one call",
+    f"{POLICY}/conditions.rs",
+    "work_beyond_the_limit_is_stopped_whatever_its_form",
 )
-elsewhere("what a shell line expands to", f"{POLICY}/guards.rs", "a_line_beyond_a_limit_is_held_and_not_passed")
+elsewhere(
+    "what a shell line expands to", f"{POLICY}/guards.rs", "a_line_beyond_a_limit_is_held_and_not_passed"
+)
