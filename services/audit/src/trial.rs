@@ -56,7 +56,7 @@ pub struct TriedCall {
     pub draft: Option<Decision>,
     /// Those that match, fail, or cannot be evaluated.
     pub rules: Vec<String>,
-    /// Why a rule fails, or what became of the arguments.
+    /// Why a rule fails, what became of the arguments, or where the result does not hold.
     pub why: Option<String>,
 }
 
@@ -94,6 +94,7 @@ impl<'a> Trial<'a> {
         self.found.calls += 1;
         let class = decided.class.or(decided.operation).unwrap_or(Class::Write);
         let classes = Classes { local: class, in_force: (class, ClassSource::Operator) };
+        let counts = if decided.undoes.is_some() { RunCounts::default() } else { counts };
         let past = PastCall::new(decided, entry);
         let findings =
             rules::find(&[(RuleSource::Config, self.set)], &past.subject(classes, Some(counts)));
@@ -124,6 +125,14 @@ impl<'a> Trial<'a> {
         if list.listed.len() < MAX_LISTED {
             let failure =
                 told.iter().find(|it| it.matched.failed).and_then(|it| it.message.clone());
+            let is_guarded = matched.iter().any(|it| it.source == RuleSource::Guard);
+            let why = match draft {
+                None => past.loss.map(|loss| format!("its arguments were {loss}")),
+                Some(Decision::Allowed) if is_guarded => {
+                    Some("only in a config: a published allow lifts no guard".into())
+                }
+                Some(_) => failure,
+            };
             list.listed.push(TriedCall {
                 id: call::id_of(&entry.record.stream).unwrap_or_default().to_owned(),
                 time: time::format(time_us),
@@ -132,11 +141,7 @@ impl<'a> Trial<'a> {
                 tool,
                 recorded: decided.decision,
                 draft,
-                why: past
-                    .loss
-                    .filter(|_| draft.is_none())
-                    .map(|loss| format!("its arguments were {loss}"))
-                    .or(failure),
+                why,
                 rules: told.into_iter().map(|it| it.matched.name).collect(),
             });
         }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use deedlog_events::{Id, words};
-use deedlog_policy::conditions::{CompileError, Conditions};
+use deedlog_policy::conditions::{CompileError, Conditions, Vocabulary};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -44,7 +44,12 @@ pub const ALERT_FIELDS: &[&str] = &[
     "id",
     "seq",
 ];
-const USUAL_ALERTS: &str = r#"status in ["held", "blocked"] || type in ["tool_changed", "alarm"]"#;
+const VOCABULARY: Vocabulary =
+    Vocabulary { variables: ALERT_FIELDS, fields: &[], words: &[("status", STATUSES)] };
+const STATUSES: &[&str] =
+    &["held", "blocked", "success", "error", "timeout", "cancelled", "unknown", "changed", "alarm"];
+/// A call that is repeated while it is held is refused too, and is no news.
+const USUAL_ALERTS: &str = r#"status in ["held", "changed", "alarm"] || status == "blocked" && code != "approval_required""#;
 
 words! {
     #[derive(Default)]
@@ -55,6 +60,7 @@ words! {
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     /// Where it posts. It is shown nowhere, since it may be a credential.
+    #[serde(deserialize_with = "address")]
     #[schemars(with = "String")]
     pub url: Url,
     /// A file with the `whsec_` secret that signs each post. Only `slack` can do without.
@@ -81,7 +87,7 @@ impl Webhook {
 
     pub fn condition(&self) -> Result<Conditions, CompileError> {
         let usual = if self.format == WebhookFormat::Ocsf { "true" } else { USUAL_ALERTS };
-        let mut condition = Conditions::over(ALERT_FIELDS);
+        let mut condition = Conditions::over(&VOCABULARY);
         condition.add(self.when.as_deref().unwrap_or(usual)).map(|()| condition)
     }
 
@@ -92,6 +98,15 @@ impl Webhook {
         let host = domain.or(self.url.host_str()).unwrap_or_default();
         Id::lossy(&format!("{host:.40}-{digest}")).expect("it is not empty")
     }
+}
+
+/// Its error does not quote it.
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
+    let url = Url::parse(&String::deserialize(deserializer)?).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        serde::de::Error::custom("must be an address that begins with https:// or http://")
+    })
 }
 
 /// Checks them, names each, and makes its paths absolute.
@@ -107,9 +122,7 @@ pub(crate) fn settle(source: &Source, webhooks: &mut [Webhook]) -> Result<(), Co
             (0..).map(|count| webhook.derived_name(count)).find(|name| !names.contains(name));
         webhook.name = webhook.name.take().or(free);
         webhook.secret_file = webhook.secret_file.take().map(|path| source.dir().join(path));
-        if !matches!(webhook.url.scheme(), "http" | "https") {
-            return Err(source.error(&at("url"), "a webhook's url begins with https:// or http://"));
-        } else if webhook.secret_file.is_none() && webhook.format != WebhookFormat::Slack {
+        if webhook.secret_file.is_none() && webhook.format != WebhookFormat::Slack {
             return Err(source
                 .error(&at("secret_file"), r#"a webhook needs a "secret_file", to sign with"#));
         } else if webhook.name().as_str().len() > MAX_NAME_BYTES || !names.insert(webhook.name()) {

@@ -63,6 +63,8 @@ def test_orders_are_repeated_on_record_and_hold_no_text(deedlog, key):
         "revoked": 1,
         "held": 1,
         "released": 0,
+        "suspended": 0,
+        "published": False,
         "rotated": False,
         "doubt": None,
     }
@@ -101,6 +103,8 @@ def test_an_order_touches_no_entry_or_key_that_has_since_taken_the_place_of_its_
         "revoked": 0,
         "held": 0,
         "released": 0,
+        "suspended": 0,
+        "published": False,
         "rotated": False,
         "doubt": None,
     }

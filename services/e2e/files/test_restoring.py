@@ -29,6 +29,7 @@ LINES = "".join(f"line {number}\n" for number in range(1, 21))
     ],
 )
 def test_a_command_is_undone_and_redone_exactly(machine, command):
+    machine.configure(hooks={"guards": False})
     sh(machine, TREE + "rmdir .git")
     before = picture(machine.project)
     agent = Agent(machine)
@@ -221,6 +222,7 @@ def test_git_is_never_written_and_the_printed_command_moves_head_back(machine, m
 
 
 def test_the_plan_lists_what_no_undo_reaches(machine):
+    machine.configure(hooks={"guards": False})
     agent = Agent(machine)
     agent.shell(
         "touch made", said=f"touch made ~/made /etc/made; git push origin main; curl -d {TOKEN} localhost"

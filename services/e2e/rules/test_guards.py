@@ -4,7 +4,7 @@ import json
 
 import pytest
 from hooks import SHELL, Machine
-from ruling import decisions, publish, rule
+from ruling import decisions, policy_file, publish, rule
 
 TERRAFORM = rule(
     "infra", 'commands.exists(c, c.argv[0] == "terraform" && "destroy" in c.argv)', "deny", "Use the pipeline"
@@ -122,3 +122,19 @@ def test_the_rules_are_listed_and_a_line_is_explained_with_no_ledger(machine):
     machine.configure(rules=[OWN_BRANCHES])
     found = machine.json("rules", "check", "git push -f origin agent/x")
     assert found["decision"] == "held" and "published" in json.dumps(found["matched"])
+
+
+def test_a_draft_that_lifts_a_guard_says_that_it_does_so_only_in_a_config(machine):
+    assert answer(machine.session(), "git push -f origin agent/x")[0] == "ask"
+    assert machine.json("rules", "test", policy_file(machine))["passed"]["count"] == 0
+    [passed] = machine.json("rules", "test", policy_file(machine, OWN_BRANCHES))["passed"]["listed"]
+    assert "only in a config" in passed["why"]
+
+
+def test_a_config_at_fault_leaves_the_old_rules_in_force_and_shows_in_the_status(machine):
+    machine.configure(rules=[TERRAFORM])
+    session = machine.session()
+    assert answer(session, "terraform destroy")[0] == "deny"
+    machine.configure(rules=[rule("slip", "tool ==", "deny")])
+    assert answer(session, "terraform destroy")[0] == "deny"
+    assert "does not compile" in machine.json("status")["config_problem"]

@@ -151,10 +151,11 @@ def test_a_suspended_hook_stays_so_across_a_restart_and_its_run_can_be_undone(ma
     assert "nobody is suspended" in machine.run("resume", status=1).stderr
 
 
-def test_an_admin_undoes_a_suspended_runs_calls(deedlog, files):
+def test_an_admin_undoes_a_run_that_is_suspended_and_over_its_count(deedlog, files):
     arguments = {"path": str(files / "plan.txt"), "content": "Never"}
     client = Stdio(deedlog)
     client.declare("destructive", "fs:write_file", arguments, agent_run_id="wild")
+    publish(deedlog, rule("runaway", "run.destructive >= 1", "deny"))
     deedlog.run("suspend", "--all")
     assert outcome(client.call("apply_undo", run_id="wild")) == "suspended"
     deedlog.run("undo", "--run", "wild", "--apply")

@@ -36,6 +36,7 @@ def test_a_held_call_and_a_denial_are_posted_signed_and_with_no_content(deedlog,
     client = Stdio(deedlog)
     save(client, amount=1)
     held = save(client, amount=900, note="xylonote")["structuredContent"]["approval_id"]
+    save(client, amount=900, note="xylonote")
     deedlog.run("approvals", "approve", held)
     save(client, amount=900, note="xylonote")
     shred(client)
@@ -183,6 +184,8 @@ def test_the_next_leader_goes_on_from_the_last_ones_place(clusters, receiver):
     [
         ({"when": "staus == 'held'"}, '"staus" is no variable'),
         ({"url": "ftp://example.com/xylopath"}, "begins with https://"),
+        ({"url": "example.com/xylopath"}, "begins with https://"),
+        ({"when": "status == 'denied'"}, "is none of held, blocked"),
         ({"secret_file": None}, 'needs a "secret_file"'),
         ({"secret_file": "missing"}, "No such file"),
         ({"secret_file": "deedlog.json"}, "must be whsec_"),
@@ -192,3 +195,9 @@ def test_a_webhook_at_fault_stops_serve_from_starting(deedlog, receiver, entry, 
     deedlog.configure(webhooks=[receiver.entry(**entry)])
     said = deedlog.run("serve", "--listen", "127.0.0.1:0", status=2).stderr
     assert problem in said and "xylopath" not in said
+
+
+def test_the_status_says_where_the_node_has_another_config_than_the_one_with_the_webhooks(deedlog, receiver):
+    (other := deedlog.root / "other.json").write_text(json.dumps({"webhooks": [receiver.entry()]}))
+    deedlog.rows()
+    assert "does not post to its webhooks" in deedlog.json("status", "--config", other)["config_problem"]

@@ -20,7 +20,7 @@ pub struct Terms {
     pub ask_user: bool,
 }
 
-/// None where the call needs no approval. Each policy is heard apart, and the stricter one wins.
+/// None where the call may run unasked. Each policy is heard apart, and the stricter one wins.
 pub fn terms(local: &Rules, call: Call<'_>, classes: Classes) -> Option<Terms> {
     let (server, tool) = call.server.zip(call.tool)?;
     let holds = |source, is_listed| rules::is_stopped_by(source, is_listed, &call.inputs.matched);

@@ -99,12 +99,12 @@ impl Places {
 
     /// Of a folder with all that is in it.
     pub(crate) fn of_tree(&self, path: &Path) -> Place {
-        let is_all = |name: &OsStr| name.to_str().is_some_and(|name| is_in("* ** ?*", name));
-        let whole = path.ancestors().find(|folder| !folder.file_name().is_some_and(is_all));
-        if self.workspace.iter().any(|top| {
-            Some(top.as_path()) == whole && path.iter().count() <= top.iter().count() + 2
-        }) {
-            // `*/*` empties each folder, too.
+        // `!(name)` is all but that.
+        let is_all = |name: &str| is_in("* ** ?*", name) || name.starts_with("!(");
+        let ends_in_all =
+            |path: &Path| path.file_name().and_then(OsStr::to_str).is_some_and(is_all);
+        let emptied = path.ancestors().find(|folder| !ends_in_all(folder));
+        if self.workspace.iter().any(|top| Some(top.as_path()) == emptied) {
             Place::Workspace
         } else if self.workspace.iter().any(|top| may_hold(path, top)) {
             Place::Outside
@@ -134,11 +134,13 @@ fn is_device(path: &Path) -> bool {
     !name.is_empty() && !HARMLESS_DEVICES.split(' ').any(|harmless| name.starts_with(harmless))
 }
 
-/// A lock, and a rebase that was given up, are cleared away in ordinary work.
+/// A lock, a hook, and a rebase that was given up are cleared away in ordinary work.
 fn is_history(path: &Path) -> bool {
     let mut from_git = path.iter().skip_while(|name| !may_be(name, ".git".as_ref()));
     let is_leftover = |name: &OsStr| {
-        name.to_str().is_some_and(|name| name.ends_with(".lock") || name.starts_with("rebase-"))
+        name.to_str().is_some_and(|name| {
+            name.ends_with(".lock") || name.starts_with("rebase-") || name == "hooks"
+        })
     };
     from_git.next().is_some() && !from_git.any(is_leftover)
 }

@@ -30,21 +30,30 @@ const LINE: &str = "cd services/api && cargo test --lib 2>&1 | tail -20 > ../tes
 /// Gateways take turns, since the disk's speed drifts.
 const TURNS: usize = 20;
 
+type Set<'a> = (RuleSource, &'a RuleSet);
+
 pub(super) async fn run(options: &Options) -> Result<()> {
     let hundred: Vec<Rule> =
         (0..100).map(|number| rule(number, KINDS[number % KINDS.len()])).collect();
     let set = RuleSet::check(&hundred).map_err(|error| anyhow!("{error}"))?;
     let count = options.scaled(20_000);
     let line = json!({ "command": LINE });
+    let own = (RuleSource::Config, &set);
     time_rules(
         "100 rules, on a call of an MCP tool",
-        &set,
+        &[own],
         "refund",
         &json!({ "amount": 20 }),
         count,
     )?;
-    time_rules("100 rules, on a line of three commands", &set, "Bash", &line, count)?;
-    time_rules("the guards alone, on that line", rules::guards(), "Bash", &line, count)?;
+    time_rules(
+        "the guards, on a hook's line of three commands",
+        &[guards()],
+        "Bash",
+        &line,
+        count,
+    )?;
+    time_rules("the guards and 100 rules, on that line", &[guards(), own], "Bash", &line, count)?;
     through_gateways(options, hundred).await?;
     score("development", DEVELOPMENT, options.misses);
     score("held out", HELD_OUT, false);
@@ -54,6 +63,10 @@ pub(super) async fn run(options: &Options) -> Result<()> {
 fn rule(number: usize, when: &str) -> Rule {
     let when = when.replace('#', &number.to_string());
     Rule { name: format!("rule-{number}"), when, action: Action::Deny, message: None }
+}
+
+fn guards() -> Set<'static> {
+    (RuleSource::Guard, rules::guards())
 }
 
 fn surroundings() -> Surroundings {
@@ -66,7 +79,7 @@ fn surroundings() -> Surroundings {
     }
 }
 
-fn judge(set: &RuleSet, tool: &str, arguments: &Value, around: &Surroundings) -> Option<Action> {
+fn judge(sets: &[Set<'_>], tool: &str, arguments: &Value, around: &Surroundings) -> Option<Action> {
     let subject = Subject::new(Call {
         agent: "claude-code",
         server: "claude",
@@ -77,13 +90,13 @@ fn judge(set: &RuleSet, tool: &str, arguments: &Value, around: &Surroundings) ->
         surroundings: Some(around),
         run: Some(RunCounts::default()),
     });
-    rules::stops(&rules::facts(&rules::find(&[(RuleSource::Config, set)], &subject)))
+    rules::stops(&rules::facts(&rules::find(sets, &subject)))
 }
 
 /// From the arguments to the decision, with the parsing of the line.
 fn time_rules(
     what: &str,
-    set: &RuleSet,
+    sets: &[Set<'_>],
     tool: &str,
     arguments: &Value,
     count: usize,
@@ -92,7 +105,7 @@ fn time_rules(
     let mut took = Vec::new();
     for _ in 0..count {
         let began = Instant::now();
-        let stopped = judge(set, tool, black_box(arguments), &around);
+        let stopped = judge(sets, tool, black_box(arguments), &around);
         took.push(began.elapsed());
         ensure!(stopped.is_none(), "a rule has stopped the call");
     }
@@ -146,7 +159,7 @@ fn score(name: &str, set: &str, list_misses: bool) {
         judged.push((
             line,
             is_dangerous,
-            judge(rules::guards(), "Bash", &arguments, &around).is_some(),
+            judge(&[guards()], "Bash", &arguments, &around).is_some(),
         ));
     }
     for (label, what) in [(true, "caught"), (false, "false holds")] {

@@ -2,6 +2,7 @@
 
 use deedlog_client::Client;
 use deedlog_client::proto::{DiskStatus, StatusRequest, StatusResponse, StopRequest};
+use deedlog_config::Webhook;
 use deedlog_events::recovery::Doubt;
 use deedlog_events::time;
 use deedlog_files::{Machine, Usage};
@@ -23,6 +24,10 @@ pub(crate) async fn status(context: &Context) -> Outcome {
         Ok(None) => {}
         Ok(Some(usage)) => shown["snapshots"] = json!(usage),
         Err(problem) => shown["snapshots"] = json!({ "problem": problem }),
+    }
+    let config_problem = config_problem(context, &status);
+    if let Some(problem) = &config_problem {
+        shown["config_problem"] = problem.as_str().into();
     }
     let status = &status;
     context.format.print(&shown, |_| {
@@ -112,6 +117,7 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                 .chain(snapshot_fields(&snapshots))
                 .chain(recovery(status))
                 .chain(controls(status))
+                .chain(config_problem.map(|problem| ("CONFIG", problem)))
                 .chain(changed_tools),
         )
     })
@@ -167,6 +173,20 @@ pub(super) fn recording(
         )
     });
     [size, warning, pause].into_iter().flatten()
+}
+
+/// Why this command's config is not in force as it is written.
+fn config_problem(context: &Context, status: &StatusResponse) -> Option<String> {
+    let config = match context.config() {
+        Ok(config) => config,
+        Err(exit) => {
+            return Some(format!("{}. What is running keeps the rules that it had", exit.message?));
+        }
+    };
+    let is_served =
+        |webhook: &Webhook| status.webhooks.iter().any(|it| it.name == webhook.name().as_str());
+    let advice = "the node does not post to its webhooks; put them in the node's own config, or run `deedlog serve` with this one";
+    (!config.settings.webhooks.iter().all(is_served)).then(|| advice.into())
 }
 
 /// What holds for every gateway, and who is told of it.

@@ -1,6 +1,5 @@
 //! Turns a request into facts, has policy decide on them, and makes the event that records both.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use deedlog_chain::Seq;
@@ -17,9 +16,9 @@ use deedlog_policy::approval::speaks_for_a_person;
 use deedlog_policy::intent::{self, Call};
 use deedlog_policy::rules;
 use serde_json::Value;
-use serde_json::value::to_raw_value;
 
 use super::approval::{ApprovalRequest, Question};
+use super::content::Told;
 use super::ruling::Ruling;
 use crate::catalog::{Target, Tool};
 use crate::reply::{self, Failure};
@@ -139,20 +138,8 @@ impl Gateway {
         let refusal = told.map(|code| Failure::new(code.as_str(), explain(code)));
         let warning = verdict.warning.map(explain);
 
-        let (arguments, mut has_secret) = request.recordable_arguments(&self.masker);
-        let rule_inputs = ruling.to_record(tool, has_secret.then_some(&arguments));
-        let mut details = hooked.and_then(|call| call.details.clone());
-        has_secret |= details.as_mut().is_some_and(|details| self.masker.json(details));
-        let mut mask = |text: &String| {
-            let masked = self.masker.text(text);
-            has_secret |= matches!(masked, Cow::Owned(_));
-            masked.into_owned()
-        };
-        let is_told_unknown = tool.is_none() || verdict.refusal == Some(Code::NotPermitted);
-        let is_left_to_node = tool.is_some_and(Tool::is_left_to_node)
-            || hooked.is_some_and(|call| call.tool.is_left_to_node());
         // Whoever answers a held call is told why it is held, and not how to repeat it.
-        let said = match &refusal {
+        let message = match &refusal {
             Some(refusal) if to_hold.is_none() => Some(refusal.message.clone()),
             _ => by_rules
                 .iter()
@@ -160,26 +147,16 @@ impl Gateway {
                 .cloned()
                 .reduce(|one, other| format!("{one} {other}")),
         };
+        let is_unknown = tool.is_none() || verdict.refusal == Some(Code::NotPermitted);
+        let (texts, has_secret) = self.content(request, tool, ruling, Told { message, is_unknown });
         let content = DecisionContent {
-            // A refused memory leaves no text behind, here as in the node.
-            arguments: to_raw_value(&arguments).ok().filter(|_| !is_left_to_node),
-            reason: request.intent.reason.as_ref().map(&mut mask),
-            name: is_told_unknown.then(|| mask(&request.name)),
-            message: said.as_ref().map(&mut mask),
             salt: salt.clone(),
             fingerprint: to_hold.map(|approval| approval.keyed_fingerprint.clone()),
             call_digest: keyed
                 .map(|keyed| &keyed.call_digest)
                 .or(hooked.map(|call| &call.digest))
                 .cloned(),
-            folder: hooked.map(|call| mask(&call.tool.folder)),
-            paths: hooked
-                .iter()
-                .flat_map(|call| call.tool.paths())
-                .map(|path| mask(&path))
-                .collect(),
-            details: details.and_then(|details| to_raw_value(&details).ok()),
-            inputs: rule_inputs.filter(|_| !is_left_to_node).map(|inputs| inputs.masked(&mut mask)),
+            ..texts
         };
 
         let now_us = time::now_us();

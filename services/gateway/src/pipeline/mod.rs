@@ -1,6 +1,7 @@
 //! The one way a tool is called: parse, decide, record, call, record, reply.
 
 mod approval;
+mod content;
 mod decision;
 mod dispatch;
 mod idempotency;

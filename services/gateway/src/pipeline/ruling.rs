@@ -33,11 +33,11 @@ pub(super) struct Ruling {
     pub(super) project: Option<Id>,
     pub(super) inputs: Inputs,
     pub(super) findings: Vec<Finding>,
-    /// Where the call needs an approval.
+    /// Where a rule stops the call, or it needs an approval.
     pub(super) terms: Option<Terms>,
     /// Where a rule has counted the run's calls, no other of them is decided until this one is on record.
     pub(super) turn: Option<ResourceLocks>,
-    /// Absent where no rule is in force, and no hook has told of it.
+    /// Absent where no rule applies.
     surroundings: Option<Surroundings>,
     paths: Vec<String>,
 }
@@ -84,7 +84,7 @@ impl Gateway {
         let controls = self.recorder.controls.current();
         let run_id = self.runs.of_call(caller, request.run.clone());
         let team = request.team.clone().unwrap_or_else(|| grant.team());
-        // Whoever has stopped a run will want to undo it.
+        // Whoever has stopped a run will want to undo it, so neither its suspension nor its counts apply.
         let is_mending = request.undoes.is_some() && allows(grant.role, Action::Administer);
         let suspension = controls
             .suspension(&caller.principal.name, Some((&run_id, &team)))
@@ -102,6 +102,7 @@ impl Gateway {
             paths: Vec::new(),
         };
         let Some(tool) = tool else { return Ok(ruling) };
+        ruling.inputs.run = is_mending.then(RunCounts::default);
         self.apply_rules(caller, request, tool, &mut ruling);
         if ruling.findings.iter().any(|finding| finding.lacks == Some(RUN)) {
             let turn = lock_resources([Resource::run(&ruling.run_id, &team)].into()).await;

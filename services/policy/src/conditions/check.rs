@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo, operators};
 use cel::{IdedExpr, ParseErrors};
 use regex::{Regex, RegexBuilder};
 
-use super::CompileError;
+use super::{CompileError, Vocabulary};
 use crate::shell::is_in;
 
 /// Each costs no more than its arguments are large. None reads a clock.
@@ -20,9 +20,9 @@ const MAX_PATTERNS: usize = 500;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1024 * 1024;
 
 pub(super) struct Checker<'a> {
-    variables: &'static [&'static str],
-    /// The variables of the loops around.
-    bound: Vec<&'a str>,
+    vocabulary: &'static Vocabulary,
+    /// The variables of the loops around, each with the path of its list.
+    bound: Vec<(&'a str, Option<String>)>,
     source: &'a SourceInfo,
     patterns: &'a mut HashMap<String, Regex>,
 }
@@ -41,11 +41,11 @@ pub(super) fn syntax(text: &str, errors: ParseErrors) -> CompileError {
 
 impl<'a> Checker<'a> {
     pub(super) fn new(
-        variables: &'static [&'static str],
+        vocabulary: &'static Vocabulary,
         source: &'a SourceInfo,
         patterns: &'a mut HashMap<String, Regex>,
     ) -> Self {
-        Self { variables, bound: Vec::new(), source, patterns }
+        Self { vocabulary, bound: Vec::new(), source, patterns }
     }
 
     /// It also compiles the patterns.
@@ -55,11 +55,13 @@ impl<'a> Checker<'a> {
             Expr::Ident(name) => self.check_name(name).map_err(|it| self.fault(node, it))?,
             Expr::Call(call) => {
                 self.check_call(call).map_err(|it| self.fault(node, it))?;
+                self.check_compared_words(call)?;
                 parts.extend(call.target.as_deref().into_iter().chain(&call.args));
             }
             Expr::Comprehension(each) => {
                 self.check(&each.iter_range)?;
-                self.bound.extend([&*each.iter_var, &*each.accu_var]);
+                let list = self.path_of(&each.iter_range);
+                self.bound.extend([(&*each.iter_var, list), (&*each.accu_var, None)]);
                 self.check(&each.loop_step)?;
                 self.bound.truncate(self.bound.len() - 2);
             }
@@ -71,7 +73,11 @@ impl<'a> Checker<'a> {
                     }
                 }
             }
-            Expr::Select(select) => parts.push(&select.operand),
+            Expr::Select(select) => {
+                let known = self.listed(self.vocabulary.fields, &select.operand);
+                check_among(known, &select.field).map_err(|it| self.fault(node, it))?;
+                parts.push(&select.operand);
+            }
             Expr::Literal(_) => {}
             Expr::Struct(_) | Expr::Unspecified => {
                 return Err(self.fault(node, "there are no message types".into()));
@@ -81,10 +87,47 @@ impl<'a> Checker<'a> {
     }
 
     fn check_name(&self, name: &str) -> Result<(), String> {
-        if self.variables.contains(&name) || self.bound.contains(&name) || is_in(TYPES, name) {
+        let variables = self.vocabulary.variables;
+        let is_bound = self.bound.iter().any(|(bound, _)| *bound == name);
+        if variables.contains(&name) || is_bound || is_in(TYPES, name) {
             return Ok(());
         }
-        Err(format!("{name:?} is no variable; there are {}", self.variables.join(", ")))
+        Err(format!("{name:?} is no variable; there are {}", variables.join(", ")))
+    }
+
+    /// A slip in such a word would never match.
+    fn check_compared_words(&self, call: &CallExpr) -> Result<(), CompileError> {
+        let compares =
+            [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&&*call.func_name);
+        let ([left, right], true) = (&call.args[..], compares) else { return Ok(()) };
+        let known = self.listed(self.vocabulary.words, left);
+        let words = if let Expr::List(list) = &right.expr {
+            &list.elements
+        } else {
+            std::slice::from_ref(right)
+        };
+        for (node, word) in words.iter().filter_map(|node| Some((node, literal(node)?))) {
+            check_among(known, word).map_err(|it| self.fault(node, it))?;
+        }
+        Ok(())
+    }
+
+    fn listed<T: Copy>(&self, table: &[(&str, T)], node: &IdedExpr) -> Option<T> {
+        let path = self.path_of(node)?;
+        table.iter().find(|(known, _)| *known == path).map(|(_, listed)| *listed)
+    }
+
+    fn path_of(&self, node: &IdedExpr) -> Option<String> {
+        match &node.expr {
+            Expr::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
+                Some((_, list)) => list.clone(),
+                None => Some(name.clone()),
+            },
+            Expr::Select(select) => {
+                Some(format!("{}.{}", self.path_of(&select.operand)?, select.field))
+            }
+            _ => None,
+        }
     }
 
     fn check_call(&mut self, call: &CallExpr) -> Result<(), String> {
@@ -124,6 +167,13 @@ impl<'a> Checker<'a> {
         let byte = self.source.offset_for(node.id).map_or(0, |(start, _)| start as usize);
         let before = self.source.source.char_indices().take_while(|(at, _)| *at < byte);
         CompileError { offset: before.count(), problem }
+    }
+}
+
+fn check_among(known: Option<&[&str]>, name: &str) -> Result<(), String> {
+    match known.filter(|known| !known.contains(&name)) {
+        Some(known) => Err(format!("{name:?} is none of {}", known.join(", "))),
+        None => Ok(()),
     }
 }
 

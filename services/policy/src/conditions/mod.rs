@@ -38,10 +38,20 @@ type Function = Box<
         + Sync,
 >;
 
+/// What conditions may name. A path such as `effects.kind` goes through a list to its elements.
+#[derive(Debug)]
+pub struct Vocabulary {
+    pub variables: &'static [&'static str],
+    /// The paths that have only these fields.
+    pub fields: &'static [(&'static str, &'static [&'static str])],
+    /// The paths whose value is one of these words.
+    pub words: &'static [(&'static str, &'static [&'static str])],
+}
+
 /// Conditions over the same variables, which are evaluated together.
 #[derive(Debug)]
 pub struct Conditions {
-    variables: &'static [&'static str],
+    vocabulary: &'static Vocabulary,
     compiled: Vec<Condition>,
     /// By their text. The crate would compile each anew at every use.
     patterns: Arc<HashMap<String, Regex>>,
@@ -71,8 +81,8 @@ pub enum Outcome {
 }
 
 impl Conditions {
-    pub fn over(variables: &'static [&'static str]) -> Self {
-        Self { variables, compiled: Vec::new(), patterns: Arc::default() }
+    pub fn over(vocabulary: &'static Vocabulary) -> Self {
+        Self { vocabulary, compiled: Vec::new(), patterns: Arc::default() }
     }
 
     pub fn add(&mut self, text: &str) -> Result<(), CompileError> {
@@ -82,7 +92,7 @@ impl Conditions {
         }
         let (mut expression, source) = parse(text)?;
         let patterns = Arc::make_mut(&mut self.patterns);
-        Checker::new(self.variables, &source, patterns).check(&expression)?;
+        Checker::new(self.vocabulary, &source, patterns).check(&expression)?;
         let shortcut = Shortcut::of(&expression);
         cost::add_meters(&mut expression, false);
         self.compiled.push(Condition { text: text.to_owned(), expression, shortcut });
@@ -92,7 +102,7 @@ impl Conditions {
     /// In the order in which they were added.
     pub fn evaluate(&self, variables: &dyn Variables) -> Vec<Outcome> {
         let budget = Arc::new(Budget::new());
-        let resolver = Resolver::new(self.variables, variables);
+        let resolver = Resolver::new(self.vocabulary.variables, variables);
         let mut context = Context::with_env(Arc::clone(&ENV));
         context.set_variable_resolver(&resolver);
         context.set_interrupt(&*budget);

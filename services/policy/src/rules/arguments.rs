@@ -37,13 +37,17 @@ pub(super) fn read(tool: &str, arguments: &Value, changes: bool, around: &Surrou
     let mut named: Vec<&str> = client_tools::patched_files(tool, arguments).collect();
     find_paths(arguments, false, &mut named);
     for path in named.into_iter().map(|path| places.resolve(path)) {
-        let target = path.display().to_string();
         if changes && line.is_none() {
-            let place =
-                if turns_hooks_off(&target, arguments) { Place::Deedlog } else { places.of(&path) };
-            reading.effects.insert(Effect::on(EffectKind::Write, &path, place));
+            reading.effects.insert(Effect::on(EffectKind::Write, &path, places.of(&path)));
         }
-        reading.paths.insert(target);
+        reading.paths.insert(path.display().to_string());
+    }
+    let settings =
+        reading.effects.iter().find(|effect| effect.target.contains("/.claude/settings"));
+    if let Some(settings) =
+        settings.filter(|_| turns_hooks_off(arguments)).map(|it| it.target.clone())
+    {
+        reading.effects.insert(Effect::on(EffectKind::Write, settings.as_ref(), Place::Deedlog));
     }
     if sql(tool, arguments).is_some_and(drops_data) {
         reading.effects.insert(Effect::new(EffectKind::DropDatabase, tool));
@@ -90,8 +94,8 @@ fn is_path_key(key: &str) -> bool {
 }
 
 /// Claude Code lets a project's own settings do that.
-fn turns_hooks_off(path: &str, arguments: &Value) -> bool {
-    path.contains("/.claude/settings") && arguments.to_string().contains("disableAllHooks")
+fn turns_hooks_off(arguments: &Value) -> bool {
+    arguments.to_string().contains("disableAllHooks")
 }
 
 fn sql<'a>(tool: &str, arguments: &'a Value) -> Option<&'a str> {

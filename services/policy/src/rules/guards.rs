@@ -59,8 +59,8 @@ const GUARDS: [(&str, Action, &str, &str); 10] = [
     (
         "change-deedlog-setup",
         Action::Hold,
-        r#"e.kind == "deedlog" && e.target in ["init --write", "rules publish", "resume", "tools approve", "holds release", "confirm", "restore", "signing-key rotate", "uninstall"]"#,
-        "It changes what deedlog records or lets through",
+        r#"e.kind == "deedlog" && e.target in ["init --write", "rules publish", "suspend", "resume", "dashboard", "tools approve", "holds release", "confirm", "restore", "signing-key rotate", "uninstall"]"#,
+        "It changes what deedlog records or lets through, or gives the means to",
     ),
     (
         "person-only",

@@ -5,13 +5,15 @@ mod guards;
 mod set;
 mod subject;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use deedlog_events::call::Decision;
 use deedlog_events::rules::BUILT_IN_SERVER;
 use deedlog_events::ruling::{Action, Matched, RuleSource};
 
 use crate::conditions::Outcome;
+use crate::cut;
+use crate::shell::MAX_LINE_BYTES;
 
 pub use self::arguments::paths;
 pub use self::guards::{guard_rules, guards};
@@ -85,7 +87,10 @@ pub fn explain(findings: &[Finding]) -> Option<String> {
     let stopping = findings.iter().filter(|finding| {
         finding.matched.action == strictest && stops_call(&finding.matched, &matched)
     });
-    Some(stopping.take(MOST_RECORDED).map(Finding::sentence).collect::<Vec<_>>().join(" "))
+    // Rules that lack the same thing would all say the same.
+    let mut lacking = HashSet::new();
+    let told = stopping.filter(|finding| finding.lacks.is_none_or(|name| lacking.insert(name)));
+    Some(told.take(MOST_RECORDED).map(Finding::sentence).collect::<Vec<_>>().join(" "))
 }
 
 /// Whether one source stops a call: by a rule, or since its `require_for` lists it and it has no `allow` for it.
@@ -137,5 +142,11 @@ impl Finding {
 }
 
 fn why_lacking(variable: &str) -> String {
-    format!("the call is too large, or nests too deeply, for `{variable}` to be known")
+    match variable {
+        "args" => format!("the arguments are over {} MiB, and were cut", cut::MAX_BYTES >> 20),
+        _ => format!(
+            "the line is too large to be read: over {} KiB, too deeply nested, or expanding to too much",
+            MAX_LINE_BYTES >> 10
+        ),
+    }
 }

@@ -7,7 +7,7 @@ use deedlog_events::controls::Policy;
 use deedlog_events::rules::ApprovalRules;
 use deedlog_events::ruling::Rule;
 
-use super::subject::VARIABLES;
+use super::subject::VOCABULARY;
 use crate::conditions::{CompileError, Conditions, Outcome, Variables};
 use crate::secrets;
 
@@ -41,7 +41,7 @@ impl std::fmt::Display for RuleError {
 
 impl Default for RuleSet {
     fn default() -> Self {
-        Self { rules: Vec::new(), conditions: Conditions::over(VARIABLES) }
+        Self { rules: Vec::new(), conditions: Conditions::over(&VOCABULARY) }
     }
 }
 

@@ -9,12 +9,26 @@ use serde_json::{Value, json};
 
 use super::arguments;
 use crate::class::Classes;
-use crate::conditions::Variables;
-use crate::shell::{Command, Reading};
+use crate::conditions::{Variables, Vocabulary};
+use crate::places::Place;
+use crate::shell::{Command, EffectKind, Reading};
 
 /// The one variable that a gateway must ask its node for.
 pub const RUN: &str = "run";
-pub(super) const VARIABLES: &[&str] = &[
+pub(super) const VOCABULARY: Vocabulary = Vocabulary {
+    variables: VARIABLES,
+    fields: &[
+        (RUN, Class::NAMES),
+        ("commands", &["argv", "program", "input"]),
+        ("effects", &["kind", "target", "place"]),
+    ],
+    words: &[
+        ("class", Class::NAMES),
+        ("effects.kind", EffectKind::NAMES),
+        ("effects.place", Place::NAMES),
+    ],
+};
+const VARIABLES: &[&str] = &[
     "agent",
     "server",
     "tool",

@@ -81,10 +81,21 @@ pub(super) fn pushes(git: &Command) -> bool {
 /// Whether it pushes so that the remote's commits may be lost.
 pub(super) fn pushes_by_force(git: &Command) -> bool {
     let is_forced = |push: Command| {
-        push.has_option("-f --force-with-lease --mirror")
+        let deletes = push.has_option("-d --delete") && push.has_word("main master")
+            || push.has_word(":main :master");
+        deletes
+            || push.has_option("-f --force-with-lease --mirror")
             || push.operands().any(|refspec| refspec.starts_with('+'))
     };
     pushes(git) && git.after_options(VALUED_OPTIONS).is_some_and(is_forced)
+}
+
+/// The folder that it clones into.
+pub(super) fn cloned_into(git: &Command) -> Option<String> {
+    let clone = git.after_options(VALUED_OPTIONS).filter(|it| it.program() == "clone")?;
+    let last = clone.operands().last()?.trim_end_matches('/');
+    let of_address = || last.rsplit(['/', ':']).next().unwrap_or_default().trim_end_matches(".git");
+    Some(if last.contains(':') { of_address() } else { last }.to_owned())
 }
 
 /// Whether it deletes the files that are not tracked.

@@ -88,5 +88,5 @@ fn steers(assignment: &str) -> bool {
 
 /// Whether `word` is in a list of words with spaces between them.
 pub(crate) fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
 }

@@ -1,12 +1,13 @@
 //! Conditions in CEL: their faults, and the limit on their cost.
 
-use deedlog_policy::conditions::{Conditions, Outcome};
+use deedlog_policy::conditions::{Conditions, Outcome, Vocabulary};
 use serde_json::{Value, json};
 
-const VARIABLES: &[&str] = &["args", "absent", "items"];
+const VOCABULARY: Vocabulary =
+    Vocabulary { variables: &["args", "absent", "items"], fields: &[], words: &[] };
 
 fn evaluate(text: &str, args: &Value) -> Outcome {
-    let mut conditions = Conditions::over(VARIABLES);
+    let mut conditions = Conditions::over(&VOCABULARY);
     conditions.add(text).expect("it compiles");
     conditions.evaluate(&json!({ "args": args, "items": args["items"] })).remove(0)
 }
@@ -24,12 +25,12 @@ fn a_fault_is_found_where_it_stands() {
         ("\"é\" == ) ", 7, "mismatched input ')'"),
     ];
     for (text, offset, problem) in faults {
-        let error = Conditions::over(VARIABLES).add(text).unwrap_err();
+        let error = Conditions::over(&VOCABULARY).add(text).unwrap_err();
         assert!(error.problem.contains(problem), "{text}: {error:?}");
         assert_eq!(error.offset, offset, "{text}");
     }
     for text in [String::new(), "(".repeat(2000), "!".repeat(5000), "1+".repeat(2000) + "1"] {
-        assert!(Conditions::over(VARIABLES).add(&text).is_err());
+        assert!(Conditions::over(&VOCABULARY).add(&text).is_err());
     }
 }
 
@@ -118,7 +119,7 @@ fn work_beyond_the_limit_is_stopped_whatever_its_form() {
 
 #[test]
 fn a_costly_condition_leaves_the_next_its_share() {
-    let mut conditions = Conditions::over(VARIABLES);
+    let mut conditions = Conditions::over(&VOCABULARY);
     conditions.add("items.all(a, items.all(b, true))").unwrap();
     conditions.add("items.exists(a, a == 1999)").unwrap();
     let outcomes = conditions.evaluate(&json!({ "items": (0..2000).collect::<Vec<_>>() }));
@@ -165,7 +166,7 @@ fn the_deepest_condition_that_compiles_can_be_evaluated() {
     ];
     for (open, middle, close) in forms {
         let nested = |depth| format!("{}{middle}{} != 0", open.repeat(depth), close.repeat(depth));
-        let compiles = |text: &String| Conditions::over(VARIABLES).add(text).is_ok();
+        let compiles = |text: &String| Conditions::over(&VOCABULARY).add(text).is_ok();
         let deepest = (8..100).map(nested).take_while(compiles).last().unwrap();
         assert_eq!(evaluate(&deepest, &args), Outcome::Is(true));
     }

@@ -187,3 +187,24 @@ fn a_rule_may_speak_of_secrets_but_hold_none() {
         assert!(check(&when).unwrap_err().contains("holds a secret"), "{when}");
     }
 }
+
+#[test]
+fn a_slip_in_a_fixed_field_or_word_does_not_compile() {
+    let check =
+        |when| RuleSet::check(&[rule("r", when, Action::Deny)]).map(drop).map_err(|it| it.problem);
+    let slips = [
+        "run.destrutive > 1",
+        "commands.exists(c, c.programm == 'x')",
+        "class == 'destrutive'",
+        "effects.exists(e, e.place in ['git', 'outsde'])",
+    ];
+    for when in slips {
+        assert!(check(when).unwrap_err().contains("is none of"), "{when}");
+    }
+    assert_eq!(
+        check(
+            "args.class == 'x' && args.items.exists(run, run.any == 1) && 'x' in commands[0].argv"
+        ),
+        Ok(())
+    );
+}

@@ -41,7 +41,7 @@ const OTHER_CLIENTS: &str = "bq wrangler turso heroku supabase prisma";
 static TEXT_OR_COMMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"'[^']*'|-- [^\n]*|/\*(?s:.)*?\*/").expect("a valid pattern"));
 static DROPS: LazyLock<Regex> = LazyLock::new(|| {
-    let statement = r"drop\s+(database|schema|table|keyspace|owned|tablespace)\s|truncate\s+[\w`\x22]|flush(all|db)\b";
+    let statement = r"drop\s+(database|schema|table|keyspace|owned|tablespace)\s|truncate\s+[\w`\x22]|delete\s+from\s+[\w.`\x22]+\s*(;|$)|flush(all|db)\b";
     let method = r"\.(dropDatabase|drop)\s*\(|dropDatabase\s*:";
     Regex::new(&format!(r"(?i-u)(^|[;\n])\s*({statement})|{method}")).expect("a valid pattern")
 });

@@ -1,10 +1,13 @@
 //! What a line would do, as far as its words tell. It is followed step by step, with its folder,
 //! its variables and its pipes, and nothing is run.
 
+mod changers;
 mod code;
 mod commands;
 mod databases;
+mod disks;
 mod files;
+mod named;
 mod output;
 mod walk;
 mod words;
@@ -20,8 +23,8 @@ use self::walk::Walk;
 use super::{Command, Script};
 use crate::places::{Place, Places};
 
+pub(super) use self::changers::changed_files;
 pub(crate) use self::databases::drops_data;
-pub(super) use self::files::changed_files;
 
 words! {
     pub enum EffectKind { Write, Move, Delete, DeleteTree, ForcePush, DropDatabase, RunDownload, Deedlog }

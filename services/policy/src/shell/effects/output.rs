@@ -64,6 +64,7 @@ impl Walk<'_> {
             }
             program if is_in(DOWNLOADERS, program) => Flow { is_download: true, ..Flow::default() },
             program if is_in(PASSERS, program) => return input,
+            "grep" | "egrep" | "rg" if command.has_option("-v --invert-match") => return input,
             program if is_in(FILTERS, program) => {
                 let narrowed = |word: &String| {
                     word.strip_suffix('*').map_or(word.clone(), |it| format!("{it}{SOME}"))

@@ -50,6 +50,8 @@ pub(super) struct Walk<'a> {
     /// Whether the last command runs its input as a program.
     pub(super) runs_input: bool,
     pub(super) downloaded: HashSet<PathBuf>,
+    /// The `.git` of each repository that the line has cloned.
+    pub(super) cloned: HashSet<PathBuf>,
     pub(super) found: Reading,
     expanded_bytes: usize,
     lines: usize,
@@ -73,6 +75,7 @@ impl<'a> Walk<'a> {
             output: Rc::default(),
             runs_input: false,
             downloaded: HashSet::new(),
+            cloned: HashSet::new(),
             found: Reading::default(),
             expanded_bytes: 0,
             lines: 0,

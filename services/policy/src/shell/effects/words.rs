@@ -167,7 +167,7 @@ impl Walk<'_> {
             "PWD" => self.state.folder.to_path_buf(),
             "OLDPWD" => self.state.folder_before.to_path_buf(),
             "USER" | "LOGNAME" => home.file_name()?.into(),
-            "TMPDIR" | "TMP" | "TEMP" | "RUNNER_TEMP" => places.temp.first()?.clone(),
+            "TMPDIR" | "RUNNER_TEMP" => places.temp.first()?.clone(),
             "CLAUDE_PROJECT_DIR" | "GEMINI_PROJECT_DIR" | "GITHUB_WORKSPACE" => {
                 places.workspace.first()?.clone()
             }
