@@ -23,12 +23,13 @@ impl<'a> PastCall<'a> {
         let content: Option<DecisionContent> = content_of(entry);
         let arguments =
             content.as_ref().and_then(|it| serde_json::from_str(it.arguments.as_ref()?.get()).ok());
-        let loss = match () {
-            () if matches!(entry.content, Content::Erased { .. }) => Some("erased"),
-            () if arguments.is_none() => Some("not recorded"),
-            () if decided.has_secret => Some("masked"),
-            () => decided.origin.as_ref().filter(|origin| origin.is_cut).map(|_| "cut"),
-        };
+        let losses = [
+            ("erased", matches!(entry.content, Content::Erased { .. })),
+            ("not recorded", arguments.is_none()),
+            ("masked", decided.has_secret),
+            ("cut", decided.origin.as_ref().is_some_and(|origin| origin.is_cut)),
+        ];
+        let loss = losses.into_iter().find(|(_, applies)| *applies).map(|(loss, _)| loss);
         let surroundings = content.map(|content| match content.inputs {
             Some(inputs) => inputs.surroundings,
             None => Surroundings {

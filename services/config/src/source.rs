@@ -197,6 +197,9 @@ fn explain(key: &str, message: &str) -> String {
             None => format!("unknown key {key:?}; the keys here are {}", legal.join(", ")),
         };
     }
+    if let Some(missing) = message.strip_prefix("missing field ") {
+        return format!("the key {} is missing", missing.replace('`', "\""));
+    }
     if message == "invalid number" {
         return format!("{key:?} must be a whole number");
     }

@@ -95,6 +95,7 @@ def test_the_stricter_of_the_published_and_the_local_policy_wins(deedlog):
         ({"rules": [rule("r", "true", "deny")] * 2}, "two rules"),
         ({"rule": [NO_SHREDDING], "approval": {}}, 'did you mean "rules"'),
         ({"approval": {"require_for": ["destructve"]}}, 'did you mean "destructive"'),
+        ({"rules": [{"when": "true", "action": "deny"}]}, 'the key "name" is missing'),
         ({}, "an empty policy is"),
     ],
 )

@@ -26,7 +26,10 @@ class Receiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                length = int(self.headers["Content-Length"])
+                if len(sent := self.rfile.read(length)) < length:
+                    return
+                body = sent.decode()
                 status, headers = receiver.answer
                 receiver.attempts.append((status, self.path, dict(self.headers), body))
                 receiver.may_answer.wait()

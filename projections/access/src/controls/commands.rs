@@ -138,7 +138,8 @@ impl Controls {
             match self.ledger.append(&caller.name, events).await.map_err(Error::from) {
                 // Another admin was first.
                 Err(Error::Stale(_)) => sleep(GATEWAY_POLL).await,
-                appended => break drop(appended?),
+                Err(error) => return Err(error),
+                Ok(_) => break,
             }
         }
         let state = self.current()?;

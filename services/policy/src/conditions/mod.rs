@@ -5,6 +5,7 @@ mod cost;
 mod shortcut;
 mod values;
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::thread;
@@ -103,12 +104,15 @@ impl Conditions {
     pub fn evaluate(&self, variables: &dyn Variables) -> Vec<Outcome> {
         let budget = Arc::new(Budget::new());
         let resolver = Resolver::new(self.vocabulary.variables, variables);
-        let mut context = Context::with_env(Arc::clone(&ENV));
-        context.set_variable_resolver(&resolver);
-        context.set_interrupt(&*budget);
-        for (name, function) in [(cost::METER, budget.meter()), ("matches", self.matcher())] {
-            context.add_function(name, function).expect("the crate has none of this name");
-        }
+        let context = LazyCell::new(|| {
+            let mut context = Context::with_env(Arc::clone(&ENV));
+            context.set_variable_resolver(&resolver);
+            context.set_interrupt(&*budget);
+            for (name, function) in [(cost::METER, budget.meter()), ("matches", self.matcher())] {
+                context.add_function(name, function).expect("the crate has none of this name");
+            }
+            context
+        });
         let evaluate = |condition: &Condition| {
             if condition.shortcut.as_ref().is_some_and(|it| it.rules_out(variables)) {
                 return Outcome::Is(false);

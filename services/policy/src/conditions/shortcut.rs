@@ -1,58 +1,83 @@
-//! Most conditions seek one program among a line's commands, and most lines have none of it.
-//! That is seen here without a loop in the crate, which copies each element.
+//! Most conditions are about one tool or one program, and most calls are of another.
+//! That is seen here, without the crate, which allocates at each step and copies each element of a loop.
 
 use cel::IdedExpr;
-use cel::common::ast::{Expr, LiteralValue, operators};
+use cel::common::ast::{ComprehensionExpr, Expr, LiteralValue, operators};
 use serde_json::Value;
 
 use super::Variables;
 use super::check::literal;
 
-/// Of `list.exists(item, item.field == "text" && …)`, alone or among the terms of an `&&`.
+/// A term of a condition's `&&` whose being false is quick to see.
 #[derive(Debug)]
-pub(super) struct Shortcut {
-    list: String,
-    field: String,
-    /// As in `item.field[0]`.
+pub(super) enum Shortcut {
+    /// `tool == "a"`.
+    Is(Comparison),
+    /// `has(args.a)`.
+    Has { variable: String, field: String },
+    /// `commands.exists(c, …)`, with a term such as `c.argv[0] == "a"` where it has one.
+    Exists { list: String, of_item: Option<Comparison> },
+}
+
+/// Of a variable, or a part of one, with a constant text; or by `in`, with several.
+#[derive(Debug)]
+pub(super) struct Comparison {
+    variable: String,
+    field: Option<String>,
     index: Option<usize>,
-    /// Several where it is `item.field in [...]`.
     sought: Vec<String>,
 }
 
 impl Shortcut {
     pub(super) fn of(condition: &IdedExpr) -> Option<Self> {
-        terms(condition).into_iter().find_map(|term| {
-            let Expr::Comprehension(each) = &term.expr else { return None };
-            let Expr::Ident(list) = &each.iter_range.expr else { return None };
-            // Of the macros, only `exists` joins its rounds with `||`.
-            let (_, predicate) = operands(&each.loop_step, operators::LOGICAL_OR)?;
-            terms(predicate).into_iter().find_map(|term| Self::of_term(list, &each.iter_var, term))
+        terms(condition).into_iter().find_map(|term| match &term.expr {
+            Expr::Comprehension(each) => Self::of_loop(each),
+            Expr::Select(select) if select.test => {
+                Some(Self::Has { variable: name(&select.operand)?, field: select.field.clone() })
+            }
+            _ => Comparison::of(term).map(Self::Is),
         })
     }
 
     /// Whether the condition is false, whatever its other terms are. In CEL, `false` beats an error.
     pub(super) fn rules_out(&self, variables: &dyn Variables) -> bool {
-        let differs = |item: &Value| {
-            let field = &item[&self.field];
-            let text = self.index.map_or(field, |index| &field[index]).as_str();
-            text.is_some_and(|text| self.sought.iter().all(|sought| sought != text))
-        };
-        variables
-            .get(&self.list)
-            .and_then(Value::as_array)
-            .is_some_and(|items| items.iter().all(differs))
+        match self {
+            Self::Is(comparison) => {
+                variables.get(&comparison.variable).is_some_and(|it| comparison.differs(it))
+            }
+            Self::Has { variable, field } => {
+                let members = variables.get(variable).and_then(Value::as_object);
+                members.is_some_and(|members| !members.contains_key(field))
+            }
+            Self::Exists { list, of_item } => {
+                let differs =
+                    |item| of_item.as_ref().is_some_and(|comparison| comparison.differs(item));
+                variables
+                    .get(list)
+                    .and_then(Value::as_array)
+                    .is_some_and(|items| items.iter().all(differs))
+            }
+        }
     }
 
-    fn of_term(list: &str, item: &str, term: &IdedExpr) -> Option<Self> {
+    fn of_loop(each: &ComprehensionExpr) -> Option<Self> {
+        // Of the macros, only `exists` joins its rounds with `||`.
+        let (_, predicate) = operands(&each.loop_step, operators::LOGICAL_OR)?;
+        let mut comparisons = terms(predicate).into_iter().filter_map(Comparison::of);
+        let of_item = comparisons.find(|comparison| comparison.variable == each.iter_var);
+        Some(Self::Exists { list: name(&each.iter_range)?, of_item })
+    }
+}
+
+impl Comparison {
+    fn of(term: &IdedExpr) -> Option<Self> {
         let (part, sought) = match operands(term, operators::EQUALS) {
             Some((part, text)) => (part, std::slice::from_ref(text)),
-            None => operands(term, operators::IN).and_then(|(part, texts)| {
-                if let Expr::List(texts) = &texts.expr {
-                    Some((part, &texts.elements[..]))
-                } else {
-                    None
-                }
-            })?,
+            None => {
+                let (part, texts) = operands(term, operators::IN)?;
+                let Expr::List(texts) = &texts.expr else { return None };
+                (part, &texts.elements[..])
+            }
         };
         let (part, index) = match operands(part, operators::INDEX).map(|(of, at)| (of, &at.expr)) {
             Some((of, Expr::Literal(LiteralValue::Int(at)))) => {
@@ -60,17 +85,25 @@ impl Shortcut {
             }
             _ => (part, None),
         };
-        let Expr::Select(select) = &part.expr else { return None };
-        let is_of_item = matches!(&select.operand.expr, Expr::Ident(name) if name == item);
+        let (part, field) = match &part.expr {
+            Expr::Select(select) if !select.test => (&*select.operand, Some(select.field.clone())),
+            _ => (part, None),
+        };
         let sought =
             sought.iter().map(|text| literal(text).map(str::to_owned)).collect::<Option<_>>()?;
-        (is_of_item && !select.test).then(|| Self {
-            list: list.into(),
-            field: select.field.clone(),
-            index,
-            sought,
-        })
+        Some(Self { variable: name(part)?, field, index, sought })
     }
+
+    /// Only where the part is there, and is a text.
+    fn differs(&self, value: &Value) -> bool {
+        let value = self.field.as_ref().map_or(value, |field| &value[field]);
+        let text = self.index.map_or(value, |index| &value[index]).as_str();
+        text.is_some_and(|text| self.sought.iter().all(|sought| sought != text))
+    }
+}
+
+fn name(node: &IdedExpr) -> Option<String> {
+    if let Expr::Ident(name) = &node.expr { Some(name.clone()) } else { None }
 }
 
 /// Those that an `&&` joins.

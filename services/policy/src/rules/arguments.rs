@@ -1,6 +1,7 @@
 //! Finds the shell line, the paths and the SQL in any tool's arguments.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use deedlog_events::ruling::Surroundings;
 use serde_json::Value;
@@ -23,7 +24,7 @@ pub fn paths(tool: &str, arguments: &Value, around: &Surroundings) -> Vec<String
 
 /// `changes` says whether the tool may change the files that it names.
 pub(super) fn read(tool: &str, arguments: &Value, changes: bool, around: &Surroundings) -> Reading {
-    let places = Places::new(around);
+    let places = LazyCell::new(|| Places::new(around));
     let line = shell_line(tool, arguments);
     let mut reading = match &line {
         Some(line) => {

@@ -136,6 +136,14 @@ fn the_shortcut_changes_no_outcome() {
         r#"items.exists(c, c.name == "a" || c.name == "z")"#,
         r#"items.exists(c, args.name == "a")"#,
         r#"items.all(c, c.name == "a")"#,
+        r#"items.exists(c, c == "a") && args.missing"#,
+        r#"items.exists(c, c.name.startsWith("z"))"#,
+        r#"args.missing && args.name == "b""#,
+        r#"args.name in ["a", "b"] && items[0] == "a""#,
+        r#"args.missing == "a""#,
+        r#"items[0] == "a""#,
+        r#"has(args.missing) && args.other"#,
+        r#"has(args.name) && has(items.name)"#,
         r#"!items.exists(c, c.name == "a")"#,
     ];
     let lists = [
@@ -143,6 +151,9 @@ fn the_shortcut_changes_no_outcome() {
         json!([{ "argv": ["a"], "name": "a" }]),
         json!([{ "argv": ["z", "b"], "name": "z" }]),
         json!([{}, 1]),
+        json!(["a"]),
+        json!(["b"]),
+        json!(null),
     ];
     for text in conditions {
         for items in &lists {
