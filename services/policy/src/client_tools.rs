@@ -38,7 +38,7 @@ const PATH_KEYS: [&str; 7] = [
 const PATCH_MARKS: [&str; 4] =
     ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
 const MAX_PATHS: usize = 1000;
-const MAX_PATH_BYTES: usize = 4096;
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 /// A model writes these anew when it tries a call again, and they do not change what the call does.
 const REMARKS: [&str; 8] = [
     "description",

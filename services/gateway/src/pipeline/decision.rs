@@ -191,7 +191,7 @@ impl Gateway {
             principal: Some(caller.principal.name.clone()),
             agent: Some(caller.principal.agent().to_owned()),
             run_id: Some(run_id.clone()),
-            team: request.team.clone().unwrap_or_else(|| grant.team()),
+            team: ruling.team.clone(),
             project_id: ruling.project.clone(),
             organization_id: request
                 .organization

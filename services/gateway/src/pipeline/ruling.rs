@@ -11,6 +11,7 @@ use deedlog_config::Launch;
 use deedlog_events::Id;
 use deedlog_events::call::Inputs;
 use deedlog_events::ruling::{RuleInputs, RuleSource, RunCounts, Surroundings};
+use deedlog_events::run::Team;
 use deedlog_policy::access::{Action, allows};
 use deedlog_policy::approval::{self, Terms};
 use deedlog_policy::rules::{self, Arguments, Finding, RUN, RuleSet, Subject};
@@ -30,6 +31,7 @@ const MOST_PATHS_RECORDED: usize = 1000;
 pub(super) struct Ruling {
     pub(super) controls: Arc<Controls>,
     pub(super) run_id: Id,
+    pub(super) team: Team,
     pub(super) project: Option<Id>,
     pub(super) inputs: Inputs,
     pub(super) findings: Vec<Finding>,
@@ -95,6 +97,7 @@ impl Gateway {
             project: request.project.valid().or_else(|| grant.projects.first().cloned()),
             controls,
             run_id,
+            team,
             findings: Vec::new(),
             terms: None,
             turn: None,
@@ -105,7 +108,7 @@ impl Gateway {
         ruling.inputs.run = is_mending.then(RunCounts::default);
         self.apply_rules(caller, request, tool, &mut ruling);
         if ruling.findings.iter().any(|finding| finding.lacks == Some(RUN)) {
-            let turn = lock_resources([Resource::run(&ruling.run_id, &team)].into()).await;
+            let turn = lock_resources([Resource::run(&ruling.run_id, &ruling.team)].into()).await;
             ruling.turn = Some(turn.map_err(|why| Error::new(Code::Unavailable, why))?);
             let counted =
                 caller.node.count_run(CountRunRequest { run_id: ruling.run_id.to_string() });

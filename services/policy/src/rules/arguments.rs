@@ -6,16 +6,15 @@ use std::cell::LazyCell;
 use deedlog_events::ruling::Surroundings;
 use serde_json::Value;
 
-use crate::client_tools;
+use crate::client_tools::{self, MAX_PATH_BYTES};
 use crate::places::{Place, Places};
-use crate::shell::{Effect, EffectKind, Reading, drops_data, is_in};
+use crate::shell::{Effect, EffectKind, Reading, drops_data, is_in, join};
 
 const LINE_KEYS: [&str; 4] = ["command", "cmd", "command_line", "commandLine"];
 const FOLDER_KEYS: [&str; 5] = ["workdir", "cwd", "working_directory", "directory", "dir_path"];
 /// A key that ends in one of these, or in its plural, names a file.
 const PATH_ENDINGS: &str = "path file filename file_name dir directory folder";
 const PATH_KEYS: &str = "source destination src dst dest target uri cwd";
-const MAX_PATH_BYTES: usize = 4096;
 
 /// The `paths` that rules see in these arguments.
 pub fn paths(tool: &str, arguments: &Value, around: &Surroundings) -> Vec<String> {
@@ -59,10 +58,7 @@ pub(super) fn read(tool: &str, arguments: &Value, changes: bool, around: &Surrou
 /// As one text, as a list of words, or as a program with its `args`.
 fn shell_line<'a>(tool: &str, arguments: &'a Value) -> Option<Cow<'a, str>> {
     let given = LINE_KEYS.iter().find_map(|key| arguments.get(key));
-    let quoted = |words: &Value| {
-        let words = words.as_array()?.iter().filter_map(Value::as_str);
-        shlex::Quoter::new().allow_nul(true).join(words).ok()
-    };
+    let quoted = |words: &Value| Some(join(words.as_array()?.iter().filter_map(Value::as_str)));
     match given.filter(|_| !client_tools::is_editor(tool))? {
         Value::String(line) => Some(match quoted(&arguments["args"]) {
             Some(rest) => format!("{line} {rest}").into(),

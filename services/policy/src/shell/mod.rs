@@ -86,6 +86,11 @@ fn steers(assignment: &str) -> bool {
     STEERING_VARIABLES.iter().any(is_named) && !turns_pager_off
 }
 
+/// The line whose words these are.
+pub(crate) fn join<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("only a NUL could be refused")
+}
+
 /// Whether `word` is in a list of words with spaces between them.
 pub(crate) fn is_in(list: &str, word: &str) -> bool {
     list.contains(word) && list.split(' ').any(|listed| listed == word)

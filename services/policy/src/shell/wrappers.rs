@@ -158,7 +158,7 @@ fn input_line(command: &Command) -> Option<Inner> {
     command.input.as_deref().map(|line| Inner::Line(line.into()))
 }
 
-pub(super) fn is_piped(script: &str) -> bool {
+fn is_piped(script: &str) -> bool {
     script.starts_with("<(") || is_in("- /dev/stdin", script)
 }
 

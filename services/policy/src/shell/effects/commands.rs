@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use super::Effect;
-use super::EffectKind;
 use super::databases::drops_database;
 use super::walk::Walk;
 use super::words::UNKNOWN;
+use super::{Effect, EffectKind};
 use crate::places::Place;
-use crate::shell::wrappers::{SHELLS, is_piped};
-use crate::shell::{Command, git, is_in};
+use crate::shell::wrappers::SHELLS;
+use crate::shell::{Command, git, is_in, join};
 
 const DEEDLOG_OPTIONS: &str = "--data --config --url --ca -o --output --log-format";
 /// deedlog's commands that have commands of their own.
@@ -58,10 +57,9 @@ impl Walk<'_> {
         let names = self.expand(&command.argv[0]);
         // An unknown one, such as `$SUDO`, most likely runs what follows it.
         let name = names.first().filter(|name| !name.starts_with('$')).map_or("", String::as_str);
-        let quoted = command.args().iter().map(|arg| format!("'{}'", arg.replace('\'', r"'\''")));
-        let line: Vec<String> = [name.to_owned()].into_iter().chain(quoted).collect();
+        let rest = join(command.args().iter().map(String::as_str));
         if !name.is_empty() || command.args().first().is_some_and(|arg| !arg.starts_with('$')) {
-            self.output = self.follow_line(&line.join(" "));
+            self.output = self.follow_line(&format!("{name} {rest}"));
         }
     }
 
@@ -166,16 +164,8 @@ fn source_of(command: &Command) -> Option<Source<'_>> {
         match arg {
             _ if program == "su" && arg != "-c" => {}
             "-" | "/dev/stdin" => break,
-            _ if !arg.starts_with('-') => {
-                let is_verb = is_in("deno bun", program) && arg == "run";
-                if !is_verb {
-                    return Some(if is_piped(arg) && !arg.starts_with('<') {
-                        Source::Input
-                    } else {
-                        Source::File(arg)
-                    });
-                }
-            }
+            "run" if is_in("deno bun", program) => {}
+            _ if !arg.starts_with('-') => return Some(Source::File(arg)),
             "--eval" | "--print" => return args.next().map(Source::Text),
             "--version" | "-V" | "-m" => return None,
             _ if is_shell && has_letter("n") => return None,

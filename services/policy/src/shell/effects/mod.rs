@@ -71,6 +71,6 @@ impl Reading {
         let script = Script::parse(line);
         let mut walk = Walk::new(places, folder);
         walk.follow(&script);
-        Self { commands: script.commands, ..walk.finish() }
+        Self { commands: script.commands, ..walk.found }
     }
 }

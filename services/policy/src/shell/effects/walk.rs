@@ -83,10 +83,6 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub(super) fn finish(self) -> Reading {
-        self.found
-    }
-
     pub(super) fn places(&self) -> &'a Places {
         if self.state.machine == Machine::This { self.places } else { &ELSEWHERE }
     }
