@@ -25,7 +25,7 @@ build:
 dist:
 	deploy/dev/setup.sh build dist
 	$(ENV) cargo build --locked --release --workspace --bin deedlog --bin deedlog-hook --bin deedlog-verify
-	$(ENV) deploy/dev/pack.sh "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/dist"
+	$(ENV) rm -rf "$$CARGO_TARGET_DIR/dist" && deploy/dev/pack.sh "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/dist"
 
 # Accepts the interfaces as they now are. The protos' baseline takes only what breaks no client.
 snapshots:
@@ -69,8 +69,8 @@ lint:
 	$(ENV) cargo machete
 	$(ENV) cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(ENV) "$$DEEDLOG_CACHE/py/bin/ruff" check . && "$$DEEDLOG_CACHE/py/bin/ruff" format --check .
-	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples services/bench/page.py
-	$(ENV) shellcheck --external-sources .ci/run deploy/dev/*.sh docs/examples/*.sh
+	$(ENV) "$$DEEDLOG_CACHE/py/bin/mypy" --strict --ignore-missing-imports --cache-dir "$$DEEDLOG_CACHE/mypy" docs/examples deploy/packages services/bench/page.py
+	$(ENV) shellcheck --external-sources .ci/run deploy/*/*.sh docs/examples/*.sh
 	$(ENV) $(BUF) lint proto && $(BUF) breaking proto --against proto/baseline.binpb
 	deploy/dev/lint.sh
 	$(ENV) $(PAGE) lint

@@ -29,3 +29,6 @@ compose=("$DEEDLOG_CACHE/compose/bin/docker-compose")
 [[ -x ${compose[0]} ]] || compose=(docker compose)
 "${compose[@]}" --file deploy/docker/compose.yaml config --quiet
 "$DEEDLOG_CACHE/dockerfile/node_modules/.bin/dockerfile-utils" lint deploy/docker/Dockerfile
+
+# Without micromamba, it must be on the PATH.
+PATH="$DEEDLOG_CACHE/actionlint/bin:$PATH" actionlint .github/workflows/*.yml

@@ -1,18 +1,17 @@
 #!/usr/bin/env bash
-# Packs built binaries into an archive that needs nothing but glibc, and prints the archive's path.
+# Packs built binaries, with the libraries that a system may lack, as an archive, a wheel and npm packages. Prints the archive's path.
 set -euo pipefail
 usage="usage: $0 FOLDER-OF-BINARIES OUTPUT-FOLDER"
-binaries=$(realpath "${1:?$usage}") output=$(realpath --canonicalize-missing "${2:?$usage}")
+mkdir -p "${2:?$usage}"
+binaries=$(realpath "$1") output=$(realpath "$2")
 cd "$(dirname "$0")/../.."
 source deploy/dev/env.sh
 programs=(deedlog deedlog-hook deedlog-verify)
 
-version=$("$binaries/deedlog" --version)
-name=${version/ /-}-$(uname -m)-linux
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-top=$scratch/$name
-mkdir -p "$top"/{bin,lib,licenses} "$output"
+top=$scratch/top
+mkdir -p "$top"/{bin,licenses}
 
 # Copies the licence of the package, conda-forge's or Debian's, that a library is from.
 library_licence() {
@@ -41,26 +40,40 @@ crate_licences() {
             | [(.manifest_path | rtrimstr("/Cargo.toml")), "\(.name) \(.version): \(.license // "see below"), \(.repository // "")"] | @tsv' |
         while IFS=$'\t' read -r folder title; do
             printf '\n======== %s\n\n' "$title"
-            find "$folder" -maxdepth 4 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' ! -name '*.rs' -exec cat {} +
+            find "$folder" -maxdepth 4 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) ! -name '*.rs' -exec cat {} +
         done
 }
 
-for program in "${programs[@]}"; do
-    install "$binaries/$program" "$top/bin"
-    # An RPATH, unlike a RUNPATH, also serves the libraries' own needs, and comes before LD_LIBRARY_PATH.
-    # shellcheck disable=SC2016 # The loader expands it.
-    patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$top/bin/$program"
-done
-ldd "${programs[@]/#/$binaries/}" | sed -nE 's/^\s*\S+ => (.*) \(0x[0-9a-f]+\)$/\1/p' |
-    grep -Ev '/(libc|libm|libdl|libpthread|librt|libutil)\.so[^/]*$' | sort -u |
-    while read -r library; do
-        install --mode 644 "$library" "$top/lib"
-        library_licence "$library"
+# They go in a folder of their own, since a wheel shares lib with other packages.
+add_libraries() {
+    local program library
+    mkdir -p "$top/lib/deedlog"
+    for program in "${programs[@]}"; do
+        # An RPATH, unlike a RUNPATH, also serves the libraries' own needs, and comes before LD_LIBRARY_PATH.
+        # shellcheck disable=SC2016 # The loader expands it.
+        patchelf --force-rpath --set-rpath '$ORIGIN/../lib/deedlog' "$top/bin/$program"
     done
-crate_licences >"$top/licenses/crates.txt"
-cp -r --parents README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs proto/deedlog deploy/nats deploy/systemd "$top"
+    ldd "${programs[@]/#/$binaries/}" | sed -nE 's/^\s*\S+ => (.*) \(0x[0-9a-f]+\)$/\1/p' |
+        grep -Ev '/(libc|libm|libdl|libpthread|librt|libutil)\.so[^/]*$' | sort -u |
+        while read -r library; do
+            install --mode 644 "$library" "$top/lib/deedlog"
+            library_licence "$library"
+        done
+}
 
-tar --create --gzip --file "$output/$name.tar.gz" --directory "$scratch" --sort name --owner 0 --group 0 --numeric-owner --mode go=u-w "$name"
-glibc=$(objdump --private-headers "$top"/{bin,lib}/* | grep -oP ' GLIBC_\K[0-9.]+$' | sort --version-sort | tail -1)
-echo "It needs glibc $glibc or later." >&2
-echo "$output/$name.tar.gz"
+install "${programs[@]/#/$binaries/}" "$top/bin"
+if [[ $(uname) == Linux ]]; then
+    add_libraries
+    oldest=$(objdump --private-headers "$top"/{bin,lib/deedlog}/* | grep -oP ' GLIBC_\K[0-9]+\.[0-9]+' | sort --version-sort | tail -1)
+    echo "It needs glibc $oldest or later." >&2
+elif otool -L "$top"/bin/* | grep -E '^[[:space:]]' | grep -Ev '^[[:space:]]+(/usr/lib|/System)/'; then
+    echo "These libraries are not part of macOS. Build without a prebuilt RocksDB." >&2
+    exit 1
+else
+    oldest=$MACOSX_DEPLOYMENT_TARGET
+fi
+crate_licences >"$top/licenses/crates.txt"
+tar -cf - README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs proto/deedlog deploy/nats deploy/systemd | tar -xf - -C "$top"
+
+version=$("$binaries/deedlog" --version)
+python3 deploy/packages/build.py "$top" "${version#* }" "$oldest" "$output"

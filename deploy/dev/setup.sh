@@ -7,6 +7,8 @@ mkdir -p "$DEEDLOG_CACHE"
 
 debian() {
     local missing=() sudo=() package
+    # On macOS, Xcode's tools do for building and packing.
+    [[ $(uname) == Linux ]] || return 0
     for package; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
     done
@@ -54,7 +56,9 @@ for job; do
     case $job in
     build)
         debian build-essential clang libclang-dev mold pkg-config
-        if command -v micromamba >/dev/null; then
+        if [[ $(uname) != Linux ]]; then
+            echo "A first build compiles RocksDB, so that it syncs as macOS needs." >&2
+        elif command -v micromamba >/dev/null; then
             once rocksdb rocksdb=11.8.1 conda
         else
             echo "micromamba is not on the PATH, so a first build compiles RocksDB: about 18 minutes on two cores." >&2
@@ -81,6 +85,7 @@ for job; do
         if command -v micromamba >/dev/null; then once compose docker-compose conda; fi
         command -v npm >/dev/null || debian nodejs npm
         once dockerfile dockerfile-utils@0.16.3 npm_packages
+        if command -v micromamba >/dev/null; then once actionlint actionlint=1.7 conda; fi
         ;;
     test)
         debian python3-venv chromium fish zsh git libfaketime shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
@@ -110,7 +115,7 @@ for job; do
         fi
         ;;
     dist)
-        debian patchelf jq
+        debian patchelf jq python3
         ;;
     bench)
         debian python3-venv postgresql nats-server

@@ -171,6 +171,9 @@ pub struct Inputs {
     /// Whether that config turns the guards off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub without_guards: bool,
+    /// Whether the tool asks that a person see each call first, where its client cannot know that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_person: bool,
     /// The suspension that covers the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<Seq>,
@@ -319,6 +322,12 @@ pub struct DecisionContent {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub inputs: Option<RuleInputs>,
+    /// Of an imported row that has no arguments to tell it by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Of an imported row: whether its content had been erased where it came from.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_erased: bool,
 }
 
 words! {

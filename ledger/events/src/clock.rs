@@ -6,15 +6,9 @@
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
-use rustix::time::{ClockId, clock_gettime};
 
 /// A step of up to five minutes is a correction, and is followed.
 pub const LARGEST_STEP_US: i64 = 5 * 60 * 1_000_000;
-
-#[cfg(target_os = "linux")]
-const COUNTS_SLEEP: ClockId = ClockId::Boottime;
-#[cfg(not(target_os = "linux"))]
-const COUNTS_SLEEP: ClockId = ClockId::Monotonic;
 
 static CLOCK: LazyLock<Mutex<Clock>> = LazyLock::new(|| Mutex::new(Clock::new(Reading::now())));
 
@@ -30,8 +24,7 @@ pub struct Reading {
 impl Reading {
     pub fn now() -> Self {
         let system_us = jiff::Timestamp::now().as_microsecond();
-        let uptime = clock_gettime(COUNTS_SLEEP);
-        Self { system_us, uptime_us: uptime.tv_sec * 1_000_000 + uptime.tv_nsec / 1000 }
+        Self { system_us, uptime_us: deedlog_platform::uptime_us() }
     }
 
     fn boot_us(self) -> i64 {

@@ -13,7 +13,7 @@ use crate::controls::{PolicyPublished, Resumed, Suspended, WebhookDelivered};
 use crate::facts::Facts;
 use crate::files::{FilesChanged, FilesCleared, FilesDropped, FilesRestored};
 use crate::hold::{HoldAdded, HoldReleased};
-use crate::identity::{KeyCreated, KeyRevoked, SignInsFailed};
+use crate::identity::{HolderReadmitted, KeyCreated, KeyRevoked, SignInsFailed};
 use crate::import::ActivityImported;
 use crate::leader::{Leader, Retired};
 use crate::memory::MemoryEvent;
@@ -89,6 +89,7 @@ pub enum CatalogEvent {
 pub enum KeyEvent {
     Created(Box<KeyCreated>),
     Revoked(KeyRevoked),
+    Readmitted(HolderReadmitted),
     SignInsFailed(SignInsFailed),
 }
 
@@ -146,6 +147,7 @@ impl Event {
             CatalogApproved::KIND => read(facts, CatalogEvent::Approved).map(Self::Catalog),
             KeyCreated::KIND => read(facts, KeyEvent::Created).map(Self::Key),
             KeyRevoked::KIND => read(facts, KeyEvent::Revoked).map(Self::Key),
+            HolderReadmitted::KIND => read(facts, KeyEvent::Readmitted).map(Self::Key),
             SignInsFailed::KIND => read(facts, KeyEvent::SignInsFailed).map(Self::Key),
             UndoChecked::KIND => read(facts, UndoEvent::Checked).map(Self::Undo),
             UndoStarted::KIND => read(facts, UndoEvent::Started).map(Self::Undo),

@@ -104,6 +104,27 @@ impl Principal {
         Self { name: name.to_string(), grant: Grant { user: Some(name), ..grant } }
     }
 
+    /// A subject is any text, and a name is an id. One that does not fit keeps what does, and a hash.
+    pub fn name_of_subject(subject: &str) -> Id {
+        const MAX_PLAIN_BYTES: usize = 80;
+        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "._:-".contains(*letter);
+        let fit = |letter| if is_plain(&letter) { letter } else { '_' };
+        let plain: String = subject.chars().take(MAX_PLAIN_BYTES).map(fit).collect();
+        let name = match plain == subject {
+            true => plain,
+            false => format!("{plain}/{}", &blake3::hash(subject.as_bytes()).to_hex()[..32]),
+        };
+        format!("{}{name}", Self::TOKEN_PREFIX).try_into().expect("it is short, and plain")
+    }
+
+    /// The holder that `oauth:SUB` names, as the record or as the issuer spells the subject.
+    pub fn holder_named(text: &str) -> Option<Id> {
+        let subject = text.strip_prefix(Self::TOKEN_PREFIX).filter(|it| !it.is_empty())?;
+        let is_hash = |end: &str| end.len() == 32 && end.bytes().all(|it| it.is_ascii_hexdigit());
+        let as_recorded = subject.split_once('/').filter(|(_, end)| is_hash(end));
+        as_recorded.and_then(|_| text.parse().ok()).or_else(|| Some(Self::name_of_subject(subject)))
+    }
+
     pub fn is_token_holder(&self) -> bool {
         self.name.starts_with(Self::TOKEN_PREFIX)
     }
@@ -156,6 +177,18 @@ pub struct KeyCreated {
 }
 
 impl KeyCreated {
+    /// Stands for a token's holder among the keys, once that is revoked. No secret has its hash.
+    pub fn of_holder(name: &Id) -> Self {
+        let grant = Principal::token_holder(name.clone(), Grant::of(Role::Agent)).grant;
+        Self {
+            name: name.clone(),
+            key_hash: name.to_string(),
+            grant,
+            expires_at: None,
+            principal: None,
+        }
+    }
+
     /// Who it acts as. A later key of the same name is someone else.
     pub fn principal(&self) -> &str {
         self.principal.as_deref().unwrap_or(self.name.as_str())
@@ -187,6 +220,16 @@ pub struct KeyRevoked {
 
 impl Facts for KeyRevoked {
     const KIND: &'static str = "key.revoked";
+}
+
+/// Ends the revocation of a token's holder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HolderReadmitted {
+    pub name: Id,
+}
+
+impl Facts for HolderReadmitted {
+    const KIND: &'static str = "key.readmitted";
 }
 
 words! {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::call::{Class, DataSensitivity, Outcome};
-use crate::origin::Origin;
+use crate::origin::{Client, Origin, Source};
 use crate::run::Team;
 use crate::{Facts, Id};
 
@@ -24,7 +24,7 @@ pub struct ActivityImported {
     pub sensitivity: Option<DataSensitivity>,
     pub duration_ms: Option<u64>,
     pub has_secret: bool,
-    /// Absent on a row of another gateway's export, as are those below.
+    /// Absent on a row of an export.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,6 +40,25 @@ pub struct ActivityImported {
     /// Whether the tool is known never to have run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub never_sent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exported: Option<Exported>,
+}
+
+/// What another ledger's export says of a row. Whoever imports it has only the file's word for this.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exported {
+    pub principal: Option<String>,
+    pub approved_by: Option<String>,
+    pub code: Option<String>,
+    pub warning: Option<String>,
+    pub undoes: Option<String>,
+    pub source: Option<Source>,
+    pub client: Option<Client>,
+    pub subagent: Option<String>,
+    pub subagent_id: Option<String>,
+    pub rules: Vec<String>,
+    pub policy: Option<u32>,
 }
 
 impl ActivityImported {
@@ -64,4 +83,12 @@ pub struct ImportedContent {
     pub folder: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_erased: bool,
 }

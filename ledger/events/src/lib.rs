@@ -39,5 +39,5 @@ pub use event::{
 };
 pub use facts::{Facts, content_of, encode_content};
 pub use id::{Id, InvalidId};
-pub use text::{open_text, read_bytes, read_text};
+pub use text::{open_text, read_bytes, read_text, without_half_characters};
 pub use word::UnknownWord;

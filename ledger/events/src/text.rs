@@ -25,3 +25,22 @@ pub fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     }
     Ok(bytes)
 }
+
+/// JSON text with U+FFFD for each lone surrogate. JavaScript writes one where it has cut a text within a character.
+pub fn without_half_characters(text: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut whole = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(at) = rest.find('\\') {
+        whole += &rest[..at];
+        rest = &rest[at..];
+        let (length, is_half) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, false),
+            (Some(0xD800..0xE000), _) => (6, true),
+            _ => (rest.ceil_char_boundary(2), false),
+        };
+        whole += if is_half { "\u{FFFD}" } else { &rest[..length] };
+        rest = &rest[length..];
+    }
+    whole + rest
+}

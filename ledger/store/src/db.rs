@@ -150,6 +150,12 @@ impl Db {
         self.rocks.write_opt(batch, &options)
     }
 
+    /// For what is acknowledged. Once this returns, it and all before it survive a loss of power.
+    pub(crate) fn write_durably(&self, batch: WriteBatch) -> Result<(), String> {
+        self.write_synced(batch).map_err(rocksdb::Error::into_string)?;
+        deedlog_platform::finish_sync(self.rocks.path()).map_err(|error| error.to_string())
+    }
+
     /// Moves all that is in the write-ahead log to table files.
     pub(crate) fn flush(&self) -> Result<(), rocksdb::Error> {
         self.rocks.flush()?;

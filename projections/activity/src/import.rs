@@ -1,11 +1,12 @@
-//! Rows from another gateway's export.
+//! Rows from an export.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use deedlog_chain::Seq;
 use deedlog_command::{Blocking, Caller, Error, given, new_event, require};
-use deedlog_events::import::{ActivityImported, ImportedContent};
+use deedlog_events::call::Code;
+use deedlog_events::import::{ActivityImported, Exported, ImportedContent};
 use deedlog_events::{Id, MAX_NAME_BYTES, call, encode_content, time};
 use deedlog_policy::access::Action;
 use deedlog_policy::secrets::Masker;
@@ -59,13 +60,31 @@ impl Activity {
 
 fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Error> {
     let intent = row.intent.unwrap_or_default();
+    let exported = Exported {
+        principal: given(&row.principal).map(str::to_owned),
+        approved_by: row.approved_by,
+        code: row.code,
+        warning: row.warning,
+        undoes: row.undoes,
+        source: Error::parse_optional("source", row.source.as_deref())?,
+        client: Error::parse_optional("client", row.client.as_deref())?,
+        subagent: row.subagent,
+        subagent_id: row.subagent_id,
+        rules: row.rules,
+        policy: row.policy,
+    };
+    let (mut server, mut tool) = (row.server_name, row.tool_name);
+    // A name that no tool has is content.
+    let is_unknown = exported.code.as_deref() == Some(Code::UnknownTool.as_str());
+    let name = is_unknown
+        .then(|| [server.take(), tool.take()].into_iter().flatten().collect::<Vec<_>>().join(":"));
     let facts = ActivityImported {
         source_type: Error::parse("type", &row.r#type)?,
         status: row.status,
         occurred_at: time::parse(&row.timestamp)
             .map_err(|error| Error::Invalid(format!("timestamp {error}")))?,
-        server: row.server_name,
-        tool: row.tool_name,
+        server,
+        tool,
         agent: given(&row.agent).map(str::to_owned),
         run_id: Error::parse_optional("run_id", row.run_id.as_deref())?,
         operation: Error::parse_optional("operation_type", intent.operation_type.as_deref())?,
@@ -73,19 +92,25 @@ fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Er
         duration_ms: row.duration_ms,
         has_secret: row.has_secret,
         origin: None,
-        class: None,
+        class: Error::parse_optional("class", row.class.as_deref())?,
         team: Default::default(),
         project_id: None,
         organization_id: None,
-        traceparent: None,
+        traceparent: row.traceparent,
+        exported: Some(exported).filter(|it| *it != Exported::default()),
         never_sent: false,
     };
     let content = ImportedContent {
+        summary: row.summary.filter(|_| row.arguments_json.is_none()),
         arguments: Error::parse_optional("arguments_json:", row.arguments_json.as_deref())?,
         reason: intent.reason,
         response: Error::parse_optional("response_json:", row.response_json.as_deref())?,
         error: row.message,
-        ..ImportedContent::default()
+        details: Error::parse_optional("details_json:", row.details_json.as_deref())?,
+        folder: row.folder,
+        paths: row.paths,
+        was_erased: row.erased,
+        name,
     };
     Ok((Error::parse("id", &row.id)?, facts, content))
 }
@@ -93,9 +118,22 @@ fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Er
 fn check(id: &Id, facts: &ActivityImported) -> Result<(), Error> {
     let has_ended =
         facts.status.parse().is_ok_and(|status| !matches!(status, Status::Running | Status::Held));
-    let names_fit = [&facts.server, &facts.tool, &facts.agent]
+    let Exported {
+        principal,
+        approved_by,
+        code,
+        warning,
+        undoes,
+        subagent,
+        subagent_id,
+        rules,
+        ..
+    } = &facts.exported.clone().unwrap_or_default();
+    let names_fit = [&facts.server, &facts.tool, &facts.agent, &facts.traceparent]
         .into_iter()
+        .chain([principal, approved_by, code, warning, undoes, subagent, subagent_id])
         .flatten()
+        .chain(rules)
         .all(|name| name.len() <= MAX_NAME_BYTES);
     if has_ended && names_fit {
         return Ok(());

@@ -83,6 +83,7 @@ pub(crate) fn with_texts(
     let decision: DecisionContent = read_content(ledger, seq, &mut shown)?;
     let Subject { summary, paths } = Subject::of(&decision);
     shown.summary = summary.map(|text| Depth::Brief.shorten(text));
+    shown.erased |= decision.was_erased;
     shown.paths = paths;
     shown.folder = decision.folder;
     let mut message = decision.message;

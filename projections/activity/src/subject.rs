@@ -51,7 +51,7 @@ impl Subject {
         };
         let summary =
             command.or(summary).or_else(|| [url, query, description].into_iter().find_map(text));
-        Self { summary, paths }
+        Self { summary: summary.or_else(|| call.summary.clone()), paths }
     }
 }
 

@@ -12,7 +12,7 @@ static POOL: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(
     ThreadPoolBuilder::new()
         .num_threads(candle_core::utils::get_num_threads().min(MAX_THREADS))
         .thread_name(|number| format!("embed-{number}"))
-        .start_handler(|_| give_way())
+        .start_handler(|_| deedlog_platform::lower_thread_priority())
         // Without a handler a panic ends the process. The caller hears of it all the same.
         .panic_handler(drop)
         .build()
@@ -24,11 +24,4 @@ pub(crate) async fn run<T: Send + 'static>(
     let (done, outcome) = oneshot::channel();
     POOL.as_ref()?.spawn(move || drop(done.send(work())));
     outcome.await.context("it panicked")?
-}
-
-/// Only on Linux does a thread have a priority of its own.
-fn give_way() {
-    if cfg!(target_os = "linux") {
-        let _ = rustix::process::nice(5);
-    }
 }

@@ -12,7 +12,7 @@ use deedlog_embeddings::Model;
 use deedlog_engine::Rows;
 use deedlog_events::content_of;
 use deedlog_events::memory::{MemoryScope, Texts};
-use deedlog_policy::memory::Statements;
+use deedlog_policy::memory::{Statements, plain};
 use deedlog_search::{SearchError, Text, TextIndex};
 use deedlog_store::{Detail, Ledger, Reader};
 use parking_lot::Mutex;
@@ -27,7 +27,7 @@ const CROWDED: usize = 1000;
 const FULL: usize = 10_000;
 const PAGE_TEXTS: usize = 100;
 /// Raise it whenever terms or keys are made differently: the index is then rebuilt.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Cursor {
@@ -166,16 +166,6 @@ pub(crate) fn hash(text: &str) -> u64 {
     u64::from_le_bytes(
         *blake3::hash(text.as_bytes()).as_bytes().first_chunk().expect("a hash has 32 bytes"),
     )
-}
-
-/// A text without what does not make it another: case, spacing and a final full stop.
-pub(crate) fn plain(text: &str) -> String {
-    text.to_lowercase()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .trim_end_matches('.')
-        .to_owned()
 }
 
 /// What finds the memories of the same user, or the same shared project, that a text is related to.

@@ -7,6 +7,7 @@ use deedlog_events::identity::Profile;
 use deedlog_events::memory::{MemoryEvent, MemoryScope, Reason, State, Status, Texts};
 use deedlog_events::{Id, content_of};
 use deedlog_policy::memory::Statements;
+use deedlog_policy::memory::plain;
 use deedlog_store::{Detail, Reader};
 
 use super::caller::MemoryCaller;
@@ -85,7 +86,7 @@ impl MemoryReader<'_> {
             })
             .transpose()?;
         match self.texts(then.flatten().map_or(first, |memory| memory.state.text))? {
-            Some(stored) if index::plain(&stored.text) != index::plain(text) => {
+            Some(stored) if plain(&stored.text) != plain(text) => {
                 Err(Error::Taken("this idempotency_key was used for another text".into()))
             }
             _ => Ok(first),

@@ -4,6 +4,7 @@ mod analyzer;
 mod collection;
 mod docs;
 mod ranking;
+mod splitting;
 mod texts;
 mod tools;
 mod vectors;

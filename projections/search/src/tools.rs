@@ -64,7 +64,7 @@ impl ToolIndex {
     /// Every tool that has a word of the query, known by its position.
     pub(crate) fn matches(&self, query: &str) -> Result<(Terms, Vec<Match>), SearchError> {
         let searcher = &self.searcher;
-        let words = analyzer::terms(&self.analyzer, query);
+        let words = analyzer::query_terms(&self.analyzer, query);
         let weigh = |field| {
             let having = |word: &str| searcher.doc_freq(&Term::from_field_text(field, word));
             Terms::weigh(&words, searcher.num_docs(), searcher.total_num_tokens(field)?, having)

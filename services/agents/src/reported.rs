@@ -30,6 +30,7 @@ impl Reported {
     pub(crate) fn new(id: Id, principal: &Principal, origin: Origin, occurred_at: i64) -> Self {
         let grant = &principal.grant;
         let facts = ActivityImported {
+            exported: None,
             source_type: "tool_call".parse().expect("a valid id"),
             status: Outcome::Unknown.to_string(),
             occurred_at,

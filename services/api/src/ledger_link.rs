@@ -13,6 +13,7 @@ use deedlog_files::Machine;
 use deedlog_proto::{FindErasedCallsRequest, GetKeyringRequest, GetKeyringResponse};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use crate::poll::Poll;
@@ -67,6 +68,12 @@ impl LedgerLink {
     /// Whose key this is or was. One that is not known may just have been made, so the ledger is asked.
     pub(crate) async fn recognise(&self, secret: &str) -> Result<Option<Credential>, Status> {
         self.known(|| self.keys.by_secret(secret)).await
+    }
+
+    pub(crate) async fn holder_revoked(&self, name: &str) -> Result<CancellationToken, Status> {
+        // The keys come with the gateway's own grant.
+        self.own_grant().await?;
+        Ok(self.keys.holder_revoked(name))
     }
 
     pub(crate) async fn own_grant(&self) -> Result<Grant, Status> {

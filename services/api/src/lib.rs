@@ -13,6 +13,7 @@ mod gateway_node;
 mod grpc;
 mod ledger_link;
 mod mcp;
+mod mcp_messages;
 mod monitoring;
 mod otlp;
 mod paths;

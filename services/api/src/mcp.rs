@@ -15,6 +15,7 @@ use tonic::Status;
 
 use crate::admission::MemoryCharge;
 use crate::authenticated::Authenticated;
+use crate::mcp_messages;
 use crate::paths;
 use crate::refusal::refuse;
 
@@ -30,6 +31,7 @@ pub(crate) fn routes(gateway: &Arc<LiveGateway>, node: Client, stop: Cancellatio
     let callers = Arc::new(Callers { node, sealing_key: rand::random() });
     Router::new()
         .route_service(paths::MCP, deedlog_gateway::mcp::http_service(Arc::clone(gateway), stop))
+        .layer(from_fn_with_state(Arc::clone(gateway), mcp_messages::as_written))
         .layer(from_fn_with_state(callers, as_caller))
 }
 

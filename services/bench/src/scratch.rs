@@ -119,7 +119,7 @@ impl Scratch {
     /// Returns as soon as the node that `command` starts on this directory answers.
     pub(crate) async fn serve_by(self, mut command: Command) -> Result<Node> {
         let mut process = command.spawn()?;
-        let client = Client::unix(self.file("data/node.sock"), None);
+        let client = Client::unix(deedlog_client::Socket::in_dir(self.file("data")), None);
         let began = Instant::now();
         while client.status(StatusRequest {}).await.is_err() {
             if process.try_wait()?.is_some() || began.elapsed() > PATIENCE {

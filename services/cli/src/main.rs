@@ -163,9 +163,7 @@ fn main() -> ExitCode {
 
 /// Whoever reads a ledger's files beside its node holds them all open, however many there are.
 fn allow_all_files() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    deedlog_platform::allow_open_files(u64::MAX);
 }
 
 async fn run(command: Command, context: &Context) -> Outcome {

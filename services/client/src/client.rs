@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use tower::{BoxError, Service, ServiceExt};
 use crate::append_streams::AppendStreams;
 use crate::leader::Nodes;
 use crate::transport::Transport;
-use crate::{Code, Error};
+use crate::{Code, Error, NodeBuild, Socket};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A node that is paused, or cut off, breaks no connection: only an unanswered ping shows it.
@@ -64,19 +63,21 @@ impl Client {
         Ok(Self::over(tower::service_fn(move |request| Arc::clone(&nodes).send(request))))
     }
 
-    /// A node's Unix socket, as the owner. `launcher` is asked whenever nothing answers there.
-    pub fn unix(socket: PathBuf, launcher: Option<Launcher>) -> Self {
+    /// A node's Unix socket, as the owner. `launcher` is asked whenever nothing answers there, or an outdated node does.
+    pub fn unix(socket: Socket, launcher: Option<Launcher>) -> Self {
         let connect = tower::service_fn(move |_| {
             let socket = socket.clone();
             let launcher = launcher.clone();
             async move {
-                match (UnixStream::connect(&socket).await, launcher) {
-                    (Err(_), Some(launch)) => {
-                        launch().await?;
-                        UnixStream::connect(&socket).await.map(TokioIo::new)
-                    }
-                    (connected, _) => connected.map(TokioIo::new),
+                let mut connected = UnixStream::connect(socket.path()).await;
+                if let Some(launch) = launcher
+                    && (connected.is_err() || NodeBuild::is_outdated(socket.dir()))
+                {
+                    drop(connected);
+                    launch().await?;
+                    connected = UnixStream::connect(socket.path()).await;
                 }
+                connected.map(TokioIo::new)
             }
         });
         Self::over(Endpoint::from_static("http://localhost").connect_with_connector_lazy(connect))

@@ -15,8 +15,15 @@ static BRACED_OR_BARE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$\{([^{}]+)\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("it is valid")
 });
 
+static OPENCODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{((?:env|file):[^{}]+)\}").expect("a valid pattern"));
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Syntax {
+    /// Every text means itself.
+    Literal,
+    /// `{env:NAME}`, which is empty where that is not set.
+    OpenCode,
     /// `${NAME}`.
     Braces,
     /// Also `$NAME`.
@@ -28,8 +35,13 @@ pub(crate) enum Syntax {
 impl Syntax {
     /// Each variable in `text`: where it stands, and what is between its braces.
     fn find(self, text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, &str)> {
-        let pattern = if self == Self::Braces { &BRACED } else { &BRACED_OR_BARE };
-        pattern.captures_iter(text).filter_map(|found| {
+        let pattern = match self {
+            Self::Literal => None,
+            Self::OpenCode => Some(&OPENCODE),
+            Self::Braces => Some(&BRACED),
+            Self::Shell | Self::ShellOrName => Some(&BRACED_OR_BARE),
+        };
+        pattern.into_iter().flat_map(move |it| it.captures_iter(text)).filter_map(|found| {
             Some((found.get(0)?.range(), found.get(1).or(found.get(2))?.as_str()))
         })
     }
@@ -88,6 +100,12 @@ impl Scope {
             self.workspace.as_deref().ok_or(unknown)
         };
         match (variable, variable.split_once(':')) {
+            (_, Some(("env", name))) if self.syntax == Syntax::OpenCode => {
+                Ok(from_env(name).unwrap_or_default())
+            }
+            _ if self.syntax == Syntax::OpenCode => {
+                Err(format!("only its own client can fill in {{{variable}}}"))
+            }
             ("workspaceFolder", _) => Ok(workspace()?.display().to_string()),
             ("workspaceFolderBasename", _) => {
                 Ok(workspace()?.file_name().unwrap_or_default().display().to_string())
@@ -124,7 +142,7 @@ fn workspace(dir: &Path) -> Option<&Path> {
     Some(dir).filter(|dir| !dir.ends_with("User"))
 }
 
-fn from_env(name: &str) -> Result<String, String> {
+pub(crate) fn from_env(name: &str) -> Result<String, String> {
     // For a variable that it lacks, a client passes nothing, or the text `$NAME`.
     let is_filled_in = |value: &String| !value.is_empty() && value.strip_prefix('$') != Some(name);
     let passed = env::var(format!("{PASSED_PREFIX}{name}")).ok().filter(is_filled_in);

@@ -73,7 +73,7 @@ pub(crate) fn load(source: &Source, usage: &Usage) -> Result<Config, ConfigError
     let mut names: Vec<&str> = Vec::new();
     for listed in entries(source)? {
         names.push(listed.name);
-        config.warnings.extend(slips(source, &listed.at(), listed.entry, &entry_keys));
+        config.warnings.extend(slips(source, &listed.at(), &listed.entry, &entry_keys));
     }
     // Only a client can get more than it should for lack of the journal.
     let journal = match Journal::read(&source.path) {

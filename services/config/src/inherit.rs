@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// In Codex's entry for deedlog: the variables that are there only for the servers that name them.
+pub(crate) const NAMED_VARIABLES: &str = "DEEDLOG_NAMED_VARS";
+
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let words =
         r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|(KEYS?|PASS|_PWD|_PAT|AUTH|DSN)(_|$)";
@@ -45,9 +48,10 @@ impl Inherit {
         if self == Self::Nothing {
             return inherited;
         }
+        let named = env::var(NAMED_VARIABLES).unwrap_or_default();
         for (name, value) in env::vars_os() {
             let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) else { continue };
-            if name.starts_with("DEEDLOG_") {
+            if name.starts_with("DEEDLOG_") || named.split(' ').any(|it| it == name) {
                 continue;
             }
             if !SECRET_NAME.is_match(&name) && !deedlog_policy::secrets::contains(&value) {

@@ -83,9 +83,11 @@ impl Journal {
         moves: Vec<Move>,
     ) -> Result<(), ConfigError> {
         if let Some(record) = self.records.get_mut(&key(&client.path)) {
-            record
-                .moves
-                .retain(|old| moves.iter().all(|new| (&new.name, &new.to) != (&old.name, &old.to)));
+            record.moves.retain(|old| {
+                moves
+                    .iter()
+                    .all(|new| (&new.list, &new.name, &new.to) != (&old.list, &old.name, &old.to))
+            });
             record.moves.extend(moves);
             record.written = None;
             record.added = added.or(record.added.take());
@@ -185,6 +187,13 @@ impl Journal {
 }
 
 impl Record {
+    /// The file as it first was.
+    pub(crate) fn original_of(&self, file: &Source) -> Option<Source> {
+        let bytes = BASE64_STANDARD.decode(&self.original).ok()?;
+        Source::new(&file.path, io::read_to_string(deedlog_events::open_text(&bytes[..])).ok()?)
+            .ok()
+    }
+
     /// The file's first bytes, where nobody has edited it since.
     pub(crate) fn original_for(&self, text: &str) -> Option<Vec<u8>> {
         BASE64_STANDARD

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::client::Client;
 
 /// They withhold something, or add something that the server needs, unless they are empty.
-const ENFORCED_BY_CLIENTS: [&str; 8] = [
+const ENFORCED_BY_CLIENTS: [&str; 9] = [
+    "approval_mode",
     "authProviderType",
     "disabledTools",
     "disabled_tools",
@@ -17,11 +18,20 @@ const ENFORCED_BY_CLIENTS: [&str; 8] = [
 ];
 /// Those that say how to reach a server, in every client.
 pub(crate) const LAUNCH: [&str; 6] = ["command", "args", "env", "url", "serverUrl", "headers"];
+/// Codex's own ways to say how to reach a server.
+pub(crate) const CODEX: [&str; 6] = [
+    "env_vars",
+    "bearer_token_env_var",
+    "env_http_headers",
+    "tool_timeout_sec",
+    "startup_timeout_sec",
+    "startup_timeout_ms",
+];
 /// Those that only some clients read.
 const OPTIONAL: [&str; 3] = ["cwd", "envFile", "timeout"];
 /// deedlog's own.
-pub(crate) const OURS: [&str; 6] =
-    ["recipes", "prefix", "context", "context_argument", "context_header", "inherit_env"];
+pub(crate) const OURS: [&str; 7] =
+    ["recipes", "prefix", "context", "context_argument", "context_header", "inherit_env", "roots"];
 /// Those that are checked elsewhere.
 const CHECKED: [&str; 11] = [
     "type",
@@ -37,7 +47,9 @@ const CHECKED: [&str; 11] = [
     "includeTools",
 ];
 /// Labels, and leave to run unasked. Without them nobody can do more.
-const HARMLESS: [&str; 17] = [
+const HARMLESS: [&str; 19] = [
+    "required",
+    "supports_parallel_tool_calls",
     "name",
     "description",
     "title",
@@ -83,7 +95,7 @@ pub(crate) fn restricting(entry: &Value) -> Option<&'static str> {
 
 /// Fails for a key whose meaning deedlog does not know, since it might be a restriction.
 pub(crate) fn check_known(entry: &Value) -> Result<(), String> {
-    let lists = [&ENFORCED_BY_CLIENTS[..], &LAUNCH, &OPTIONAL, &OURS, &CHECKED, &HARMLESS];
+    let lists = [&ENFORCED_BY_CLIENTS[..], &LAUNCH, &CODEX, &OPTIONAL, &OURS, &CHECKED, &HARMLESS];
     let is_comment = |key: &str| key.starts_with("//") || ["_comment", "$comment"].contains(&key);
     let is_known = |key: &str| lists.iter().any(|list| list.contains(&key)) || is_comment(key);
     match given(entry).find(|key| !is_known(key)) {
@@ -94,7 +106,13 @@ pub(crate) fn check_known(entry: &Value) -> Result<(), String> {
 
 /// Fails for a key that deedlog would obey, though `client` ignores it or reads it differently.
 pub(crate) fn check_read_alike(entry: &Value, client: &Client) -> Result<(), String> {
-    match given(entry).find(|key| OPTIONAL.contains(key) && !client.optional_keys.contains(key)) {
+    let differs = |key: &&str| match client.name {
+        // There an empty list keeps no tool.
+        "codex" if *key == "enabled_tools" => true,
+        name if CODEX.contains(key) => name != "codex",
+        _ => OPTIONAL.contains(key) && !client.optional_keys.contains(key),
+    };
+    match given(entry).find(differs) {
         Some(key) => Err(format!("{} may not read {key:?} as deedlog does", client.name)),
         None => Ok(()),
     }

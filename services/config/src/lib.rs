@@ -13,6 +13,7 @@ mod inherit;
 pub mod init;
 mod journal;
 mod keys;
+mod launch;
 mod listing;
 mod nats;
 mod oauth;
@@ -25,6 +26,7 @@ mod server;
 mod settings;
 mod snapshots;
 mod source;
+mod spelling;
 mod usage;
 mod webhooks;
 
@@ -36,11 +38,12 @@ pub use error::ConfigError;
 pub use file::schema;
 pub use hooks::{HOOK_FILES, HookConfig, Hooks, client_folder, hook_files, server_names};
 pub use inherit::Environment;
+pub use launch::Launch;
 pub use nats::*;
 pub use oauth::OAuthClient;
 pub use rules::PolicyFile;
 pub use search::*;
-pub use server::{BUILT_IN_SERVER, Launch, Server, Tool, Unusable};
+pub use server::{BUILT_IN_SERVER, Server, Tool, Unusable};
 pub use settings::{
     Listen, MemorySettings, RESULT_FILES, Results, Retention, Settings, Storage, Surface,
     WitnessEntry,

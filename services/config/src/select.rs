@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::client::{ClientFile, Kind, Projects, Restrictions, is_within};
+use crate::client::{ClientFile, Kind, Projects, Restrictions, is_project_of, is_within};
 use crate::expand::Scope;
 use crate::inherit::Inherit;
 use crate::journal::Journal;
@@ -24,11 +24,13 @@ pub(crate) struct Selection<'a> {
     config: &'a mut Config,
     /// By the client's file.
     restrictions: HashMap<PathBuf, Rc<Restrictions>>,
+    /// The servers that a client's file had for this project alone, by that file and their names in it.
+    set_for_project: Vec<(PathBuf, String)>,
 }
 
 impl<'a> Selection<'a> {
     pub(crate) fn new(usage: &'a Usage, journal: &'a Journal, config: &'a mut Config) -> Self {
-        Self { usage, journal, config, restrictions: HashMap::new() }
+        Self { usage, journal, config, restrictions: HashMap::new(), set_for_project: Vec::new() }
     }
 
     /// Adds the user's servers to the config, from `source` and from any project.
@@ -52,11 +54,19 @@ impl<'a> Selection<'a> {
         let mut own_rules = Restrictions::default();
         own_rules.read_settings(&source.root, &source.path);
         let own_rules = if file.is_known() { self.restrictions(&file) } else { Rc::new(own_rules) };
-        for listed in &entries(source)? {
+        let all = entries(source)?;
+        for listed in &all {
+            let origins = server::origins(source, &listed.at(), &listed.entry)?.unwrap_or_default();
+            let local = origins.into_iter().filter(|it| it.project.is_some() && self.applies(it));
+            let local: Vec<_> =
+                local.map(|it| (it.file, it.name.unwrap_or(listed.name.into()))).collect();
+            self.set_for_project.extend(local);
+        }
+        for listed in &all {
             if projects_own.iter().any(|name| name == listed.name) {
                 continue;
             }
-            match server::origins(source, &listed.at(), listed.entry)? {
+            match server::origins(source, &listed.at(), &listed.entry)? {
                 Some(origins) => self.add_moved(listed, &origins)?,
                 None => self.add_own(listed, &file, &own_rules)?,
             }
@@ -74,7 +84,7 @@ impl<'a> Selection<'a> {
             if is_there || restrictions.overriding.contains(listed.name) {
                 continue;
             }
-            let restricted = restrictions.on(listed.name, listed.entry).map(str::to_owned);
+            let restricted = restrictions.on(listed.name, &listed.entry).map(str::to_owned);
             self.add(listed, &reading, restricted, &[Rc::clone(&restrictions)])?;
         }
         Ok(())
@@ -86,7 +96,7 @@ impl<'a> Selection<'a> {
         let mut restricted = None;
         let mut applying = Vec::new();
         for origin in origins {
-            if matches!(&self.usage.user, User::Agent(agent) if *agent != origin.agent) {
+            if !self.applies(origin) {
                 continue;
             }
             let file = ClientFile::of_user(&origin.file);
@@ -94,16 +104,27 @@ impl<'a> Selection<'a> {
             let name = origin.name.as_deref().unwrap_or(listed.name);
             let is_overridden = restrictions.overriding.contains(name)
                 || self.journal.has_project_server(name, &file, self.usage);
-            if is_overridden && self.usage.is_client() {
+            let is_overridden = is_overridden
+                || self.set_for_project.contains(&(origin.file.clone(), name.to_owned()));
+            if is_overridden && self.usage.is_client() && origin.project.is_none() {
                 continue;
             }
             reading.get_or_insert_with(|| reading_of_moved(&file, self.usage));
-            restricted = restricted.or(restrictions.on(name, listed.entry).map(str::to_owned));
+            restricted = restricted.or(restrictions.on(name, &listed.entry).map(str::to_owned));
             applying.push(restrictions);
         }
         let Some(mut reading) = reading else { return Ok(()) };
-        let misplaced = self.keep_out_of_home(&mut reading, listed.entry);
+        let misplaced = self.keep_out_of_home(&mut reading, &listed.entry);
         self.add(listed, &reading, restricted.or(misplaced), &applying)
+    }
+
+    fn applies(&self, origin: &Origin) -> bool {
+        let is_here = |project: &Path| is_project_of(project, &self.usage.folder);
+        match &self.usage.user {
+            User::Agent(agent) if *agent != origin.agent => false,
+            User::Port => origin.project.is_none(),
+            _ => origin.project.as_deref().is_none_or(is_here),
+        }
     }
 
     /// A server that was written into the config, which may itself be a client's file.
@@ -113,7 +134,7 @@ impl<'a> Selection<'a> {
         file: &ClientFile,
         own_rules: &Rc<Restrictions>,
     ) -> Result<(), ConfigError> {
-        let mut restricted = own_rules.on(listed.name, listed.entry).map(str::to_owned);
+        let mut restricted = own_rules.on(listed.name, &listed.entry).map(str::to_owned);
         let mut applying = vec![Rc::clone(own_rules)];
         if let User::Agent(agent) = &self.usage.user {
             if self.journal.is_withheld(listed.name, agent) {
@@ -121,20 +142,20 @@ impl<'a> Selection<'a> {
             }
             for client in self.journal.user_files_of(agent) {
                 let restrictions = self.restrictions(&client);
-                let reason = restrictions.naming(listed.name, listed.entry);
+                let reason = restrictions.naming(listed.name, &listed.entry);
                 restricted = restricted.or(reason.map(str::to_owned));
                 applying.push(restrictions);
             }
         }
-        let mut reading = Reading::of(file, Scope::of_folder(file.dir()));
+        let mut reading = Reading::of(file, Scope::of_folder(file.dir()), self.usage);
         if matches!(file.client.kind, Kind::Terminal | Kind::Editor) {
             reading.scope = scope(file, self.usage);
             if file.project.is_none() {
-                restricted = restricted.or(self.keep_out_of_home(&mut reading, listed.entry));
+                restricted = restricted.or(self.keep_out_of_home(&mut reading, &listed.entry));
             }
         }
         if file.is_known() {
-            restricted = restricted.or(keys::check_known(listed.entry).err());
+            restricted = restricted.or(keys::check_known(&listed.entry).err());
         }
         self.add(listed, &reading, restricted, &applying)
     }
@@ -164,10 +185,10 @@ impl<'a> Selection<'a> {
         restricted: Option<String>,
         applying: &[Rc<Restrictions>],
     ) -> Result<(), ConfigError> {
-        let Listed { source, name, entry, .. } = *listed;
+        let name = listed.name;
         let is_taken = self.config.servers.iter().any(|server| server.name == name);
         let problem = restricted.or(is_taken.then(|| "another server has this name".to_owned()));
-        match (server::load(source, &listed.at(), name, entry, reading)?, problem) {
+        match (server::load(listed, reading)?, problem) {
             (Loaded::Off, _) => {}
             (Loaded::Unusable(reason), _) | (Loaded::Server(_), Some(reason)) => {
                 self.config.unusable.push(Unusable::new(name, reason));
@@ -194,7 +215,8 @@ pub(crate) fn reading_of_moved(file: &ClientFile, usage: &Usage) -> Reading {
     Reading {
         inherit,
         inherits_unasked: file.project.is_some(),
-        ..Reading::of(file, scope(file, usage))
+        had_roots: usage.is_client(),
+        ..Reading::of(file, scope(file, usage), usage)
     }
 }
 

@@ -1,7 +1,6 @@
 //! One server's entry, in any client's spelling.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,19 +11,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::client::{Client, ClientFile, Kind};
+use crate::client::{Client, ClientFile};
 use crate::contract::{self, Agents};
 use crate::expand::Scope;
 use crate::inherit::{Environment, Inherit};
-use crate::oauth::{self, OAuthClient};
-use crate::recipes::{Calls, Parts, Recipes};
-use crate::source::{self, Source};
+use crate::launch::{self, ClientKeys, Launch};
+use crate::listing::Listed;
+use crate::oauth::OAuthClient;
+use crate::recipes::{self, Calls, Parts, Recipes};
+use crate::source::Source;
+use crate::usage::{Usage, User};
 use crate::{ConfigError, Contract, keys};
 
 /// The server that deedlog's own tools appear under.
 pub const BUILT_IN_SERVER: &str = deedlog_events::rules::BUILT_IN_SERVER;
 const MAX_NAME_BYTES: usize = 128;
-const MAX_TIMEOUT_MS: u64 = 24 * 60 * 60 * 1000;
 
 #[derive(Debug, Clone)]
 pub struct Server {
@@ -41,10 +42,14 @@ pub struct Server {
     pub hidden_tools: BTreeSet<String>,
     /// How long a call may take, unless the tool's contract says.
     pub timeout: Option<Duration>,
+    /// How long its client let it take to start.
+    pub start_timeout: Option<Duration>,
     /// What it gets of deedlog's environment, besides its `env`. None of it is masked.
     pub inherited_env: Environment,
     /// Whether it starts wherever its client runs, and is the same server in every folder.
     pub is_same_anywhere: bool,
+    /// Whether it is given its client's roots.
+    pub takes_roots: bool,
 }
 
 /// A client's file that `deedlog init` took a server from.
@@ -57,6 +62,9 @@ pub(crate) struct Origin {
     /// The server's name there, if it was another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) name: Option<String>,
+    /// The one project that the client had it in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) project: Option<PathBuf>,
 }
 
 /// How an entry is to be read, which depends on the file that it was written for.
@@ -68,31 +76,22 @@ pub(crate) struct Reading {
     pub(crate) inherits_unasked: bool,
     /// Whether a well-known server has its undo recipes without saying so.
     pub(crate) suits_recipes: bool,
+    /// Whether whoever uses it may have roots, and whether the server had those before it moved.
+    pub(crate) has_roots: bool,
+    pub(crate) had_roots: bool,
 }
 
 impl Reading {
-    pub(crate) fn of(file: &ClientFile, scope: Scope) -> Self {
+    pub(crate) fn of(file: &ClientFile, scope: Scope, usage: &Usage) -> Self {
         Self {
             client: file.client,
             scope,
             inherit: Inherit::All,
             inherits_unasked: false,
             suits_recipes: false,
+            has_roots: !matches!(usage.user, User::Owner),
+            had_roots: false,
         }
-    }
-}
-
-/// How to reach a server, with every variable filled in.
-#[derive(Clone, PartialEq)]
-pub enum Launch {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: PathBuf },
-    Http { url: String, headers: BTreeMap<String, String> },
-}
-
-/// Shows nothing of it, since any part may be a credential.
-impl fmt::Debug for Launch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Self::Stdio { .. }) { "Stdio" } else { "Http" })
     }
 }
 
@@ -132,30 +131,6 @@ pub(crate) struct Entry {
     tools: Option<BTreeMap<String, ToolEntry>>,
 }
 
-/// The keys that clients write. A fault in one of them disables only this server.
-#[derive(Deserialize, JsonSchema)]
-struct ClientKeys {
-    command: Option<String>,
-    args: Option<Vec<Scalar>>,
-    env: Option<BTreeMap<String, Option<Scalar>>>,
-    /// A file of NAME=value lines.
-    #[serde(rename = "envFile")]
-    env_file: Option<String>,
-    #[serde(alias = "working_dir")]
-    cwd: Option<String>,
-    #[serde(alias = "serverUrl")]
-    url: Option<String>,
-    headers: Option<BTreeMap<String, Scalar>>,
-    #[serde(default, alias = "auth", deserialize_with = "oauth::lenient")]
-    #[schemars(skip_serializing_if = "Option::is_none")]
-    oauth: Option<OAuthClient>,
-    disabled: Option<bool>,
-    enabled: Option<bool>,
-    /// How long a call may take, in milliseconds.
-    #[schemars(with = "Option<u64>")]
-    timeout: Option<Value>,
-}
-
 #[derive(Deserialize, JsonSchema)]
 struct OurKeys {
     /// Switches on the built-in undo recipes for a well-known server.
@@ -170,6 +145,8 @@ struct OurKeys {
     context_header: Option<String>,
     /// Gives it deedlog's whole environment, but for the `DEEDLOG_` variables.
     inherit_env: Option<bool>,
+    /// Whether it is given the client's roots. Default: yes, unless it is a filesystem server that you gave its folders.
+    roots: Option<bool>,
     /// Set by `deedlog init`. Of the agents on stdio, only these get the server.
     moved_from: Option<Vec<Origin>>,
 }
@@ -193,25 +170,6 @@ struct ToolEntry {
     undo: Option<Calls>,
 }
 
-/// People write `"PORT": 3000` where a string is meant.
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "must be a string, a number or a boolean")]
-enum Scalar {
-    Text(String),
-    Number(serde_json::Number),
-    Bool(bool),
-}
-
-impl Scalar {
-    fn expand(&self, expand: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
-        match self {
-            Self::Text(text) => expand(text),
-            Self::Number(number) => Ok(number.to_string()),
-            Self::Bool(bool) => Ok(bool.to_string()),
-        }
-    }
-}
-
 pub(crate) enum Loaded {
     Server(Box<Server>),
     Unusable(String),
@@ -219,13 +177,9 @@ pub(crate) enum Loaded {
     Off,
 }
 
-pub(crate) fn load(
-    source: &Source,
-    at: &[&str],
-    name: &str,
-    entry: &Value,
-    reading: &Reading,
-) -> Result<Loaded, ConfigError> {
+pub(crate) fn load(listed: &Listed<'_>, reading: &Reading) -> Result<Loaded, ConfigError> {
+    let Listed { source, name, ref entry, .. } = *listed;
+    let at = &listed.at()[..];
     let client: ClientKeys = match source.decode(at, entry) {
         Ok(client) => client,
         Err(error) => return Ok(Loaded::Unusable(error.to_string())),
@@ -246,15 +200,16 @@ pub(crate) fn load(
     let inherits = ours.inherit_env.unwrap_or(reading.inherits_unasked);
     let mut inherited = if inherits { reading.inherit } else { Inherit::Nothing }.variables();
     // A null takes a variable away.
-    for name in client.env.iter().flat_map(BTreeMap::keys) {
+    for name in client.own_variables() {
         inherited.secret.remove(name);
         inherited.plain.0.remove(name);
     }
-    let timeout = client.timeout.as_ref().and_then(|ms| timeout(ms, reading.client));
+    // The filesystem server takes roots in place of the folders that it was given.
+    let keeps_folders = !reading.had_roots && recipes::names_folders(entry, ours.recipes);
     let is_same_anywhere = ours.moved_from.is_some() && recipes.is_some() && !may_use_folder(entry);
     let reached = check_supported(name, entry).and_then(|()| {
         let oauth = client.oauth.clone().map(|oauth| oauth.expanded(source.dir())).transpose()?;
-        Ok((launch(client, reading, inherited.secret)?, oauth))
+        Ok((client.launch(reading, inherited.secret, transport(entry) == Some("sse"))?, oauth))
     });
     Ok(match reached {
         Ok((launch, oauth)) => Loaded::Server(Box::new(Server {
@@ -267,7 +222,9 @@ pub(crate) fn load(
             context_header: ours.context_header,
             tools,
             hidden_tools: BTreeSet::new(),
-            timeout,
+            timeout: launch::timeout(entry, reading.client),
+            start_timeout: launch::start_timeout(entry),
+            takes_roots: reading.has_roots && ours.roots.unwrap_or(!keeps_folders),
             inherited_env: inherited.plain,
             is_same_anywhere,
         })),
@@ -282,17 +239,6 @@ pub(crate) fn origins(
     entry: &Value,
 ) -> Result<Option<Vec<Origin>>, ConfigError> {
     source.decode(&[at, &["moved_from"]].concat(), &entry["moved_from"])
-}
-
-/// Some clients count seconds, so in a file of unknown origin a small number is passed over.
-fn timeout(given: &Value, client: &Client) -> Option<Duration> {
-    let least_ms = match client.kind {
-        Kind::Other => 1000.0,
-        _ if client.optional_keys.contains(&"timeout") => 1.0,
-        _ => return None,
-    };
-    let ms = given.as_f64().filter(|ms| *ms >= least_ms)?;
-    Some(Duration::from_millis((ms as u64).min(MAX_TIMEOUT_MS)))
 }
 
 /// Whether the entry plainly has a path that is relative to the folder that it starts in.
@@ -377,52 +323,12 @@ fn check_supported(name: &str, entry: &Value) -> Result<(), String> {
     if let Some(key) = keys::restricting(entry) {
         return Err(format!("only its own client enforces {key:?}"));
     }
-    match ["type", "protocol", "transport"].iter().find_map(|key| entry[key].as_str()) {
-        Some("sse") => {
-            Err("the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL"
-                .into())
-        }
+    match transport(entry) {
         Some("ws" | "websocket") => Err("the WebSocket transport is not supported".into()),
         _ => Ok(()),
     }
 }
 
-/// The server's own variables win over those in `env`.
-fn launch(
-    client: ClientKeys,
-    reading: &Reading,
-    mut env: BTreeMap<String, String>,
-) -> Result<Launch, String> {
-    let scope = &reading.scope;
-    let expand = |text: &str| scope.expand(text);
-    let given = |text: Option<String>| {
-        text.filter(|text| !text.is_empty()).map(|text| expand(&text)).transpose()
-    };
-    let Some(mut command) = given(client.command)? else {
-        let url = given(client.url)?.ok_or("it has neither a command nor a url")?;
-        let headers = client
-            .headers
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| Ok((name, value.expand(expand)?)));
-        return Ok(Launch::Http { url, headers: headers.collect::<Result<_, String>>()? });
-    };
-    let cwd = scope.resolve(&given(client.cwd)?.unwrap_or_default());
-    if command.contains('/') {
-        let folder = if reading.client.kind == Kind::Terminal { &cwd } else { &scope.base };
-        command = PathBuf::from_iter(folder.join(command).components()).display().to_string();
-    }
-    if let Some(file) = given(client.env_file)? {
-        let text = deedlog_events::read_text(&scope.resolve(&file), source::MAX_BYTES)
-            .map_err(|error| format!("its envFile {file}: {error}"))?;
-        // The parser's own error quotes the line, which may hold a credential.
-        let variables: Result<Vec<_>, _> = dotenvy::from_read_iter(text.as_bytes()).collect();
-        env.extend(variables.map_err(|_| format!("its envFile {file} is not NAME=value lines"))?);
-    }
-    for (name, value) in client.env.into_iter().flatten() {
-        let Some(value) = value else { continue };
-        env.insert(name, value.expand(|text| scope.expand_env(text))?);
-    }
-    let args = client.args.iter().flatten().map(|arg| arg.expand(expand));
-    Ok(Launch::Stdio { command, args: args.collect::<Result<_, _>>()?, env, cwd })
+fn transport(entry: &Value) -> Option<&str> {
+    ["type", "protocol", "transport"].iter().find_map(|key| entry[key].as_str())
 }

@@ -1,4 +1,4 @@
-//! A JSONC file, and errors that name its lines.
+//! A file of JSONC or TOML, and errors that name its lines.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -44,6 +44,13 @@ impl Source {
     /// `path` is absolute.
     pub(crate) fn new(path: &Path, text: String) -> Result<Self, ConfigError> {
         let fault = |line, problem| ConfigError { path: path.to_owned(), line, problem };
+        if is_toml(path) {
+            let root = toml::from_str(&text).map_err(|error: toml::de::Error| {
+                let line = error.span().map(|span| text[..span.start].matches('\n').count() + 1);
+                fault(line, error.message().to_owned())
+            })?;
+            return Ok(Self { path: path.to_owned(), text, root });
+        }
         let root = match parse(&text)
             .map_err(|error| fault(Some(error.line_display()), error.kind().to_string()))?
         {
@@ -164,6 +171,10 @@ impl Source {
         }
         repeated
     }
+}
+
+pub(crate) fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "toml")
 }
 
 /// With no `..`, since a file's folders say whose it is.

@@ -241,3 +241,23 @@ def test_each_public_key_algorithm_accepts_the_issuers_key_and_no_other(deedlog,
     _, url = serve(deedlog, issuer)
     assert probe(url, issuer.mint(RESOURCE, READ))[0] == 415
     assert probe(url, issuer.mint(RESOURCE, READ, key=KEY_MAKERS[algorithm]()))[0] == 401
+
+
+def test_a_revoked_holder_is_shut_out_everywhere_until_readmitted(deedlog, issuer):
+    _, url = serve(deedlog, issuer)
+    gateway = GatewayNode(deedlog, [url], deedlog.key("edge", "gateway", "--max-class", "write"))
+    ana, bo = (issuer.mint(RESOURCE, READ, sub=sub) for sub in ("ana@example.com", "bo"))
+    streams = [send("GET", f"{it}/mcp", ana, begin_session(it, ana)) for it in (url, gateway.url)]
+    name = deedlog.json("keys", "revoke", "oauth:ana@example.com")["name"]
+    fresh = issuer.mint(RESOURCE, READ, sub="ana@example.com")
+    assert [probe(url, token)[0] for token in (ana, fresh, bo)] == [401, 401, 415]
+    for stream in streams:
+        stream.read()
+    assert "was revoked" in probe(gateway.url, fresh)[2]
+    assert [key["name"] for key in deedlog.json("keys", "list")["keys"] if key.get("revoked_at")] == [name]
+    assert probe(url, name)[0] == 401
+
+    deedlog.run("keys", "readmit", name)
+    assert probe(url, ana)[0] == 415
+    eventually(lambda: probe(gateway.url, ana)[0] == 415)
+    assert "is not revoked" in deedlog.run("keys", "readmit", name, status=1).stderr

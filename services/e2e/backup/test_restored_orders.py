@@ -241,3 +241,12 @@ def test_an_approval_that_was_used_after_the_backup_is_not_used_again(deedlog):
     restore(deedlog)
     assert code(shred()) == "approval_required" and len(fixture.calls("shred")) == 1
     assert deedlog.json("replay")["ok"]
+
+
+def test_a_holders_revocation_is_repeated_unless_the_backup_has_its_end(deedlog, key):
+    deedlog.run("keys", "revoke", "oauth:back")
+    deedlog.run("keys", "readmit", "oauth:back")
+    deedlog.run("backup", "--to", deedlog.root / "later")
+    deedlog.run("keys", "revoke", "oauth:gone")
+    assert restore(deedlog, "later")["revoked"] == 1
+    assert [it["name"] for it in deedlog.json("keys", "list")["keys"]] == ["bot", "oauth:gone"]

@@ -12,6 +12,7 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.mcpserver import MCPServer
+from starlette.responses import Response
 
 listener = socket.socket(fileno=int(sys.argv[1]))
 issuer = sys.argv[2]
@@ -43,4 +44,26 @@ def get_proof() -> str:
     return f"called with {token}"
 
 
-uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+app = server.streamable_http_app()
+
+
+async def with_more_for_sharing(scope, receive, send):
+    """A call that has the argument `share` needs a scope of its own."""
+    if scope["type"] != "http" or scope["method"] != "POST":
+        return await app(scope, receive, send)
+    unread = [await receive()]
+    while unread[-1].get("more_body"):
+        unread.append(await receive())
+    token = dict(scope["headers"]).get(b"authorization", b"").removeprefix(b"Bearer ")
+    is_sharing = b'"share"' in b"".join(part.get("body", b"") for part in unread)
+    if is_sharing and "share" not in jwt.decode(token, options={"verify_signature": False})["scope"].split():
+        challenge = {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="share"'}
+        return await Response(status_code=403, headers=challenge)(scope, receive, send)
+
+    async def again():
+        return unread.pop(0) if unread else await receive()
+
+    await app(scope, again, send)
+
+
+uvicorn.Server(uvicorn.Config(with_more_for_sharing, log_level="error")).run([listener])

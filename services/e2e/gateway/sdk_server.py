@@ -14,5 +14,6 @@ def get_sum(a: float, b: float) -> float:
     return a + b
 
 
-config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+app = server.sse_app() if sys.argv[2:] == ["sse"] else server.streamable_http_app()
+config = uvicorn.Config(app, log_level="error")
 uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

@@ -51,6 +51,8 @@ def server(running, deedlog):
     issuer.lifetime_s = 3600
     issuer.registers = True
     issuer.consents = True
+    issuer.revokes = True
+    issuer.is_down = False
     running.log.write_text("")
     deedlog.configure({"notes": {"url": running.url}}, **UNCOMPRESSED)
     return running
@@ -168,7 +170,9 @@ def test_a_login_stays_with_its_url_and_too_few_scopes_are_named(deedlog, server
     assert deedlog.json("doctor", status=1)["servers"][0]["status"] == "needs_login"
     deedlog.configure({"notes": {"url": server.url, "oauth": {"scopes": ["other"]}}})
     log_in(deedlog)
-    assert "oauth.scopes" in deedlog.json("doctor", status=1)["servers"][0]["problem"]
+    assert 'lacks the scope "notes"' in deedlog.json("doctor", status=1)["servers"][0]["problem"]
+    log_in(deedlog)
+    assert deedlog.json("doctor")["ok"]
 
 
 def test_servers_that_take_no_login_are_refused_by_name(deedlog):
@@ -185,3 +189,30 @@ def test_servers_that_take_no_login_are_refused_by_name(deedlog):
             ("down", 3, "cannot be reached"),
         ]:
             assert why in deedlog.run("login", name, "--no-browser", status=status).stderr
+
+
+def test_a_login_steps_up_to_a_scope_that_the_server_asked_for_and_keeps_its_others(deedlog, server):
+    log_in(deedlog)
+    client = Stdio(deedlog)
+    refusal = client.declare("read", "notes:get_proof", {"share": True})
+    assert code(refusal) == "login_required" and '"share"' in text(refusal) and ADVICE in text(refusal)
+    assert not call(client).get("isError")
+    assert "scope=notes+share" in log_in(deedlog)
+    assert not client.declare("read", "notes:get_proof", {"share": True}).get("isError")
+    assert len(server.tokens()) == 2
+
+
+def test_logout_revokes_both_tokens(deedlog, server):
+    log_in(deedlog)
+    issued = server.issuer.secrets[-2:]
+    assert deedlog.json("logout", "notes") == {"server": "notes", "removed": True, "revoked": True}
+    assert server.issuer.revoked[-2:] == issued
+
+
+@pytest.mark.parametrize(("fault", "words"), [("revokes", "no way to revoke"), ("is_down", "answered 503")])
+def test_logout_deletes_tokens_that_cannot_be_revoked_and_says_so(deedlog, server, fault, words):
+    server.issuer.revokes = fault != "revokes"
+    log_in(deedlog)
+    server.issuer.is_down = fault == "is_down"
+    assert words in deedlog.run("logout", "notes").stderr
+    assert not deedlog.json("logout", "notes")["removed"]

@@ -1,4 +1,4 @@
-"""`import` adds each row of an MCPProxy export once, as it was, or adds nothing."""
+"""`import` adds each row of an export once, as it was, or adds nothing."""
 
 import csv
 import io
@@ -7,7 +7,8 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import published_call
+from harness import Deedlog, published_call
+from mcp_peers import Stdio, behind
 from memory_tools import agent
 
 CALL = {
@@ -114,3 +115,57 @@ def test_the_real_export_imports_with_its_published_counts(deedlog):
         ("--intent-type", "destructive"),
     ]
     assert [deedlog.json("activity", "list", *flags)["total"] for flags in filters] == [675, 28, 24, 198]
+
+
+TEXTS = ["=1+1; -2", "'=quoted", " é\r\n\x1b[0m C:\\repo \\u{1b} ", "line\n"]
+# What says where a row stands in its own ledger.
+OWN = {"seq", "updated_seq", "recorded_by", "imported"}
+
+
+def exported(deedlog, form):
+    return deedlog.run("activity", "export", "--format", form).stdout
+
+
+def comparable(form, text):
+    if form == "csv":
+        rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
+    else:
+        rows = [json.loads(line) for line in text.splitlines()]
+    for row in rows if form == "ocsf" else []:
+        row["unmapped"] = {name: it for name, it in row["unmapped"].items() if name not in OWN}
+        del row["metadata"]["sequence"], row["metadata"]["log_provider"]
+    return [{name: it for name, it in row.items() if name not in OWN} for row in rows]
+
+
+def test_our_own_exports_import_with_nothing_lost(machine, tmp_path_factory):
+    rule = {"name": "no-curl", "when": 'tool == "Bash" && args.command.contains("curl")', "action": "deny"}
+    behind(machine, rules=[rule])
+    session = machine.session()
+    session.make(session.shell("echo erased"))
+    machine.run("erase", "--call", machine.rows()[0]["id"], "--reason", "asked", "--yes")
+    session.make(
+        session.call("Read", {"file_path": str(machine.project / "a.txt")}, agent_type="scout", agent_id="s1")
+    )
+    assert session.denial(session.shell("curl x"))
+    client = Stdio(machine, "--agent", "ed", "--run", "r-1")
+    for text in TEXTS:
+        client.call(
+            "call_tool_read",
+            name="fx:echo",
+            args={"n": 10**30},
+            intent={"operation_type": "read", "reason": text},
+        )
+    client.declare("read", "fx:" + "gone " * 100)
+    client.declare("read", "fx:refuse")
+    client.call("commit_memory", canonical_text="The shop closes on Sundays")
+
+    assert exported(machine, "csv").startswith("\ufeffid,")
+    for form in ("json", "csv", "ocsf"):
+        other = Deedlog(tmp_path_factory.mktemp(form))
+        try:
+            other.run("import", saved(other, original := exported(machine, form)))
+            assert comparable(form, exported(other, form)) == comparable(form, original), form
+            assert [row["intent"]["reason"] for row in other.rows("--tool", "echo")[::-1]] == TEXTS
+            assert {row["recorded_by"] for row in other.rows()} == {"owner"}
+        finally:
+            other.close()

@@ -24,10 +24,12 @@ class Issuer:
         self.clients = {}
         self.codes = {}
         self.grants = {}
+        self.revoked = []
         # What a test may change.
         self.lifetime_s = 3600
         self.registers = True
         self.consents = True
+        self.revokes = True
         self.is_down = False
         self.lock = threading.Lock()
         self.rotate_key()
@@ -64,6 +66,7 @@ class Issuer:
             "token_endpoint": f"{self.url}/token",
             "jwks_uri": f"{self.url}/jwks",
             **({"registration_endpoint": f"{self.url}/register"} if self.registers else {}),
+            **({"revocation_endpoint": f"{self.url}/revoke"} if self.revokes else {}),
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
         }
@@ -104,8 +107,16 @@ class Issuer:
         tokens = {"access_token": access_token, "refresh_token": refresh_token, "token_type": "Bearer"}
         return 200, {**tokens, "expires_in": self.lifetime_s, "scope": scope}
 
+    def revoke(self, asked):
+        if self.clients[asked["client_id"]].get("client_secret") != asked.get("client_secret"):
+            return 401, {"error": "invalid_client"}
+        self.revoked.append(asked["token"])
+        self.grants.pop(asked["token"], None)
+        return 200, {}
+
 
 ROUTES = {
+    "/revoke": Issuer.revoke,
     "/.well-known/oauth-authorization-server": Issuer.metadata,
     "/.well-known/openid-configuration": Issuer.metadata,
     "/jwks": Issuer.jwks,

@@ -28,6 +28,7 @@ mod sealing;
 mod surface;
 mod trace;
 mod upstream;
+mod wire;
 
 pub use caller::{AskUser, Caller};
 pub use catalog::approve_command;

@@ -7,6 +7,9 @@ use tokio_util::sync::CancellationToken;
 use crate::Trace;
 use crate::message::JsonObject;
 
+/// Where a request of the newer era says what its client can do.
+pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+
 /// What ties a request to the client that it is made for.
 #[derive(Clone, Default)]
 pub(crate) struct ClientLink {

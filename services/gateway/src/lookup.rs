@@ -91,9 +91,7 @@ impl Gateway {
         caller: &Caller,
         name: &str,
     ) -> Result<Option<Arc<Tool>>, Error> {
-        let find = |catalog: Arc<Catalog>| {
-            catalog.reachable(caller).find(|tool| tool.direct_name == name).cloned()
-        };
+        let find = |catalog: Arc<Catalog>| catalog.by_direct_name(caller, name).cloned();
         for upstream in self
             .upstreams
             .iter()
@@ -110,6 +108,15 @@ impl Gateway {
         };
         self.pins.check_for(upstream, &tool.name, self.holds_changes()).await?;
         Ok(find(self.catalog()).filter(|again| again.server == tool.server))
+    }
+
+    /// What a server has to tell the model. No pin covers that, so none is given while one of its tools is flagged.
+    pub(crate) fn instructions(&self, caller: &Caller, server: &str) -> Option<Arc<str>> {
+        let upstream =
+            self.upstreams.iter().find(|it| it.name() == server && caller.sees(server))?;
+        let instructions = upstream.instructions()?;
+        let is_flagged = |tool: &Arc<Tool>| tool.server == server && tool.has_changed();
+        (!self.catalog().tools().iter().any(is_flagged)).then_some(instructions)
     }
 
     pub(crate) fn holds_changes(&self) -> bool {

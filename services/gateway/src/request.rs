@@ -18,6 +18,8 @@ use crate::message::JsonObject;
 
 const MAX_REASON_CHARS: usize = 1000;
 const MAX_KEY_BYTES: usize = 256;
+/// What stands for the tool of a message that names none which can be read.
+pub(crate) const UNREADABLE: &str = "(unreadable message)";
 /// Holds a call's mode inside its arguments. It never goes upstream.
 const MODE_BLOCK: &str = "__pptb";
 
@@ -87,6 +89,8 @@ pub(crate) struct Request {
     /// What is wrong with the arguments, or with the options beside them.
     pub(crate) problem: Option<String>,
     pub(crate) intent: Intent,
+    /// Whether its MCP client called one of the surface's own tools, and so never saw this tool's `_meta`.
+    pub(crate) hides_tool_from_client: bool,
     pub(crate) confirm_write: bool,
     pub(crate) run: Option<Id>,
     pub(crate) project: Part<Id>,
@@ -159,6 +163,7 @@ impl Request {
             arguments,
             problem: None,
             intent: Intent::default(),
+            hides_tool_from_client: false,
             confirm_write: false,
             run: None,
             project: Part::Absent,

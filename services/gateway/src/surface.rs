@@ -6,7 +6,7 @@ use deedlog_config::Surface;
 use deedlog_events::call::{Class, DataSensitivity, Mode, Variant};
 use serde_json::{Value, json};
 
-use crate::catalog::{BuiltIn, Tool};
+use crate::catalog::{BuiltIn, Tool, schema};
 use crate::link::ClientLink;
 use crate::message::JsonObject;
 use crate::reply::{Failure, Reply};
@@ -46,15 +46,19 @@ impl Gateway {
     ) -> Reply {
         let joined = self.claim_from_hook(caller, name, &arguments, &link.meta).await;
         let caller = joined.as_ref().unwrap_or(caller);
-        let request = match (
-            self.route(self.config.settings.surface, name, arguments),
-            self.config.settings.surface,
-        ) {
-            (Ok(request), _) => request,
-            (Err(arguments), Surface::Direct) => Request::direct(name.to_owned(), arguments.into()),
-            (Err(arguments), _) => Request::unlisted(name.to_owned(), arguments.into()),
-        };
-        self.call(caller, request, link).await
+        self.call(caller, self.request_on_surface(name, arguments), link).await
+    }
+
+    /// The request that an MCP client makes by calling `name`.
+    pub(crate) fn request_on_surface(&self, name: &str, arguments: JsonObject) -> Request {
+        let surface = self.config.settings.surface;
+        match self.route(surface, name, arguments) {
+            Ok(request) => Request { hides_tool_from_client: true, ..request },
+            Err(arguments) if surface == Surface::Direct => {
+                Request::direct(name.to_owned(), arguments.into())
+            }
+            Err(arguments) => Request::unlisted(name.to_owned(), arguments.into()),
+        }
     }
 
     /// The request that a surface's own tool makes, or the arguments back where it has no such tool.
@@ -82,12 +86,8 @@ impl Gateway {
         let surface = self.config.settings.surface;
         if surface == Surface::Direct {
             let catalog = self.settled_catalog().await;
-            let mut seen = std::collections::HashSet::new();
-            return catalog
-                .usable(caller)
-                .filter(|tool| seen.insert(&tool.direct_name))
-                .map(|tool| as_itself(tool))
-                .collect();
+            let named = catalog.direct_names(caller).into_iter();
+            return named.map(|(name, tool)| as_itself(name, tool)).collect();
         }
         let mut tools: Vec<Value> = self
             .listed_built_ins(surface)
@@ -167,9 +167,16 @@ fn wrapper(variant: Variant, intent_required: bool) -> Value {
     json!({ "name": variant, "description": description, "inputSchema": schema, "annotations": annotations })
 }
 
-fn as_itself(tool: &Tool) -> Value {
+fn as_itself(name: &str, tool: &Tool) -> Value {
     let mut definition = tool.definition();
-    definition["name"] = tool.direct_name.as_str().into();
+    definition["name"] = name.into();
+    match definition.get_mut("outputSchema") {
+        Some(output) if !tool.has_usable_output_schema(output) => {
+            definition.as_object_mut().map(|members| members.shift_remove("outputSchema"));
+        }
+        Some(output) if output["type"] == "object" => schema::mend(output),
+        _ => {}
+    }
     if let Some(class) = tool.config.class {
         definition["annotations"] =
             definition["annotations"].as_object().cloned().unwrap_or_default().into();

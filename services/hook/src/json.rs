@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use deedlog_events::open_text;
+use deedlog_events::{open_text, without_half_characters};
 use serde_json::{Map, Value};
 
 /// Of one payload.
@@ -17,27 +17,8 @@ pub(crate) fn read_all(input: impl Read) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// A client in JavaScript cuts a text in the middle of a character, and writes half of it.
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_half_characters(text)))
-}
-
-fn without_half_characters(text: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut whole = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some(at) = rest.find('\\') {
-        whole += &rest[..at];
-        rest = &rest[at..];
-        let (length, is_half) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, false),
-            (Some(0xD800..0xE000), _) => (6, true),
-            _ => (rest.ceil_char_boundary(2), false),
-        };
-        whole += if is_half { "\u{FFFD}" } else { &rest[..length] };
-        rest = &rest[length..];
-    }
-    whole + rest
 }
 
 /// Some clients put an object in a text.

@@ -25,16 +25,9 @@ pub(crate) async fn connect(
     }
     let data = places.data_dir().ok_or("there is no home directory; give --data")?;
     let socket = Socket::in_dir(data.clone());
-    // The path of the socket is known only once its directory exists.
-    if !data.is_dir() {
-        start_node(&data).map_err(|error| error.to_string())?;
-    }
-    let path = socket.path();
-    let launch = move || {
-        let _held = &socket;
-        std::future::ready(start_node(&data)).boxed()
-    };
-    Ok(deedlog_client::Client::unix(path, Some(Arc::new(launch))).acting_for(&local_agent(client)))
+    let launch = move || std::future::ready(start_node(&data)).boxed();
+    Ok(deedlog_client::Client::unix(socket, Some(Arc::new(launch)))
+        .acting_for(&local_agent(client)))
 }
 
 /// Who a client is on its own machine's ledger.
@@ -83,7 +76,7 @@ fn start_node(data: &Path) -> io::Result<()> {
 }
 
 fn main_program() -> io::Result<PathBuf> {
-    let own = env::current_exe()?;
+    let own = deedlog_platform::own_program()?;
     Ok(if own.ends_with(deedlog_config::init::HOOK_PROGRAM) {
         own.with_file_name("deedlog")
     } else {

@@ -24,7 +24,8 @@ pub struct Terms {
 pub fn terms(local: &Rules, call: Call<'_>, classes: Classes) -> Option<Terms> {
     let (server, tool) = call.server.zip(call.tool)?;
     let holds = |source, is_listed| rules::is_stopped_by(source, is_listed, &call.inputs.matched);
-    let is_held_here = holds(RuleSource::Guard, false)
+    let is_held_here = call.inputs.asks_person
+        || holds(RuleSource::Guard, false)
         || holds(RuleSource::Machine, call.inputs.held_locally)
         || holds(
             RuleSource::Config,

@@ -10,7 +10,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use deedlog_client::{Client, Socket};
+use deedlog_client::proto::{StatusRequest, StopRequest};
+use deedlog_client::{Client, NodeBuild, Socket};
 use deedlog_store::{DataDir, disk_advice};
 use etcetera::BaseStrategy;
 use futures::FutureExt;
@@ -26,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Local {
     pub dir: DataDir,
-    socket: Socket,
+    pub socket: Socket,
 }
 
 impl Local {
@@ -50,20 +51,14 @@ impl Local {
         at_home.filter(|dir| !beside.is_dir() && !is_within(dir, data)).unwrap_or(beside)
     }
 
-    pub fn socket(&self) -> PathBuf {
-        self.socket.path()
-    }
-
     pub fn running_client(&self) -> Option<Client> {
-        self.socket.answers().then(|| Client::unix(self.socket(), None))
+        self.socket.answers().then(|| Client::unix(self.socket.clone(), None))
     }
 
     pub fn launching_client(&self) -> Client {
-        // The directory must exist before the socket's path is known. A failure shows at the launch.
-        let _ = self.dir.create();
         let local = self.clone();
         Client::unix(
-            self.socket(),
+            self.socket.clone(),
             Some(Arc::new(move || {
                 let local = local.clone();
                 async move { local.launch().await }.boxed()
@@ -76,10 +71,12 @@ impl Local {
     }
 
     /// Waits for any earlier node to leave, and makes this process the directory's node.
-    pub(crate) async fn become_node(&self) -> io::Result<File> {
+    pub(crate) async fn become_node(&self, is_background: bool) -> io::Result<File> {
         let mut file = self.lock("node.pid").await?;
         file.set_len(0)?;
         writeln!(file, "{}", std::process::id())?;
+        // Only an upgrade needs it, and a full disk must not keep the node from serving reads.
+        let _ = NodeBuild::note(self.dir.path(), std::process::id(), is_background);
         Ok(file)
     }
 
@@ -109,9 +106,27 @@ impl Local {
         self.start_node().await.map_err(advised)
     }
 
+    /// Says whether the node has left. One that somebody started with `serve` is theirs to restart.
+    async fn stop_if_outdated(&self) -> io::Result<bool> {
+        if !NodeBuild::is_outdated(self.dir.path()) {
+            return Ok(false);
+        }
+        let node = Client::unix(self.socket.clone(), None);
+        let Ok(running) = node.status(StatusRequest {}).await else {
+            return Ok(!self.socket.answers());
+        };
+        if !running.background {
+            let _ = NodeBuild::note(self.dir.path(), running.pid, false);
+            return Ok(false);
+        }
+        node.stop(StopRequest {}).await.map_err(io::Error::other)?;
+        drop(node);
+        self.wait_for_exit(running.pid).await.map(|()| true)
+    }
+
     async fn start_node(&self) -> io::Result<()> {
         let _launching = self.lock_launch().await?;
-        if self.socket.answers() {
+        if self.socket.answers() && !self.stop_if_outdated().await? {
             return Ok(());
         }
         let log_path = self.file("node.log");
@@ -120,7 +135,7 @@ impl Local {
             log.set_len(0)?;
         }
         let logged_before = log.metadata()?.len() as usize;
-        let mut node = tokio::process::Command::new(std::env::current_exe()?)
+        let mut node = tokio::process::Command::new(deedlog_platform::own_program()?)
             .args(["serve", "--background", "--data"])
             .arg(self.dir.path())
             .env_remove("DEEDLOG_CONFIG")

@@ -63,7 +63,8 @@ impl Server {
             broker_url.map(|url| Broker::new(url, nats)).transpose().map_err(ServerError::usage)?;
 
         let launch_lock = if background { None } else { Some(make_way(&local).await?) };
-        let pid_file = local.become_node().await.map_err(ServerError::file(local.dir.path()))?;
+        let pid_file =
+            local.become_node(background).await.map_err(ServerError::file(local.dir.path()))?;
         let port = Port::open_for_node(&invocation.port, &config.settings, background).await?;
         let url = port.as_ref().map(Port::url);
         let options = node_options(&config, invocation.signing_key.clone());
@@ -108,7 +109,7 @@ impl Server {
         webhooks.finish().await;
         node.ledger.stopping().cancel();
         api.gateway().current().shut_down().await;
-        let _ = fs::remove_file(local.socket());
+        let _ = fs::remove_file(local.file("node.sock"));
         closing.cancel();
         let _ = timeout(LAST_CALL, listeners.join_all()).await;
         if let Some(member) = &member {
@@ -182,9 +183,9 @@ fn listen(
     closing: &CancellationToken,
 ) -> Outcome<JoinSet<()>> {
     // One that is there was left by a node that was killed.
-    let _ = fs::remove_file(local.socket());
-    let socket =
-        UnixListener::bind(local.socket()).map_err(ServerError::file(&local.file("node.sock")))?;
+    let _ = fs::remove_file(local.file("node.sock"));
+    let socket = UnixListener::bind(local.socket.path())
+        .map_err(ServerError::file(&local.file("node.sock")))?;
     let mut listeners = JoinSet::new();
     listeners.spawn(deedlog_api::serve_socket(socket, api.socket_router(), closing.clone()));
     if let Some(port) = port {

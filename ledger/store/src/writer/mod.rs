@@ -165,12 +165,12 @@ impl Writer {
             tip.seq
         };
         let began = Instant::now();
-        let written = self.db.write_synced(batch);
+        let written = self.db.write_durably(batch);
         metrics::histogram!("deedlog_sync_seconds").record(began.elapsed());
         if let Err(error) = written {
             tracing::error!(%error, "a write to the ledger failed; it takes no more until it is reopened");
             self.marks.send_modify(|marks| marks.failure = Some(error.to_string()));
-            return Err(AppendError::Failed(error.into_string()));
+            return Err(AppendError::Failed(error));
         }
         self.marks.send_modify(|marks| {
             marks.synced = tip.seq;

@@ -2,12 +2,13 @@
 
 use deedlog_chain::Seq;
 use deedlog_command::{Caller, Error, new_event, require};
-use deedlog_events::identity::{KeyCreated, KeyRevoked, Principal, key_stream};
+use deedlog_events::identity::{HolderReadmitted, KeyCreated, KeyRevoked, Principal, key_stream};
 use deedlog_events::{Facts, Id, time};
 use deedlog_policy::access::Action;
 use deedlog_proto as proto;
 use deedlog_proto::{
-    CreateKeyRequest, CreateKeyResponse, ListKeysRequest, ListKeysResponse, RevokeKeyRequest,
+    CreateKeyRequest, CreateKeyResponse, ListKeysRequest, ListKeysResponse, ReadmitRequest,
+    ReadmitResponse, RevokeKeyRequest,
 };
 use deedlog_store::NewEvent;
 
@@ -64,6 +65,9 @@ impl Keys {
         caller: &Caller,
         request: RevokeKeyRequest,
     ) -> Result<proto::Key, Error> {
+        if let Some(holder) = Principal::holder_named(&request.name) {
+            return self.revoke_holder(caller, &holder).await;
+        }
         let name = Error::parse("name", &request.name)?;
         require(caller, Action::Administer)?;
         let mut key = self.key(&name).await?.ok_or_else(|| no_key(&name))?;
@@ -72,6 +76,35 @@ impl Keys {
             key = self.change_key(caller, &name, key.updated_seq, &revoked).await?;
         }
         Ok(messages::message(key))
+    }
+
+    /// Every token of theirs is refused from now on, those that are yet to be issued too.
+    async fn revoke_holder(&self, caller: &Caller, name: &Id) -> Result<proto::Key, Error> {
+        require(caller, Action::Administer)?;
+        if self.key(name).await?.is_none() {
+            let event = new_event(&key_stream(name.as_str()), &KeyRevoked { name: name.clone() });
+            self.ledger.append(&caller.name, vec![event]).await?;
+            self.ring.holder_revoked(name.as_str()).cancel();
+            self.fill_keyring().await?;
+        }
+        self.key(name).await?.map(messages::message).ok_or_else(|| no_key(name))
+    }
+
+    /// Lets the holder of tokens in again, who was revoked.
+    pub async fn readmit(
+        &self,
+        caller: &Caller,
+        request: ReadmitRequest,
+    ) -> Result<ReadmitResponse, Error> {
+        require(caller, Action::Administer)?;
+        let no_holder =
+            || Error::Invalid("only a token's holder, oauth:SUB, can be readmitted".into());
+        let name = Principal::holder_named(&request.name).ok_or_else(no_holder)?;
+        self.key(&name).await?.ok_or_else(|| Error::NotFound(format!("{name} is not revoked")))?;
+        let event = new_event(&key_stream(name.as_str()), &HolderReadmitted { name: name.clone() });
+        self.ledger.append(&caller.name, vec![event]).await?;
+        self.fill_keyring().await?;
+        Ok(ReadmitResponse { name: name.into() })
     }
 
     async fn change_key<F: Facts>(

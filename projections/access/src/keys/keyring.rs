@@ -82,6 +82,8 @@ struct Held {
     version: String,
     by_hash: HashMap<String, Credential>,
     by_name: HashMap<String, Credential>,
+    /// Fires as a token's holder, who has been let in, is revoked.
+    holders: HashMap<String, CancellationToken>,
 }
 
 impl Keyring {
@@ -99,6 +101,15 @@ impl Keyring {
             .filter(|credential| credential.principal.name == principal)
     }
 
+    /// Has fired, or will, as the holder of tokens who has this name is revoked.
+    pub fn holder_revoked(&self, name: &str) -> CancellationToken {
+        let mut held = self.0.write();
+        match held.by_name.get(name) {
+            Some(revoked) => revoked.revoked.clone(),
+            None => held.holders.entry(name.to_owned()).or_default().clone(),
+        }
+    }
+
     pub fn version(&self) -> String {
         self.0.read().version.clone()
     }
@@ -110,7 +121,9 @@ impl Keyring {
         keys: impl IntoIterator<Item = (KeyCreated, Option<Lapse>)>,
     ) {
         let mut held = self.0.write();
-        let mut before = std::mem::replace(&mut *held, Held { version, ..Held::default() }).by_hash;
+        held.version = version;
+        held.by_name.clear();
+        let mut before = std::mem::take(&mut held.by_hash);
         for (key, lapse) in keys {
             let name = key.name.to_string();
             let key_hash = key.key_hash.clone();
@@ -118,6 +131,7 @@ impl Keyring {
             credential.is_suspended = lapse == Some(Lapse::Suspended);
             if lapse == Some(Lapse::Revoked) {
                 credential.revoked.cancel();
+                held.holders.remove(&name).inspect(|holder| holder.cancel());
             }
             held.by_name.insert(name, credential.clone());
             held.by_hash.insert(key_hash, credential);

@@ -9,6 +9,7 @@ use deedlog_command::Error;
 use deedlog_events::Facts;
 use deedlog_events::identity::{KeyCreated, Principal, key_stream};
 use deedlog_store::Detail;
+use tokio_util::sync::CancellationToken;
 
 use super::view::{self, Key};
 use super::{Credential, Keyring, Keys, Lapse};
@@ -20,6 +21,19 @@ impl Keys {
     /// Whose key this is or was. A known one costs no I/O.
     pub async fn recognise(&self, secret: &str) -> Result<Option<Credential>, Error> {
         self.find_key(|keys| keys.by_secret(secret)).await
+    }
+
+    /// Has fired, or will, as the holder of tokens who has this name is revoked.
+    pub async fn holder_revoked(&self, name: &str) -> Result<CancellationToken, Error> {
+        if !self.is_current() {
+            self.fill_keyring().await?;
+        }
+        Ok(self.ring.holder_revoked(name))
+    }
+
+    /// Only a leader makes every change itself, and so knows that its keyring is current.
+    fn is_current(&self) -> bool {
+        self.ledger.leads() && self.filled_as_leader.load(Ordering::Relaxed)
     }
 
     /// Why a caller that a gateway node has let in is no longer good, if it is not.
@@ -61,8 +75,7 @@ impl Keys {
         &self,
         find: impl Fn(&Keyring) -> Option<Credential>,
     ) -> Result<Option<Credential>, Error> {
-        // Only a leader makes every change itself, and so knows that its keyring is current.
-        let is_current = self.ledger.leads() && self.filled_as_leader.load(Ordering::Relaxed);
+        let is_current = self.is_current();
         if let Some(live) = find(&self.ring).filter(|it| is_current && it.lapse().is_none()) {
             return Ok(Some(live));
         }

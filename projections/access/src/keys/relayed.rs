@@ -24,7 +24,11 @@ impl Keys {
         require(gateway, Action::RunGateway)?;
         let own = match claimed.name.parse::<Id>() {
             Ok(name) if claimed.is_token_holder() => {
-                Some(Credential::new(Principal::token_holder(name, claimed.grant), None))
+                let revoked = self.holder_revoked(name.as_str()).await?;
+                Some(Credential {
+                    revoked,
+                    ..Credential::new(Principal::token_holder(name, claimed.grant), None)
+                })
             }
             _ => match self.find_key(|keys| keys.by_principal(&claimed.name)).await? {
                 None => self.replaced_credential(&claimed.name)?,
@@ -54,7 +58,8 @@ impl Keys {
         let changed = self.keys_since(request.version.clone()).await?;
         let (version, keys) = changed.unwrap_or((request.version, Vec::new()));
         let served = keys.into_iter().filter_map(|mut key| {
-            if key.created.grant.role != Role::Viewer {
+            let is_holder = key.created.name.as_str().starts_with(Principal::TOKEN_PREFIX);
+            if key.created.grant.role != Role::Viewer && !is_holder {
                 key.created.grant = through_gateway(&gateway.grant, &key.created.grant)?;
             }
             Some(KnownKey { hash: key.created.key_hash.clone(), key: Some(messages::message(key)) })

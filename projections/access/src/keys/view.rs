@@ -2,7 +2,7 @@
 
 use deedlog_chain::{Record, Seq};
 use deedlog_engine::{Fold, Rows, ViewError};
-use deedlog_events::identity::KeyCreated;
+use deedlog_events::identity::{KeyCreated, Principal};
 use deedlog_events::recovery::{Confirmed, Doubt};
 use deedlog_events::{Decoded, Event, Id, KeyEvent, LedgerEvent};
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
         match event {
             Event::Key(KeyEvent::Created(created)) => add(rows, record, created),
             Event::Key(KeyEvent::Revoked(revoked)) => revoke(rows, record, &revoked.name)?,
+            Event::Key(KeyEvent::Readmitted(holder)) => rows.delete(row_key(&holder.name)),
             Event::Ledger(LedgerEvent::RestoreInDoubt(_)) => {
                 rows.put(IN_DOUBT_THROUGH.into(), &record.seq.previous())
             }
@@ -96,6 +97,9 @@ fn add(rows: &mut Rows<'_>, record: &Record, created: &KeyCreated) {
 }
 
 fn revoke(rows: &mut Rows<'_>, record: &Record, name: &Id) -> Result<(), ViewError> {
+    if name.as_str().starts_with(Principal::TOKEN_PREFIX) {
+        add(rows, record, &KeyCreated::of_holder(name));
+    }
     if let Some(live) = rows.get::<Key>(&row_key(name))? {
         let revoked = Key { revoked_us: Some(record.time_us), updated_seq: record.seq, ..live };
         rows.put_named(row_key(name), &revoked);

@@ -5,7 +5,7 @@ use deedlog_events::approval::ApprovalAnswered;
 use deedlog_events::call::{
     self, CallType, Class, Code, DataSensitivity, Decision, IntentDecided, Outcome, ToolCompleted,
 };
-use deedlog_events::import::ActivityImported;
+use deedlog_events::import::{ActivityImported, Exported};
 use deedlog_events::memory::{self, Command, MemoryEvent, Reason};
 use deedlog_events::origin::{Client, Origin, Source, Subagent};
 use deedlog_events::run::{RunKey, Team};
@@ -296,7 +296,36 @@ impl Row {
             imported_as: Some(imported.source_type.clone().into()),
             ..Self::new(record, RowType::ToolCall, imported.status.parse().ok()?)?
         };
-        Some(row.coming_from(imported.origin.as_ref()))
+        let row = row.coming_from(imported.origin.as_ref());
+        let Some(exported) = imported.exported.clone() else { return Some(row) };
+        let Exported {
+            principal,
+            approved_by,
+            code,
+            warning,
+            undoes,
+            source,
+            client,
+            subagent,
+            subagent_id,
+            rules,
+            policy,
+        } = exported;
+        let principal = principal.unwrap_or(row.principal);
+        Some(Self {
+            principal,
+            approved_by,
+            code,
+            warning,
+            undoes,
+            source,
+            client,
+            subagent,
+            subagent_id,
+            rules,
+            policy,
+            ..row
+        })
     }
 
     fn of_memory(record: &Record, event: &MemoryEvent) -> Option<Self> {

@@ -7,3 +7,4 @@ mod contradictions;
 mod model;
 mod races;
 mod visibility;
+mod wording;

@@ -54,7 +54,7 @@ impl TextIndex {
     }
 
     fn matches(&self, query: &str) -> Result<(Terms, Vec<Match>), SearchError> {
-        let mut words = analyzer::terms(&self.analyzer, query);
+        let mut words = analyzer::query_terms(&self.analyzer, query);
         words.sort_unstable();
         words.dedup();
         let contents = self.contents.read();

@@ -147,6 +147,15 @@ impl Authenticator {
             }
             Rejected::Otherwise(status) => status,
         })?;
+        let name = &credential.principal.name;
+        credential.revoked = match &self.keys {
+            KeySource::Own(keys) => keys.holder_revoked(name).await?,
+            KeySource::Fetched(link) => link.holder_revoked(name).await?,
+        };
+        if credential.revoked.is_cancelled() {
+            self.failures.note(Refusal::RevokedKey, Some(name), from);
+            return Err(Status::unauthenticated("this token's holder was revoked"));
+        }
         if let KeySource::Fetched(link) = &self.keys {
             let grant = through_gateway(&link.own_grant().await?, &credential.principal.grant)
                 .ok_or_else(|| {

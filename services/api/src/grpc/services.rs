@@ -118,6 +118,7 @@ services! {
         fn create_key(CreateKeyRequest) -> CreateKeyResponse = node.keys.create;
         fn list_keys(ListKeysRequest) -> ListKeysResponse = node.keys.list;
         fn revoke_key(RevokeKeyRequest) -> Key = node.revoke_key;
+        fn readmit(ReadmitRequest) -> ReadmitResponse = node.keys.readmit;
         fn rotate_signing_key(RotateSigningKeyRequest) -> RotateSigningKeyResponse = node.proofs.rotate_signing_key;
         fn rebuild(RebuildRequest) -> RebuildResponse = node.rebuild;
         fn confirm(ConfirmRequest) -> ConfirmResponse = node.doubts.confirm;

@@ -7,10 +7,10 @@ use deedlog_proto::{
     GetControlsRequest, IngestRequest, IngestResponse, ListApprovalsRequest, ListApprovalsResponse,
     ListHoldsRequest, ListHoldsResponse, ListKeysRequest, ListKeysResponse, ListRunsRequest,
     ListRunsResponse, ListToolsRequest, ListToolsResponse, MemoryDecision, PromoteRequest,
-    PromoteResponse, PublishPolicyRequest, RebuildRequest, RebuildResponse, ResumeRequest,
-    RetireRequest, RetireResponse, RotateSigningKeyRequest, RotateSigningKeyResponse,
-    StatusRequest, StatusResponse, StopRequest, StopResponse, SuspendRequest, TraceRequest,
-    TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
+    PromoteResponse, PublishPolicyRequest, ReadmitRequest, ReadmitResponse, RebuildRequest,
+    RebuildResponse, ResumeRequest, RetireRequest, RetireResponse, RotateSigningKeyRequest,
+    RotateSigningKeyResponse, StatusRequest, StatusResponse, StopRequest, StopResponse,
+    SuspendRequest, TraceRequest, TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
 };
 use utoipa_axum::routes;
 
@@ -80,4 +80,6 @@ commands! {
     "node": post "/signing-key/rotate" rotate_signing_key(Empty<RotateSigningKeyRequest>) -> RotateSigningKeyResponse = node.proofs.rotate_signing_key;
     /// Every key, revoked ones too
     "keys": get "/keys" list_keys(Empty<ListKeysRequest>) -> ListKeysResponse = node.keys.list;
+    /// Lets in again the holder of OAuth tokens, who was revoked
+    "keys": post "/readmit" readmit(Message<ReadmitRequest>) -> ReadmitResponse = node.keys.readmit;
 }

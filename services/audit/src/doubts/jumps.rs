@@ -27,11 +27,10 @@ pub(super) struct Note {
 impl Note {
     pub(super) fn now() -> Self {
         let reading = Reading::now();
-        let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
         Self {
             time_us: clock::time_us(reading),
             uptime_us: reading.uptime_us,
-            boot_id: boot_id.map(|id| id.trim().to_owned()),
+            boot_id: deedlog_platform::boot_id(),
         }
     }
 }

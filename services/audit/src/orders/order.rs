@@ -4,7 +4,7 @@ use deedlog_chain::kinds::{Erased, SignerChanged};
 use deedlog_chain::{Entry, Seq, SeqSet, facts};
 use deedlog_events::controls::{self, Policy, PolicyPublished, Resumed, Suspended, Suspendee};
 use deedlog_events::hold::{self, HoldAdded, HoldReleased, Target};
-use deedlog_events::identity::{KEY_STREAMS, KeyCreated, KeyRevoked, key_stream};
+use deedlog_events::identity::{KEY_STREAMS, KeyCreated, KeyRevoked, Principal, key_stream};
 use deedlog_events::{Facts, Id, content_of};
 use deedlog_store::{Detail, ReadError, Reader, SECRET_STREAM};
 use serde::{Deserialize, Serialize};
@@ -139,13 +139,18 @@ pub(super) fn signer_changes(ledger: &Reader, through: Seq) -> Result<Vec<Anchor
     changes.into_iter().filter(|seq| *seq <= through).map(|seq| Anchor::at(ledger, seq)).collect()
 }
 
-/// The key that had this name at entry `at`, unless it was revoked by then.
+/// The key that had this name at entry `at`, or what stands for a token's holder, unless it was revoked by then.
 pub(super) fn live_key(
     ledger: &Reader,
     name: &Id,
     at: Seq,
 ) -> Result<Option<KeyCreated>, ReadError> {
     let changes = ledger.stream(&key_stream(name.as_str()), Seq(1), usize::MAX)?;
-    let Some(last) = changes.into_iter().rfind(|seq| *seq <= at) else { return Ok(None) };
-    Ok(KeyCreated::of(&ledger.get(last, Detail::Facts)?.record))
+    let last = changes.into_iter().rfind(|seq| *seq <= at);
+    let last = last.map(|seq| ledger.get(seq, Detail::Facts)).transpose()?.map(|it| it.record);
+    if name.as_str().starts_with(Principal::TOKEN_PREFIX) {
+        let is_revoked = last.is_some_and(|record| record.kind == KeyRevoked::KIND);
+        return Ok((!is_revoked).then(|| KeyCreated::of_holder(name)));
+    }
+    Ok(last.and_then(|record| KeyCreated::of(&record)))
 }

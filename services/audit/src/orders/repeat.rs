@@ -44,7 +44,7 @@ pub async fn repeat(ledger: &Ledger, recovery_dir: &Path) -> Result<Repeated, Er
         events: Vec::new(),
         repeated: Repeated { doubt: gap, ..Repeated::default() },
     };
-    plan.revoke(&kept)?;
+    plan.revoke(&kept, &own)?;
     plan.hold(&kept, &own);
     plan.erase(&kept, &own)?;
     let suspensions = lost_suspensions(&kept, &own);
@@ -107,11 +107,13 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    fn revoke(&mut self, kept: &[Kept]) -> Result<(), ReadError> {
+    fn revoke(&mut self, kept: &[Kept], own: &[Order]) -> Result<(), ReadError> {
         let mut done = HashSet::new();
         for order in all_orders(kept) {
             if let Command::Revoke { name, key_hash } = &order.command
-                && done.insert(key_hash)
+                // A token's holder may have been readmitted since.
+ && own.iter().all(|known| known.given_in != order.given_in)
+&& done.insert(key_hash)
                 && let Some(key) = live_key(self.ledger, name, self.ledger.head())?
                 && key.key_hash == *key_hash
             {

@@ -1,7 +1,7 @@
 //! An export reads alike however it was saved, or its first bad line is named.
 
 use deedlog_activity::view::Status;
-use deedlog_audit::exchange::{Activity, MAX_ROW_BYTES, read_mcpproxy};
+use deedlog_audit::exchange::{Activity, MAX_ROW_BYTES, read_export};
 use deedlog_events::call::{Class, DataSensitivity};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ a2,tool_call,fs,écrire,error,\"no \"\"path\"\"\ngiven\",0,2026-01-31T09:00:01Z,
 ";
 
 fn read(bytes: impl AsRef<[u8]>) -> Vec<Activity> {
-    read_mcpproxy(bytes.as_ref()).collect::<Result<_, _>>().unwrap()
+    read_export(bytes.as_ref()).collect::<Result<_, _>>().unwrap()
 }
 
 /// All but where the rows stood.
@@ -30,7 +30,7 @@ fn line(changes: Value) -> String {
 
 #[track_caller]
 fn assert_bad(bytes: impl AsRef<[u8]>, line: u64, words: &str) {
-    let bad = read_mcpproxy(bytes.as_ref()).last().unwrap().unwrap_err();
+    let bad = read_export(bytes.as_ref()).last().unwrap().unwrap_err();
     assert!(bad.line == line && bad.problem.contains(words), "{bad}");
 }
 
@@ -159,7 +159,7 @@ fn a_bad_json_line_is_named_and_ends_the_rows() {
             assert_bad(format!("{good}\n{bad}{good}").replace('\n', end), 3, words);
         }
     }
-    assert_bad(format!("[{good}]"), 1, "one JSON array");
+    assert_bad(format!("\n[{good},{good}"), 2, "never closed");
 }
 
 #[test]
@@ -178,16 +178,48 @@ fn a_bad_csv_row_is_named_by_the_line_that_it_starts_on() {
         }
     }
     assert_bad([CSV.as_bytes(), b"a3,\xe9\n"].concat(), 5, "not UTF-8");
-    assert_bad(format!("Activity\n{CSV}"), 1, "no column named id");
+    assert_bad(format!("Activity\n{}", CSV.replacen("id,", "key,", 1)), 2, "no column named id");
+    assert_bad("Activity\nname,age\n", 1, "no line is a CSV header");
     assert_bad(CSV.replace("session_id", "status"), 1, "twice");
 }
 
 #[test]
 fn a_row_over_the_limit_is_refused_before_it_is_all_read() {
     let endless = std::io::Read::chain(CSV.as_bytes(), std::io::repeat(b'x'));
-    let bad = read_mcpproxy(endless).last().unwrap().unwrap_err();
+    let bad = read_export(endless).last().unwrap().unwrap_err();
     assert_eq!(
         bad.to_string(),
         format!("line 5: the row is over the limit of {MAX_ROW_BYTES} bytes")
     );
+}
+
+#[test]
+fn what_stands_above_the_header_is_passed_over() {
+    for above in ["Activity\n", "sep=,\n", "[Draft] \"Q1, by type\n\nNote;;status\n,,,\n"] {
+        assert_eq!(meaning(format!("{above}{CSV}")), meaning(CSV), "{above}");
+    }
+    assert_eq!(meaning(format!("sep=;\n{}", CSV.replace(',', ";"))), meaning(CSV));
+}
+
+#[test]
+fn json_reads_alike_in_an_array_or_an_answer_and_on_any_lines() {
+    let lines = line(json!({ "arguments": { "a": "}]" } })) + &line(json!({ "id": "a2" }));
+    let rows: Vec<Value> = lines.lines().map(|row| row.parse().unwrap()).collect();
+    let array = json!(rows);
+    let answer = json!({ "success": true, "data": { "activities": rows } });
+    for text in [
+        format!("{array}"),
+        format!("{array:#}"),
+        format!("{:#}{:#}", rows[0], rows[1]),
+        answer.to_string(),
+    ] {
+        assert_eq!(meaning(&text), meaning(&lines), "{text}");
+    }
+    assert!(read(" [ ]").is_empty());
+}
+
+#[test]
+fn the_agent_that_mcpproxy_authenticated_wins_over_its_clients_name() {
+    let row = json!({ "arguments": { "_auth_agent_name": "bot" }, "metadata": { "client_name": "editor" } });
+    assert_eq!(read(line(row))[0].agent.as_deref(), Some("bot"));
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use deedlog_activity::view::Status;
-use deedlog_audit::exchange::{Activity, read_mcpproxy};
+use deedlog_audit::exchange::{Activity, read_export};
 use deedlog_events::call::Class;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ const COLUMNS: &str = "id,type,source,server_name,tool_name,status,error_message
 
 /// All rows, tool calls, failed tool calls, refusals, and rows with destructive intent.
 fn counts(bytes: &[u8]) -> [usize; 5] {
-    let rows: Vec<Activity> = read_mcpproxy(bytes).collect::<Result<_, _>>().unwrap();
+    let rows: Vec<Activity> = read_export(bytes).collect::<Result<_, _>>().unwrap();
     let tests: [fn(&&Activity) -> bool; 5] = [
         |_| true,
         |row| row.source_type == "tool_call",

@@ -144,7 +144,10 @@ async fn flood(batches: usize, with_subscribers: bool) -> Result<Resident> {
         socket
             .write_all(b"CONNECT {\"verbose\":false,\"headers\":true}\r\nSUB deedlog.> 1\r\n")
             .await?;
-        let own = deedlog_client::Client::unix(node.scratch.file("data/node.sock"), None);
+        let own = deedlog_client::Client::unix(
+            deedlog_client::Socket::in_dir(node.scratch.file("data")),
+            None,
+        );
         stalled = Some((
             socket,
             own.subscribe(SubscribeRequest { from_seq: first, ..Default::default() }).await?,

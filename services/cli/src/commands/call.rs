@@ -179,7 +179,7 @@ async fn call_here(
 
 /// Runs this command again in a process that can outlive it, and takes that one's answer.
 async fn call_detached() -> Outcome<Value> {
-    let mut copy = tokio::process::Command::new(std::env::current_exe()?);
+    let mut copy = tokio::process::Command::new(deedlog_platform::own_program()?);
     copy.args(std::env::args_os().skip(1)).env(DETACHED, "1");
     let copy = copy.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let answer = BufReader::new(copy.stdout.expect("it is piped")).lines().next_line().await?;

@@ -15,7 +15,7 @@ pub(crate) async fn run(context: &Context) -> Outcome {
     let path = config.path.clone();
     let brokers = broker_warnings(context, &config.settings.nats).await;
     // It calls no tool, so it needs no node.
-    let node = deedlog_client::Client::unix(context.local.socket(), None);
+    let node = deedlog_client::Client::unix(context.local.socket.clone(), None);
     let gateway = Gateway::new(config, node.clone(), context.local.dir.path());
     let servers = gateway.examine().await;
     let without_undo = gateway.tools_without_undo(&Caller::new(Principal::owner(), node, None));

@@ -1,10 +1,10 @@
-//! `import`, and its reading of another gateway's activity export. The whole file is checked before any of it is added.
+//! `import`, and its reading of an activity export. The whole file is checked before any of it is added.
 
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use deedlog_audit::exchange::{import_batches, read_mcpproxy};
+use deedlog_audit::exchange::{import_batches, read_export};
 use deedlog_events::origin::Client;
 use deedlog_hook::transcripts;
 use serde_json::json;
@@ -17,7 +17,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An MCPProxy export, as JSON Lines or CSV. With --client, a transcript or a folder of them [default: the client's own]
+    /// An export of deedlog's or MCPProxy's, as JSON or CSV. With --client, a transcript or a folder of them [default: the client's own]
     #[arg(required_unless_present = "client")]
     path: Option<PathBuf>,
     /// Read this coding agent's transcripts
@@ -40,7 +40,7 @@ async fn import_export(path: &Path, context: &Context) -> Outcome {
         .map_err(Exit::file(path))?;
     let bad = |bad| Exit::refused(format!("{}: {bad}. Nothing was imported", path.display()));
     copy.rewind()?;
-    read_mcpproxy(&copy).try_for_each(|row| row.map(drop).map_err(bad))?;
+    read_export(&copy).try_for_each(|row| row.map(drop).map_err(bad))?;
 
     copy.rewind()?;
     let client = context.client()?;

@@ -1,5 +1,6 @@
 //! `init`, and its work on an MCP client's file: it puts deedlog in front of the servers, or takes it away again.
 
+use std::env;
 use std::path::{Path, PathBuf, absolute};
 
 use deedlog_config::init::{self, Launcher, Plan};
@@ -44,7 +45,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         _ => model,
     });
     let launcher = Launcher {
-        binary: std::env::current_exe()?,
+        binary: lasting_path()?,
         config,
         config_is_default: context.named_config.is_none(),
         data: context.local.dir.path().to_owned(),
@@ -110,6 +111,19 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         (false, false, false) => "Nothing was written. Add --write to make this change.",
     });
     Ok(())
+}
+
+/// A path of this program that an upgrade keeps. Where its own has the version in it, that is its link on the `PATH`.
+fn lasting_path() -> Outcome<PathBuf> {
+    let own = deedlog_platform::own_program()?;
+    let version = env!("CARGO_PKG_VERSION");
+    let is_versioned = |path: &Path| path.to_string_lossy().contains(version);
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let called = env::args_os().next().map(PathBuf::from);
+    let on_path = env::split_paths(&folders).map(|folder| folder.join("deedlog"));
+    let mut links = on_path.chain(called).filter(|link| link.is_absolute() && !is_versioned(link));
+    let link = links.find(|link| link.canonicalize().is_ok_and(|file| file == own));
+    Ok(link.filter(|_| is_versioned(&own)).unwrap_or(own))
 }
 
 pub(super) fn show(plan: &Plan, revert: bool) -> Outcome {

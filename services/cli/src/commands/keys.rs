@@ -1,6 +1,8 @@
 //! `keys`: who may use the port.
 
-use deedlog_client::proto::{CreateKeyRequest, Key, ListKeysRequest, RevokeKeyRequest};
+use deedlog_client::proto::{
+    CreateKeyRequest, Key, ListKeysRequest, ReadmitRequest, RevokeKeyRequest,
+};
 use deedlog_events::identity::Role;
 use serde_json::json;
 
@@ -43,8 +45,10 @@ pub(crate) enum Command {
     },
     /// List the keys
     List,
-    /// Revoke a key, at once
+    /// Revoke a key, or as oauth:SUB the holder of OAuth tokens, at once
     Revoke { name: String },
+    /// Let in again the holder of OAuth tokens, oauth:SUB, who was revoked
+    Readmit { name: String },
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
@@ -107,6 +111,10 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 )
             })
         }
+        Command::Readmit { name } => format
+            .print(&client.readmit(ReadmitRequest { name }).await?, |holder| {
+                output::line(format!("readmitted {}", holder.name))
+            }),
         Command::Revoke { name } => format
             .print(&client.revoke_key(RevokeKeyRequest { name }).await?, |key| {
                 output::line(format!("revoked {}", key.name))

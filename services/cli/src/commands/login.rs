@@ -34,7 +34,7 @@ pub(crate) enum Command {
         #[arg(long)]
         no_browser: bool,
     },
-    /// Delete the tokens of a server's login
+    /// Delete the tokens of a server's login, and have its issuer revoke them
     Logout {
         /// Its name in the config
         server: String,
@@ -53,10 +53,15 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             })
         }
         Command::Logout { server } => {
-            let removed = login::log_out(&find(&server, context)?, context.local.dir.path()).await;
-            let removed = removed.map_err(exit("log out of", &server))?;
-            context.format.print(&json!({ "server": server, "removed": removed }), |_| {
-                let done = if removed { "logged out of" } else { "there was no login to" };
+            let ended = login::log_out(&find(&server, context)?, context.local.dir.path()).await;
+            let ended = ended.map_err(exit("log out of", &server))?;
+            if let Some(problem) = &ended.problem {
+                output::note(format!("The tokens are deleted here, but not revoked: {problem}."));
+            }
+            let mut report = json!(ended);
+            report["server"] = server.as_str().into();
+            context.format.print(&report, |_| {
+                let done = if ended.removed { "logged out of" } else { "there was no login to" };
                 output::line(format!("{done} {server}"))
             })
         }

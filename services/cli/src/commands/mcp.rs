@@ -68,7 +68,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let caller =
         Caller::new(principal.clone(), node.acting_for(&principal), args.run).in_project(project);
     let gateway = LiveGateway::new(Gateway::new(config, node, context.local.dir.path()));
-    gateway.start();
 
     // The reloader reads the file as for a port, which has other servers than this client.
     let reread = |config: &mut Config| {

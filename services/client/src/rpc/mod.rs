@@ -148,6 +148,8 @@ requests! {
     retried list_keys(ListKeysRequest) -> ListKeysResponse = AdminClient::list_keys;
     /// Revokes a key.
     retried revoke_key(RevokeKeyRequest) -> Key = AdminClient::revoke_key;
+    /// Lets the holder of tokens in again.
+    once readmit(ReadmitRequest) -> ReadmitResponse = AdminClient::readmit;
 
     /// Tells the node that a gateway is alive, for as long as the stream is held.
     streamed attach(AttachRequest) -> Stream<AttachResponse> = GatewayClient::attach;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::restrictions::Restrictions;
 pub(crate) use self::settings::Projects;
-use self::table::{CLIENTS, OTHER};
+use self::table::CLIENTS;
 pub(crate) use self::table::{Client, Kind};
 
 /// Folders in which other clients keep a project's file.
@@ -39,8 +39,10 @@ impl ClientFile {
             // As where the user's file is a link into a repository of dotfiles.
             let is_linked =
                 |home: &Path| client.user_files.iter().any(|name| is_same(&home.join(name), path));
+            // The name of its user's file ends as a project's does.
+            let is_in_settings = client.name == "opencode";
             if client.has_user_file(path)
-                && (project.is_none_or(is_home) || home.is_some_and(is_linked))
+                && (is_in_settings || project.is_none_or(is_home) || home.is_some_and(is_linked))
             {
                 return file(client, None);
             }
@@ -48,13 +50,17 @@ impl ClientFile {
                 return file(client, Some(project.to_owned()));
             }
         }
-        file(&OTHER, other_project(path, home))
+        file(Client::by_content(path), other_project(path, home))
     }
 
     /// A file that is known to be a user's, wherever that user's home is.
     pub(crate) fn of_user(path: &Path) -> Self {
         let client = CLIENTS.iter().find(|client| client.has_user_file(path));
-        Self { path: path.to_owned(), client: client.unwrap_or(&OTHER), project: None }
+        Self {
+            path: path.to_owned(),
+            client: client.unwrap_or_else(|| Client::by_content(path)),
+            project: None,
+        }
     }
 
     pub(crate) fn dir(&self) -> &Path {
@@ -109,4 +115,15 @@ pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
 
 pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
     real_path(path).starts_with(real_path(folder))
+}
+
+/// Claude Code's project is the repository that it runs in, with its worktrees, or else the folder itself.
+pub(crate) fn is_project_of(project: &Path, folder: &Path) -> bool {
+    let root = folder.ancestors().find(|folder| folder.join(".git").exists());
+    let is_worktree = |root: &Path| {
+        let link = std::fs::read_to_string(root.join(".git")).unwrap_or_default();
+        let kept_in = link.strip_prefix("gitdir:").map(|path| root.join(path.trim()));
+        kept_in.is_some_and(|it| is_within(&it, &project.join(".git/worktrees")))
+    };
+    is_same(project, folder) || root.is_some_and(|root| is_same(project, root) || is_worktree(root))
 }

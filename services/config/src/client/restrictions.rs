@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::pattern::Pattern;
 
@@ -28,8 +28,10 @@ const ALLOW_LISTS: [&str; 4] =
 const GUARD_EVENTS: [&str; 5] =
     ["PreToolUse", "PermissionRequest", "BeforeTool", "preToolUse", "permissionRequest"];
 
-static MCP_TOOL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"mcp__[\w*-]+").expect("a valid pattern"));
+static MCP_TOOL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)mcp__[\w*-]+|^[ \t]+["']?([\w*-]+)["']?: *["']?(?:false|deny|ask)"#)
+        .expect("a valid pattern")
+});
 
 #[derive(Default)]
 pub(crate) struct Restrictions {
@@ -93,6 +95,11 @@ impl Restrictions {
         self.read_permissions(settings, path);
         self.read_excluded_tools(settings, path);
         self.read_hooks(&settings["hooks"], path);
+        self.read_zed(&settings["agent"], path);
+        let agents = ["agent", "mode"].into_iter().flat_map(|key| members(&settings[key]));
+        for rules in [settings].into_iter().chain(agents.map(|(_, agent)| agent)) {
+            self.read_opencode(rules, path);
+        }
         let switches = [
             ("/docker_isolation/enabled", true, Target::Isolated),
             ("/read_only_mode", true, Target::Every),
@@ -159,6 +166,37 @@ impl Restrictions {
         }
     }
 
+    fn read_zed(&mut self, agent: &Value, path: &Path) {
+        for (_, profile) in members(&agent["profiles"]) {
+            for (server, _) in members(&profile["context_servers"]) {
+                self.add(Target::Named(server.clone()), "agent.profiles", path);
+            }
+        }
+        for (tool, rule) in members(&agent["tool_permissions"]["tools"]) {
+            if tool.starts_with("mcp:") && *rule != json!({ "default": "allow" }) {
+                self.add(Target::Tools(Pattern::of_glob(tool)), "agent.tool_permissions", path);
+            }
+        }
+    }
+
+    fn read_opencode(&mut self, settings: &Value, path: &Path) {
+        let listed = items(settings, "/permissions")
+            .filter_map(|it| Some((it["action"].as_str()?, &it["effect"])));
+        let switches = members(&settings["tools"]).filter(|(_, value)| value.is_boolean());
+        let keyed =
+            switches.chain(members(&settings["permission"])).map(|(tool, it)| (tool.as_str(), it));
+        let rules = listed
+            .chain(keyed)
+            .map(|(tool, it)| (Pattern::of_glob(tool), *it == true || it == "allow"));
+        let (for_all, for_some): (Vec<_>, Vec<_>) =
+            rules.partition(|(tools, _)| tools.is_for_all());
+        // Then a rule that allows is an exception, which deedlog's tools would not get.
+        let withholds_all = for_all.iter().any(|(_, allows)| !allows);
+        for (tools, _) in for_some.into_iter().filter(|(_, allows)| withholds_all || !allows) {
+            self.add(Target::Tools(tools), "permission", path);
+        }
+    }
+
     fn read_hooks(&mut self, hooks: &Value, path: &Path) {
         for event in GUARD_EVENTS {
             let groups = hooks[event].as_array().into_iter().flatten();
@@ -186,8 +224,11 @@ impl Restrictions {
         }
     }
 
-    /// A file of Gemini's policy engine.
+    /// A file of Gemini's policy engine, or of what an administrator requires of Codex.
     pub(super) fn read_policy(&mut self, policy: &Value, path: &Path) {
+        if path.ends_with("requirements.toml") && policy["mcp_servers"].is_object() {
+            self.add(Target::Every, "mcp_servers", path);
+        }
         for rule in items(policy, "/rule").filter(|rule| rule["decision"] != "allow") {
             let listed = texts(rule, "/toolName").chain(rule["toolName"].as_str());
             let mut tools: Vec<String> = listed.map(str::to_owned).collect();
@@ -206,11 +247,11 @@ impl Restrictions {
         }
     }
 
-    /// A subagent of Claude Code, whose front matter lists the tools that it has or lacks.
+    /// A subagent of Claude Code or OpenCode, whose front matter lists the tools that it has or lacks.
     pub(super) fn read_subagent(&mut self, text: &str, path: &Path) {
         let front_matter = text.strip_prefix("---").and_then(|rest| rest.split("\n---").next());
-        for tool in MCP_TOOL.find_iter(front_matter.unwrap_or_default()) {
-            let pattern = Pattern::of_glob(tool.as_str());
+        for found in MCP_TOOL.captures_iter(front_matter.unwrap_or_default()) {
+            let pattern = Pattern::of_glob(found.get(1).map_or(&found[0], |key| key.as_str()));
             if !pattern.is_for_all() {
                 self.add(Target::Tools(pattern), "tools", path);
             }
@@ -238,6 +279,10 @@ impl Target {
 
 fn server_name(item: &Value) -> Option<String> {
     item.as_str().or(item["serverName"].as_str()).map(str::to_owned)
+}
+
+fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }
 
 fn items<'a>(value: &'a Value, pointer: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::restrictions::texts;
 use super::table::{ALSO_READ_MCP_JSON, CLIENTS};
-use super::{Client, ClientFile, Restrictions, is_same, is_within, real_path};
-use crate::listing::{SERVER_LISTS, servers_beside};
+use super::{Client, ClientFile, Restrictions, is_project_of, is_same, is_within, real_path};
+use crate::listing::{names, servers_beside};
 use crate::source;
 
 /// How far below a folder of settings its files are looked for.
@@ -110,7 +110,7 @@ impl Reader<'_> {
     fn read_user_file(&mut self, client: &Client, path: &Path) {
         let Some(settings) = self.read_servers_file(path) else { return };
         if client.name == self.file.client.name && self.file.project.is_some() {
-            self.found.overridden.extend(server_names(&settings));
+            self.found.overridden.extend(names(path, &settings));
         }
     }
 
@@ -121,7 +121,7 @@ impl Reader<'_> {
             return;
         }
         let moved = self.parse(&servers_beside(&path)).unwrap_or_default();
-        let names = server_names(&settings).chain(server_names(&moved));
+        let names = [names(&path, &settings), names(&path, &moved)].concat();
         let is_nearer = self.file.project.as_deref().is_none_or(|own| is_within(project, own));
         if !is_nearer {
             self.found.overridden.extend(names);
@@ -141,17 +141,11 @@ impl Reader<'_> {
                 self.found.read_settings(own, path);
                 self.projects.push(project.into());
             }
-            if is_here && self.is_nearest_repository(Path::new(project)) {
-                self.found.overriding.extend(server_names(own));
+            if is_project_of(Path::new(project), self.folder) {
+                self.found.overriding.extend(names(path, own));
             }
         }
         Some(settings)
-    }
-
-    /// Claude Code's project is the repository that it runs in, or else the folder itself.
-    fn is_nearest_repository(&self, project: &Path) -> bool {
-        let repository = self.folder.ancestors().find(|folder| folder.join(".git").exists());
-        is_same(project, self.folder) || repository.is_some_and(|root| is_same(project, root))
     }
 
     /// Cursor names a project's folder here after the words of its path.
@@ -177,16 +171,16 @@ impl Reader<'_> {
             return;
         }
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => {
+            Some("json" | "jsonc") => {
                 if let Some(settings) = self.parse(path) {
                     self.read_json(&settings, path);
                 }
             }
-            Some("toml") => match self.text(path).map(|text| toml::from_str(&text)) {
-                Some(Ok(policy)) => self.found.read_policy(&policy, path),
-                Some(Err(_)) => self.unreadable(path, "it is not TOML"),
-                None => {}
-            },
+            Some("toml") => {
+                if let Some(policy) = self.parse(path) {
+                    self.found.read_policy(&policy, path);
+                }
+            }
             Some("md") => {
                 if let Some(text) = self.text(path) {
                     self.found.read_subagent(&text, path);
@@ -214,7 +208,12 @@ impl Reader<'_> {
     }
 
     fn parse(&mut self, path: &Path) -> Option<Value> {
-        let parsed = source::parse_value(&self.text(path)?);
+        let text = self.text(path)?;
+        let parsed = if source::is_toml(path) {
+            toml::from_str(&text).map_err(|_| "it is not TOML".to_owned())
+        } else {
+            source::parse_value(&text)
+        };
         parsed.map_err(|problem| self.unreadable(path, &problem)).ok()
     }
 
@@ -239,10 +238,4 @@ impl Reader<'_> {
         let path = path.display();
         self.found.restrict_all(format!("{path} may restrict it, and cannot be read: {problem}"));
     }
-}
-
-fn server_names(settings: &Value) -> impl Iterator<Item = String> {
-    let find = move |list: &[&str]| list.iter().try_fold(settings, |value, key| value.get(key));
-    let lists = SERVER_LISTS.into_iter().filter_map(move |list| find(list)?.as_object());
-    lists.flat_map(|servers| servers.keys().cloned())
 }

@@ -1,8 +1,11 @@
 //! What differs from one client to the next.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use crate::expand::Syntax;
+use crate::listing::{CODEX_LIST, OPENCODE_LIST, USUAL_LIST, ZED_LIST, lists};
+use crate::source::{Source, is_toml};
 
 type Names = &'static [&'static str];
 
@@ -22,6 +25,8 @@ pub(crate) struct Client {
     /// What its calls are recorded under.
     pub(crate) name: &'static str,
     pub(crate) kind: Kind,
+    /// Where it lists its servers.
+    pub(crate) list: Names,
     /// How the paths of its user's files of servers end.
     pub(super) user_files: Names,
     /// A project's files of servers, from the project's folder.
@@ -54,13 +59,33 @@ impl Client {
             Some((profiles, name)) => profiles.with_file_name(name),
             None => path.to_owned(),
         };
-        self.user_files.iter().any(|name| path.ends_with(name))
+        let moved = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+        let is_moved = |name: &str| {
+            moved
+                .as_ref()
+                .zip(name.strip_prefix(".config/"))
+                .is_some_and(|(to, rest)| to.join(rest) == path)
+        };
+        self.user_files.iter().any(|name| path.ends_with(name) || is_moved(name))
+    }
+
+    /// The client that a file in no known place is for, if its list of servers tells.
+    pub(super) fn by_content(path: &Path) -> &'static Self {
+        let source = path.is_file().then(|| Source::read(path).ok()).flatten();
+        let lists = source.map(|it| lists(path, &it.root)).unwrap_or_default();
+        let is_its = |client: &&Self| match client.list {
+            CODEX_LIST => is_toml(path),
+            ZED_LIST | OPENCODE_LIST => lists.first().is_some_and(|list| list == client.list),
+            _ => false,
+        };
+        CLIENTS.iter().find(is_its).unwrap_or(&OTHER)
     }
 }
 
 pub(super) const OTHER: Client = Client {
     name: "its client",
     kind: Kind::Other,
+    list: USUAL_LIST,
     user_files: &[],
     project_files: &[],
     user_folders: &[],
@@ -75,7 +100,7 @@ pub(super) const OTHER: Client = Client {
     has_hidden_switches: false,
 };
 
-pub(super) static CLIENTS: [Client; 9] = [
+pub(super) static CLIENTS: [Client; 12] = [
     Client {
         name: "claude-code",
         kind: Kind::Terminal,
@@ -140,12 +165,63 @@ pub(super) static CLIENTS: [Client; 9] = [
     },
     Client {
         name: "vscode",
+        list: &["servers"],
         kind: Kind::Editor,
         user_files: &["User/mcp.json", "User/settings.json"],
         project_files: &[".vscode/mcp.json", ".vscode/settings.json"],
         user_folders: &[".config/Code/User", "Library/Application Support/Code/User"],
         user_settings: &["settings.json"],
         has_hidden_switches: true,
+        ..OTHER
+    },
+    Client {
+        name: "codex",
+        kind: Kind::Terminal,
+        list: CODEX_LIST,
+        user_files: &[".codex/config.toml"],
+        project_files: &[".codex/config.toml"],
+        user_folders: &[".codex"],
+        folder_variable: Some("CODEX_HOME"),
+        user_settings: &["hooks.json"],
+        project_settings: &[".codex/hooks.json"],
+        system_settings: &["/etc/codex"],
+        optional_keys: &["cwd"],
+        syntax: Syntax::Literal,
+        ..OTHER
+    },
+    Client {
+        name: "zed",
+        kind: Kind::Terminal,
+        list: ZED_LIST,
+        user_files: &["zed/settings.json"],
+        project_files: &[".zed/settings.json"],
+        user_folders: &[".config/zed"],
+        optional_keys: &["timeout"],
+        syntax: Syntax::Literal,
+        ..OTHER
+    },
+    Client {
+        name: "opencode",
+        kind: Kind::Terminal,
+        list: OPENCODE_LIST,
+        user_files: &[
+            ".config/opencode/opencode.json",
+            ".config/opencode/opencode.jsonc",
+            ".config/opencode/config.json",
+        ],
+        project_files: &[
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+            "opencode.json",
+            "opencode.jsonc",
+        ],
+        user_folders: &[".config/opencode"],
+        folder_variable: Some("OPENCODE_CONFIG_DIR"),
+        user_settings: &["agent", "agents"],
+        project_settings: &[".opencode/agent", ".opencode/agents"],
+        system_settings: &["/etc/opencode", "/Library/Application Support/opencode"],
+        optional_keys: &["cwd", "timeout"],
+        syntax: Syntax::OpenCode,
         ..OTHER
     },
     Client {

@@ -6,13 +6,17 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
+use super::toml_file::TomlFile;
 use crate::ConfigError;
-use crate::listing::SERVER_LISTS;
-use crate::source::Source;
+use crate::listing::{List, USUAL_LIST, lists};
+use crate::source::{Source, is_toml, parse_value};
 
-pub(super) type List = &'static [&'static str];
-
-pub(super) struct Document(CstRootNode);
+pub(super) struct Document {
+    root: CstRootNode,
+    /// Those that the file had, and the usual one.
+    lists: Vec<List<'static>>,
+    toml: Option<TomlFile>,
+}
 
 /// Text that goes in as it is, comments and all. A number is the one input that is not reformatted.
 pub(super) fn raw(text: &str) -> CstInputValue {
@@ -34,18 +38,30 @@ pub(super) fn set(object: &CstObject, key: &str, value: &Value) {
 
 impl Document {
     pub(super) fn new(source: &Source) -> Result<Self, ConfigError> {
-        parse(&source.text).map(Self).ok_or_else(|| source.error(&[], "it cannot be edited"))
+        let toml = is_toml(&source.path).then(|| TomlFile::new(source));
+        let root = parse(&toml.as_ref().map_or_else(|| source.text.clone(), TomlFile::as_json));
+        let root = root.ok_or_else(|| source.error(&[], "it cannot be edited"))?;
+        let mut lists = lists(&source.path, &source.root);
+        lists.push(USUAL_LIST.into());
+        Ok(Self { root, lists, toml })
     }
 
-    /// The first list of servers that the file has.
-    pub(super) fn main_list(&self) -> Option<List> {
-        SERVER_LISTS.into_iter().find(|list| self.node(list).is_some())
+    /// `earlier` is the file as it was before `init`, which has the comments of its servers.
+    pub(super) fn remember(&mut self, earlier: Option<Source>) {
+        if let Some(toml) = &mut self.toml {
+            toml.earlier = earlier;
+        }
+    }
+
+    /// The first list of servers that the file has, or else the usual one.
+    pub(super) fn main_list(&self) -> &[&str] {
+        &self.lists[0]
     }
 
     /// Gives an empty file an empty list of servers.
     pub(super) fn ensure_list(&self) {
-        if self.0.value().is_none() {
-            self.0.object_value_or_set().object_value_or_set(SERVER_LISTS[0][0]);
+        if self.root.value().is_none() {
+            self.root.object_value_or_set().object_value_or_set(USUAL_LIST[0]);
         }
     }
 
@@ -80,10 +96,10 @@ impl Document {
     }
 
     /// The entry of this name, in whichever list has it.
-    pub(super) fn find(&self, name: &str) -> Option<(List, Value)> {
-        let in_list =
-            |list: List| Some((list, parse(&self.text_of(list, name)?)?.to_serde_value()?));
-        SERVER_LISTS.into_iter().find_map(in_list)
+    pub(super) fn find(&self, name: &str) -> Option<(&[&str], Value)> {
+        self.lists.iter().find_map(|list| {
+            Some((&list[..], parse(&self.text_of(list, name)?)?.to_serde_value()?))
+        })
     }
 
     /// `name`, or else `name-suffix`, or else that with a number.
@@ -95,7 +111,7 @@ impl Document {
 
     pub(super) fn add(&self, list: &[&str], name: &str, entry: CstInputValue) {
         let Some(array) = self.node(list).and_then(|node| node.as_array()) else {
-            let root = self.0.object_value_or_set();
+            let root = self.root.object_value_or_set();
             list.iter()
                 .fold(root, |object, key| object.object_value_or_set(key))
                 .append(name, entry);
@@ -115,7 +131,7 @@ impl Document {
     }
 
     pub(super) fn set_search_model(&self, model: &str) {
-        let search = self.0.object_value_or_set().object_value_or_set("search");
+        let search = self.root.object_value_or_set().object_value_or_set("search");
         set(&search, "model", &model.into());
     }
 
@@ -129,7 +145,7 @@ impl Document {
     }
 
     fn node(&self, list: &[&str]) -> Option<CstNode> {
-        list.iter().try_fold(self.0.value()?, |node, key| node.as_object()?.get(key)?.value())
+        list.iter().try_fold(self.root.value()?, |node, key| node.as_object()?.get(key)?.value())
     }
 
     fn named(&self, list: &[&str], name: &str) -> Vec<CstNode> {
@@ -151,6 +167,12 @@ impl Document {
 
 impl fmt::Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        match &self.toml {
+            // Text that went in raw becomes values only when it is parsed again.
+            Some(toml) => {
+                f.write_str(&toml.with(&parse_value(&self.root.to_string()).unwrap_or_default()))
+            }
+            None => self.root.fmt(f),
+        }
     }
 }

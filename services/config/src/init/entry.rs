@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::{parse, set};
 use super::launcher::is_on;
-use crate::keys;
+use crate::{keys, spelling};
 
 /// The entry with `added` members that it lacks, and with its manifests found from any folder.
 /// The rest stays as it is written: it is read as its client would read it.
@@ -31,6 +31,7 @@ pub(super) fn moved(text: &str, dir: &Path, added: &[(&str, Value)]) -> String {
 
 /// Whether two entries start the same server, with the same settings.
 pub(super) fn is_same_server(one: &Value, other: &Value) -> bool {
+    let (one, other) = (&spelling::usual(one), &spelling::usual(other));
     let setting = |entry: &Value, key: &str| match &entry[key] {
         // A client's list of all tools, or an empty `args` or `env`, says nothing.
         Value::Array(items) if items.is_empty() || key == "tools" => Value::Null,
@@ -38,7 +39,7 @@ pub(super) fn is_same_server(one: &Value, other: &Value) -> bool {
         value => value.clone(),
     };
     let more = ["cwd", "working_dir", "envFile", "timeout", "tools"];
-    let mut keys = keys::LAUNCH.into_iter().chain(keys::OURS).chain(more);
+    let mut keys = keys::LAUNCH.into_iter().chain(keys::OURS).chain(keys::CODEX).chain(more);
     is_on(one) && keys.all(|key| setting(one, key) == setting(other, key))
 }
 

@@ -1,14 +1,11 @@
 //! One run of `init` on one client's file.
 
-use jsonc_parser::cst::CstInputValue;
-
-use super::document::{Document, List, set};
+use super::document::Document;
 use super::{Launcher, Plan};
 use crate::ConfigError;
 use crate::client::ClientFile;
-use crate::expand::PASSED_PREFIX;
 use crate::journal::Journal;
-use crate::listing::{Listed, SERVER_LISTS};
+use crate::listing::{List, lists};
 use crate::source::Source;
 
 /// One run of `init` on one client's file: the files as they are, and as they are to be.
@@ -32,53 +29,13 @@ impl Job<'_> {
     }
 
     /// Where a new entry for deedlog goes.
-    pub(super) fn main_list(&self) -> List {
-        let usual = match self.file.client.name {
-            "vscode" if self.file.path.ends_with("settings.json") => SERVER_LISTS[2],
-            "vscode" => SERVER_LISTS[1],
-            _ => SERVER_LISTS[0],
+    pub(super) fn main_list(&self) -> List<'static> {
+        let usual: &[&str] = match self.file.client.name {
+            "vscode" if self.file.path.ends_with("settings.json") => &["mcp", "servers"],
+            _ => self.file.client.list,
         };
-        self.client_after.main_list().unwrap_or(usual)
-    }
-}
-
-/// No client waits longer than this unless it is told to.
-const LONGEST_USUAL_TIMEOUT_MS: u64 = 600_000;
-
-/// So that deedlog's answer to a call that timed out still reaches the client.
-const TIMEOUT_MARGIN_MS: u64 = 10_000;
-
-impl Job<'_> {
-    pub(super) fn add_front(&self, list: List, name: &str, command: String, args: Vec<String>) {
-        let mut members = vec![("command".into(), command.into()), ("args".into(), args.into())];
-        if self.client_after.is_array(list) {
-            members.push(("protocol".into(), "stdio".into()));
-            members.push(("enabled".into(), true.into()));
-        } else if list.ends_with(&["servers"]) {
-            members.insert(0, ("type".into(), "stdio".into()));
-        }
-        self.client_after.add(list, name, CstInputValue::Object(members));
-    }
-
-    /// Has the client give deedlog the time and the variables that `servers` had from it.
-    pub(super) fn provide_for(&self, list: List, name: &str, servers: &[&Listed<'_>]) {
-        let Some(front) = self.client_after.object(list, name) else { return };
-        let current = front.to_serde_value().unwrap_or_default();
-        if let Some(longest) = servers.iter().filter_map(|it| it.entry["timeout"].as_u64()).max() {
-            let needed = longest.max(LONGEST_USUAL_TIMEOUT_MS).saturating_add(TIMEOUT_MARGIN_MS);
-            if current["timeout"].as_u64().is_none_or(|timeout| timeout < needed) {
-                set(&front, "timeout", &needed.into());
-            }
-        }
-        if !self.file.client.withholds_variables {
-            return;
-        }
-        // Under its own name, a variable would be inherited by the other servers too.
-        for server in servers {
-            for variable in self.file.client.syntax.names(&server.entry.to_string()) {
-                let env = front.object_value_or_set("env");
-                set(&env, &format!("{PASSED_PREFIX}{variable}"), &format!("${variable}").into());
-            }
-        }
+        let lists = lists(&self.client.path, &self.client.root);
+        let own = lists.iter().find(|list| *list == usual).or(lists.first());
+        own.cloned().unwrap_or(usual.into())
     }
 }

@@ -7,12 +7,14 @@ mod admit;
 pub mod agents;
 mod document;
 mod entry;
+mod front;
 mod job;
 mod launcher;
 mod plan;
 mod project;
 mod redact;
 mod revert;
+mod toml_file;
 mod user;
 
 use std::path::Path;
@@ -21,7 +23,7 @@ use self::document::Document;
 use self::job::Job;
 use crate::client::{ClientFile, is_same};
 use crate::journal::Journal;
-use crate::listing::{SERVER_LISTS, entries};
+use crate::listing::{SERVER_LISTS, entries, entries_of_projects, lists};
 use crate::source::Source;
 use crate::{ConfigError, Usage, file};
 
@@ -47,13 +49,19 @@ pub fn plan(client: &Path, launcher: &Launcher, model: Option<&str>) -> Result<P
     if let Some(model) = model {
         job.config_after.set_search_model(model);
     }
-    let (ours, servers): (Vec<_>, Vec<_>) =
-        entries(&client)?.into_iter().partition(|listed| launcher.is_deedlog(listed.entry));
+    let (ours, mut servers): (Vec<_>, Vec<_>) =
+        entries(&client)?.into_iter().partition(|listed| launcher.is_deedlog(&listed.entry));
+    servers.extend(
+        entries_of_projects(&client)?.into_iter().filter(|it| !launcher.is_deedlog(&it.entry)),
+    );
+    if servers.is_empty() {
+        check_has_list(&client, &job.file)?;
+    }
     match job.file.project {
         Some(_) => project::plan(&mut job, &ours, &servers)?,
         None => user::plan(&mut job, &ours, &servers)?,
     }
-    name_servers_of_projects(&client, &mut job.plan);
+
     if job.file.client.has_hidden_switches && !job.plan.moved.is_empty() {
         job.plan.notes.push(format!(
             "deedlog cannot see the tools or servers that you switched off in the window of {}. Switch them off in deedlog too.",
@@ -63,15 +71,18 @@ pub fn plan(client: &Path, launcher: &Launcher, model: Option<&str>) -> Result<P
     Ok(job.plan)
 }
 
-/// Claude Code keeps servers for single projects in its user's file.
-fn name_servers_of_projects(client: &Source, plan: &mut Plan) {
-    for (project, settings) in client.root["projects"].as_object().into_iter().flatten() {
-        for name in
-            settings["mcpServers"].as_object().into_iter().flat_map(|servers| servers.keys())
-        {
-            plan.stay(name, &format!("it is set for {project} alone"));
-        }
+/// An entry in a file that keeps its servers in some other way would record nothing.
+fn check_has_list(client: &Source, file: &ClientFile) -> Result<(), ConfigError> {
+    let is_blank = client.root.as_object().is_some_and(|members| members.is_empty());
+    if !lists(&client.path, &client.root).is_empty() || is_blank && file.is_known() {
+        return Ok(());
     }
+    let places = SERVER_LISTS.map(|list| list.join(".")).join(", ");
+    let problem = format!(
+        "it has no servers under {places} or projects.*.mcpServers, nor at the top of an mcp.json. \
+        To record a coding agent that has none, run `deedlog init` with no file"
+    );
+    Err(ConfigError { path: client.path.clone(), line: None, problem })
 }
 
 fn open(client: &Path, config: &Path, usage: &Usage) -> Result<(Source, Source), ConfigError> {

@@ -9,11 +9,11 @@ use deedlog_events::open_text;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::redact::redact;
+use super::redact::{redact, redact_toml};
 use crate::ConfigError;
 use crate::client::real_path;
 use crate::journal::Journal;
-use crate::source::Source;
+use crate::source::{Source, is_toml};
 
 /// All that it shows is free of credentials.
 #[derive(Default, Serialize)]
@@ -171,14 +171,12 @@ impl Plan {
     }
 
     fn show(&mut self, file: &Source, after: &str) {
-        // Only JSON can be redacted, so of another file no line is shown but those that change.
-        let is_toml = file.path.extension().is_some_and(|extension| extension == "toml");
-        let [before, after] =
-            [&file.text, after].map(|text| if is_toml { text.to_owned() } else { redact(text) });
+        let [before, after] = [&file.text, after]
+            .map(|text| if is_toml(&file.path) { redact_toml(text) } else { redact(text) });
         let name = file.path.display().to_string();
         let diff = TextDiff::from_lines(&before, &after)
             .unified_diff()
-            .context_radius(if is_toml { 0 } else { 3 })
+            .context_radius(if is_toml(&file.path) { 0 } else { 3 })
             .missing_newline_hint(false)
             .header(&name, &name)
             .to_string();

@@ -12,7 +12,7 @@ use super::launcher::{agent_of, is_on, option};
 use crate::ConfigError;
 use crate::client::Kind;
 use crate::journal::{Owner, ProjectServers};
-use crate::listing::{Listed, SERVER_LISTS, entries, servers_beside};
+use crate::listing::{Listed, USUAL_LIST, entries, servers_beside};
 use crate::project::{WORKSPACE_PREFIX, digest, private_servers};
 use crate::source::Source;
 
@@ -25,19 +25,19 @@ pub(super) fn plan(
     servers: &[Listed<'_>],
 ) -> Result<(), ConfigError> {
     let existing = ours.iter().find(|it| is_front(it));
-    if let Some(off) = existing.filter(|it| !is_on(it.entry)) {
+    if let Some(off) = existing.filter(|it| !is_on(&it.entry)) {
         return Err(job.client.error(&off.at(), "this entry for deedlog is switched off"));
     }
     let is_shared = existing.map_or_else(|| !is_ignored(&job.file.path), is_shared);
     let kept = Source::read_or_empty(&servers_path(&job.file.path, &job.config.path, is_shared))?;
     check_kept(job, &kept, existing)?;
     let kept_after = Document::new(&kept)?;
-    let list = existing.map_or_else(|| job.main_list(), |it| it.list);
+    let list = existing.map_or_else(|| job.main_list(), |it| it.list.clone());
     let name = match existing {
         Some(existing) => existing.name.to_owned(),
         None => job.client_after.free_name(ENTRY_NAME, "gateway"),
     };
-    let front = Front { name: &name, entry: existing.map(|it| it.entry) };
+    let front = Front { name: &name, entry: existing.map(|it| &it.entry) };
     let mut moved = Vec::new();
     for listed in admit::movable(job, &front, servers)? {
         if adopt(job, listed, &kept_after, is_shared) {
@@ -55,14 +55,14 @@ pub(super) fn plan(
     let written = Source::new(&kept.path, kept_after.to_string())?;
     let digest = digest(&written);
     let chosen = job.launcher.agent.as_ref().map_or_else(|| job.file.agent(), ToString::to_string);
-    let agent = existing.map_or(chosen, |it| agent_of(it.entry));
+    let agent = existing.map_or(chosen, |it| agent_of(&it.entry));
     match existing {
         Some(existing) => set_digest(job, existing, &digest),
         None => add_front(job, &name, &agent, &digest, is_shared),
     }
     let now_kept = entries(&written)?;
-    job.provide_for(list, &name, &now_kept.iter().collect::<Vec<_>>());
-    moved.iter().for_each(|listed| job.client_after.remove(listed.list, listed.name));
+    job.provide_for(&list, &name, &now_kept.iter().collect::<Vec<_>>());
+    moved.iter().for_each(|listed| job.client_after.remove(&listed.list, listed.name));
 
     let names = now_kept.iter().map(|listed| listed.name.to_owned()).collect();
     let project = ProjectServers { path: kept.path.clone(), digest, names };
@@ -84,11 +84,11 @@ pub(super) fn plan(
 
 /// Whether this entry for deedlog is the one for a project's servers.
 pub(super) fn is_front(listed: &Listed<'_>) -> bool {
-    option(listed.entry, "--moved-from").is_some()
+    option(&listed.entry, "--moved-from").is_some()
 }
 
 pub(super) fn is_shared(front: &Listed<'_>) -> bool {
-    option(front.entry, "--moved-from").is_some_and(|path| Path::new(path).is_relative())
+    option(&front.entry, "--moved-from").is_some_and(|path| Path::new(path).is_relative())
 }
 
 pub(super) fn servers_path(client: &Path, config: &Path, is_shared: bool) -> PathBuf {
@@ -114,13 +114,13 @@ fn check_kept(job: &Job<'_>, kept: &Source, front: Option<&Listed<'_>>) -> Resul
 /// False where its name is another server's.
 fn adopt(job: &Job<'_>, listed: &Listed<'_>, kept: &Document, is_shared: bool) -> bool {
     if let Some((_, there)) = kept.find(listed.name) {
-        return entry::is_same_server(&there, listed.entry);
+        return entry::is_same_server(&there, &listed.entry);
     }
-    let mut text = job.client_after.text_of(listed.list, listed.name).unwrap_or_default();
+    let mut text = job.client_after.text_of(&listed.list, listed.name).unwrap_or_default();
     if !is_shared {
         text = entry::moved(&text, job.client.dir(), &[]);
     }
-    kept.add(SERVER_LISTS[0], listed.name, document::raw(&text));
+    kept.add(USUAL_LIST, listed.name, document::raw(&text));
     true
 }
 
@@ -138,14 +138,14 @@ fn add_front(job: &mut Job<'_>, name: &str, agent: &str, digest: &str, is_shared
     let (command, places) = launch;
     let args = ["mcp", "--agent", agent, "--moved-from", &client, "--digest", digest];
     let args = args.into_iter().map(str::to_owned).chain(places).collect();
-    job.add_front(job.main_list(), name, command, args);
+    job.add_front(&job.main_list(), name, command, args);
 }
 
 fn set_digest(job: &Job<'_>, front: &Listed<'_>, digest: &str) {
-    let Some(old) = option(front.entry, "--digest").filter(|old| !old.is_empty()) else { return };
-    let args =
-        job.client_after.object(front.list, front.name).and_then(|it| it.array_value("args"));
-    for arg in args.map(|args| args.elements()).unwrap_or_default() {
+    let Some(old) = option(&front.entry, "--digest").filter(|old| !old.is_empty()) else { return };
+    let Some(entry) = job.client_after.object(&front.list, front.name) else { return };
+    let words = ["command", "args"].into_iter().filter_map(|key| entry.array_value(key));
+    for arg in words.flat_map(|words| words.elements()) {
         entry::rewrite(&arg, |text| match text.strip_suffix(old) {
             Some(flag @ ("" | "--digest=")) => format!("{flag}{digest}"),
             _ => text.to_owned(),

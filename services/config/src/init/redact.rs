@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 use deedlog_policy::secrets::{MASK, Masker};
 use jsonc_parser::cst::CstNode;
 use regex::Regex;
+use serde_json::Value;
 
 use super::document::parse;
 use super::entry::rewrite;
+use super::toml_file;
 
-const SECRET_WORDS: &str = "key|token|secret|pass|auth|credential|header|cookie|env$";
+const SECRET_WORDS: &str = "key|token|secret|pass|auth|credential|header|cookie|env$|environment$";
 
 /// A key or a flag, all of whose value is hidden.
 static SECRET_NAME: LazyLock<Regex> =
@@ -34,6 +36,12 @@ pub(super) fn redact(text: &str) -> String {
     let Some(root) = parse(text) else { return String::new() };
     root.children().iter().for_each(|node| hide(node, false));
     root.to_string().replace("\r\n", "\n")
+}
+
+/// Its values alone, in a layout of our own.
+pub(super) fn redact_toml(text: &str) -> String {
+    let root: Value = toml::from_str(text).unwrap_or_default();
+    toml_file::render(&serde_json::from_str(&redact(&root.to_string())).unwrap_or_default())
 }
 
 fn hide(node: &CstNode, all: bool) {

@@ -19,7 +19,8 @@ pub fn plan_revert(client: &Path, config: &Path) -> Result<Plan, ConfigError> {
     let (client, config) = open(client, config, &Usage::here())?;
     let mut journal = Journal::read(&config.path)?;
     let record = journal.take(&client.path);
-    let client_after = Document::new(&client)?;
+    let mut client_after = Document::new(&client)?;
+    client_after.remember(record.as_ref().and_then(|record| record.original_of(&client)));
     let config_after = Document::new(&config)?;
     let mut plan = Plan::default();
 
@@ -31,7 +32,7 @@ pub fn plan_revert(client: &Path, config: &Path) -> Result<Plan, ConfigError> {
             Some(_) => Source::read_or_empty(&path)?,
             None => Source::read(&path)?,
         };
-        if path.exists() && option(front.entry, "--digest") != Some(&digest(&servers)) {
+        if path.exists() && option(&front.entry, "--digest") != Some(&digest(&servers)) {
             original = None;
         }
         give_back_project(&mut plan, &client_after, front, &servers)?;
@@ -73,10 +74,10 @@ fn give_back_project(
 ) -> Result<(), ConfigError> {
     let document = Document::new(servers)?;
     for listed in entries(servers)? {
-        let text = document.text_of(listed.list, listed.name).unwrap_or_default();
-        plan.move_to(listed.name, &give_back(client, front.list, listed.name, &text));
+        let text = document.text_of(&listed.list, listed.name).unwrap_or_default();
+        plan.move_to(listed.name, &give_back(client, &front.list, listed.name, &text));
     }
-    client.remove(front.list, front.name);
+    client.remove(&front.list, front.name);
     Ok(())
 }
 

@@ -55,6 +55,14 @@ impl Recipes {
     }
 }
 
+/// Whether an entry is the filesystem server's, and gives it any folder.
+pub(crate) fn names_folders(entry: &Value, declared: Option<Recipes>) -> bool {
+    let args = entry["args"].as_array().into_iter().flatten();
+    let last_word = [&entry["command"]].into_iter().chain(args).next_back();
+    let ends_with_server = Recipes::suiting(&serde_json::json!({ "command": last_word })).is_some();
+    matches!(declared.or(Recipes::suiting(entry)), Some(Recipes::Filesystem)) && !ends_with_server
+}
+
 /// Whether `word` is `name`, with at most a folder before it, and a version or a file after.
 fn names(word: &str, name: &str) -> bool {
     word.rsplit_once(name).is_some_and(|(before, after)| {

@@ -17,7 +17,7 @@ fn stdio(command: &str, args: &[&str], env: &[(&str, &str)], cwd: PathBuf) -> La
 }
 
 fn http(headers: &[(&str, &str)]) -> Launch {
-    Launch::Http { url: "https://example.com/mcp".into(), headers: map(headers) }
+    Launch::Http { is_sse: false, url: "https://example.com/mcp".into(), headers: map(headers) }
 }
 
 fn launches(config: &Config) -> Vec<(&str, Launch)> {

@@ -193,9 +193,41 @@ fn what_the_first_release_moved_goes_to_no_new_client_and_is_put_back() {
 }
 
 #[test]
-fn a_server_that_claude_code_keeps_for_one_project_is_named() {
+fn a_server_for_one_project_stays_where_it_hides_another_or_is_switched_off_there() {
     let folder = Folder::new();
-    folder.write("home/.claude.json", format!(r#"{{ "projects": {{ "/p": {ON_DOT} }} }}"#));
-    let plan = folder.init("home/.claude.json");
-    assert_eq!(plan.stayed[0].name, "fs");
+    let own: Value = serde_json::from_str(ON_DOT).unwrap();
+    let mut off = own.clone();
+    off["disabledMcpServers"] = json!(["fs"]);
+    let key = |name| folder.path(name).display().to_string();
+    let projects = json!({ key("hides"): own, key("off"): off, key("plain"): own });
+    folder.write("hides/.mcp.json", ON_DOT);
+    folder.write("home/.claude.json", json!({ "projects": projects }).to_string());
+    assert_eq!(folder.init("home/.claude.json").stayed.len(), 2);
+    let count = |usage| folder.config(&usage).servers.len();
+    let as_client = |place| count(folder.usage(place).by_agent("claude-code"));
+    assert_eq!(["hides", "off", "plain"].map(as_client), [0, 0, 1]);
+    assert_eq!(count(folder.usage("plain").by_port()), 0);
+}
+
+#[test]
+fn what_zed_or_opencode_withholds_keeps_a_server_with_it() {
+    let zed = |agent| json!({ "context_servers": { "a": { "command": "x" }, "b": { "command": "x" } }, "agent": agent });
+    let opencode = |key: &str, rules| json!({ "mcp": { "a": { "command": ["x"] }, "b": { "command": ["x"] } }, key: rules });
+    let files = [
+        zed(
+            json!({ "profiles": { "p": { "context_servers": { "a": { "tools": { "wipe": false } } } } } }),
+        ),
+        zed(json!({ "tool_permissions": { "tools": { "mcp:a:wipe": { "default": "deny" } } } })),
+        opencode("tools", json!({ "a_wipe": false, "b*": true })),
+        opencode("permission", json!({ "a_*": "ask", "bash": { "rm *": "deny" } })),
+        opencode("permission", json!({ "*": "deny", "a_*": "allow" })),
+        opencode("permissions", json!([{ "action": "a_wipe", "effect": "deny" }])),
+        opencode("agent", json!({ "plan": { "tools": { "a*": false } } })),
+    ];
+    for file in files {
+        let folder = Folder::new();
+        folder.write("home/client.json", file.to_string());
+        let plan = folder.init("home/client.json");
+        assert_eq!((&*plan.stayed[0].name, &*plan.moved[0].name), ("a", "b"), "{file}");
+    }
 }

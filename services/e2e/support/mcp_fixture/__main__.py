@@ -8,7 +8,9 @@ from protocol import Server
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--era", required=True, help="the one protocol version that it speaks")
-parser.add_argument("--tools", choices=["everyday", "conformance", "listed", "sized"], default="everyday")
+parser.add_argument(
+    "--tools", choices=["everyday", "conformance", "listed", "rooted", "sized"], default="everyday"
+)
 parser.add_argument("--log", help="a file that gets each call and cancellation, as a line of JSON")
 parser.add_argument("--http", action="store_true", help="listen on a free loopback port, and print it")
 args = parser.parse_args()

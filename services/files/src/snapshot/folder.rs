@@ -58,9 +58,5 @@ pub(super) fn read_unsettled(
 
 /// The device of `root`, if a folder there is known to get a new time whenever a name in it comes or goes.
 pub(super) fn device_with_folder_times(root: &Path) -> Option<u64> {
-    // ext4, XFS, Btrfs, tmpfs, ZFS and F2FS. Shared and network folders may not.
-    const KINDS: [u32; 6] =
-        [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x2fc1_2fc1, 0xf2f5_2010];
-    let kind = rustix::fs::statfs(root).ok()?.f_type as u32;
-    Some(fs::metadata(root).ok()?.dev()).filter(|_| KINDS.contains(&kind))
+    Some(fs::metadata(root).ok()?.dev()).filter(|_| deedlog_platform::has_folder_times(root))
 }

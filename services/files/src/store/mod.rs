@@ -34,7 +34,7 @@ const NAME_CHARS: usize = 16;
 
 /// A process lives for one call, and reads the whole log when it opens. So the log is kept short.
 const SETTINGS: &str =
-    "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;
     PRAGMA wal_autocheckpoint = 100; PRAGMA journal_size_limit = 0;";
 const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID;

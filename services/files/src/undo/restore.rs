@@ -23,11 +23,6 @@ use crate::state::{Blob, State};
 use crate::{Error, Store};
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
-/// On the way down, a folder need not be readable.
-#[cfg(target_os = "linux")]
-const PASSING: OFlags = OFlags::PATH;
-#[cfg(not(target_os = "linux"))]
-const PASSING: OFlags = OFlags::RDONLY;
 
 /// A name in an open folder.
 struct Place<'a> {
@@ -178,7 +173,7 @@ fn bytes_of(store: &Store, blob: Blob) -> Result<Vec<u8>, Stop> {
 
 impl<'a> Place<'a> {
     fn open(path: &'a Path, make_folders: bool) -> Result<Self, Stop> {
-        let flags = PASSING | OFlags::DIRECTORY | NO_LINK;
+        let flags = deedlog_platform::passing_flags() | OFlags::DIRECTORY | NO_LINK;
         let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         let mut folder = rustix::fs::open("/", flags, Mode::empty())?;
         for part in above.iter().skip(1) {
@@ -242,7 +237,7 @@ impl<'a> Place<'a> {
     fn take(&self, folder: &OwnedFd, name: &OsStr) -> Result<(), Stop> {
         match renameat_with(folder, name, &self.folder, self.name, RenameFlags::NOREPLACE) {
             // Network file systems lack the flag.
-            Err(Errno::INVAL) if fs::symlink_metadata(self.path).is_err() => {
+            Err(Errno::INVAL | Errno::NOTSUP) if fs::symlink_metadata(self.path).is_err() => {
                 Ok(renameat(folder, name, &self.folder, self.name)?)
             }
             renamed => Ok(renamed?),

@@ -25,8 +25,12 @@ impl Gateway {
                 .map(|tool| &*tool.full_name)
                 .collect();
             health.tools = tools.len();
+            let instructions = self.instructions(caller, &health.name);
             let mut server = json!(health);
             server["sample_tools"] = json!(tools[..tools.len().min(SAMPLE_TOOLS)]);
+            if let Some(text) = instructions {
+                server["instructions"] = json!(text);
+            }
             server
         };
         let servers: Vec<Value> =

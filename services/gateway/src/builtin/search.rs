@@ -1,5 +1,7 @@
 //! `retrieve_tools` and `search_tools`: one search, with the advice that suits each surface.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use deedlog_events::call::{Class, Variant};
 use serde_json::{Value, json};
 
@@ -44,9 +46,17 @@ impl Gateway {
                 .await
                 .map_err(|error| Failure::new("search_failed", error.to_string()))?,
         };
+        let servers: BTreeSet<&str> = hits.iter().map(|(tool, _)| tool.server.as_str()).collect();
+        let instructions: BTreeMap<_, _> = servers
+            .into_iter()
+            .filter_map(|server| Some((server, self.instructions(caller, server)?)))
+            .collect();
         let tools: Vec<Value> =
             hits.into_iter().map(|(tool, score)| hit(tool, score, compact)).collect();
         let mut answer = json!({ "tools": tools, "usage_instructions": if compact { BY_CONFIRMATION } else { BY_INTENT } });
+        if !instructions.is_empty() {
+            answer["server_instructions"] = json!(instructions);
+        }
         let mut absent = self.health(|server| caller.sees(server));
         absent.retain(|health| health.status != "ready");
         if !absent.is_empty() {
@@ -73,6 +83,9 @@ fn hit(tool: &Tool, score: f32, compact: bool) -> Value {
         "context": tool.context,
     });
     hit["inputSchema"] = definition["inputSchema"].take();
+    if let Some(meta) = definition.get_mut("_meta") {
+        hit["_meta"] = meta.take();
+    }
     if compact {
         hit["call_with"] = json!(Variant::CallTool);
         hit["needs_confirm_write"] = json!(tool.class > Class::Read);

@@ -2,9 +2,11 @@
 
 mod built_in;
 mod definition;
+mod direct_name;
 mod indexes;
 mod pins;
 mod rankers;
+pub(crate) mod schema;
 mod tool;
 
 use std::sync::Arc;
@@ -64,10 +66,6 @@ impl Catalog {
 
     pub(crate) fn has(&self, server: &str, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.server == server && tool.name == name)
-    }
-
-    pub(crate) fn by_direct_name(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.direct_name == name).map(|tool| &**tool)
     }
 
     /// The tools that this caller may use. No search, count or error shows another.

@@ -12,13 +12,17 @@ use deedlog_search::{Entry, ToolText};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-use super::definition;
 use super::pins::{Checked, Pin};
+use super::{definition, direct_name, schema};
 use crate::catalog::BuiltIn;
-use crate::upstream::Upstream;
+use crate::upstream::{Timeout, Upstream};
 use crate::{AgentTool, Caller, reply};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// Progress extends a call no further than this.
+const LONGEST_CALL: Duration = Duration::from_secs(24 * 60 * 60);
+/// By this key of its `_meta` a tool asks that a person see each call first.
+const ASKS_PERSON: &str = "anthropic/requiresUserInteraction";
 
 pub(crate) enum Target {
     Upstream(Arc<Upstream>),
@@ -34,6 +38,9 @@ pub(crate) struct Tool {
     /// `server:tool`.
     pub(crate) full_name: String,
     pub(crate) direct_name: String,
+    /// Its name in `direct` where another tool has that one.
+    pub(crate) unique_name: String,
+    pub(crate) asks_person: bool,
     pub(crate) hints: Hints,
     pub(crate) class: Class,
     /// Where a coding agent's call has a class by what it is, and not by hints or a name.
@@ -50,6 +57,7 @@ pub(crate) struct Tool {
     listed: Arc<str>,
     input: OnceLock<Result<Validator, String>>,
     output: OnceLock<Result<Validator, String>>,
+    is_output_usable: OnceLock<bool>,
 }
 
 impl Tool {
@@ -78,7 +86,8 @@ impl Tool {
         )
         .0;
         tool.timeout = server.timeout;
-        tool.direct_name = upstream.prefixed(&tool.name);
+        tool.unique_name = direct_name::unique(&upstream.prefix(), &tool.server, &tool.name);
+        tool.direct_name = direct_name::usual(upstream.prefixed(&tool.name), &tool.unique_name);
         tool.config = server.tools.get(&tool.name).cloned().unwrap_or_default();
         tool.config.context_argument =
             tool.config.context_argument.or_else(|| server.context_argument.clone());
@@ -118,6 +127,8 @@ impl Tool {
             name: name.to_owned(),
             full_name: format!("{server}:{name}"),
             direct_name: name.to_owned(),
+            unique_name: name.to_owned(),
+            asks_person: definition["_meta"][ASKS_PERSON] == true,
             hints,
             class: class::of(Version::CURRENT, rules, server, name, hints).0,
             judged: None,
@@ -130,6 +141,7 @@ impl Tool {
             listed,
             input: OnceLock::new(),
             output: OnceLock::new(),
+            is_output_usable: OnceLock::new(),
         })
     }
 
@@ -163,13 +175,14 @@ impl Tool {
             && caller.principal.grant.max_class.is_none_or(|limit| self.class <= limit)
     }
 
-    pub(crate) fn timeout(&self) -> Duration {
-        self.config
-            .contract
-            .as_ref()
-            .and_then(|contract| contract.timeout)
-            .or(self.timeout)
-            .unwrap_or(DEFAULT_TIMEOUT)
+    /// A contract's is firm. Any other begins anew at each report of progress.
+    pub(crate) fn timeout(&self) -> Timeout {
+        let firm = self.config.contract.as_ref().and_then(|contract| contract.timeout);
+        let silent = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        match (firm, &self.target) {
+            (None, Target::Upstream(_)) => Timeout { silent, in_all: LONGEST_CALL },
+            _ => Timeout::fixed(firm.unwrap_or(silent)),
+        }
     }
 
     /// Its MCP definition, with the contract's schemas and modes. It has no text that is not pinned.
@@ -181,9 +194,10 @@ impl Tool {
             }
             Pin::Changed(None) | Pin::Unchecked => definition::without_text(&self.name, self.class),
         };
-        if !definition["inputSchema"].is_object() {
-            definition["inputSchema"] = json!({ "type": "object" });
+        if self.asks_person && self.pin != Pin::Holds {
+            definition["_meta"] = json!({ ASKS_PERSON: true });
         }
+        schema::mend(&mut definition["inputSchema"]);
         let Some(contract) = &self.config.contract else { return definition };
         for (key, schema) in
             [("inputSchema", &contract.input_schema), ("outputSchema", &contract.output_schema)]
@@ -218,7 +232,11 @@ impl Tool {
         Entry::of_tool(words, purpose.trim())
     }
 
+    /// Servers take more than their schemas say, so without a contract the server alone decides.
     pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
+        if matches!(self.target, Target::Upstream(_)) && self.config.contract.is_none() {
+            return Ok(());
+        }
         let from_contract =
             self.config.contract.as_ref().is_some_and(|contract| contract.input_schema.is_some());
         // The pinned schema may be outdated, and an error would quote the new one. The server decides.
@@ -226,6 +244,11 @@ impl Tool {
             return Ok(());
         }
         self.check(&self.input, "inputSchema", from_contract, arguments)
+    }
+
+    /// Clients refuse a whole list for one output schema that they cannot compile.
+    pub(crate) fn has_usable_output_schema(&self, schema: &Value) -> bool {
+        *self.is_output_usable.get_or_init(|| schema::compiles_in_clients(schema))
     }
 
     /// Only a tool with a contract is held to its output schema.

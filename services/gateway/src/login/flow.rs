@@ -1,5 +1,6 @@
 //! The authorization code flow, with PKCE: discovery, registration, and the exchange of the code.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,7 +61,17 @@ impl PendingLogin {
         manager.set_credential_store(granted.clone());
 
         let scopes = oauth.scopes.filter(|scopes| !scopes.is_empty());
-        let scopes = scopes.unwrap_or_else(|| manager.select_scopes(None, &[]));
+        let mut scopes = scopes.unwrap_or_else(|| manager.select_scopes(None, &[]));
+        let store = Store::new(&data.join(FOLDER), &server.name, url, Arc::clone(&masker));
+        // A step up keeps what was granted, or the next call would lack that.
+        if let Some(last) =
+            store.read().map_err(&failed)?.filter(|it| !it.lacking_scopes.is_empty())
+        {
+            let more: BTreeSet<String> =
+                last.lacking_scopes.into_iter().chain(last.credentials.granted_scopes).collect();
+            scopes.retain(|scope| !more.contains(scope));
+            scopes.extend(more);
+        }
         let (client_id, registered_secret) = match oauth.client_id {
             Some(client_id) => (client_id, None),
             None => {
@@ -86,7 +97,6 @@ impl PendingLogin {
             .await
             .map_err(|(_, error)| failed(error))?;
         let page = secure("its issuer's sign-in page", session.get_authorization_url())?;
-        let store = Store::new(&data.join(FOLDER), &server.name, url, Arc::clone(&masker));
         Ok(Self { session, page, metadata, registered_secret, granted, store, masker })
     }
 
@@ -121,19 +131,17 @@ impl PendingLogin {
         let client_secret = self.registered_secret;
         let _guard = self.store.lock().await.map_err(&failed)?;
         self.store
-            .write(&Saved { id, resource, metadata, client_secret, credentials })
+            .write(&Saved {
+                id,
+                resource,
+                metadata,
+                client_secret,
+                credentials,
+                lacking_scopes: BTreeSet::new(),
+            })
             .map_err(failed)?;
         Ok(scopes)
     }
-}
-
-/// Deletes a server's tokens from the data directory. Says whether there were any.
-pub async fn log_out(server: &Server, data: &Path) -> Result<bool, LoginError> {
-    let url = url_of(server).map_err(|problem| LoginError::Unsuitable(problem.into()))?;
-    let masker = Arc::default();
-    let store = Store::new(&data.join(FOLDER), &server.name, url, Arc::clone(&masker));
-    let _guard = store.lock().await.map_err(failure(&masker))?;
-    store.remove().map_err(failure(&masker))
 }
 
 fn parameter(url: &Url, name: &str) -> Option<String> {
@@ -141,12 +149,12 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
 }
 
 /// Tokens and passwords cross no network in the clear, and a browser is sent to nothing but a page.
-fn secure(what: &str, url: &str) -> Result<Url, LoginError> {
+pub(super) fn secure(what: &str, url: &str) -> Result<Url, LoginError> {
     let url = SecureUrl::try_from(url.to_owned());
     url.map(|secure| secure.url).map_err(|rule| LoginError::Unsuitable(format!("{what} {rule}")))
 }
 
-fn failure(masker: &Arc<Masker>) -> impl Fn(AuthError) -> LoginError + use<> {
+pub(super) fn failure(masker: &Arc<Masker>) -> impl Fn(AuthError) -> LoginError + use<> {
     let masker = Arc::clone(masker);
     move |error| {
         let cause = root_cause(&error);

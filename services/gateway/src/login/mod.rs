@@ -2,6 +2,7 @@
 //! directory then uses and refreshes the tokens. They are the gateway's own: a caller's never go upstream.
 
 mod flow;
+mod logout;
 mod store;
 
 use std::path::Path;
@@ -15,8 +16,10 @@ use rmcp::transport::auth::{AuthClient, AuthError, AuthorizationManager, OAuthCl
 
 use self::store::{Saved, Store};
 use crate::http_client::choose_tls_provider;
+use crate::upstream::Requests;
 
-pub use self::flow::{LoginError, PendingLogin, log_out};
+pub use self::flow::{LoginError, PendingLogin};
+pub use self::logout::{LoggedOut, log_out};
 
 /// The folder of logins, in a data directory.
 pub(crate) const FOLDER: &str = "logins";
@@ -28,7 +31,7 @@ pub(crate) struct Login {
     oauth: OAuthClient,
     store: Store,
     /// For the login of that id.
-    client: Mutex<Option<(Id, AuthClient<reqwest::Client>)>>,
+    client: Mutex<Option<(Id, AuthClient<Requests>)>>,
     /// Set while the server turns us away: to the login that it turned away, if there was one.
     refused: Mutex<Option<Option<Id>>>,
 }
@@ -48,15 +51,17 @@ impl Login {
     /// `http` with the stored token, and the id of its login. None where nobody has logged in.
     pub(crate) async fn client(
         &self,
-        http: &reqwest::Client,
-    ) -> Result<Option<(Id, AuthClient<reqwest::Client>)>, AuthError> {
-        let Some(Saved { id, resource, metadata, client_secret, credentials }) =
+        http: &Requests,
+    ) -> Result<Option<(Id, AuthClient<Requests>)>, AuthError> {
+        let Some(Saved { id, resource, metadata, client_secret, credentials, .. }) =
             self.store.read()?
         else {
             return Ok(None);
         };
-        if let Some(known) = self.client.lock().clone().filter(|(known, _)| *known == id) {
-            return Ok(Some(known));
+        if let Some((id, mut client)) = self.client.lock().clone().filter(|(known, _)| *known == id)
+        {
+            client.http_client = http.clone();
+            return Ok(Some((id, client)));
         }
         // Nothing is discovered again, so a refresh token goes only to the issuer that gave it.
         let mut manager = manager(&resource, &self.oauth).await?;
@@ -75,6 +80,23 @@ impl Login {
     /// Notes that the server turned away the login `id`, or a request with none.
     pub(crate) fn note_refused(&self, id: Option<Id>) {
         *self.refused.lock() = Some(id);
+    }
+
+    /// Keeps the scopes that the server wants for the next login to ask for, and says what to tell a person.
+    pub(crate) async fn note_lack(&self, scopes: Option<String>) -> String {
+        let Some(scopes) = scopes else { return "it refuses its login, and names no scope".into() };
+        let noted = async {
+            let _guard = self.store.lock().await?;
+            let Some(mut saved) = self.store.read()? else { return Ok(()) };
+            saved.lacking_scopes.extend(scopes.split_whitespace().map(str::to_owned));
+            self.store.write(&saved)
+        };
+        match noted.await {
+            Ok(()) => format!("its login lacks the scope {scopes:?}, so {}", self.advice()),
+            Err(error) => {
+                format!("its login lacks the scope {scopes:?}, and that cannot be noted: {error}")
+            }
+        }
     }
 
     /// Whether the server turned us away, and nobody has logged in since.
@@ -96,7 +118,7 @@ impl Login {
 }
 
 fn url_of(server: &Server) -> Result<&str, &'static str> {
-    let Launch::Http { url, headers } = &server.launch else {
+    let Launch::Http { url, headers, .. } = &server.launch else {
         return Err("it is started as a command, and only a server with a url takes a login");
     };
     if headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {

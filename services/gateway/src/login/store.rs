@@ -1,6 +1,7 @@
 //! One login's file, which only its owner can read, and which processes change in turn.
 
 use crate::ids;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -25,6 +26,9 @@ pub(super) struct Saved {
     /// One that the issuer gave at registration. One from the config is not copied here.
     pub(super) client_secret: Option<String>,
     pub(super) credentials: StoredCredentials,
+    /// Those that the server has since asked for, in refusing a request.
+    #[serde(default)]
+    pub(super) lacking_scopes: BTreeSet<String>,
 }
 
 #[derive(Clone)]

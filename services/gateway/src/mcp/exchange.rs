@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::typed::typed;
-use crate::link::{ClientLink, Relayed};
+use crate::link::{CAPABILITIES_KEY, ClientLink, Relayed};
 use crate::reply::Reply;
 use crate::{Caller, Gateway, ids, trace};
 
@@ -28,7 +28,6 @@ const RELAY_MESSAGES: usize = 256;
 const PARKED_FOR: Duration = Duration::from_secs(15 * 60);
 const STATE_PREFIX: &str = "deedlog:";
 const QUESTION_KEY: &str = "question";
-const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const LOG_LEVEL_KEY: &str = "io.modelcontextprotocol/logLevel";
 
 type Answer = oneshot::Sender<Result<ClientResult, ErrorData>>;
@@ -104,15 +103,13 @@ impl Exchange<'_> {
                     && !trace::NAMES.contains(&key.as_str())
                     && !key.starts_with("io.modelcontextprotocol/")
         });
-        if self.passes_through {
-            let mut capabilities = json!(self.context.client_capabilities().unwrap_or_default());
-            capabilities.as_object_mut().into_iter().for_each(|all| {
-                all.retain(|name, _| ["elicitation", "sampling", "roots"].contains(&name.as_str()))
-            });
-            meta.insert(CAPABILITIES_KEY.into(), capabilities);
-            if !is_modern(self.context) {
-                meta.insert(LOG_LEVEL_KEY.into(), "info".into());
-            }
+        let mut capabilities = json!(self.context.client_capabilities().unwrap_or_default());
+        if let Some(all) = capabilities.as_object_mut() {
+            all.retain(|name, _| self.passes_on(name));
+        }
+        meta.insert(CAPABILITIES_KEY.into(), capabilities);
+        if self.passes_through && !is_modern(self.context) {
+            meta.insert(LOG_LEVEL_KEY.into(), "info".into());
         }
         let input_responses = self.input_responses.take();
         let request_state = self.request_state.take();
@@ -174,7 +171,13 @@ impl Exchange<'_> {
 
     fn can_answer(&self, question: &ServerRequest) -> bool {
         let capability = question.method().split('/').next().unwrap_or_default();
-        self.passes_through && json!(self.context.client_capabilities()).get(capability).is_some()
+        self.passes_on(capability)
+            && json!(self.context.client_capabilities()).get(capability).is_some()
+    }
+
+    fn passes_on(&self, capability: &str) -> bool {
+        capability == "roots"
+            || self.passes_through && ["elicitation", "sampling"].contains(&capability)
     }
 
     /// A client that names no mode of elicitation has forms alone.

@@ -5,30 +5,21 @@ use std::sync::{Arc, OnceLock};
 
 use deedlog_config::Surface;
 use deedlog_events::origin::Client;
-use parking_lot::Mutex;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{RoleServer, ServerHandler};
+use rmcp::{Peer, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::answering::ANSWERING;
 use super::exchange::{Exchange, ParkedCalls, is_modern};
 use super::notices::Watch;
-use super::typed::{typed, typed_tool_result};
+use super::typed::typed;
+use super::whole::pack;
+use crate::upstream::Offer;
 use crate::{Caller, Gateway, LiveGateway, Trace};
 
 type Context = RequestContext<RoleServer>;
-
-/// Where it is in a request's extensions, the tool's result goes here, and the typed one stays empty.
-#[derive(Clone, Default)]
-pub(super) struct RawResult(Arc<Mutex<Option<Value>>>);
-
-impl RawResult {
-    pub(super) fn take(&self) -> Option<Value> {
-        self.0.lock().take()
-    }
-}
 
 /// One client's session, or one request in the newer era.
 pub struct Handler {
@@ -88,62 +79,70 @@ impl Handler {
         })
     }
 
-    async fn list<T: DeserializeOwned>(
+    /// An item that is no `Item` costs only itself.
+    async fn list<List: DeserializeOwned, Item: DeserializeOwned>(
         &self,
         context: &Context,
         method: &str,
         key: &str,
-    ) -> Result<T, ErrorData> {
-        typed(
-            &json!({ key: self.live.current().list_upstream(&self.caller(&context.extensions)?, method, key).await }),
-        )
+    ) -> Result<List, ErrorData> {
+        let caller = self.caller(&context.extensions)?;
+        let mut items = self.live.current().list_upstream(&caller, method, key).await;
+        items.retain(|item| typed::<Item>(item).is_ok());
+        typed(&json!({ key: items }))
+    }
+
+    /// Only a gateway's one client has a say in what all its calls may reach.
+    async fn ask_for_roots(&self, client: &Peer<RoleServer>) {
+        let roots = self.live.current().upstreams.roots().clone();
+        if matches!(roots.offer(), Offer::Expected | Offer::Listed(_)) {
+            let answer = client.send_request(ServerRequest::ListRootsRequest(Default::default()));
+            roots.take_answer(json!(answer.await.ok()));
+        }
+    }
+
+    fn listed_tool(&self, caller: &Caller, name: &str) -> Option<Tool> {
+        let catalog = self.live.current().catalog();
+        let tool = catalog.by_direct_name(caller, name).filter(|_| self.is_direct())?;
+        typed(&tool.definition()).ok().filter(|_| tool.is_usable_by(caller))
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> InitializeResult {
-        let changing = json!({ "listChanged": true });
-        let (capabilities, instructions) = match self.live.current().config.settings.surface {
-            Surface::Intent => (
-                json!({ "tools": {}, "resources": {} }),
-                Some(
-                    "Find tools with retrieve_tools, and call each with the variant that its call_with names. Every call is recorded. \
-                    Memory lasts between conversations. Call context_pack before a task that earlier decisions or preferences could bear on. \
-                    Call commit_memory when the user asks you to remember something, or states a lasting preference, decision or convention; \
-                    not for what the code already says, and never for a secret. Call correct_memory when a memory proves wrong.",
-                ),
-            ),
-            Surface::Compact => (
-                json!({ "tools": {}, "resources": {} }),
-                Some(
-                    "Find tools with search_tools, and call them with call_tool. Every call is recorded. \
-                    Memory lasts between conversations: call deedlog:context_pack before a task that earlier decisions could bear on, \
-                    and deedlog:commit_memory when the user asks you to remember something, or states a lasting preference.",
-                ),
-            ),
-            Surface::Direct => {
-                let resources = json!({ "listChanged": true, "subscribe": true });
-                (
-                    json!({ "tools": changing, "prompts": changing, "resources": resources, "logging": {}, "completions": {} }),
-                    None,
-                )
-            }
-        };
-        let info = json!({
-            "protocolVersion": ProtocolVersion::V_2025_11_25,
-            "capabilities": capabilities,
-            "serverInfo": { "name": "deedlog", "version": env!("CARGO_PKG_VERSION") },
-            "instructions": instructions,
-        });
-        serde_json::from_value(info).expect("it is an initialize result")
+        self.live.current().own_info()
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        let mut info = self.negotiate_initialize(&request)?;
+        context.peer.set_peer_info(request);
+        let caller = self.caller(&context.extensions)?;
+        info.instructions = self.live.current().instructions_for(&caller).await;
+        Ok(info)
+    }
+
+    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
+        let mut info = self.get_info();
+        let caller = self.caller(&context.extensions)?;
+        info.instructions = self.live.current().instructions_for(&caller).await;
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
+    }
+
+    async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
+        self.ask_for_roots(&context.peer).await;
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if let Ok(caller) = self.caller(&context.extensions)
             && self.is_direct()
         {
-            self.watch.tell_session(&self.live.current(), caller, context.peer);
+            self.watch.tell_session(&self.live.current(), caller, context.peer.clone());
         }
+        self.ask_for_roots(&context.peer).await;
     }
 
     async fn list_tools(
@@ -159,10 +158,7 @@ impl ServerHandler for Handler {
 
     /// rmcp checks a request's parameter headers against this.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let catalog = self.live.current().catalog();
-        let tool = catalog.by_direct_name(name).filter(|_| self.is_direct())?;
-        let is_hidden = ANSWERING.try_with(|caller| !tool.is_usable_by(caller));
-        typed(&tool.definition()).ok().filter(|_| is_hidden != Ok(true))
+        ANSWERING.try_with(|caller| self.listed_tool(caller, name)).ok()?
     }
 
     async fn call_tool(
@@ -184,28 +180,14 @@ impl ServerHandler for Handler {
         if result["resultType"] == "input_required" {
             return typed(&result).map(CallToolResponse::InputRequired);
         }
-        if !result["content"].is_array() {
-            result["content"] = json!([]);
-        }
         // The first TypeScript SDK holds even an error to the tool's output schema, and would hide ours.
-        if result["_meta"]["deedlog"]["code"].as_str().is_some_and(|code| code != "unknown_tool")
-            && !is_modern(&context)
-            && self.get_tool(&name).is_some_and(|tool| tool.output_schema.is_some())
-        {
+        let caller = self.caller(&context.extensions)?;
+        let hides_error = result["_meta"]["deedlog"]["code"].is_string()
+            && self.listed_tool(&caller, &name).is_some_and(|tool| tool.output_schema.is_some());
+        if !is_modern(&context) && (hides_error || !result["structuredContent"].is_object()) {
             result.as_object_mut().map(|members| members.shift_remove("structuredContent"));
         }
-        let Some(raw) = context.extensions.get::<RawResult>() else {
-            return typed_tool_result(result).map(Into::into);
-        };
-        if is_modern(&context) {
-            result["resultType"] = "complete".into();
-        } else if let Some(members) = result.as_object_mut() {
-            members.retain(|name, value| {
-                name != "resultType" && (name != "structuredContent" || value.is_object())
-            });
-        }
-        *raw.0.lock() = Some(result);
-        Ok(CallToolResult::success(Vec::new()).into())
+        pack::<CallToolResult>("content", result).map(Into::into)
     }
 
     async fn list_resources(
@@ -213,7 +195,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        self.list(&context, "resources/list", "resources").await
+        self.list::<_, Resource>(&context, "resources/list", "resources").await
     }
 
     async fn list_resource_templates(
@@ -221,7 +203,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        self.list(&context, "resources/templates/list", "resourceTemplates").await
+        self.list::<_, ResourceTemplate>(&context, "resources/templates/list", "resourceTemplates")
+            .await
     }
 
     async fn list_prompts(
@@ -229,7 +212,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListPromptsResult, ErrorData> {
-        self.list(&context, "prompts/list", "prompts").await
+        self.list::<_, Prompt>(&context, "prompts/list", "prompts").await
     }
 
     async fn read_resource(
@@ -248,7 +231,7 @@ impl ServerHandler for Handler {
         if result["resultType"] == "input_required" {
             typed(&result).map(ReadResourceResponse::InputRequired)
         } else {
-            typed(&result).map(ReadResourceResponse::Complete)
+            pack("contents", result).map(ReadResourceResponse::Complete)
         }
     }
 
@@ -270,7 +253,7 @@ impl ServerHandler for Handler {
         if result["resultType"] == "input_required" {
             typed(&result).map(GetPromptResponse::InputRequired)
         } else {
-            typed(&result).map(GetPromptResponse::Complete)
+            pack("messages", result).map(GetPromptResponse::Complete)
         }
     }
 

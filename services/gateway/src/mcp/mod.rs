@@ -3,47 +3,36 @@
 mod answering;
 mod exchange;
 mod handler;
+mod info;
 mod notices;
 mod passthrough;
 mod sessions;
+mod stdio;
 mod typed;
+mod unreadable;
+mod whole;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::*;
-use rmcp::service::{NotificationContext, RequestContext};
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{RoleServer, Service, ServiceExt};
 use tokio_util::sync::CancellationToken;
 
 pub use self::answering::answering;
 pub use self::handler::Handler;
-use self::handler::RawResult;
 pub use self::sessions::Sessions;
-use crate::{Caller, LiveGateway, MAX_MESSAGE_BYTES};
+pub use self::stdio::serve_stdio;
+pub use self::unreadable::Unreadable;
+pub use self::whole::unpack;
+use crate::{LiveGateway, MAX_MESSAGE_BYTES};
 
 /// How long an answer is kept for a client whose stream broke. Clients come back after a second.
 const RESUMABLE_FOR: Duration = Duration::from_secs(2);
 
-/// Serves one client on standard input and output, until that closes or `stop` fires.
-pub async fn serve_stdio(gateway: Arc<LiveGateway>, caller: Caller, stop: CancellationToken) {
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    let transport = AsyncRwTransport::new(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-    match RawResultService(Handler::new(gateway, Some(caller), Arc::default()))
-        .serve_with_ct(transport, stop)
-        .await
-    {
-        Ok(running) => drop(running.waiting().await),
-        // The error would quote the client's message.
-        Err(_) => tracing::info!("no MCP session began: the client left, or did not open one"),
-    }
-}
-
 /// The service for `/mcp`. Whoever mounts it checks the key, the Host and the Origin, puts a
-/// [`Caller`] in each request's extensions, and runs the request within [`answering`].
+/// [`Caller`](crate::Caller) in each request's extensions, runs the request within [`answering`], and
+/// [`unpack`]s each message of the response.
 pub fn http_service(
     gateway: Arc<LiveGateway>,
     stop: CancellationToken,
@@ -66,32 +55,4 @@ pub fn http_service(
         Arc::new(Sessions::new(sessions)),
         config,
     )
-}
-
-/// Sends a tool's result as the JSON that it is, past rmcp's types, which drop what they do not know.
-struct RawResultService(Handler);
-
-impl Service<RoleServer> for RawResultService {
-    async fn handle_request(
-        &self,
-        request: ClientRequest,
-        mut context: RequestContext<RoleServer>,
-    ) -> Result<ServerResult, ErrorData> {
-        let raw = RawResult::default();
-        context.extensions.insert(raw.clone());
-        let typed = self.0.handle_request(request, context).await?;
-        Ok(raw.take().map_or(typed, |result| ServerResult::CustomResult(CustomResult(result))))
-    }
-
-    async fn handle_notification(
-        &self,
-        notification: ClientNotification,
-        context: NotificationContext<RoleServer>,
-    ) -> Result<(), ErrorData> {
-        self.0.handle_notification(notification, context).await
-    }
-
-    fn get_info(&self) -> InitializeResult {
-        Service::get_info(&self.0)
-    }
 }

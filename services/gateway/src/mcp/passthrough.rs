@@ -13,7 +13,7 @@ use crate::catalog::{BuiltIn, Tool};
 use crate::link::ClientLink;
 use crate::reply::{self, Reply};
 use crate::request::Request;
-use crate::upstream::{CallError, Session, Upstream};
+use crate::upstream::{CallError, Session, Timeout, Upstream};
 use crate::{Caller, Gateway, results};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -48,8 +48,8 @@ impl Gateway {
     ) -> Vec<Value> {
         let capability = method.split('/').next().unwrap_or_default();
         let lists =
-            self.offering(caller, capability).await.into_iter().map(async |(upstream, session)| {
-                let mut items = session.list(method, key).await.unwrap_or_default();
+            self.offering(caller, capability).await.into_iter().map(async |(upstream, _)| {
+                let mut items = upstream.list(method, key).await;
                 for name in items
                     .iter_mut()
                     .filter(|_| capability == "prompts")
@@ -75,15 +75,12 @@ impl Gateway {
         // How much of the URI a server's best listing accounts for.
         let claims = offers.into_iter().map(async |(upstream, session)| {
             let (resources, templates) = tokio::join!(
-                session.list("resources/list", "resources"),
-                session.list("resources/templates/list", "resourceTemplates")
+                upstream.list("resources/list", "resources"),
+                upstream.list("resources/templates/list", "resourceTemplates")
             );
-            let exact = resources
-                .unwrap_or_default()
-                .iter()
-                .any(|resource| resource["uri"] == uri)
-                .then_some(usize::MAX);
-            let templates = templates.unwrap_or_default();
+            let exact =
+                resources.iter().any(|resource| resource["uri"] == uri).then_some(usize::MAX);
+
             let stems = templates
                 .iter()
                 .filter_map(|template| template["uriTemplate"].as_str()?.split('{').next());
@@ -150,13 +147,14 @@ impl Gateway {
         let listed = params.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let mut offers = self.offering(caller, "prompts").await;
         offers.retain(|(upstream, _)| upstream.strip_prefix(&listed).is_some());
-        for (upstream, session) in &offers {
+        for (upstream, _) in &offers {
             let name = upstream.strip_prefix(&listed).unwrap_or_default();
             if offers.len() == 1
-                || session
+                || upstream
                     .list("prompts/list", "prompts")
                     .await
-                    .is_ok_and(|all| all.iter().any(|prompt| prompt["name"] == name))
+                    .iter()
+                    .any(|prompt| prompt["name"] == name)
             {
                 params.pointer_mut(pointer).into_iter().for_each(|place| *place = name.into());
                 return self.fetch(caller, upstream, method, params, link).await;
@@ -194,10 +192,12 @@ pub(super) async fn forward(
     params: Value,
     link: &ClientLink,
 ) -> Reply {
-    session.request(method, params, link, TIMEOUT).await.map_err(|error| match error {
-        CallError::Refused(error) => error,
-        other => ErrorData::internal_error(format!("the server failed: {other}"), None),
-    })
+    session.request(method, params, link, Timeout::fixed(TIMEOUT)).await.map_err(
+        |error| match error {
+            CallError::Refused(error) => error,
+            other => ErrorData::internal_error(format!("the server failed: {other}"), None),
+        },
+    )
 }
 
 /// Only a tool's result can carry an error, so here the pipeline's refusal becomes a protocol error.

@@ -187,7 +187,7 @@ impl Gateway {
             // A coding agent's call has no time-out that is known here. It ends with its turn.
             deadline: tool
                 .filter(|_| refusal.is_none() && hooked.is_none())
-                .map(|tool| now_us + (tool.timeout() + DEADLINE_MARGIN).as_micros() as i64),
+                .map(|tool| now_us + (tool.timeout().in_all + DEADLINE_MARGIN).as_micros() as i64),
             principal: Some(caller.principal.name.clone()),
             agent: Some(caller.principal.agent().to_owned()),
             run_id: Some(run_id.clone()),

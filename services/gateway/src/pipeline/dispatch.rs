@@ -6,18 +6,20 @@ use deedlog_client::Error;
 use deedlog_client::proto::NewEvent;
 use deedlog_events::call::{Mode, Outcome, Variant};
 use deedlog_seal::Sealed;
+use rmcp::model::ServerRequest;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use super::decision::Decided;
 use super::metrics;
 use super::outcome::CallEnd;
 use crate::builtin::Answer;
 use crate::catalog::{BuiltIn, Tool};
-use crate::link::ClientLink;
+use crate::link::{ClientLink, Relayed};
 use crate::pipeline::record::record;
 use crate::reply::{self, Failure, Reply};
 use crate::request::{Lookup, Request};
-use crate::upstream::Upstream;
+use crate::upstream::{Offer, Upstream};
 use crate::{Caller, Gateway, results};
 
 /// A result that is stored for its caller to read later.
@@ -85,6 +87,7 @@ impl Gateway {
         decided: &Decided,
         link: ClientLink,
     ) -> Reply {
+        self.learn_roots(upstream, &link).await;
         let call_id = decided.call_id.as_str();
         let watched =
             self.watch_files(caller, tool, &request, call_id, decided.run_id.as_str()).await;
@@ -132,6 +135,24 @@ impl Gateway {
         let events = [outcome].into_iter().chain(inverse).collect();
         finish(caller, decided, events, stored.preview, reply.as_mut().ok()).await;
         reply
+    }
+
+    /// A client of the newer era is asked within the first call to a server that wants them.
+    async fn learn_roots(&self, upstream: &Upstream, link: &ClientLink) {
+        let roots = self.upstreams.roots();
+        let is_wanted = || upstream.live_session().is_some_and(|it| it.has_asked_for_roots());
+        let Some(client) =
+            link.relay.as_ref().filter(|_| roots.offer() == Offer::Unasked && is_wanted())
+        else {
+            return;
+        };
+        let (answer, answered) = oneshot::channel();
+        let question = ServerRequest::ListRootsRequest(Default::default());
+        let _ = client.send(Relayed::Request(question, answer)).await;
+        let answered = self.closing.run_until_cancelled(link.cancel.run_until_cancelled(answered));
+        if let Some(Some(Ok(listed))) = answered.await {
+            roots.take_answer(json!(listed.ok()));
+        }
     }
 
     /// A result that cannot be stored is passed on whole.

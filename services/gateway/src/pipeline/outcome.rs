@@ -15,11 +15,12 @@ use super::record::record;
 use crate::catalog::Tool;
 use crate::link::ClientLink;
 use crate::reply::{self, Failure, Reply};
-use crate::upstream::{CallError, Session, Upstream};
+use crate::upstream::{ATTEMPTS, CallError, Session, Upstream};
 use crate::{Caller, Gateway, HookedOutcome, recorder};
 
 /// How much of an error result's text is repeated as the call's message.
 const ERROR_CHARS: usize = 1000;
+const CALL: &str = "tools/call";
 
 /// What is recorded of a call's end, before masking.
 pub(super) struct CallEnd {
@@ -54,18 +55,9 @@ impl Gateway {
         checked: bool,
     ) -> (Reply, CallEnd) {
         let name = &tool.full_name;
-        let called = async {
-            let session = self.session_for(upstream, tool).await?;
-            // Its server may have died after the decision, and come back with other tools.
-            if self.holds_changes() && !self.pins.still_holds(upstream, &tool.name).await {
-                let message = format!("'{name}' was not called: it is no longer as it was pinned.");
-                return Err(self.never_sent(Outcome::Error, "tool_changed", message));
-            }
-            let mut params = json!({ "name": tool.name });
-            params["arguments"] = arguments;
-            self.send(&session, tool, "tools/call", params, &link).await
-        };
-        let result = match called.await {
+        let mut params = json!({ "name": tool.name });
+        params["arguments"] = arguments;
+        let result = match self.send(upstream, tool, CALL, params, &link).await {
             Ok(result) => result,
             Err(failed) => return failed,
         };
@@ -89,40 +81,61 @@ impl Gateway {
         params: Value,
         link: ClientLink,
     ) -> (Reply, CallEnd) {
-        let fetched = async {
-            let session = self.session_for(upstream, method).await?;
-            self.send(&session, method, &method.name, params, &link).await
-        };
-        match fetched.await {
+        match self.send(upstream, method, &method.name, params, &link).await {
             Ok(result) => (Ok(result.clone()), CallEnd::answered(Outcome::Success, result)),
             Err(failed) => failed,
         }
     }
 
-    async fn session_for(&self, upstream: &Upstream, tool: &Tool) -> Result<Arc<Session>, Failed> {
-        upstream.session().await.map_err(|problem| {
-            let name = &tool.full_name;
+    async fn session_for(
+        &self,
+        upstream: &Upstream,
+        tool: &Tool,
+        method: &str,
+    ) -> Result<Arc<Session>, Failed> {
+        let name = &tool.full_name;
+        let session = upstream.session().await.map_err(|problem| {
             let message = format!("'{name}' was not called: its server is not running: {problem}");
             self.never_sent(Outcome::Error, "upstream_unavailable", message)
-        })
+        })?;
+        // Its server may have died after the decision, and come back with other tools.
+        if method == CALL
+            && self.holds_changes()
+            && !self.pins.still_holds(upstream, &tool.name).await
+        {
+            let message = format!("'{name}' was not called: it is no longer as it was pinned.");
+            return Err(self.never_sent(Outcome::Error, "tool_changed", message));
+        }
+        Ok(session)
     }
 
     async fn send(
         &self,
-        session: &Session,
+        upstream: &Upstream,
         tool: &Tool,
         method: &str,
         params: Value,
         link: &ClientLink,
     ) -> Result<Value, Failed> {
         let name = &tool.full_name;
-        if link.cancel.is_cancelled() {
-            let message = format!("The call of '{name}' was cancelled before it was sent.");
-            return Err(self.never_sent(Outcome::Cancelled, "cancelled", message));
+        for _ in 0..ATTEMPTS {
+            let session = self.session_for(upstream, tool, method).await?;
+            if link.cancel.is_cancelled() {
+                let message = format!("The call of '{name}' was cancelled before it was sent.");
+                return Err(self.never_sent(Outcome::Cancelled, "cancelled", message));
+            }
+            let request = session.request(method, params.clone(), link, tool.timeout());
+            match self
+                .closing
+                .run_until_cancelled(request)
+                .await
+                .unwrap_or(Err(CallError::Cancelled))
+            {
+                Err(CallError::Expired) => {}
+                answer => return answer.map_err(|error| self.explain_error(name, error)),
+            }
         }
-        let request = session.request(method, params, link, tool.timeout());
-        let answer = self.closing.run_until_cancelled(request).await;
-        answer.unwrap_or(Err(CallError::Cancelled)).map_err(|error| self.explain_error(name, error))
+        Err(self.explain_error(name, CallError::Expired))
     }
 
     fn explain_error(&self, name: &str, error: CallError) -> Failed {
@@ -132,7 +145,7 @@ impl Gateway {
                 let message = Some(error.message.to_string());
                 (Err(error), CallEnd { error: message, ..end })
             }
-            CallError::NotDelivered(_) => {
+            CallError::NotDelivered(_) | CallError::Expired => {
                 let message = format!("'{name}' was not called: {error}. Try again.");
                 self.never_sent(Outcome::Error, "upstream_unavailable", message)
             }
@@ -152,7 +165,7 @@ impl Gateway {
                 let message = format!("The call of '{name}' was cancelled. It may have run.");
                 self.failed(Outcome::Cancelled, "cancelled", message)
             }
-            CallError::Lost(_) => {
+            CallError::Lost(_) | CallError::Unreadable(_) => {
                 let message = format!(
                     "'{name}' was called, but {error}. It may have run, and was not retried."
                 );

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::ruling::Ruling;
 use crate::catalog::Tool;
-use crate::request::{Lookup, Part, Request};
+use crate::request::{Lookup, Part, Request, UNREADABLE};
 use crate::{Caller, Gateway};
 
 impl Gateway {
@@ -122,6 +122,9 @@ impl Gateway {
     }
 
     fn unknown_tool(&self, caller: &Caller, request: &Request) -> String {
+        if let Some(problem) = request.problem.as_ref().filter(|_| request.name == UNREADABLE) {
+            return problem.clone();
+        }
         let mut text = format!("Unknown tool '{}'.", shorten(&request.name));
         let server = request.name.split_once(':').map(|(server, _)| server);
         match request.lookup {

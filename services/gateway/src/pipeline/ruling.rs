@@ -202,14 +202,16 @@ impl Gateway {
         };
         let server = self.config.servers.iter().find(|server| server.name == tool.server);
         if let Some((server, Launch::Stdio { args, cwd, .. })) = server.map(|it| (it, &it.launch)) {
-            // The filesystem server reads a relative path from the first folder that it was given.
+            // The filesystem server reads a relative path from the first folder that it was given, or its first root.
             let serves_files = self.catalog().has(&server.name, LIST_FOLDERS);
             let served = args
                 .iter()
                 .filter(|_| serves_files)
                 .map(|arg| cwd.join(arg))
                 .find(|it| it.is_dir());
-            around.folder = text(served.as_ref().unwrap_or(cwd));
+            let root =
+                (serves_files && server.takes_roots).then(|| self.upstreams.roots().first_folder());
+            around.folder = text(root.flatten().or(served).as_ref().unwrap_or(cwd));
             around.home = env::home_dir().as_deref().map(text).unwrap_or_default();
         }
         around
@@ -243,6 +245,7 @@ fn inputs(
             .as_ref()
             .zip(tool)
             .is_some_and(|(call, tool)| call.is_held_locally(tool)),
+        asks_person: request.hides_tool_from_client && tool.is_some_and(|tool| tool.asks_person),
         without_guards: request.hooked.as_ref().is_some_and(|call| !call.side.has_guards),
         suspended,
         matched: Vec::new(),

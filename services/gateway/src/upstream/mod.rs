@@ -1,11 +1,16 @@
 //! The MCP servers behind the gateway. A dead or slow one costs only its own tools.
 
+mod call_error;
 mod child;
 mod fault;
 mod http;
 mod observed;
 mod open_calls;
+mod opening;
 mod paced;
+mod pages;
+mod replies;
+mod roots;
 mod session;
 mod stdio;
 mod supervisor;
@@ -26,7 +31,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::session::{CallError, Session};
+pub(crate) use self::call_error::CallError;
+pub(crate) use self::http::Requests;
+pub(crate) use self::roots::{Offer, Roots};
+pub(crate) use self::session::{Session, Timeout};
 use crate::login::Login;
 
 /// How long a server has to start and list its tools. A cold `npx` or `uvx` needs much of it.
@@ -34,6 +42,9 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a list or a search waits for the first server, and then for the others.
 const FIRST_SERVER_WAIT: Duration = Duration::from_secs(20);
 const STRAGGLER_WAIT: Duration = Duration::from_secs(4);
+
+/// A request that a server has refused unread, since it had forgotten its session, is sent once more.
+pub(crate) const ATTEMPTS: usize = 2;
 
 /// How one server stands.
 #[derive(Debug, Clone, Serialize)]
@@ -63,6 +74,7 @@ struct Shared {
     logins: PathBuf,
     /// Whether clients' answers to elicitation and sampling can reach a server.
     passes_through: bool,
+    roots: Roots,
     /// Counts changes to any list of tools.
     generation: watch::Sender<u64>,
     /// What servers say outside any call, with the server's name.
@@ -85,6 +97,7 @@ impl Upstreams {
             masker: Arc::clone(masker),
             logins,
             passes_through: config.settings.surface == Surface::Direct,
+            roots: Roots::default(),
             generation: watch::Sender::new(0),
             notices: broadcast::Sender::new(256),
             stop: CancellationToken::new(),
@@ -116,6 +129,10 @@ impl Upstreams {
 
     pub(crate) fn generation(&self) -> u64 {
         *self.shared.generation.borrow()
+    }
+
+    pub(crate) fn roots(&self) -> &Roots {
+        &self.shared.roots
     }
 
     pub(crate) fn notices(&self) -> broadcast::Receiver<(String, ServerNotification)> {
@@ -161,6 +178,7 @@ struct State {
     session: Option<Arc<Session>>,
     /// The last list that it gave, each tool as JSON. It stands while the server restarts.
     tools: Arc<[Arc<str>]>,
+    instructions: Option<Arc<str>>,
     /// Why it is not running.
     problem: Option<String>,
     /// How many starts have ended, well or badly.
@@ -199,6 +217,7 @@ impl Upstream {
         (name, launch, oauth, prefix)
             == (&server.name, &server.launch, &server.oauth, &server.prefix)
             && self.server.inherited_env == server.inherited_env
+            && self.server.takes_roots == server.takes_roots
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -215,6 +234,11 @@ impl Upstream {
 
     pub(crate) fn tools(&self) -> Arc<[Arc<str>]> {
         Arc::clone(&self.state.borrow().tools)
+    }
+
+    /// What it has to tell the model.
+    pub(crate) fn instructions(&self) -> Option<Arc<str>> {
+        self.state.borrow().instructions.clone()
     }
 
     /// Tells clients to list the tools again.
@@ -260,7 +284,7 @@ impl Upstream {
     }
 
     /// Clients allow few characters in a tool's name.
-    fn prefix(&self) -> String {
+    pub(crate) fn prefix(&self) -> String {
         let plain = self
             .server
             .name

@@ -7,9 +7,11 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::transport::Transport;
 use rmcp::{RoleClient, Service};
+use serde_json::json;
 use tokio::sync::{Notify, broadcast, oneshot};
 
 use super::open_calls::{OpenCalls, Route};
+use super::roots::{self, Offer, ServerRoots};
 use crate::link::Relayed;
 
 /// One connection's open requests.
@@ -18,18 +20,22 @@ pub(super) struct Calls {
     pub(super) open: Mutex<OpenCalls>,
     notices: broadcast::Sender<(String, ServerNotification)>,
     pub(super) tools_changed: Notify,
+    /// None for a server that is not given any.
+    pub(super) roots: Option<ServerRoots>,
 }
 
 impl Calls {
     pub(super) fn new(
         server: &str,
         notices: &broadcast::Sender<(String, ServerNotification)>,
+        roots: Option<ServerRoots>,
     ) -> Arc<Self> {
         Arc::new(Self {
             server: server.to_owned(),
             open: Mutex::default(),
             notices: notices.clone(),
             tools_changed: Notify::new(),
+            roots,
         })
     }
 
@@ -39,7 +45,7 @@ impl Calls {
                 return self.tools_changed.notify_one();
             }
             ServerNotification::ProgressNotification(progress) => {
-                self.open.lock().client_for_progress(&progress.params.progress_token)
+                self.open.lock().note_progress(&progress.params.progress_token)
             }
             ServerNotification::ResourceUpdatedNotification(_)
             | ServerNotification::ResourceListChangedNotification(_)
@@ -115,26 +121,43 @@ pub(super) struct UpstreamClient {
     pub(super) calls: Arc<Calls>,
 }
 
+impl UpstreamClient {
+    async fn ask(&self, question: ServerRequest) -> Result<ClientResult, ErrorData> {
+        let (answer, answered) = oneshot::channel();
+        let client = self.calls.open.lock().client_for_question().ok_or_else(nobody)?;
+        client.send(Relayed::Request(question, answer)).await.map_err(|_| nobody())?;
+        answered.await.map_err(|_| nobody())?
+    }
+}
+
+fn nobody() -> ErrorData {
+    ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "no single client is there to ask", None)
+}
+
 impl Service<RoleClient> for UpstreamClient {
     async fn handle_request(
         &self,
         request: ServerRequest,
         _: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
-        if matches!(request, ServerRequest::PingRequest(_)) {
-            return Ok(ClientResult::empty(()));
+        match (&request, &self.calls.roots) {
+            (ServerRequest::PingRequest(_), _) => Ok(ClientResult::empty(())),
+            (ServerRequest::ListRootsRequest(_), None) => Err(nobody()),
+            (ServerRequest::ListRootsRequest(_), Some(own)) => {
+                let listed = match own.roots.offer() {
+                    Offer::PerCall => self.ask(request).await.map_or(roots::none(), |it| json!(it)),
+                    Offer::Unasked => {
+                        if let Ok(answer) = self.ask(request).await {
+                            own.roots.take_answer(json!(answer));
+                        }
+                        own.answer().await
+                    }
+                    _ => own.answer().await,
+                };
+                Ok(ClientResult::CustomResult(CustomResult(listed)))
+            }
+            _ => self.ask(request).await,
         }
-        let nobody = || {
-            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "no single client is there to ask", None)
-        };
-        let (answer, answered) = oneshot::channel();
-        let client = self.calls.open.lock().client_for_question();
-        client
-            .ok_or_else(nobody)?
-            .send(Relayed::Request(request, answer))
-            .await
-            .map_err(|_| nobody())?;
-        answered.await.map_err(|_| nobody())?
     }
 
     async fn handle_notification(

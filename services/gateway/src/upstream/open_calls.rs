@@ -4,10 +4,11 @@
 //! other caller can be meant.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rmcp::model::{ProgressToken, RequestId};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use crate::link::Relayed;
 
@@ -22,6 +23,8 @@ pub(super) struct Route {
     pub(super) principal: String,
     /// The way back to its client, where that can listen.
     pub(super) relay: Option<mpsc::Sender<Relayed>>,
+    /// Told of each report of progress.
+    pub(super) progress: Arc<Notify>,
 }
 
 struct OpenCall {
@@ -74,11 +77,10 @@ impl OpenCalls {
         }
     }
 
-    pub(super) fn client_for_progress(
-        &self,
-        token: &ProgressToken,
-    ) -> Option<mpsc::Sender<Relayed>> {
+    /// Extends the call's time, and gives its client.
+    pub(super) fn note_progress(&self, token: &ProgressToken) -> Option<mpsc::Sender<Relayed>> {
         let call = self.calls.iter().find(|call| call.progress_token.as_ref() == Some(token))?;
+        call.route.progress.notify_one();
         call.route.relay.clone()
     }
 
@@ -108,7 +110,11 @@ mod tests {
 
     fn open(calls: &mut OpenCalls, id: i64, principal: &str, listens: bool) {
         let relay = listens.then(|| mpsc::channel(1).0);
-        calls.open(RequestId::Number(id), None, Route { principal: principal.into(), relay });
+        calls.open(
+            RequestId::Number(id),
+            None,
+            Route { principal: principal.into(), relay, progress: Arc::default() },
+        );
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! One connection to a server, in either protocol era. A request is sent once, and never again.
+//! One connection to a server, in either protocol era. It sends a request once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,18 +11,20 @@ use rmcp::service::{
 use rmcp::transport::Transport;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::http::OwnHeaders;
+use super::CallError;
+use super::http::{OwnHeaders, unpacked};
 use super::observed::{Calls, ObservedTransport, UpstreamClient};
 use super::open_calls::Route;
+use super::roots::Offer;
 use crate::Trace;
 use crate::http_client::root_cause;
-use crate::link::ClientLink;
+use crate::link::{CAPABILITIES_KEY, ClientLink};
 use crate::message::JsonObject;
 
-const MAX_PAGES: usize = 1000;
-const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// Keys of `_meta` that belong to one hop, in the newer era.
 const PROTOCOL_META: &str = "io.modelcontextprotocol/";
 
@@ -34,22 +36,24 @@ pub(super) enum ConnectError<F = String> {
     Failed(F),
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum CallError {
-    #[error("{}", .0.message)]
-    Refused(ErrorData),
-    #[error("it gave no answer within {} ms", .0.as_millis())]
-    Timeout(Duration),
-    #[error("the call was cancelled")]
-    Cancelled,
-    #[error("its result is over the limit of 16 MiB")]
-    TooLarge,
-    #[error("the request did not reach it: {0}")]
-    NotDelivered(String),
-    #[error("{0}")]
-    NotSignedIn(String),
-    #[error("its reply was lost: {0}")]
-    Lost(String),
+/// How long a request may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Timeout {
+    /// With no progress from the server.
+    pub(crate) silent: Duration,
+    pub(crate) in_all: Duration,
+}
+
+impl Timeout {
+    pub(crate) fn fixed(wait: Duration) -> Self {
+        Self { silent: wait, in_all: wait }
+    }
+
+    /// Gives the limit that was met.
+    async fn run_out(self, progress: &Notify) -> Duration {
+        let silence = async { while timeout(self.silent, progress.notified()).await.is_ok() {} };
+        timeout(self.in_all, silence).await.map_or(self.in_all, |()| self.silent)
+    }
 }
 
 /// Gives a request up when its wait ends, unless it was closed by then.
@@ -70,7 +74,17 @@ pub(crate) struct Session {
     capabilities: Value,
     /// Whether it speaks 2026-07-28 or later.
     is_modern: bool,
+    pub(super) instructions: Option<Arc<str>>,
     broken: CancellationToken,
+    expired: CancellationToken,
+    /// Fires once nobody has it any more.
+    pub(super) dropped: CancellationToken,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.dropped.cancel();
+    }
 }
 
 impl Session {
@@ -80,12 +94,14 @@ impl Session {
         calls: Arc<Calls>,
         passes_through: bool,
     ) -> Result<(Arc<Self>, Running), ConnectError> {
-        // Never roots: the filesystem server would take them in place of the folders that it was given.
-        let capabilities = if passes_through {
+        let mut capabilities = if passes_through {
             json!({ "elicitation": { "form": {}, "url": {} }, "sampling": {} })
         } else {
             json!({})
         };
+        if calls.roots.as_ref().is_some_and(|it| it.roots.offer() != Offer::Absent) {
+            capabilities["roots"] = json!({ "listChanged": true });
+        }
         let info = json!({
             "protocolVersion": ProtocolVersion::V_2025_11_25,
             "capabilities": capabilities,
@@ -121,18 +137,44 @@ impl Session {
             calls,
             capabilities: json!(info.capabilities),
             is_modern: !info.protocol_version.has_initialize(),
+            instructions: info
+                .instructions
+                .as_deref()
+                .filter(|text| !text.is_empty())
+                .map(Arc::from),
             broken: CancellationToken::new(),
+            expired: CancellationToken::new(),
+            dropped: CancellationToken::new(),
         };
         Ok((Arc::new(session), running))
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.broken.is_cancelled() || self.peer.is_transport_closed()
+        self.broken.is_cancelled() || self.expired.is_cancelled() || self.peer.is_transport_closed()
     }
 
     /// Fires once a request has found the connection dead.
     pub(super) async fn broken(&self) {
         self.broken.cancelled().await;
+    }
+
+    /// Fires once the server has forgotten it.
+    pub(super) async fn expired(&self) {
+        self.expired.cancelled().await;
+    }
+
+    pub(crate) fn has_asked_for_roots(&self) -> bool {
+        self.calls.roots.as_ref().is_some_and(|roots| roots.has_asked())
+    }
+
+    /// Tells the server of each change to its client's roots. Never returns.
+    pub(super) async fn follow_roots(&self) -> String {
+        while let Some(roots) = &self.calls.roots {
+            roots.outdated().await;
+            let changed = ClientNotification::RootsListChangedNotification(Default::default());
+            let _ = self.peer.send_notification(changed).await;
+        }
+        std::future::pending().await
     }
 
     pub(super) async fn tools_changed(&self) {
@@ -172,40 +214,18 @@ impl Session {
         }
     }
 
-    /// Every item of a paged list, such as `tools/list`. Empty where the server has no such things.
-    pub(crate) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, CallError> {
-        let mut items = Vec::new();
-        let mut params = json!({});
-        for _ in 0..MAX_PAGES {
-            let mut page =
-                match self.request(method, params, &ClientLink::default(), LIST_TIMEOUT).await {
-                    Err(CallError::Refused(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
-                        return Ok(items);
-                    }
-                    page => page?,
-                };
-            items.extend(
-                page.get_mut(key)
-                    .and_then(Value::as_array_mut)
-                    .map(std::mem::take)
-                    .unwrap_or_default(),
-            );
-            match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
-                Some(cursor) => params = json!({ "cursor": cursor }),
-                None => return Ok(items),
-            }
-        }
-        Err(CallError::Lost(format!("its list has over {MAX_PAGES} pages")))
-    }
-
     /// Sends a request, and gives its result, which is a JSON object.
     pub(crate) async fn request(
         &self,
         method: &str,
         mut params: Value,
         link: &ClientLink,
-        timeout: Duration,
+        timeout: Timeout,
     ) -> Result<Value, CallError> {
+        let is_for_client = !link.principal.is_empty();
+        if let Some(roots) = self.calls.roots.as_ref().filter(|_| is_for_client) {
+            roots.taken_up().await;
+        }
         if let Some(responses) = link.input_responses.as_ref().filter(|_| self.is_modern) {
             params["inputResponses"] = json!(responses);
         }
@@ -214,26 +234,34 @@ impl Session {
         }
         let mut request = match method {
             // Typed, since rmcp's HTTP client learns from these which arguments to repeat in headers.
-            "tools/list" => ClientRequest::ListToolsRequest(ListToolsRequest::with_param(
-                serde_json::from_value(params).unwrap_or_default(),
-            )),
+            "tools/list" if self.is_modern => ClientRequest::ListToolsRequest(
+                ListToolsRequest::with_param(serde_json::from_value(params).unwrap_or_default()),
+            ),
             _ => ClientRequest::CustomRequest(CustomRequest::new(method, Some(params))),
         };
+        let progress = Arc::new(Notify::new());
         // The gateway's own requests, such as for a list, are made for nobody.
-        if !link.principal.is_empty() {
-            let route = Route { principal: link.principal.clone(), relay: link.relay.clone() };
+        if is_for_client {
+            let route = Route {
+                principal: link.principal.clone(),
+                relay: link.relay.clone(),
+                progress: Arc::clone(&progress),
+            };
             request.extensions_mut().insert(route);
         }
         let trace = || link.trace.iter().flat_map(Trace::fields);
         request.extensions_mut().insert(OwnHeaders(trace().chain(link.header.clone()).collect()));
         let passes_on = |key: &str| self.is_modern || !key.starts_with(PROTOCOL_META);
-        let meta: JsonObject = link
+        let mut meta: JsonObject = link
             .meta
             .iter()
             .filter(|(key, _)| passes_on(key))
             .map(|(key, value)| (key.clone(), value.clone()))
             .chain(trace().map(|(key, value)| (key, Value::String(value))))
             .collect();
+        if let Some(Value::Object(offered)) = meta.get_mut(CAPABILITIES_KEY) {
+            offered.retain(|name, _| name != "roots" || self.calls.roots.is_some());
+        }
         let options = PeerRequestOptions::no_options().with_meta(meta.into());
         let mut handle = self
             .peer
@@ -243,7 +271,7 @@ impl Session {
         let waiting = Waiting { calls: &self.calls, id: handle.id.clone() };
         let answer = tokio::select! {
             answer = &mut handle.rx => answer.unwrap_or(Err(ServiceError::TransportClosed)).map_err(|error| self.failure(error)),
-            () = tokio::time::sleep(timeout) => Err(CallError::Timeout(timeout)),
+            limit = timeout.run_out(&progress) => Err(CallError::Timeout(limit)),
             () = link.cancel.cancelled() => Err(CallError::Cancelled),
         };
         if let Err(given_up @ (CallError::Timeout(_) | CallError::Cancelled)) = &answer {
@@ -252,38 +280,24 @@ impl Session {
             self.calls.open.lock().close(&waiting.id);
         }
         let result = match answer? {
-            ServerResult::CustomResult(CustomResult(result)) => result,
-            typed => Some(json!(typed))
-                .filter(|result| result.to_string().len() <= crate::MAX_MESSAGE_BYTES)
-                .ok_or(CallError::TooLarge)?,
+            ServerResult::CustomResult(CustomResult(result)) => unpacked(result),
+            typed => json!(typed),
         };
         if result.is_object() {
             Ok(result)
         } else {
-            Err(CallError::Lost("it is not a JSON object".into()))
+            Err(CallError::Unreadable("it is not a JSON object".into()))
         }
     }
 
     fn failure(&self, error: ServiceError) -> CallError {
-        let cause = match error {
-            ServiceError::McpError(error) => return CallError::Refused(error),
-            ServiceError::ResponseTooLarge { .. } => return CallError::TooLarge,
-            ServiceError::TransportSend(error) if super::http::is_too_large(&*error.error) => {
-                return CallError::TooLarge;
-            }
-            ServiceError::TransportSend(error) if super::http::is_not_signed_in(&*error.error) => {
-                return CallError::NotSignedIn(root_cause(&*error.error));
-            }
-            ServiceError::TransportSend(error) if super::http::was_not_delivered(&*error.error) => {
-                self.broken.cancel();
-                return CallError::NotDelivered(root_cause(&*error.error));
-            }
-            ServiceError::TransportSend(error) => root_cause(&*error.error),
-            ServiceError::TransportClosed => "the connection closed".into(),
-            other => return CallError::Lost(other.to_string()),
-        };
-        self.broken.cancel();
-        CallError::Lost(cause)
+        let error = CallError::from(error);
+        match error {
+            CallError::Expired => self.expired.cancel(),
+            CallError::NotDelivered(_) | CallError::Lost(_) => self.broken.cancel(),
+            _ => {}
+        }
+        error
     }
 }
 

@@ -1,46 +1,31 @@
-//! MCP over a child's pipes. Results stay JSON: rmcp's types would drop the fields they do not know.
+//! MCP over a child's pipes.
 
-use std::collections::HashSet;
+use std::collections::VecDeque;
 use std::io;
 
 use rmcp::RoleClient;
 use rmcp::model::*;
-use rmcp::service::ServiceRole;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use serde_json::Value;
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::paced::PacedTransport;
-
-/// A client, but for the type of the results that it receives.
-#[derive(Debug, Clone, Copy)]
-struct Untyped;
-
-impl ServiceRole for Untyped {
-    type Req = ClientRequest;
-    type Resp = ClientResult;
-    type Not = ClientNotification;
-    type PeerReq = ServerRequest;
-    type PeerResp = Value;
-    type PeerNot = ServerNotification;
-    type Info = ();
-    type PeerInfo = ();
-    type InitializeError = ();
-    const IS_CLIENT: bool = true;
-}
+use super::replies::{self, Replies};
+use crate::wire::{LineReader, LineWriter};
 
 pub(super) struct Transport {
-    lines: AsyncRwTransport<Untyped, ChildStdout, ChildStdin>,
-    /// The requests whose results rmcp itself reads.
-    typed: HashSet<String>,
+    output: LineReader<ChildStdout>,
+    input: LineWriter,
+    replies: Replies,
+    /// The rest of the last line's messages.
+    unread: VecDeque<ServerJsonRpcMessage>,
 }
 
 impl Transport {
     pub(super) fn new((output, input): (ChildStdout, ChildStdin)) -> PacedTransport<Self> {
         PacedTransport::new(Self {
-            lines: AsyncRwTransport::new(output, input)
-                .with_max_line_length(crate::MAX_MESSAGE_BYTES),
-            typed: HashSet::new(),
+            output: LineReader::new(output),
+            input: LineWriter::new(input),
+            replies: Replies::default(),
+            unread: VecDeque::new(),
         })
     }
 }
@@ -52,39 +37,24 @@ impl rmcp::transport::Transport<RoleClient> for Transport {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        use ClientRequest::{DiscoverRequest, InitializeRequest, SubscriptionsListenRequest};
-        if let JsonRpcMessage::Request(JsonRpcRequest {
-            id,
-            request: InitializeRequest(_) | DiscoverRequest(_) | SubscriptionsListenRequest(_),
-            ..
-        }) = &message
-        {
-            self.typed.insert(id.to_string());
-        }
-        self.lines.send(message)
+        self.replies.note_sent(&message);
+        self.input.clone().send(serde_json::to_vec(&message))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        Some(match self.lines.receive().await? {
-            JsonRpcMessage::Request(request) => JsonRpcMessage::Request(request),
-            JsonRpcMessage::Notification(notification) => {
-                JsonRpcMessage::Notification(notification)
+        while self.unread.is_empty() {
+            let line = self.output.next().await?;
+            if line.is_too_long {
+                self.unread.extend(replies::too_large(line.text()));
+            } else {
+                self.unread.extend(self.replies.read(line.text()));
             }
-            JsonRpcMessage::Error(error) => JsonRpcMessage::Error(error),
-            JsonRpcMessage::Response(JsonRpcResponse { id, result, .. }) => {
-                let typed = self
-                    .typed
-                    .remove(&id.to_string())
-                    .then(|| serde_json::from_str(&result.to_string()).ok());
-                JsonRpcMessage::response(
-                    typed.flatten().unwrap_or(ServerResult::CustomResult(CustomResult(result))),
-                    id,
-                )
-            }
-        })
+        }
+        self.unread.pop_front()
     }
 
     async fn close(&mut self) -> io::Result<()> {
-        self.lines.close().await
+        self.input.close().await;
+        Ok(())
     }
 }

@@ -3,39 +3,29 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deedlog_config::Launch;
-use rmcp::model::ProtocolVersion;
-use rmcp::service::ClientLifecycleMode;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::child::Child;
 use super::fault::Fault;
-use super::observed::Calls;
-use super::session::{ConnectError, Running};
-use super::{START_TIMEOUT, Session, Upstream, http, stdio};
+use super::opening::Connection;
+use super::{START_TIMEOUT, Session, Upstream};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A server that ran this long is restarted at once.
 const STEADY_AFTER: Duration = Duration::from_secs(10);
 
-struct Connection {
-    session: Arc<Session>,
-    running: Running,
-    child: Option<Child>,
-}
-
 impl Upstream {
     pub(super) async fn supervise(self: Arc<Self>) {
         let stop = &self.stop;
+        let start_timeout = self.server.start_timeout.unwrap_or_default().max(START_TIMEOUT);
         let mut pause = FIRST_PAUSE;
         while let Some(started) =
-            stop.run_until_cancelled(timeout(START_TIMEOUT, self.connect())).await
+            stop.run_until_cancelled(timeout(start_timeout, self.connect_and_list())).await
         {
             let problem = match started {
                 Ok(Ok(connection)) => {
                     let since = Instant::now();
-                    let problem = self.serve(connection).await;
+                    let Some(problem) = self.serve(connection).await else { continue };
                     if since.elapsed() > STEADY_AFTER {
                         pause = FIRST_PAUSE;
                     }
@@ -43,7 +33,7 @@ impl Upstream {
                 }
                 Ok(Err(problem)) => problem,
                 Err(_) => {
-                    format!("it did not answer within {} seconds", START_TIMEOUT.as_secs()).into()
+                    format!("it did not answer within {} seconds", start_timeout.as_secs()).into()
                 }
             };
             if stop.is_cancelled() {
@@ -76,56 +66,10 @@ impl Upstream {
         tracing::warn!(server = self.server.name, problem = &*problem, "{message}");
     }
 
-    /// Most servers still shake hands, and some fail on anything else, so that is tried first.
-    async fn connect(&self) -> Result<Connection, Fault> {
-        let discover = ClientLifecycleMode::Discover {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        };
-        let connection = match self.connect_by(ClientLifecycleMode::Initialize).await {
-            Err(ConnectError::Refused(first)) => {
-                let logged = "it is out of reach, or refuses to open a session".into();
-                self.connect_by(discover).await.map_err(|_| Fault { told: first, logged })?
-            }
-            Err(ConnectError::Failed(problem)) => return Err(problem),
-            Ok(connection) => connection,
-        };
+    async fn connect_and_list(&self) -> Result<Connection, Fault> {
+        let connection = self.connect().await?;
         self.list_tools(&connection.session).await?;
         Ok(connection)
-    }
-
-    async fn connect_by(
-        &self,
-        lifecycle: ClientLifecycleMode,
-    ) -> Result<Connection, ConnectError<Fault>> {
-        let calls = Calls::new(&self.server.name, &self.shared.notices);
-        let passes_through = self.shared.passes_through;
-        let failed = |problem: String| ConnectError::Failed(Fault::from(problem));
-        let (opened, mut child) = match &self.server.launch {
-            Launch::Http { url, headers } => {
-                let transport =
-                    http::transport(url, headers, self.login.clone()).map_err(failed)?;
-                (Session::open(transport, lifecycle, calls, passes_through).await, None)
-            }
-            Launch::Stdio { command, args, env, cwd } => {
-                let mut variables = self.server.inherited_env.0.clone();
-                variables.extend(env.clone());
-                let (mut child, pipes) =
-                    Child::spawn(command, args, &variables, cwd).map_err(ConnectError::Failed)?;
-                let opened = tokio::select! {
-                    opened = Session::open(stdio::Transport::new(pipes), lifecycle, calls, passes_through) => opened,
-                    problem = child.exited() => Err(ConnectError::Failed(problem)),
-                };
-                (opened, Some(child))
-            }
-        };
-        match (opened, &mut child) {
-            (Ok((session, running)), _) => Ok(Connection { session, running, child }),
-            (Err(ConnectError::Failed(problem)), Some(child)) => {
-                Err(ConnectError::Failed(child.explain(problem, &self.shared.masker).await))
-            }
-            (Err(ConnectError::Failed(problem)), None) => Err(failed(problem)),
-            (Err(ConnectError::Refused(words)), _) => Err(ConnectError::Refused(words)),
-        }
     }
 
     async fn list_tools(&self, session: &Session) -> Result<(), Fault> {
@@ -144,11 +88,13 @@ impl Upstream {
         Ok(())
     }
 
-    /// Serves until the connection ends or the gateway stops, and says why it ended.
-    async fn serve(&self, Connection { session, running, mut child }: Connection) -> Fault {
+    /// Serves until the connection ends or the gateway stops, and says why it ended. None where only
+    /// its session has expired.
+    async fn serve(&self, Connection { session, running, mut child }: Connection) -> Option<Fault> {
         self.state.send_modify(|state| {
             state.session = Some(Arc::clone(&session));
             state.problem = None;
+            state.instructions = session.instructions.clone();
             state.starts += 1;
         });
         let follow_tools = async {
@@ -166,18 +112,26 @@ impl Upstream {
             }
         };
         let closer = running.cancellation_token();
+        let mut closed = Box::pin(running.waiting());
         let problem = tokio::select! {
-            _ = running.waiting() => "the connection closed".to_owned(),
+            () = session.expired() => {
+                // Each of the other open requests still gets its refusal, and can then be sent again.
+                self.state.send_modify(|state| state.session = None);
+                tokio::spawn(session.dropped.clone().run_until_cancelled_owned(closed));
+                return None;
+            }
+            _ = &mut closed => "the connection closed".to_owned(),
             () = session.broken() => "the connection broke".to_owned(),
             problem = exited => problem,
             () = self.stop.cancelled() => "it was stopped".to_owned(),
             never = follow_tools => never,
             never = session.listen() => never,
+            never = session.follow_roots() => never,
         };
         closer.cancel();
-        match &mut child {
+        Some(match &mut child {
             Some(child) => child.explain(problem, &self.shared.masker).await,
             None => problem.into(),
-        }
+        })
     }
 }

@@ -70,6 +70,9 @@ fn claims(sentence: &Sentence) -> Vec<Claim> {
         ];
         claims.extend(readings.into_iter().filter_map(|reading| reading(words)));
     }
+    if let Some(date) = &sentence.date {
+        claims.iter_mut().for_each(|claim| claim.topic += &format!(" @ {date}"));
+    }
     claims
 }
 

@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use super::dates::split_date;
+use super::wording::usual_forms;
+
 /// Words that change no claim.
 const FILLERS: &str = "a an the do does did now currently actually still anymore longer really always also very \
     usually normally typically generally just all any ever definitely these days nowadays will would shall \
@@ -78,12 +81,13 @@ pub(super) struct Word {
 pub(super) struct Sentence {
     pub(super) words: Vec<Word>,
     pub(super) negated: bool,
+    /// Of an event. It is not among the words.
+    pub(super) date: Option<String>,
 }
 
 /// The statements of a text. Questions are none.
 pub(super) fn sentences(text: &str) -> Vec<Sentence> {
-    let text =
-        text.replace('’', "'").replace('\n', " . ").replace("a.m.", "am").replace("p.m.", "pm");
+    let text = usual_forms(text).replace('\n', " . ").replace("a.m.", "am").replace("p.m.", "pm");
     let tokens: Vec<&str> = text.split_whitespace().collect();
     let ends = |token: &&str| {
         token.ends_with(['.', '!', '?', ';']) && !is_in("Dr. Mr. Mrs. Ms. St.", token)
@@ -94,8 +98,10 @@ pub(super) fn sentences(text: &str) -> Vec<Sentence> {
 }
 
 fn read(tokens: &[&str]) -> Sentence {
-    let mut sentence = Sentence { words: Vec::new(), negated: false };
-    for (at, token) in tokens.iter().enumerate() {
+    let whole = tokens.join(" ");
+    let (rest, date) = split_date(&whole).unzip();
+    let mut sentence = Sentence { words: Vec::new(), negated: false, date };
+    for (at, token) in rest.unwrap_or(whole).split_whitespace().enumerate() {
         let token =
             token.trim_matches(|char: char| !char.is_alphanumeric() && !"+#".contains(char));
         let is_name = at > 0 && token != "I" && token.starts_with(char::is_uppercase)

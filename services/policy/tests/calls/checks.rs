@@ -24,6 +24,7 @@ impl Case {
             judged: None,
             held_locally: false,
             without_guards: false,
+            asks_person: false,
             suspended: None,
             matched: Vec::new(),
             run: None,

@@ -10,7 +10,6 @@ use axum::routing::get;
 use axum::{Json, Router};
 use deedlog_access::keys::Credential;
 use deedlog_config::OAuth;
-use deedlog_events::Id;
 use deedlog_events::identity::{Grant, Principal, Refusal};
 use deedlog_policy::grants::combined;
 use http::HeaderValue;
@@ -25,7 +24,6 @@ use self::jwks::KeySet;
 const METADATA: &str = "/.well-known/oauth-protected-resource";
 /// How far ahead the issuer's clock may be, for a token's `nbf`.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
-const MAX_PLAIN_SUBJECT_BYTES: usize = 80;
 
 pub(super) struct Issuer {
     config: OAuth,
@@ -86,7 +84,8 @@ impl Issuer {
         if claims.sub.is_empty() {
             return Err(invalid(ErrorKind::MissingRequiredClaim("sub".into()).into()));
         }
-        let principal = Principal::token_holder(name_of(&claims.sub), self.grant(&claims)?);
+        let principal =
+            Principal::token_holder(Principal::name_of_subject(&claims.sub), self.grant(&claims)?);
         Ok(Credential::new(principal, Some(expires_us)))
     }
 
@@ -138,18 +137,6 @@ pub(super) fn routes(issuer: &Issuer) -> Router {
     Router::new()
         .route(METADATA, metadata.clone())
         .route(&format!("{METADATA}/{{*resource}}"), metadata)
-}
-
-/// A subject is any text, and a name is an id. One that does not fit keeps what does, and a hash.
-fn name_of(subject: &str) -> Id {
-    let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "._:-".contains(*letter);
-    let fit = |letter| if is_plain(&letter) { letter } else { '_' };
-    let plain: String = subject.chars().take(MAX_PLAIN_SUBJECT_BYTES).map(fit).collect();
-    let name = match plain == subject {
-        true => plain,
-        false => format!("{plain}/{}", &blake3::hash(subject.as_bytes()).to_hex()[..32]),
-    };
-    format!("{}{name}", Principal::TOKEN_PREFIX).try_into().expect("it is short, and plain")
 }
 
 fn invalid(error: Error) -> Rejected {

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use deedlog_proto::ActivityRow;
 
-/// With their full-width forms, which some spreadsheets read alike.
-const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+use crate::exchange::cell::inert;
 
 type Column = (&'static str, fn(&ActivityRow) -> Option<String>);
 
@@ -39,7 +38,9 @@ const COLUMNS: &[Column] = &[
     ("summary", |row| row.summary.clone()),
 ];
 
-pub(super) fn write_header(out: impl Write) -> io::Result<()> {
+pub(super) fn write_header(mut out: impl Write) -> io::Result<()> {
+    // Without it Excel reads the file in the system's old encoding.
+    out.write_all("\u{feff}".as_bytes())?;
     write(out, COLUMNS.iter().map(|(name, _)| *name))
 }
 
@@ -53,24 +54,4 @@ fn write(mut out: impl Write, cells: impl Iterator<Item: AsRef<[u8]>>) -> io::Re
     writer.write_record(cells)?;
     writer.flush()?;
     out.write_all(writer.get_ref())
-}
-
-/// Puts an apostrophe where a formula could start, and spells out control characters.
-fn inert(text: &str) -> String {
-    let mut cell = String::with_capacity(text.len());
-    // A spreadsheet set to split at semicolons or tabs starts a cell after each, whatever the quotes.
-    for piece in text.split_inclusive([';', '\t', '\n']) {
-        let start = piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-        if start.starts_with(FORMULA_STARTS) {
-            cell.push('\'');
-        }
-        for character in piece.chars() {
-            if character.is_control() && !matches!(character, '\n' | '\t') {
-                cell.extend(character.escape_default());
-            } else {
-                cell.push(character);
-            }
-        }
-    }
-    cell
 }

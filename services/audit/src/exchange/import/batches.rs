@@ -6,7 +6,7 @@ use deedlog_events::time;
 use deedlog_proto::{ActivityRow, ImportActivityRequest, Intent};
 use prost::Message;
 
-use super::{Activity, BadLine, read_mcpproxy};
+use super::{Activity, BadLine, read_export};
 
 const BATCH_ROWS: usize = 2000;
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
@@ -15,7 +15,7 @@ const BATCH_BYTES: usize = 4 * 1024 * 1024;
 pub fn import_batches(
     input: impl Read,
 ) -> impl Iterator<Item = Result<ImportActivityRequest, BadLine>> {
-    let mut source = read_mcpproxy(input);
+    let mut source = read_export(input);
     std::iter::from_fn(move || {
         let mut rows = Vec::new();
         let mut bytes = 0;
@@ -52,6 +52,6 @@ fn message(row: Activity) -> ActivityRow {
         message: row.error,
         arguments_json: row.arguments.map(|json| json.get().to_owned()),
         response_json: row.response.map(|json| json.get().to_owned()),
-        ..ActivityRow::default()
+        ..row.rest
     }
 }

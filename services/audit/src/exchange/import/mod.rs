@@ -1,21 +1,27 @@
-//! Reads MCPProxy's activity exports, JSON Lines or CSV, a row at a time.
+//! Reads an activity export, ours or MCPProxy's, a row at a time.
 
 mod activity;
 mod batches;
+mod fields;
 mod lines;
+mod objects;
+mod ocsf;
 mod source;
 mod table;
 
 pub use self::source::{BadLine, MAX_ROW_BYTES};
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Chain, Cursor, Read};
 
 use self::source::Fields;
 use lines::Lines;
+use objects::Objects;
 use table::Table;
 
 pub use activity::Activity;
 pub use batches::import_batches;
+
+const BUFFER_BYTES: usize = 64 * 1024;
 
 impl BadLine {
     fn new(line: u64, problem: impl ToString) -> Self {
@@ -23,10 +29,9 @@ impl BadLine {
     }
 }
 
-/// The rows of an export, whose format is told by its first line. Nothing follows an error.
-pub fn read_mcpproxy(input: impl Read) -> impl Iterator<Item = Result<Activity, BadLine>> {
-    let text = BufReader::with_capacity(64 * 1024, deedlog_events::open_text(input));
-    let mut source = Some(Source::open(Lines::new(text)));
+/// The rows of an export, whose format is told by how it begins. Nothing follows an error.
+pub fn read_export(input: impl Read) -> impl Iterator<Item = Result<Activity, BadLine>> {
+    let mut source = Some(Source::open(deedlog_events::open_text(input)));
     std::iter::from_fn(move || {
         let row = source.take()?.and_then(|mut open| {
             let Some((line, fields)) = open.next_row()? else { return Ok(None) };
@@ -39,33 +44,34 @@ pub fn read_mcpproxy(input: impl Read) -> impl Iterator<Item = Result<Activity, 
 }
 
 enum Source<R> {
-    JsonLines(Lines<R>),
+    Json(Objects<R>),
     Csv(Box<Table<R>>),
 }
 
-impl<R: BufRead> Source<R> {
-    fn open(mut lines: Lines<R>) -> Result<Self, BadLine> {
-        match lines.peek()?.and_then(|line| line.trim_ascii_start().first()) {
-            None | Some(b'{') => Ok(Self::JsonLines(lines)),
-            Some(b'[') => Err(BadLine::new(
-                lines.number(),
-                "this is one JSON array, and an export has an object a line; jq -c '.[]' converts it",
-            )),
-            Some(_) => Ok(Self::Csv(Box::new(Table::open(lines)?))),
-        }
+impl<R: Read> Source<BufReader<Chain<Cursor<Vec<u8>>, R>>> {
+    fn open(mut text: R) -> Result<Self, BadLine> {
+        let mut head = Vec::new();
+        let read = text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut head);
+        read.map_err(|error| BadLine::new(1, error))?;
+        let mut signs = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+        let is_json = matches!(
+            (signs.next(), signs.next()),
+            (None | Some(b'{'), _) | (Some(b'['), Some(b'{' | b']'))
+        );
+        let text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(text));
+        Ok(if is_json {
+            Self::Json(Objects::new(text))
+        } else {
+            Self::Csv(Box::new(Table::open(Lines::new(text))?))
+        })
     }
 
     fn next_row(&mut self) -> Result<Option<(u64, Fields)>, BadLine> {
-        let lines = match self {
-            Self::Csv(table) => return table.next_row(),
-            Self::JsonLines(lines) => lines,
-        };
-        let Some(line) = lines.peek()? else { return Ok(None) };
-        let fields = serde_json::from_slice(line.trim_ascii_end()).map_err(|error| {
-            let error = error.to_string().replace(" at line 1 column ", " at column ");
-            BadLine::new(lines.number(), format!("it is not a JSON object: {error}"))
-        })?;
-        lines.skip();
-        Ok(Some((lines.number(), fields)))
+        match self {
+            Self::Json(objects) => {
+                Ok(objects.next_row()?.map(|(line, row)| (line, ocsf::as_row(row))))
+            }
+            Self::Csv(table) => table.next_row(),
+        }
     }
 }

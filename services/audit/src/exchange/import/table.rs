@@ -4,9 +4,13 @@ use std::io::BufRead;
 
 use csv::{ErrorKind, StringRecord};
 
-use super::activity::REQUIRED;
+use super::activity::{OUR_FIELD, REQUIRED};
 use super::lines::Lines;
 use super::source::{BadLine, Fields};
+
+use crate::exchange::cell;
+
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 pub(super) struct Table<R> {
     reader: csv::Reader<Lines<R>>,
@@ -16,15 +20,14 @@ pub(super) struct Table<R> {
 
 impl<R: BufRead> Table<R> {
     pub(super) fn open(mut lines: Lines<R>) -> Result<Self, BadLine> {
-        let header = lines.peek()?.unwrap_or_default();
-        let separator = header.iter().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+        let separator = skip_to_header(&mut lines)?;
         let mut builder = csv::ReaderBuilder::new();
         let reader =
             builder.delimiter(separator).has_headers(false).flexible(true).from_reader(lines);
         let mut table = Self { reader, columns: Vec::new(), cells: StringRecord::new() };
         let line = table.read_cells()?.unwrap_or(1);
         for name in &table.cells {
-            let name = name.trim().to_lowercase().replace(' ', "_");
+            let name = column_name(name);
             if !name.is_empty() && table.columns.contains(&name) {
                 return Err(BadLine::new(line, format!("the column {name:?} is there twice")));
             }
@@ -32,12 +35,7 @@ impl<R: BufRead> Table<R> {
         }
         match REQUIRED.iter().find(|name| !table.columns.iter().any(|column| column == *name)) {
             None => Ok(table),
-            Some(name) => Err(BadLine::new(
-                line,
-                format!(
-                    "an export starts with a JSON object, or with a CSV header, but this has no column named {name}"
-                ),
-            )),
+            Some(name) => Err(BadLine::new(line, format!("the header has no column named {name}"))),
         }
     }
 
@@ -51,12 +49,14 @@ impl<R: BufRead> Table<R> {
                 format!("it has {cells} cells, and the header {columns}"),
             ));
         }
+        let is_ours = self.columns.iter().any(|name| name == OUR_FIELD);
         let filled =
             self.columns.iter().zip(&self.cells).filter(|(_, cell)| !cell.trim().is_empty());
         let fields = filled.map(|(name, cell)| {
             let value = match name.as_str() {
                 "arguments" | "metadata" | "intent" => serde_json::from_str(cell)
                     .map_err(|_| BadLine::new(line, format!("its {name} is not JSON")))?,
+                _ if is_ours => cell::original(cell.trim_matches([' ', '\u{a0}'])).into(),
                 _ => cell.trim().into(),
             };
             Ok((name.clone(), value))
@@ -83,4 +83,27 @@ impl<R: BufRead> Table<R> {
         }
         Ok(None)
     }
+}
+
+/// Passes over a title, notes, and Excel's `sep=` line. Gives the header's separator.
+fn skip_to_header(lines: &mut Lines<impl BufRead>) -> Result<u8, BadLine> {
+    while let Some(line) = lines.peek()? {
+        let line = String::from_utf8_lossy(line);
+        let is_required = |cell: &&str| REQUIRED.contains(&&*column_name(cell));
+        let named = |separator: &char| line.split(*separator).filter(is_required).count();
+        // One that lacks a column is still the header, and is told so.
+        if let Some(separator) = SEPARATORS.into_iter().find(|it| named(it) + 1 >= REQUIRED.len()) {
+            return Ok(separator as u8);
+        }
+        lines.skip();
+    }
+    let columns = REQUIRED.join(", ");
+    Err(BadLine::new(
+        1,
+        format!("it is not JSON, and no line is a CSV header with the columns {columns}"),
+    ))
+}
+
+fn column_name(cell: &str) -> String {
+    cell.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_")
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use deedlog_events::origin::Client;
 use serde_json::Value;
 
-use super::layout::{self, Layout};
+use super::layout::Layout;
 use super::{codex, hooks};
 use crate::ConfigError;
 use crate::source::Source;
@@ -33,7 +33,7 @@ pub fn standing(client: Client) -> Standing {
 
 fn examine(client: Client) -> Result<Standing, ConfigError> {
     let layout = Layout::of(client)?;
-    let file = layout::read(&layout.hooks)?;
+    let file = Source::read_or_empty(&layout.hooks)?;
     let found: Vec<_> = hooks::events(client).map(|event| find(&file, event)).collect();
     let again = format!("run `deedlog init --client {client} --write` again");
     let Some(Some((place, handler))) = found.first().filter(|_| found.iter().all(Option::is_some))
@@ -49,8 +49,11 @@ fn examine(client: Client) -> Result<Standing, ConfigError> {
     let value_of = |flag: &str| words.iter().skip_while(|word| *word != flag).nth(1);
     let mut needed =
         [words.first(), value_of("--config"), value_of("--key-file")].into_iter().flatten();
-    let settings =
-        if client == Client::Codex { layout::read(&layout.servers)? } else { file.clone() };
+    let settings = if client == Client::Codex {
+        Source::read_or_empty(&layout.servers)?
+    } else {
+        file.clone()
+    };
     let switch = SWITCHES
         .iter()
         .find(|(pointer, off)| settings.root.pointer(pointer) == Some(&Value::Bool(*off)));

@@ -4,10 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use deedlog_events::origin::Client;
-use deedlog_events::read_text;
-use serde_json::Value;
 
-use crate::source::{MAX_BYTES, Source};
 use crate::{ConfigError, client_folder};
 
 pub(crate) struct Layout {
@@ -45,26 +42,4 @@ pub fn is_installed(client: Client) -> bool {
     let has_program = env::split_paths(&path).any(|folder| folder.join(client.as_str()).is_file());
     let has_servers = Layout::of(client).is_ok_and(|layout| layout.servers.exists());
     has_program || has_servers || client_folder(client).is_some_and(|folder| folder.is_dir())
-}
-
-pub(super) fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "toml")
-}
-
-/// A file that is not there counts as empty.
-pub(super) fn read(path: &Path) -> Result<Source, ConfigError> {
-    let text = path.exists().then(|| read_text(path, MAX_BYTES)).transpose();
-    parse(path, text.map_err(ConfigError::of_file(path))?.unwrap_or_default())
-}
-
-pub(super) fn parse(path: &Path, text: String) -> Result<Source, ConfigError> {
-    if !is_toml(path) {
-        return Source::new(path, text);
-    }
-    let root: Value = toml::from_str(&text).map_err(|error| ConfigError {
-        path: path.to_owned(),
-        line: error.span().map(|span| text[..span.start].matches('\n').count() + 1),
-        problem: error.message().to_owned(),
-    })?;
-    Ok(Source { path: path.to_owned(), text, root })
 }

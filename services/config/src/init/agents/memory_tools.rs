@@ -1,16 +1,15 @@
 //! The entry for `deedlog mcp` among a client's servers, which gives it the memory tools.
 
-use deedlog_events::origin::Client;
-use serde_json::json;
-
-use super::codex;
-use super::layout::is_toml;
-use crate::init::Launcher;
-use crate::init::document::{self, Document, raw};
-use crate::source::Source;
+use crate::init::document::{Document, raw};
+use crate::init::{Launcher, front};
+use crate::listing::{CODEX_LIST, USUAL_LIST};
+use crate::source::{Source, is_toml};
 use crate::{BUILT_IN_SERVER, ConfigError};
+use deedlog_events::origin::Client;
 
-const SERVERS: &str = "mcpServers";
+fn list_of(file: &Source) -> &'static [&'static str] {
+    if is_toml(&file.path) { CODEX_LIST } else { USUAL_LIST }
+}
 
 /// deedlog's own config, which must exist, since the clients' entries name it.
 pub(super) fn own_config(config: &Source, model: Option<&str>) -> Result<String, ConfigError> {
@@ -26,7 +25,8 @@ pub(super) fn add(
     client: Client,
     launcher: &Launcher,
 ) -> Result<(String, Option<String>), ConfigError> {
-    let key = if is_toml(&file.path) { codex::SERVERS } else { SERVERS };
+    let list = list_of(file);
+    let key = list[0];
     let servers = file.root[key].as_object().cloned().unwrap_or_default();
     if servers.values().any(|entry| launcher.is_deedlog(entry)) {
         return Ok((file.text.clone(), None));
@@ -39,27 +39,17 @@ pub(super) fn add(
     let (command, places) = launcher.private_command();
     let args: Vec<String> =
         ["mcp", "--agent", client.agent()].map(String::from).into_iter().chain(places).collect();
-    if is_toml(&file.path) {
-        return Ok((codex::add_server(file, &name, &command, &args)?, Some(name)));
+    if !(file.root[key].is_null() || file.root[key].is_object()) {
+        return Err(file.error(list, format!("{key:?} must be an object")));
     }
-    let entry = match client {
-        Client::Copilot => {
-            json!({ "type": "local", "command": command, "args": args, "tools": ["*"] })
-        }
-        _ => json!({ "command": command, "args": args }),
-    };
-    let root = document::parse(&file.text).ok_or_else(|| file.error(&[], "it cannot be edited"))?;
-    let list = root.object_value_or_set().object_value_or_create(SERVERS);
-    list.ok_or_else(|| file.error(&[SERVERS], "\"mcpServers\" must be an object"))?
-        .append(&name, raw(&entry.to_string()));
-    Ok((root.to_string(), Some(name)))
+    let document = Document::new(file)?;
+    let entry = front::entry(client.agent(), list, command, args);
+    document.add(list, &name, raw(&entry.to_string()));
+    Ok((document.to_string(), Some(name)))
 }
 
 pub(super) fn remove(file: &Source, name: &str) -> Result<String, ConfigError> {
-    if is_toml(&file.path) {
-        return codex::remove_server(file, name);
-    }
     let document = Document::new(file)?;
-    document.remove(&[SERVERS], name);
+    document.remove(list_of(file), name);
     Ok(document.to_string())
 }

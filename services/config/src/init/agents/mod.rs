@@ -19,7 +19,7 @@ pub use self::layout::is_installed;
 use self::record::Record;
 use super::{Launcher, Plan, plan_revert};
 use crate::journal::Journal;
-use crate::source::Source;
+use crate::source::{Source, is_toml};
 use crate::{ConfigError, Usage, file};
 
 /// A team's ledger, on which the hooks are to record.
@@ -43,13 +43,13 @@ impl Edits {
         let (before, text) = match self.0.remove(path) {
             Some(edited) => edited,
             None => {
-                let before = layout::read(path)?;
+                let before = Source::read_or_empty(path)?;
                 let text = before.text.clone();
                 (before, text)
             }
         };
-        let after = change(&layout::parse(path, text)?)?;
-        self.0.insert(path.to_owned(), (before, layout::parse(path, after)?.text));
+        let after = change(&Source::new(path, text)?)?;
+        self.0.insert(path.to_owned(), (before, Source::new(path, after)?.text));
         Ok(())
     }
 
@@ -175,12 +175,11 @@ fn plan_removal(
 
 /// A file, and its text without deedlog's hooks and without the server of this name.
 fn without_deedlog(path: &Path, server: Option<&String>) -> Result<(Source, String), ConfigError> {
-    let before = layout::read(path)?;
+    let before = Source::read_or_empty(path)?;
     let text = match server {
         Some(name) => memory_tools::remove(&before, name)?,
         None => before.text.clone(),
     };
-    let after =
-        if layout::is_toml(path) { text } else { hooks::remove(&layout::parse(path, text)?)? };
+    let after = if is_toml(path) { text } else { hooks::remove(&Source::new(path, text)?)? };
     Ok((before, after))
 }

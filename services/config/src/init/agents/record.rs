@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::layout;
 use crate::ConfigError;
 use crate::init::Plan;
 use crate::source::Source;
@@ -78,7 +77,7 @@ impl Record {
         text: String,
         is_last_step: bool,
     ) -> Result<(), ConfigError> {
-        let after = layout::parse(&file.path, text)?;
+        let after = Source::new(&file.path, text)?;
         if !is_last_step && after.text != file.text {
             self.note(file, &after.text)?;
         }
@@ -105,7 +104,7 @@ impl Record {
         config: &Path,
     ) -> Result<(), ConfigError> {
         let was_made = self.files.remove(config).is_some_and(|changed| changed.original.is_none());
-        if let Some(file) = layout::read(config)
+        if let Some(file) = Source::read_or_empty(config)
             .ok()
             .filter(|file| was_made && config.exists() && says_nothing(file))
         {
