@@ -84,6 +84,7 @@ impl Principal {
     /// In front of a token's subject.
     pub const TOKEN_PREFIX: &str = "oauth:";
     pub const OWNER: &str = "owner";
+    const MAX_PLAIN_SUBJECT_BYTES: usize = 80;
     const AGENT_PREFIX: &str = "agent:";
     const INGEST_PREFIX: &str = "nats:";
     /// Between a key's name and its number. No name has it.
@@ -106,10 +107,9 @@ impl Principal {
 
     /// A subject is any text, and a name is an id. One that does not fit keeps what does, and a hash.
     pub fn name_of_subject(subject: &str) -> Id {
-        const MAX_PLAIN_BYTES: usize = 80;
         let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "._:-".contains(*letter);
         let fit = |letter| if is_plain(&letter) { letter } else { '_' };
-        let plain: String = subject.chars().take(MAX_PLAIN_BYTES).map(fit).collect();
+        let plain: String = subject.chars().take(Self::MAX_PLAIN_SUBJECT_BYTES).map(fit).collect();
         let name = match plain == subject {
             true => plain,
             false => format!("{plain}/{}", &blake3::hash(subject.as_bytes()).to_hex()[..32]),
@@ -121,7 +121,10 @@ impl Principal {
     pub fn holder_named(text: &str) -> Option<Id> {
         let subject = text.strip_prefix(Self::TOKEN_PREFIX).filter(|it| !it.is_empty())?;
         let is_hash = |end: &str| end.len() == 32 && end.bytes().all(|it| it.is_ascii_hexdigit());
-        let as_recorded = subject.split_once('/').filter(|(_, end)| is_hash(end));
+        let was_fitted =
+            |start: &str| start.contains('_') || start.len() == Self::MAX_PLAIN_SUBJECT_BYTES;
+        let as_recorded =
+            subject.split_once('/').filter(|(start, end)| was_fitted(start) && is_hash(end));
         as_recorded.and_then(|_| text.parse().ok()).or_else(|| Some(Self::name_of_subject(subject)))
     }
 

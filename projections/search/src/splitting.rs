@@ -55,8 +55,12 @@ fn add_word(words: &mut Vec<String>, word: &[char], signs: Option<&[char]>) {
     if parts.len() > 1 {
         words.extend(parts.into_iter().map(folded).filter(|part| !STOP_WORDS.contains(&**part)));
     }
+    // Arabic joins its article to the word.
+    words.extend(
+        whole.strip_prefix("ال").filter(|rest| rest.chars().count() > 2).map(str::to_owned),
+    );
     // The whole word too, so that "github" finds "GitHub".
-    if !STOP_WORDS.contains(&*whole) || word[0].is_uppercase() && whole != "i" {
+    if !STOP_WORDS.contains(&*whole) || word[0].is_uppercase() && !["i", "the"].contains(&&*whole) {
         words.push(whole);
     }
 }

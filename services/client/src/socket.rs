@@ -1,11 +1,12 @@
 //! The socket of the node of a data directory on this machine.
 
 use std::env;
-use std::fs::{self, DirBuilder};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::fs::Permissions;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf, absolute};
+
+use tempfile::TempDir;
 
 const NAME: &str = "node.sock";
 /// A socket's path must fit a fixed field of about this size.
@@ -17,20 +18,29 @@ pub struct Socket {
     dir: PathBuf,
 }
 
+/// A path to connect or to bind by, for as long as this is held.
+struct ShortPath {
+    path: PathBuf,
+    _link_folder: Option<TempDir>,
+}
+
+impl AsRef<Path> for ShortPath {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
+}
+
 impl Socket {
     /// `dir` is the data directory.
     pub fn in_dir(dir: PathBuf) -> Self {
         Self { dir }
     }
 
-    /// A path that is short enough, however deep the directory lies.
-    pub fn path(&self) -> PathBuf {
+    /// A path that is short enough, however deep the directory lies. It is good until it is dropped.
+    pub fn path(&self) -> impl AsRef<Path> + use<> {
         let path = self.dir.join(NAME);
-        if fits(&path) {
-            return path;
-        }
-        let temporary = [env::temp_dir(), "/tmp".into()];
-        temporary.iter().find_map(|folder| self.by_link_in(folder)).unwrap_or(path)
+        let by_link = || [env::temp_dir(), "/tmp".into()].iter().find_map(|it| self.by_link_in(it));
+        (!fits(&path)).then(by_link).flatten().unwrap_or(ShortPath { path, _link_folder: None })
     }
 
     /// Whether a node listens there.
@@ -43,21 +53,13 @@ impl Socket {
     }
 
     /// The link is in a folder that is this user's alone, so nobody else can point it elsewhere.
-    fn by_link_in(&self, temporary: &Path) -> Option<PathBuf> {
-        let user = rustix::process::geteuid().as_raw();
-        let own = temporary.join(format!("deedlog-{user}"));
-        let dir = absolute(&self.dir).ok()?;
-        let mut hasher = DefaultHasher::new();
-        dir.hash(&mut hasher);
-        let link = own.join(format!("{:x}", hasher.finish()));
-        let path = Some(link.join(NAME)).filter(|path| fits(path))?;
-
-        let _ = DirBuilder::new().mode(0o700).create(&own);
-        fs::symlink_metadata(&own)
-            .ok()
-            .filter(|it| it.is_dir() && it.uid() == user && it.mode() & 0o077 == 0)?;
-        let _ = symlink(&dir, &link);
-        (fs::read_link(&link).ok()? == dir).then_some(path)
+    fn by_link_in(&self, temporary: &Path) -> Option<ShortPath> {
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().permissions(private).tempdir_in(temporary).ok()?;
+        let link = folder.path().join("data");
+        symlink(absolute(&self.dir).ok()?, &link).ok()?;
+        let path = link.join(NAME);
+        fits(&path).then_some(ShortPath { path, _link_folder: Some(folder) })
     }
 }
 

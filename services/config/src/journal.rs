@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::client::{ClientFile, is_within, real_path};
 use crate::project::Project;
-use crate::source::Source;
+use crate::source::{Source, is_toml};
 use crate::{ConfigError, Usage};
 
 pub(crate) struct Journal {
@@ -27,6 +27,9 @@ pub(crate) struct Record {
     /// The name of the entry that was added for deedlog.
     pub(crate) added: Option<String>,
     pub(crate) moves: Vec<Move>,
+    /// A move keeps a server as JSON, which has none of its comments in TOML.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    toml_versions: Vec<String>,
     /// Absent where the servers were moved for every agent, as version 0.1.0 did.
     pub(crate) owner: Option<Owner>,
 }
@@ -82,7 +85,9 @@ impl Journal {
         added: Option<String>,
         moves: Vec<Move>,
     ) -> Result<(), ConfigError> {
+        let toml_versions = Vec::from_iter(is_toml(&client.path).then(|| client.text.clone()));
         if let Some(record) = self.records.get_mut(&key(&client.path)) {
+            record.toml_versions.extend(toml_versions);
             record.moves.retain(|old| {
                 moves
                     .iter()
@@ -96,7 +101,14 @@ impl Journal {
         }
         let original = BASE64_STANDARD
             .encode(fs::read(&client.path).map_err(ConfigError::of_file(&client.path))?);
-        let record = Record { original, written: Some(written), added, moves, owner: Some(owner) };
+        let record = Record {
+            original,
+            written: Some(written),
+            added,
+            moves,
+            toml_versions,
+            owner: Some(owner),
+        };
         self.records.insert(key(&client.path), record);
         Ok(())
     }
@@ -187,11 +199,9 @@ impl Journal {
 }
 
 impl Record {
-    /// The file as it first was.
-    pub(crate) fn original_of(&self, file: &Source) -> Option<Source> {
-        let bytes = BASE64_STANDARD.decode(&self.original).ok()?;
-        Source::new(&file.path, io::read_to_string(deedlog_events::open_text(&bytes[..])).ok()?)
-            .ok()
+    /// A file of TOML, as it was before each change.
+    pub(crate) fn versions_of(&self, file: &Source) -> Vec<Source> {
+        self.toml_versions.iter().flat_map(|text| Source::new(&file.path, text.clone())).collect()
     }
 
     /// The file's first bytes, where nobody has edited it since.

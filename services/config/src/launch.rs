@@ -112,6 +112,12 @@ impl ClientKeys {
             let url = given(&self.url)?.ok_or("it has neither a command nor a url")?;
             return Ok(Launch::Http { url, headers: self.headers(reading)?, is_sse });
         };
+        // Cursor takes a whole command line there.
+        let is_line = reading.client.name == "cursor"
+            && self.args.as_ref().is_none_or(Vec::is_empty)
+            && !scope.resolve(&command).exists();
+        let mut words = shlex::split(&command).filter(|_| is_line).unwrap_or_default().into_iter();
+        command = words.next().unwrap_or(command);
         let cwd = scope.resolve(&given(&self.cwd)?.unwrap_or_default());
         if command.contains('/') {
             let folder = if reading.client.kind == Kind::Terminal { &cwd } else { &scope.base };
@@ -132,7 +138,7 @@ impl ClientKeys {
             let Some(value) = value else { continue };
             env.insert(name, value.expand(|text| scope.expand_env(text))?);
         }
-        let args = self.args.iter().flatten().map(|arg| arg.expand(expand));
+        let args = words.map(Ok).chain(self.args.iter().flatten().map(|arg| arg.expand(expand)));
         Ok(Launch::Stdio { command, args: args.collect::<Result<_, _>>()?, env, cwd })
     }
 
@@ -165,11 +171,31 @@ pub(crate) fn timeout(entry: &Value, client: &Client) -> Option<Duration> {
     let ms = match (entry["tool_timeout_sec"].as_f64(), entry["timeout"].as_f64()) {
         (Some(seconds), _) => seconds * 1000.0,
         // Zed once counted milliseconds.
-        (_, Some(small @ ..1000.0)) if client.name == "zed" => small * 1000.0,
+        (_, Some(small @ ..10_000.0)) if client.name == "zed" => small * 1000.0,
         (_, Some(ms @ 1000.0..)) if client.kind == Kind::Other => ms,
         (_, ms) => ms.filter(|_| client.optional_keys.contains(&"timeout"))?,
     };
     duration(ms)
+}
+
+/// What Zed's or OpenCode's settings allow the calls of every server.
+pub(crate) fn timeout_for_all(settings: &Value) -> Option<Duration> {
+    let of_zed = settings["context_server_timeout"].as_f64().map(|seconds| seconds * 1000.0);
+    duration(of_zed.or(settings["experimental"]["mcp_timeout"].as_f64())?)
+}
+
+/// What a client allows a call where nothing else says, if that is more than deedlog would.
+pub(crate) fn usual_timeout(client: &Client) -> Option<Duration> {
+    match client.name {
+        "claude-code" => duration(
+            env::var("MCP_TOOL_TIMEOUT")
+                .ok()
+                .and_then(|ms| ms.parse().ok())
+                .unwrap_or(MAX_TIMEOUT_MS),
+        ),
+        "gemini" => duration(600_000.0),
+        _ => None,
+    }
 }
 
 /// How long the server may take to start.

@@ -16,7 +16,7 @@ use crate::project::Project;
 use crate::server::{self, Loaded, Origin, Reading};
 use crate::source::Source;
 use crate::usage::User;
-use crate::{Config, ConfigError, Unusable, Usage, keys};
+use crate::{Config, ConfigError, Unusable, Usage, keys, launch};
 
 pub(crate) struct Selection<'a> {
     usage: &'a Usage,
@@ -196,6 +196,10 @@ impl<'a> Selection<'a> {
             (Loaded::Server(mut server), None) => {
                 let hidden = applying.iter().flat_map(|restrictions| &restrictions.hidden_tools);
                 server.hidden_tools = hidden.cloned().collect();
+                let for_all = applying.iter().filter_map(|restrictions| restrictions.timeout).max();
+                let usual =
+                    launch::usual_timeout(reading.client).filter(|_| reading.is_for_own_client);
+                server.timeout = server.timeout.or(for_all).or(usual);
                 self.config.servers.push(*server);
             }
         }
@@ -215,7 +219,7 @@ pub(crate) fn reading_of_moved(file: &ClientFile, usage: &Usage) -> Reading {
     Reading {
         inherit,
         inherits_unasked: file.project.is_some(),
-        had_roots: usage.is_client(),
+        is_for_own_client: usage.is_client(),
         ..Reading::of(file, scope(file, usage), usage)
     }
 }

@@ -76,9 +76,10 @@ pub(crate) struct Reading {
     pub(crate) inherits_unasked: bool,
     /// Whether a well-known server has its undo recipes without saying so.
     pub(crate) suits_recipes: bool,
-    /// Whether whoever uses it may have roots, and whether the server had those before it moved.
+    /// Whether whoever uses it may have roots.
     pub(crate) has_roots: bool,
-    pub(crate) had_roots: bool,
+    /// Whether it was moved, and is now used by the client that had it.
+    pub(crate) is_for_own_client: bool,
 }
 
 impl Reading {
@@ -90,7 +91,7 @@ impl Reading {
             inherits_unasked: false,
             suits_recipes: false,
             has_roots: !matches!(usage.user, User::Owner),
-            had_roots: false,
+            is_for_own_client: false,
         }
     }
 }
@@ -205,7 +206,7 @@ pub(crate) fn load(listed: &Listed<'_>, reading: &Reading) -> Result<Loaded, Con
         inherited.plain.0.remove(name);
     }
     // The filesystem server takes roots in place of the folders that it was given.
-    let keeps_folders = !reading.had_roots && recipes::names_folders(entry, ours.recipes);
+    let keeps_folders = !reading.is_for_own_client && recipes::names_folders(entry, ours.recipes);
     let is_same_anywhere = ours.moved_from.is_some() && recipes.is_some() && !may_use_folder(entry);
     let reached = check_supported(name, entry).and_then(|()| {
         let oauth = client.oauth.clone().map(|oauth| oauth.expanded(source.dir())).transpose()?;

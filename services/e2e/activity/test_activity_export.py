@@ -11,7 +11,7 @@ from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
 
 def export(deedlog, form, *flags):
-    text = deedlog.run("activity", "export", "--format", form, *flags).stdout
+    text = deedlog.run("activity", "export", "--format", form, *flags).stdout.removeprefix("\ufeff")
     return list(csv.DictReader(io.StringIO(text)) if form == "csv" else map(json.loads, text.splitlines()))
 
 

@@ -32,9 +32,11 @@ def line(**message):
 
 def answer(request, send):
     params = request.get("params", {})
-    if request["method"] == "initialize":
+    if request["method"] == "ping":
+        result = {}
+    elif request["method"] == "initialize":
         result = {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}}
-        result |= {"serverInfo": {"name": "odd", "version": "1"}, "instructions": setting("instructions")}
+        result |= {"serverInfo": {"name": "odd"}, "instructions": setting("instructions")}
     elif request["method"] == "tools/list":
         pages = setting("pages", {"first": {"tools": [*map(tool, TOOLS), *setting("tools", [])]}})
         if (result := pages.get(params.get("cursor", "first"))) is None:
@@ -74,6 +76,12 @@ class Handler(BaseHTTPRequestHandler):
             return self.wfile.write(line(id=None, error={"code": -32000, "message": "No valid session ID"}))
         if "id" not in message or "method" not in message:
             return self.begin(202)
+        if status := message.get("params", {}).get("arguments", {}).get("status"):
+            answer(message, lambda _: None)
+            self.begin(status)
+            return self.wfile.write(
+                message["params"]["arguments"]["body"].replace("ID", str(message["id"])).encode()
+            )
         kind, frame = (
             ("application/json", b"%s") if transport == "json" else ("text/event-stream", b"data: %s\n\n")
         )

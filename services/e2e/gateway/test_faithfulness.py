@@ -45,13 +45,12 @@ def test_over_stdio_fields_outside_the_specification_pass_too(deedlog):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
-def test_over_http_a_block_of_an_unknown_type_does_not_fail_the_call(deedlog, transport):
+def test_over_http_a_block_of_an_unknown_type_passes(deedlog, transport):
     behind(deedlog, transport=transport)
     block = {"type": "hologram", "depth": 3}
-    assert (
-        json.loads(text(over_http(deedlog).declare("read", "fx:answer", {"result": {"content": [block]}})))
-        == block
-    )
+    assert over_http(deedlog).declare("read", "fx:answer", {"result": {"content": [block]}})["content"] == [
+        block
+    ]
     ends_as(deedlog, "success")
 
 

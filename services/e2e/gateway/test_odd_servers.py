@@ -40,6 +40,11 @@ ODD_TOOLS = [
     output(a={"nullable": True}),
     output(a={"type": "string", "pattern": r"(?i)^a\_b"}),
     output(a=True),
+    *(output(a={"type": "string", "pattern": it}) for it in (r"^\d{3}\-\d{4}$", r"\pL+", r"^\[a]$")),
+    output(a={"enum": []}),
+    output(a={"type": "number", "minimum": 1, "exclusiveMinimum": True}),
+    {"description": 7, "icons": "none"},
+    {"_meta": [], "annotations": []},
 ]
 
 
@@ -47,7 +52,7 @@ ODD_TOOLS = [
 @pytest.mark.parametrize("first_sdk", [True, False])
 def test_the_typescript_client_gets_every_tool_whatever_its_schemas(deedlog, transport, first_sdk):
     tools = [tool(f"t{number}", **odd) for number, odd in enumerate(ODD_TOOLS)]
-    Odd(deedlog, transport, tools=[*tools, tool("worse", description=7), {}, None])
+    Odd(deedlog, transport, tools=[*tools, {}, None])
     calls = [{"name": f"odd__{it['name']}", "arguments": {}} for it in tools]
     target = {"command": str(BINARY), "args": ["mcp"]}
     job = {
@@ -92,7 +97,7 @@ def test_direct_names_fit_and_each_finds_its_own_tool(deedlog):
     listed = [it["name"] for it in client.request("tools/list")["result"]["tools"]]
     assert len(set(listed)) == 15 and max(map(len, listed)) == 64 and listed[0] == "a_b__echo"
     for name in listed:
-        client.call(name, reply=b'{"id":ID,"result":{}}'.hex())
+        client.call(name, reply=b'{"jsonrpc":"2.0","id":ID,"result":{}}'.hex())
     called = [(row["server_name"], row["tool_name"]) for row in deedlog.rows()[::-1]]
     assert called == [(name, own) for name in names for own in ["echo", "raw", "slow", *long]]
     alone = Http(deedlog.serve()[1], deedlog.key("second", "agent", "--server", "a_b"))
@@ -108,7 +113,8 @@ def test_unknown_fields_and_a_tools_meta_pass(deedlog, transport, client_on):
     blocks = [{"type": "text", "text": "a", "later": 1}, {"type": "video", "url": "u"}]
     result = {"content": blocks, "later": {"n": 10**30}, "_meta": {"own": [1]}}
     got = client.call(
-        "odd__raw", reply=b'{"id":ID,"result":%s}'.replace(b"%s", json.dumps(result).encode()).hex()
+        "odd__raw",
+        reply=b'{"jsonrpc":"2.0","id":ID,"result":%s}'.replace(b"%s", json.dumps(result).encode()).hex(),
     )
     assert (got["content"], got["later"], got["_meta"]["own"]) == (blocks, {"n": 10**30}, [1])
 
@@ -188,3 +194,44 @@ def test_a_server_on_the_old_sse_transport_works_and_is_found_again(deedlog, ent
         first.wait()
         deedlog.processes.append(subprocess.Popen(command, pass_fds=[listener.fileno()]))
         eventually(lambda: text(client.declare("read", "old:get_sum", {"a": 2, "b": 2})) == "4.0")
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "expected"),
+    [
+        (
+            404,
+            '{"jsonrpc":"2.0","id":ID,"error":{"code":-32602,"message":"No such issue"}}',
+            "upstream_error",
+        ),
+        (400, '{"detail":"Saved, but the session is over"}', "outcome_unknown"),
+        (500, "Internal error", "outcome_unknown"),
+        (200, "<html>", "outcome_unknown"),
+        (429, "Slow down", "upstream_unavailable"),
+    ],
+)
+def test_an_http_failure_is_not_sent_again_and_costs_no_other_call(deedlog, status, body, expected):
+    server = Odd(deedlog, "events", surface="intent")
+    client = Stdio(deedlog)
+    slow = {"name": "odd:slow", "args": {"steps": 20}, "intent_operation_type": "read"}
+    other = client.begin("tools/call", name="call_tool_read", arguments=slow)
+    eventually(server.calls)
+    assert code(client.declare("read", "odd:echo", {"status": status, "body": body})) == expected
+    assert text(client.receive(id=other)["result"]) == "slow"
+    assert [name for name, _ in server.calls()] == ["slow", "echo"]
+
+
+def test_a_server_that_comes_late_takes_no_name_from_another(deedlog):
+    server = Odd(deedlog)
+    gate = deedlog.root / "gate"
+    wait = f'until [ -e {gate} ]; do sleep 0.1; done; exec "$@"'
+    late = {"command": "sh", "args": ["-c", wait, "sh", server.entry["command"], *server.entry["args"]]}
+    deedlog.configure(
+        {"late": late | {"prefix": False}, "soon": server.entry | {"prefix": False}}, surface="direct"
+    )
+    client = Stdio(deedlog)
+    assert len(client.tools()) == 3
+    gate.touch()
+    eventually(lambda: len(client.tools()) == 6)
+    client.call("echo")
+    assert deedlog.rows()[0]["server_name"] == "soon"

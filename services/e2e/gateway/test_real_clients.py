@@ -64,6 +64,7 @@ async def test_progress_and_questions_cross_between_the_eras(deedlog, transport,
 def test_typescript_client_calls_a_real_server_as_itself(deedlog, transport, era, first_sdk):
     folder, filesystem = deedlog.filesystem()
     (folder / "a.txt").write_text("hello")
+    filesystem["tools"] = {"read_text_file": {"agents": {"invokable": True}}}
     deedlog.configure({"fs": filesystem}, surface="direct")
     calls = [{"name": "fs__read_text_file", "arguments": {"path": path}} for path in (f"{folder}/a.txt", 7)]
     job = {"modules": str(CACHE / "npm"), "target": target(deedlog, transport), "era": era, "calls": calls}

@@ -23,7 +23,7 @@ FAULTS = [
 
 
 def test_each_fault_is_refused_and_recorded_once(deedlog):
-    fixture = behind(deedlog)
+    fixture = behind(deedlog, entry={"tools": {"name": {"agents": {"invokable": True}}}})
     client = Stdio(deedlog)
     for call, expected, words in FAULTS:
         result = client.call("call_tool_read", **call)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import intent_call
-from mcp.types import ListRootsResult, Root
+from mcp.types import ListRootsResult, Root, RootsListChangedNotification
 from mcp_peers import NEW, OLD, Fixture, Stdio, python_client, text
 
 
@@ -53,7 +53,7 @@ async def test_the_filesystem_server_takes_them_unless_it_was_given_its_folders(
 async def test_a_caller_on_a_port_cannot_give_a_filesystem_server_folders(deedlog):
     deedlog.configure({"fs": {"command": "mcp-server-filesystem"}})
     async with python_client(deedlog, "http", OLD, **offering(deedlog.root)) as client:
-        await client.session.send_roots_list_changed()
+        await client.session.send_notification(RootsListChangedNotification())
         result = await intent_call(client, "read", "fs:read_text_file", path=str(deedlog.config))
     assert result.is_error and "Access denied" in result.content[0].text
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from mcp_peers import HTTP, Stdio, code, ends_as, over_http, text
+from mcp_peers import HTTP, Stdio, behind, code, ends_as, over_http, text
 from odd import Odd
 from open_streams import ACCEPT, begin_session
 
@@ -66,14 +66,13 @@ def test_a_servers_reply_is_repaired_or_is_an_error(deedlog, transport):
         return client.call("odd__raw", reply=raw.hex())
 
     repairs = {b"NaN": None, b"[-Infinity]": [None], rb'"a\ud83d"': "a\ufffd"}
-    if transport != "events":
-        repairs[b'"a\xff"'] = "a\ufffd"
+    repairs[b'"a\xff"'] = "a\ufffd"
     for written, read in repairs.items():
         result = get(reply(written))
         assert result["structuredContent"] == {"x": read}
         assert "not valid JSON" in result["_meta"]["deedlog"]["warning"]
     assert "not valid JSON" in deedlog.run("activity", "show", deedlog.rows()[0]["id"]).stdout
-    for around in (b"Working... {1/3}%s", b"%s done", b"[%s]"):
+    for around in (b'Working... {1/3} {"id":"a"}... %s', b"%s done", b"[%s]"):
         result = get(around % reply(b"1"))
         assert result["structuredContent"] == {"x": 1} and "warning" not in result["_meta"]["deedlog"]
 
@@ -83,14 +82,43 @@ def test_a_servers_reply_is_repaired_or_is_an_error(deedlog, transport):
         b'{"jsonrpc":"2.0","id":ID}',
     ):
         assert code(failure := get(broken)) == "outcome_unknown" and "cannot be read" in text(failure)
-    odd_error = {"name": "odd__raw", "arguments": {"reply": b'{"id":ID,"error":"it broke"}'.hex()}}
+    odd_error = {
+        "name": "odd__raw",
+        "arguments": {"reply": b'{"jsonrpc":"2.0","id":ID,"error":"it broke"}'.hex()},
+    }
     assert client.request("tools/call", **odd_error)["error"]["message"] == "it broke"
     assert client.call("odd__echo", x=1)["structuredContent"] == {"x": 1}
     ends_as(deedlog, *["success"] * (len(repairs) + 3), *["unknown"] * 3, "error", "success")
 
 
-def test_a_log_that_quotes_a_message_is_no_message(deedlog):
+def test_a_line_of_a_log_is_no_message(deedlog):
     Odd(deedlog)
-    quotes = b'Got {"jsonrpc":"2.0","id":ID,"method":"tools/call"}\nSending {"id":ID,"result":{"con...\n{"id":ID}\n'
-    result = Stdio(deedlog).call("odd__raw", reply=(quotes + reply(b"1")).hex())
+    lines = [
+        b'Got {"jsonrpc":"2.0","id":ID,"method":"tools/call"}',
+        b'Sending {"jsonrpc":"2.0","id":ID,"result":{"con...',
+        b'fetched job {"id":ID,"result":{"status":"old"}}',
+        b'{"level":"warn","id":ID,"error":"retrying"}',
+        b'row {"id": ID, "done": True}',
+    ]
+    result = Stdio(deedlog).call("odd__raw", reply=b"\n".join([*lines, reply(b"1")]).hex())
     assert result["structuredContent"] == {"x": 1}
+
+
+def test_an_error_with_no_id_ends_the_one_open_call(deedlog):
+    Odd(deedlog)
+    error = b'{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}'
+    assert "Parse error" in text(Stdio(deedlog).call("odd__raw", reply=error.hex()))
+
+
+def test_null_arguments_are_none(deedlog):
+    Odd(deedlog)
+    assert text(Stdio(deedlog).request("tools/call", name="odd__echo", arguments=None)["result"]) == "echo"
+
+
+def test_a_clients_broken_answer_is_an_error_to_the_server_that_asked(deedlog):
+    behind(deedlog, surface="direct")
+    client = Stdio(deedlog, capabilities={"elicitation": {}})
+    call = client.begin("tools/call", name="fx__greet", arguments={})
+    question = client.receive(method="elicitation/create")
+    print(f'{{"jsonrpc":"2.0","id":{question["id"]},"result":{{"act', file=client.process.stdin, flush=True)
+    assert "not valid JSON" in client.receive(id=call)["error"]["message"]

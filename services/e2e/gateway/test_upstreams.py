@@ -47,7 +47,7 @@ def test_doctor_says_which_server_fails_and_why(deedlog):
         "missing": ({"command": "no-such-program"}, "cannot start no-such-program"),
         "crashes": ({"command": "sh", "args": ["-c", "echo no database >&2; exit 3"]}, "no database"),
         "unset": ({"command": "x", "env": {"A": "${NOT_SET_ANYWHERE}"}}, "NOT_SET_ANYWHERE is not set"),
-        "old": ({"type": "sse", **gone.entry}, "HTTP+SSE"),
+        "socket": ({"type": "ws", **gone.entry}, "WebSocket"),
         "down": (gone.entry, "refused"),
         "slip": (Fixture(deedlog).entry | {"tools": {"shredd": {"agents": {}}}}, '"shredd"'),
     }

@@ -111,7 +111,7 @@ def test_a_second_client_is_merged_and_a_clash_is_renamed(deedlog):
 
 def test_entries_that_deedlog_cannot_run_stay_with_the_client(deedlog):
     staying = {
-        "old": {"type": "sse", "url": "http://127.0.0.1:9/sse"},
+        "socket": {"type": "ws", "url": "ws://127.0.0.1:9"},
         "asks": {"command": "x", "env": {"KEY": "${input:key}"}},
         "off": {"command": "x", "disabled": True},
         "narrowed": {"command": "x", "disabledTools": ["drop"]},

@@ -56,6 +56,7 @@ async def test_it_does_the_main_job_and_survives_an_upgrade(
     hook = Path(shlex.split(group["hooks"][0]["command"])[0])
     entry = Path(json.loads((machine.home / ".claude.json").read_text())["mcpServers"]["deedlog"]["command"])
     subprocess.run(line, env=installing, cwd=machine.home, check=True)
+    note_version(machine, "0.1.9")
     for program in (hook, entry):
         assert program.is_relative_to(machine.home) and program.read_bytes().startswith(b"\x7fELF")
     monkeypatch.setattr(hooks, "HOOK", hook)
@@ -94,3 +95,12 @@ def test_a_node_that_somebody_started_stays(deedlog):
     note_version(deedlog, None)
     deedlog.rows()
     assert deedlog.json("status")["pid"] == node.pid
+
+
+def test_a_node_whose_program_was_replaced_by_another_build_makes_way(deedlog):
+    deedlog.command = [shutil.copy(harness.BINARY, deedlog.root)]
+    deedlog.rows()
+    first = deedlog.json("status")["pid"]
+    os.replace(shutil.copy(harness.BINARY, deedlog.root / "next"), deedlog.command[0])
+    deedlog.rows()
+    assert deedlog.json("status")["pid"] != first

@@ -44,7 +44,7 @@ def test_it_is_built_without_a_database_a_runtime_or_a_network():
     tree = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
     crates = {line.split()[0] for line in tree.splitlines()}
     assert {name for name in crates if "deedlog" in name} == {
-        f"deedlog-{name}" for name in ("verify", "chain", "events", "seal")
+        f"deedlog-{name}" for name in ("verify", "chain", "events", "platform", "seal")
     }
     assert not crates & {"librocksdb-sys", "bindgen", "tokio", "mio", "hyper", "rustls", "prost", "tantivy"}
     assert len(crates) <= 140, "each crate lengthens an auditor's install"

@@ -65,7 +65,8 @@ def assert_tells_of_calls(log):
     decided = log.lines("a call was decided")
     assert {"fx:echo", "web:echo", "fx:shred"} <= {line.get("tool") for line in decided}
     assert {line["decision"] for line in decided} == {"allowed", "denied", "held"}
-    assert log.lines("a call ended")[0]["call_id"] == decided[0]["call_id"]
+    first_allowed = next(line for line in decided if line["decision"] == "allowed")
+    assert log.lines("a call ended")[0]["call_id"] == first_allowed["call_id"]
     eventually(lambda: {line.get("server") for line in log.lines("a server is")} >= set(BROKEN))
 
 

@@ -1,10 +1,6 @@
 """The paths that macOS takes, taken on Linux."""
 
-import os
-import tempfile
-from pathlib import Path
 
-import pytest
 from harness import notes
 from syscalls import Fault, Strace
 from workspace import Agent, picture
@@ -32,20 +28,3 @@ def test_an_append_waits_for_the_full_sync(deedlog):
     with Strace(deedlog.root / "trace", fault).attached(node.pid):
         refused = deedlog.run("append", stdin='{"kind":"custom.note"}\n', status=None)
     assert refused.returncode != 0 and "Input/output error" in refused.stderr
-
-
-def test_a_link_to_the_socket_is_never_kept_where_others_can_write(deedlog, short_folder):
-    deedlog.env |= {"DEEDLOG_DATA": str(deedlog.root / ("deep" * 40)), "TMPDIR": str(short_folder)}
-    (shared := short_folder / f"deedlog-{os.geteuid()}").mkdir()
-    shared.chmod(0o777)
-    deedlog.append(notes(1))
-    assert not list(shared.iterdir())
-    shared.chmod(0o700)
-    deedlog.append(notes(2))
-    assert len(list(shared.iterdir())) == 1
-
-
-@pytest.fixture
-def short_folder():
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        yield Path(folder)

@@ -170,6 +170,7 @@ fn wrapper(variant: Variant, intent_required: bool) -> Value {
 fn as_itself(name: &str, tool: &Tool) -> Value {
     let mut definition = tool.definition();
     definition["name"] = name.into();
+    schema::drop_unreadable_parts(&mut definition);
     match definition.get_mut("outputSchema") {
         Some(output) if !tool.has_usable_output_schema(output) => {
             definition.as_object_mut().map(|members| members.shift_remove("outputSchema"));

@@ -29,7 +29,7 @@ async fn forms_and_punctuation_make_no_second_memory() {
         ("我喜欢茶,也喜欢咖啡!", "我喜欢茶，也喜欢咖啡"),
         ("Call it \"the well-known fix\"", "Call it “the well‑known ﬁx”…"),
         ("Use ＡＰＩ ２", "use API\u{a0}2\u{200b}!"),
-        ("First test, then ship", "First test then ship."),
+        ("First test,then ship !", "First test, then ship."),
         ("मुझे चाय पसंद है", "मुझे चाय पसंद है।"),
     ];
     assert_second(&same, "duplicate_of_existing_memory").await;
@@ -39,6 +39,17 @@ async fn forms_and_punctuation_make_no_second_memory() {
 async fn signs_that_carry_meaning_and_other_dates_make_one() {
     let apart = [
         ("We know C", "We know C#"),
+        ("The separator is ;", "The separator is ,"),
+        ("Quit with :q!", "Quit with :q"),
+        ("Run git branch -d", "Run git branch -D"),
+        ("Run docker build .", "Run docker build"),
+        ("不，要删除数据库", "不要删除数据库"),
+        (
+            "The build failed on 3 May due to a timeout",
+            "The build failed on 9 May due to a timeout",
+        ),
+        ("We shut it down on 03-05-2026", "We shut it down on 09-05-2026"),
+        ("The site was down from 3 May to 4 May", "The site was down from 8 May to 9 May"),
         ("Note 1.5", "Note 15"),
         ("Note -5", "Note 5"),
         ("Note 10²", "Note 102"),
@@ -63,6 +74,10 @@ async fn one_day_or_one_plan_can_still_be_contradicted() {
     let opposed = [
         ("The deploy on 3 May was 1.2", "The deploy on May 3rd was 1.3"),
         ("We deployed on 3 May", "We never deployed on 3 May"),
+        ("The automated backup runs on Monday", "The automated backup runs on Friday"),
+        ("Ahmed starts on 3 May", "Ahmed starts on 9 May"),
+        ("Jan is the release manager", "Sam is the release manager"),
+        ("The deploy on 03 May was 1.2", "The deploy on 3 May was 1.3"),
         ("The launch is on 3 May", "The launch is on 9 May"),
         ("The launch was moved to 3 May", "The launch was moved to 9 May"),
         ("Ana was born on 3 May", "Ana was born on 9 May"),

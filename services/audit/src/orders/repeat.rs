@@ -107,13 +107,13 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
+    /// One that the backup has is not repeated, since a token's holder may have been readmitted.
     fn revoke(&mut self, kept: &[Kept], own: &[Order]) -> Result<(), ReadError> {
         let mut done = HashSet::new();
         for order in all_orders(kept) {
             if let Command::Revoke { name, key_hash } = &order.command
-                // A token's holder may have been readmitted since.
- && own.iter().all(|known| known.given_in != order.given_in)
-&& done.insert(key_hash)
+                && own.iter().all(|known| known.given_in != order.given_in)
+                && done.insert(key_hash)
                 && let Some(key) = live_key(self.ledger, name, self.ledger.head())?
                 && key.key_hash == *key_hash
             {

@@ -59,7 +59,10 @@ fn a_json_row_takes_one_line_and_keeps_its_arguments_exactly() {
 #[test]
 fn no_rows_give_only_a_header() {
     assert_eq!(export(Format::Json, &[]), "");
-    assert!(export(Format::Csv, &[]).starts_with("id,seq,timestamp,type,server_name,tool_name,"));
+    assert!(
+        export(Format::Csv, &[])
+            .starts_with("\u{feff}id,seq,timestamp,type,server_name,tool_name,")
+    );
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn no_csv_cell_is_a_formula_or_a_terminal_command() {
         ("＝1", "'＝1"),
         ("  =1", "'  =1"),
         ("\t=1", "\t'=1"),
-        ("\r=1", "'\\r=1"),
+        ("\r=1", "'\\u{d}=1"),
         ("a;=1", "a;'=1"),
         ("a\n\"=1", "a\n'\"=1"),
         ("\x1b[2J\u{9b}", "\\u{1b}[2J\\u{9b}"),

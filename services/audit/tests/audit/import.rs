@@ -195,7 +195,12 @@ fn a_row_over_the_limit_is_refused_before_it_is_all_read() {
 
 #[test]
 fn what_stands_above_the_header_is_passed_over() {
-    for above in ["Activity\n", "sep=,\n", "[Draft] \"Q1, by type\n\nNote;;status\n,,,\n"] {
+    for above in [
+        "Activity\n",
+        "sep=,\n",
+        "Columns: id, type, status, timestamp\n",
+        "[Draft] \"Q1, by type\n\nNote;;status\n,,,\n",
+    ] {
         assert_eq!(meaning(format!("{above}{CSV}")), meaning(CSV), "{above}");
     }
     assert_eq!(meaning(format!("sep=;\n{}", CSV.replace(',', ";"))), meaning(CSV));
@@ -209,6 +214,7 @@ fn json_reads_alike_in_an_array_or_an_answer_and_on_any_lines() {
     let answer = json!({ "success": true, "data": { "activities": rows } });
     for text in [
         format!("{array}"),
+        format!("# Activity\n{lines}"),
         format!("{array:#}"),
         format!("{:#}{:#}", rows[0], rows[1]),
         answer.to_string(),

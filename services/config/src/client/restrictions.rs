@@ -6,11 +6,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::pattern::Pattern;
+use crate::launch;
 
 /// Lists of servers that are switched off.
 const DENY_LISTS: [&str; 6] = [
@@ -42,6 +44,8 @@ pub(crate) struct Restrictions {
     pub(crate) overriding: BTreeSet<String>,
     /// Servers that the client finds in a file that this one wins over.
     pub(crate) overridden: BTreeSet<String>,
+    /// How long the client lets a call take, where a server's entry does not say.
+    pub(crate) timeout: Option<Duration>,
 }
 
 struct Rule {
@@ -91,6 +95,7 @@ impl Restrictions {
     }
 
     pub(crate) fn read_settings(&mut self, settings: &Value, path: &Path) {
+        self.timeout = self.timeout.max(launch::timeout_for_all(settings));
         self.read_server_lists(settings, path);
         self.read_permissions(settings, path);
         self.read_excluded_tools(settings, path);
@@ -162,6 +167,15 @@ impl Restrictions {
                     self.add(Target::Tools(pattern), key, path);
                 }
                 self.hidden_tools.insert(tool.to_owned());
+            }
+        }
+    }
+
+    /// Codex lays a project's or a profile's keys over an entry, and does not start where that entry is gone.
+    pub(super) fn read_codex_layer(&mut self, settings: &Value, path: &Path) {
+        for (name, entry) in members(&settings["mcp_servers"]) {
+            if entry["command"].is_null() && entry["url"].is_null() {
+                self.add(Target::Named(name.clone()), &format!("mcp_servers.{name}"), path);
             }
         }
     }

@@ -71,6 +71,14 @@ impl Reader<'_> {
                 }
             }
             client.user_settings.iter().for_each(|name| self.read(&folder.join(name), 0));
+            if client.name == "codex" {
+                let files =
+                    fs::read_dir(&folder).into_iter().flatten().flatten().map(|it| it.path());
+                for profile in files.filter(|path| path.to_string_lossy().ends_with(".config.toml"))
+                {
+                    self.read_servers_file(&profile);
+                }
+            }
             if client.name == "cursor" {
                 self.read_cursor_projects(&folder.join("projects"));
             }
@@ -134,6 +142,9 @@ impl Reader<'_> {
     fn read_servers_file(&mut self, path: &Path) -> Option<Value> {
         let settings = self.parse(path)?;
         self.read_json(&settings, path);
+        if !is_same(path, &self.file.path) {
+            self.found.read_codex_layer(&settings, path);
+        }
         // Claude Code keeps what its user chose in each project here.
         for (project, own) in settings["projects"].as_object().into_iter().flatten() {
             let is_here = is_within(self.folder, Path::new(project));

@@ -69,6 +69,16 @@ impl Client {
         self.user_files.iter().any(|name| path.ends_with(name) || is_moved(name))
     }
 
+    /// Whether it takes the servers of this list. An app's or an unknown client's may be any.
+    pub(crate) fn reads(&self, list: &[&str]) -> bool {
+        match list {
+            _ if matches!(self.kind, Kind::App | Kind::Other) => true,
+            [] => ["claude-code", "copilot"].contains(&self.name),
+            ["mcp", "servers"] => ["vscode", "opencode"].contains(&self.name),
+            _ => list == self.list,
+        }
+    }
+
     /// The client that a file in no known place is for, if its list of servers tells.
     pub(super) fn by_content(path: &Path) -> &'static Self {
         let source = path.is_file().then(|| Source::read(path).ok()).flatten();

@@ -71,6 +71,9 @@ fn check_server(
     {
         return Err("another entry has the same name".into());
     }
+    if listed.project().is_none() && !job.file.client.reads(&listed.list) {
+        return Err(format!("{} does not read {:?}", job.file.client.name, listed.list.join(".")));
+    }
     keys::check_known(&listed.entry)?;
     keys::check_read_alike(&listed.entry, job.file.client)?;
     if let Some(reason) = restrictions.on(listed.name, &listed.entry) {

@@ -46,8 +46,8 @@ impl Document {
         Ok(Self { root, lists, toml })
     }
 
-    /// `earlier` is the file as it was before `init`, which has the comments of its servers.
-    pub(super) fn remember(&mut self, earlier: Option<Source>) {
+    /// `earlier` is the file as it was before each `init`, with the comments of its servers.
+    pub(super) fn remember(&mut self, earlier: Vec<Source>) {
         if let Some(toml) = &mut self.toml {
             toml.earlier = earlier;
         }

@@ -53,7 +53,7 @@ impl Job<'_> {
         let Some(front) = self.client_after.object(list, name) else { return };
         let client = self.file.client;
         let timeouts = servers.iter().filter_map(|it| launch::timeout(&it.entry, client));
-        if let Some(longest) = timeouts.max() {
+        if let Some(longest) = timeouts.chain(launch::timeout_for_all(&self.client.root)).max() {
             let needed_ms =
                 (longest.as_millis() as u64).max(LONGEST_USUAL_TIMEOUT_MS) + TIMEOUT_MARGIN_MS;
             match client.name {

@@ -35,7 +35,10 @@ impl Job<'_> {
             _ => self.file.client.list,
         };
         let lists = lists(&self.client.path, &self.client.root);
-        let own = lists.iter().find(|list| *list == usual).or(lists.first());
+        let own = lists
+            .iter()
+            .find(|list| *list == usual)
+            .or(lists.iter().find(|list| self.file.client.reads(list)));
         own.cloned().unwrap_or(usual.into())
     }
 }

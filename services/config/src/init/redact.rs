@@ -11,11 +11,12 @@ use super::document::parse;
 use super::entry::rewrite;
 use super::toml_file;
 
-const SECRET_WORDS: &str = "key|token|secret|pass|auth|credential|header|cookie|env$|environment$";
+const SECRET_WORDS: &str =
+    "key|token|secret|pass|auth|credential|header|cookie|env$|environment$|\\benv\\b|[-_]pat\\b";
 
 /// A key or a flag, all of whose value is hidden.
 static SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("(?i){SECRET_WORDS}|^-[eHkpt]$")));
+    LazyLock::new(|| pattern(&format!("(?i){SECRET_WORDS}|^-[eHkptu]$|^--user$")));
 /// Each keeps its first group, and hides the rest of its match.
 static SECRET_PARTS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [

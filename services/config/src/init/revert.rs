@@ -20,7 +20,7 @@ pub fn plan_revert(client: &Path, config: &Path) -> Result<Plan, ConfigError> {
     let mut journal = Journal::read(&config.path)?;
     let record = journal.take(&client.path);
     let mut client_after = Document::new(&client)?;
-    client_after.remember(record.as_ref().and_then(|record| record.original_of(&client)));
+    client_after.remember(record.iter().flat_map(|record| record.versions_of(&client)).collect());
     let config_after = Document::new(&config)?;
     let mut plan = Plan::default();
 

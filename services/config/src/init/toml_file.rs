@@ -10,13 +10,13 @@ const SERVERS: &str = CODEX_LIST[0];
 
 pub(super) struct TomlFile {
     now: Source,
-    /// A server that comes back unchanged is taken from here, with its comments.
-    pub(super) earlier: Option<Source>,
+    /// A server that comes back unchanged is taken from these, with its comments.
+    pub(super) earlier: Vec<Source>,
 }
 
 impl TomlFile {
     pub(super) fn new(source: &Source) -> Self {
-        Self { now: source.clone(), earlier: None }
+        Self { now: source.clone(), earlier: Vec::new() }
     }
 
     /// Its servers, in a JSON file.
@@ -28,6 +28,13 @@ impl TomlFile {
     /// The file's text, with the servers of `json`.
     pub(super) fn with(&self, json: &Value) -> String {
         let mut document: DocumentMut = self.now.text.parse().expect("it was parsed before");
+        let mut trailing = document.trailing().as_str().unwrap_or_default().to_owned();
+        for (name, _) in
+            members(&self.now.root[SERVERS]).filter(|(name, _)| json[SERVERS][name].is_null())
+        {
+            trailing += &take_loose_comments(&mut document[SERVERS][name]);
+        }
+        document.set_trailing(trailing);
         let list = document.entry(SERVERS).or_insert_with(unnamed_table);
         if let Some(list) = list.as_table_like_mut() {
             self.update(list, &json[SERVERS]);
@@ -59,9 +66,10 @@ impl TomlFile {
     }
 
     fn as_it_was(&self, name: &str, entry: &Value) -> Option<Item> {
-        let earlier = self.earlier.as_ref().filter(|it| it.root[SERVERS][name] == *entry)?;
+        let earlier = self.earlier.iter().rfind(|it| it.root[SERVERS][name] == *entry)?;
         let document: DocumentMut = earlier.text.parse().ok()?;
         let mut item = document.get(SERVERS)?.get(name)?.clone();
+        take_loose_comments(&mut item);
         unplace(&mut item);
         Some(item)
     }
@@ -78,6 +86,16 @@ pub(super) fn render(root: &Value) -> String {
         }
     }
     document.to_string()
+}
+
+/// Those above a table that a blank line parts from it are not about it, and stay in the file.
+fn take_loose_comments(item: &mut Item) -> String {
+    let Some(decor) = item.as_table_mut().map(Table::decor_mut) else { return String::new() };
+    let above =
+        decor.prefix().and_then(|text| text.as_str()).unwrap_or_default().replace("\r\n", "\n");
+    let Some((loose, own)) = above.rsplit_once("\n\n") else { return String::new() };
+    decor.set_prefix(format!("\n{own}"));
+    format!("{loose}\n")
 }
 
 /// A table remembers its place in the file that it came from.

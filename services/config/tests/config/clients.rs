@@ -94,7 +94,7 @@ fn mcpproxys_list_loads_without_what_it_holds_back() {
 #[test]
 fn an_unsupported_entry_disables_only_itself() {
     let cases = [
-        (r#"{ "type": "sse", "url": "https://example.com" }"#, "HTTP+SSE"),
+        (r#"{ "type": "ws", "url": "wss://example.com" }"#, "WebSocket"),
         (r#"{ "command": "x", "args": ["${input:key}"] }"#, "${input:key}"),
         (r#"{ "command": "${NOT_SET}" }"#, "NOT_SET is not set"),
         (r#"{ "command": "x", "envFile": "gone" }"#, "envFile gone"),

@@ -231,3 +231,73 @@ fn what_zed_or_opencode_withholds_keeps_a_server_with_it() {
         assert_eq!((&*plan.stayed[0].name, &*plan.moved[0].name), ("a", "b"), "{file}");
     }
 }
+
+#[test]
+fn a_server_that_another_of_codexs_files_builds_on_stays() {
+    let folder = Folder::new();
+    let servers =
+        ["a", "b", "c"].map(|name| format!("[mcp_servers.{name}]\ncommand = 'x'\n")).concat();
+    folder
+        .write("home/.codex/config.toml", format!("{servers}[projects.{:?}]\n", folder.path("p")));
+    folder.write("p/.codex/config.toml", "[mcp_servers.a]\nenabled = false");
+    folder.write("home/.codex/safe.config.toml", "mcp_servers.b.enabled = false");
+    let plan = folder.init("home/.codex/config.toml");
+    assert_eq!((plan.stayed.len(), &*plan.moved[0].name), (2, "c"));
+}
+
+#[test]
+fn no_comment_of_a_toml_file_is_lost() {
+    let folder = Folder::new();
+    let name = "home/.codex/config.toml";
+    let text = || fs::read_to_string(folder.path(name)).unwrap();
+    folder.write(name, "# [mcp_servers.old]\n\n# About a.\n[mcp_servers.a]\ncommand = 'x'\n");
+    folder.init(name);
+    assert!(text().contains("# [mcp_servers.old]"));
+    folder.write(name, text() + "\n# About b.\n[mcp_servers.b]\ncommand = 'x' # Why b.\n");
+    folder.init(name);
+    init::plan_revert(&folder.path(name), &folder.path(CONFIG)).unwrap().apply().unwrap();
+    for comment in ["# [mcp_servers.old]", "# About a.", "# About b.", "# Why b."] {
+        assert_eq!(text().matches(comment).count(), 1, "{}", text());
+    }
+}
+
+#[test]
+fn a_moved_server_has_the_time_that_its_client_gave_it() {
+    let plain = json!({ "a": { "command": "x" } });
+    let files = [
+        (
+            ".config/zed/settings.json",
+            "zed",
+            json!({ "context_servers": { "a": { "command": "x", "timeout": 1800 } } }),
+            1800,
+        ),
+        (
+            ".config/zed/settings.json",
+            "zed",
+            json!({ "context_servers": plain, "context_server_timeout": 300 }),
+            300,
+        ),
+        (
+            ".config/opencode/opencode.json",
+            "opencode",
+            json!({ "mcp": plain, "experimental": { "mcp_timeout": 900_000 } }),
+            900,
+        ),
+        (".gemini/settings.json", "gemini", json!({ "mcpServers": plain }), 600),
+    ];
+    for (name, agent, content, seconds) in files {
+        let folder = Folder::new();
+        folder.write(&format!("home/{name}"), content.to_string());
+        folder.init(&format!("home/{name}"));
+        let config = folder.config(&folder.usage("p").by_agent(agent));
+        assert_eq!(config.servers[0].timeout.unwrap().as_secs(), seconds, "{content}");
+    }
+}
+
+#[test]
+fn a_list_that_its_client_does_not_read_stays() {
+    let folder = Folder::new();
+    folder.write("p/.vscode/mcp.json", ON_DOT);
+    assert!(folder.init("p/.vscode/mcp.json").stayed[0].reason.contains("does not read"));
+    assert!(read(&folder, "p/.vscode/mcp.json")["servers"]["deedlog-project"].is_object());
+}

@@ -24,9 +24,10 @@ def over_mcp(node, args="{}", arguments=None):
     headers |= {"Content-Type": "application/json", "MCP-Protocol-Version": NEW}
     headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "call_tool_read"}
     reply = HTTP.post(f"{node.url}/mcp", content=message.replace('"ARGS"', arguments), headers=headers)
-    if not reply.is_success:
+    said = reply.is_success and json.loads(reply.text.strip().split("\n")[-1].removeprefix("data:"))
+    if not said or "error" in said:
         raise Refused(reply.text)
-    answer(json.loads(reply.text.strip().split("\n")[-1].removeprefix("data:"))["result"])
+    answer(said["result"])
 
 
 def over_rest(node, args):

@@ -117,7 +117,10 @@ def _(node, size):
 @refuses("a row for `deedlog import`", "over the limit of 16777216", slack=2)
 def _(node, size):
     row = {"id": "padded", "type": "tool_call", "status": "success", "timestamp": "2026-01-01T00:00:00Z"}
-    assert node.do("import", node.file("export.jsonl", json.dumps(row).ljust(size)))["imported"] == 1
+    assert (
+        node.do("import", node.file("export.jsonl", json.dumps(row)[:-1].ljust(size - 1) + "}"))["imported"]
+        == 1
+    )
 
 
 elsewhere(

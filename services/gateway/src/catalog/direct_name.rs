@@ -35,7 +35,13 @@ impl Catalog {
     /// The tools that a caller may use, each under a name that [`Self::by_direct_name`] finds it by.
     pub(crate) fn direct_names<'a>(&'a self, caller: &'a Caller) -> Vec<(&'a str, &'a Tool)> {
         let mut taken: HashSet<&str> = self.reachable(caller).map(|it| &*it.unique_name).collect();
-        let named = self.reachable(caller).map(|tool| {
+        let mut listed = self.listed_servers.lock();
+        let mut tools: Vec<&Arc<Tool>> = self.reachable(caller).collect();
+        for tool in &self.tools {
+            listed.insert(tool.server.clone());
+        }
+        tools.sort_by_cached_key(|tool| listed.get_index_of(&tool.server));
+        let named = tools.into_iter().map(|tool| {
             let is_first = taken.insert(&tool.direct_name);
             (if is_first { &*tool.direct_name } else { &*tool.unique_name }, &**tool)
         });
@@ -48,6 +54,11 @@ impl Catalog {
         name: &str,
     ) -> Option<&'a Arc<Tool>> {
         let unique = self.reachable(caller).find(|tool| tool.unique_name == name);
-        unique.or_else(|| self.reachable(caller).find(|tool| tool.direct_name == name))
+        let rank = |tool: &&Arc<Tool>| {
+            self.listed_servers.lock().get_index_of(&tool.server).unwrap_or(usize::MAX)
+        };
+        unique.or_else(|| {
+            self.reachable(caller).filter(|tool| tool.direct_name == name).min_by_key(rank)
+        })
     }
 }

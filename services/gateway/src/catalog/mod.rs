@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use deedlog_config::BUILT_IN_SERVER;
 use deedlog_search::{Ranker, SearchError};
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use self::indexes::Indexes;
@@ -29,6 +30,8 @@ pub(crate) struct Catalog {
     generation: u64,
     tools: Vec<Arc<Tool>>,
     indexes: Indexes,
+    /// In the order in which clients first saw them, so that a server that comes late takes no name from another.
+    listed_servers: Arc<Mutex<IndexSet<String>>>,
 }
 
 #[derive(Default)]
@@ -46,7 +49,10 @@ impl Cache {
         if let Some(catalog) = cached.as_ref().filter(|catalog| catalog.generation == generation) {
             return Arc::clone(catalog);
         }
-        let catalog = Catalog { generation, tools: tools(), indexes: Indexes::default() };
+        let listed_servers =
+            cached.as_ref().map(|it| Arc::clone(&it.listed_servers)).unwrap_or_default();
+        let catalog =
+            Catalog { generation, tools: tools(), indexes: Indexes::default(), listed_servers };
         Arc::clone(cached.insert(Arc::new(catalog)))
     }
 }

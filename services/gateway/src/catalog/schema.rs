@@ -1,15 +1,22 @@
 //! A tool's schemas, as clients take them. The official SDKs refuse a whole list for one that is odd.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use jsonschema::Draft;
 use serde_json::{Value, json};
 
-/// What other languages allow in a regular expression, and JavaScript with its `u` flag does not.
-static NOT_JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-    let odd = r"\\[^\\^$.*+?()\[\]{}|/\-dDsSwWbBfnrtvcxupPk0-9]|\(\?[^:=!<]|\[:|\{,|[*+?}]\+|\\[dws]-[^\]]";
-    Regex::new(&format!(r"^(?:\\.|[^\\])*?(?:{odd})")).expect("a valid pattern")
-});
+/// Leaves out each part of a tool that rmcp cannot read, so that the tool itself can be listed.
+pub(crate) fn drop_unreadable_parts(tool: &mut Value) {
+    let reads = |tool: &Value| serde_json::from_str::<rmcp::model::Tool>(&tool.to_string()).is_ok();
+    if reads(tool) || !tool.is_object() {
+        return;
+    }
+    let members = tool.as_object_mut().expect("it is an object");
+    members.retain(|key, part| {
+        let mut alone = json!({ "name": "", "inputSchema": {} });
+        alone[key] = part.clone();
+        reads(&alone)
+    });
+    members.entry("inputSchema").or_insert(json!({}));
+}
 
 /// Gives it the outline that MCP requires. A sound one stays as it is.
 pub(crate) fn mend(schema: &mut Value) {
@@ -35,17 +42,27 @@ pub(crate) fn mend(schema: &mut Value) {
     });
 }
 
+/// The first TypeScript SDK reads every schema as draft 7.
 pub(super) fn compiles_in_clients(schema: &Value) -> bool {
-    schema.is_object() && suits_javascript(schema) && jsonschema::validator_for(schema).is_ok()
+    schema.is_object()
+        && suits_ajv(schema)
+        && jsonschema::validator_for(schema).is_ok()
+        && jsonschema::options().with_draft(Draft::Draft7).build(schema).is_ok()
 }
 
-fn suits_javascript(schema: &Value) -> bool {
+/// What that SDK's validator refuses, beyond what the drafts do.
+fn suits_ajv(schema: &Value) -> bool {
     let patterns = schema["patternProperties"].as_object().into_iter().flat_map(|it| it.keys());
     let mut patterns = patterns.map(String::as_str).chain(schema["pattern"].as_str());
-    let is_odd = patterns.any(|pattern| NOT_JAVASCRIPT.is_match(pattern))
-        || schema["nullable"].is_boolean() && schema["type"].is_null()
-        || schema["id"].is_string();
+    // Under `properties`, these are the names of properties, whose values are objects.
+    let has_keyword = |name: &str| schema.get(name).is_some_and(|value| !value.is_object());
+    let is_sound_nullable =
+        schema["nullable"].is_boolean() && schema["type"].as_str().is_some_and(|it| it != "null");
+    let is_odd = patterns.any(|pattern| regress::Regex::with_flags(pattern, "u").is_err())
+        || has_keyword("nullable") && !is_sound_nullable
+        || ["id", "formatMinimum", "formatMaximum"].into_iter().any(has_keyword)
+        || schema["enum"] == json!([]);
     let items = schema.as_array().into_iter().flatten();
     let members = schema.as_object().into_iter().flat_map(|members| members.values());
-    !is_odd && items.chain(members).all(suits_javascript)
+    !is_odd && items.chain(members).all(suits_ajv)
 }

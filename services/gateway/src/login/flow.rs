@@ -34,6 +34,7 @@ pub struct PendingLogin {
     page: Url,
     metadata: AuthorizationMetadata,
     registered_secret: Option<String>,
+    wanted_scopes: BTreeSet<String>,
     /// Holds the tokens until they are saved, so that a failed login leaves an earlier one alone.
     granted: InMemoryCredentialStore,
     store: Store,
@@ -64,14 +65,13 @@ impl PendingLogin {
         let mut scopes = scopes.unwrap_or_else(|| manager.select_scopes(None, &[]));
         let store = Store::new(&data.join(FOLDER), &server.name, url, Arc::clone(&masker));
         // A step up keeps what was granted, or the next call would lack that.
-        if let Some(last) =
-            store.read().map_err(&failed)?.filter(|it| !it.lacking_scopes.is_empty())
-        {
-            let more: BTreeSet<String> =
-                last.lacking_scopes.into_iter().chain(last.credentials.granted_scopes).collect();
-            scopes.retain(|scope| !more.contains(scope));
-            scopes.extend(more);
-        }
+        let last = store.read().map_err(&failed)?.filter(|it| !it.wanted_scopes.is_empty());
+        let wanted_scopes: BTreeSet<String> = last
+            .into_iter()
+            .flat_map(|it| it.wanted_scopes.into_iter().chain(it.credentials.granted_scopes))
+            .collect();
+        scopes.retain(|scope| !wanted_scopes.contains(scope));
+        scopes.extend(wanted_scopes.iter().cloned());
         let (client_id, registered_secret) = match oauth.client_id {
             Some(client_id) => (client_id, None),
             None => {
@@ -97,7 +97,16 @@ impl PendingLogin {
             .await
             .map_err(|(_, error)| failed(error))?;
         let page = secure("its issuer's sign-in page", session.get_authorization_url())?;
-        Ok(Self { session, page, metadata, registered_secret, granted, store, masker })
+        Ok(Self {
+            session,
+            page,
+            metadata,
+            registered_secret,
+            wanted_scopes,
+            granted,
+            store,
+            masker,
+        })
     }
 
     /// The page where the person signs in.
@@ -137,7 +146,7 @@ impl PendingLogin {
                 metadata,
                 client_secret,
                 credentials,
-                lacking_scopes: BTreeSet::new(),
+                wanted_scopes: self.wanted_scopes,
             })
             .map_err(failed)?;
         Ok(scopes)

@@ -63,7 +63,9 @@ async fn revoke(server: &Server, saved: &Saved) -> Result<(), String> {
         let mut form = vec![("token", token), ("token_type_hint", kind), ("client_id", client_id)];
         let mut request = http.post(endpoint.clone());
         match secret {
-            Some(secret) if wants_basic => request = request.basic_auth(client_id, Some(secret)),
+            Some(secret) if wants_basic => {
+                request = request.basic_auth(encoded(client_id), Some(encoded(secret)))
+            }
             Some(secret) => form.push(("client_secret", secret)),
             None => {}
         }
@@ -83,4 +85,9 @@ fn tokens(saved: &Saved) -> Vec<(&str, &str)> {
     let Some(tokens) = &saved.credentials.token_response else { return Vec::new() };
     let refresh = tokens.refresh_token().map(|token| ("refresh_token", token.secret().as_str()));
     refresh.into_iter().chain([("access_token", tokens.access_token().secret().as_str())]).collect()
+}
+
+/// As RFC 6749 has it for Basic authentication.
+fn encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }

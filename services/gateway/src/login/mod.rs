@@ -88,7 +88,7 @@ impl Login {
         let noted = async {
             let _guard = self.store.lock().await?;
             let Some(mut saved) = self.store.read()? else { return Ok(()) };
-            saved.lacking_scopes.extend(scopes.split_whitespace().map(str::to_owned));
+            saved.wanted_scopes.extend(scopes.split_whitespace().map(str::to_owned));
             self.store.write(&saved)
         };
         match noted.await {

@@ -26,9 +26,9 @@ pub(super) struct Saved {
     /// One that the issuer gave at registration. One from the config is not copied here.
     pub(super) client_secret: Option<String>,
     pub(super) credentials: StoredCredentials,
-    /// Those that the server has since asked for, in refusing a request.
+    /// Those that the server has asked for in refusing a request. Each later login asks for them too.
     #[serde(default)]
-    pub(super) lacking_scopes: BTreeSet<String>,
+    pub(super) wanted_scopes: BTreeSet<String>,
 }
 
 #[derive(Clone)]

@@ -1,11 +1,15 @@
 //! What the gateway says of itself as a client connects.
 
+use std::time::Duration;
+
 use deedlog_config::Surface;
 use rmcp::model::{InitializeResult, ProtocolVersion};
 use serde_json::json;
 
+use crate::upstream::Offer;
 use crate::{Caller, Gateway};
 
+const BEFORE_ROOTS: Duration = Duration::from_secs(6);
 const BY_INTENT: &str = "Find tools with retrieve_tools, and call each with the variant that its call_with names. Every call is recorded. \
     Memory lasts between conversations. Call context_pack before a task that earlier decisions or preferences could bear on. \
     Call commit_memory when the user asks you to remember something, or states a lasting preference, decision or convention; \
@@ -44,7 +48,10 @@ impl Gateway {
         if self.config.settings.surface != Surface::Direct {
             return self.own_info().instructions;
         }
-        self.settled_catalog().await;
+        // The client tells its roots only after this, and a server may list nothing until it has them.
+        let awaits_roots = self.upstreams.roots().offer() == Offer::Expected;
+        let patience = if awaits_roots { BEFORE_ROOTS } else { Duration::MAX };
+        let _ = tokio::time::timeout(patience, self.settled_catalog()).await;
         let sections = self.upstreams.iter().filter_map(|upstream| {
             let text = self.instructions(caller, upstream.name())?;
             Some(match upstream.prefix().as_str() {

@@ -15,10 +15,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::passthrough::forward;
 use crate::{Caller, Gateway};
 
+const SUBSCRIBE: &str = "resources/subscribe";
 const MAX_SUBSCRIPTIONS: usize = 1000;
 
-/// Each resource, with the task that keeps a server of the newer era telling of it.
-type Subscriptions = Arc<Mutex<HashMap<String, Option<AbortOnDropHandle<()>>>>>;
+/// Each resource, with the task that keeps its server telling of it.
+type Subscriptions = Arc<Mutex<HashMap<String, AbortOnDropHandle<()>>>>;
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -72,17 +73,19 @@ impl Watch {
                 None,
             ));
         }
-        let (_, session) = gateway.owner_of(caller, &uri).await?;
+        let (upstream, session) = gateway.owner_of(caller, &uri).await?;
         let holder = if session.is_modern() {
             let filter = json!({ "resourceSubscriptions": [uri] });
-            Some(AbortOnDropHandle::new(tokio::spawn(async move {
-                session.hold_subscription(filter, || ()).await
-            })))
+            tokio::spawn(async move { session.hold_subscription(filter, || ()).await })
         } else {
-            forward(&session, "resources/subscribe", json!({ "uri": uri }), &caller.link()).await?;
-            None
+            let params = json!({ "uri": uri });
+            let renewing = upstream.repeat_in_new_sessions(SUBSCRIBE, params.clone());
+            match forward(&session, SUBSCRIBE, params, &caller.link()).await {
+                Err(error) if !session.is_closed() => return Err(error),
+                _ => tokio::spawn(renewing),
+            }
         };
-        self.subscriptions.lock().insert(uri, holder);
+        self.subscriptions.lock().insert(uri, AbortOnDropHandle::new(holder));
         Ok(())
     }
 

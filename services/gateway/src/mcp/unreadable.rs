@@ -15,6 +15,7 @@ pub struct Unreadable {
     /// As far as it could be repaired.
     message: Value,
     error: ErrorData,
+    is_reply: bool,
 }
 
 impl Unreadable {
@@ -26,7 +27,7 @@ impl Unreadable {
                 id,
                 request: ClientRequest::CustomRequest(call),
                 ..
-            })) if call.method == "tools/call" => Err(Self::call(id, call)),
+            })) if call.method == "tools/call" => Self::call(id, call),
             Ok(message) => Ok(message),
             Err(fault) => Err(Self::of(text, &fault)),
         }
@@ -41,26 +42,46 @@ impl Unreadable {
         let message: Value = serde_json::from_str(&wire::repair(text)).unwrap_or_default();
         let id =
             serde_json::from_str(&message["id"].to_string()).ok().or_else(|| wire::id_in(text));
-        Box::new(Self { id, message, error })
+        Box::new(Self { id, message, error, is_reply: wire::is_reply(text) })
     }
 
     /// `ends` are the message's first and last bytes.
     pub(super) fn too_long(ends: &[u8]) -> Box<Self> {
         let problem = format!("the message is over the limit of {MAX_MESSAGE_BYTES} bytes");
         let error = ErrorData::invalid_request(problem, None);
-        Box::new(Self { id: wire::id_in(ends), message: Value::Null, error })
+        Box::new(Self {
+            id: wire::id_in(ends),
+            message: Value::Null,
+            error,
+            is_reply: wire::is_reply(ends),
+        })
     }
 
-    fn call(id: RequestId, call: CustomRequest) -> Box<Self> {
+    /// Null arguments are none.
+    fn call(id: RequestId, call: CustomRequest) -> Result<ClientJsonRpcMessage, Box<Self>> {
+        let mut message =
+            json!({ "jsonrpc": "2.0", "id": id, "method": call.method, "params": call.params });
+        if message["params"].get("arguments").is_some_and(Value::is_null) {
+            message["params"]["arguments"] = json!({});
+            if let Some(meta) = call.extensions.get::<RequestMetaObject>() {
+                message["params"]["_meta"] = json!(meta);
+            }
+            return Self::parse(message.to_string().as_bytes());
+        }
         let problem = "tools/call takes a name that is a string, and arguments that are an object";
-        let message = json!({ "method": call.method, "params": call.params });
-        Box::new(Self { id: Some(id), message, error: ErrorData::invalid_params(problem, None) })
+        let error = ErrorData::invalid_params(problem, None);
+        Err(Box::new(Self { id: Some(id), message, error, is_reply: false }))
     }
 
-    /// An answer or a notification gets no reply, and so is passed on as it was repaired.
+    /// An answer or a notification gets no reply, and so is passed on: as it was repaired, or else as an error.
     pub(super) fn repaired(&self) -> Option<ClientJsonRpcMessage> {
         let message = serde_json::from_str(&self.message.to_string()).ok();
-        message.filter(|_| self.id.is_none() || self.message.get("method").is_none())
+        match &self.id {
+            Some(id) if self.is_reply => message
+                .or_else(|| Some(JsonRpcMessage::error(self.error.clone(), Some(id.clone())))),
+            Some(_) => None,
+            None => message,
+        }
     }
 
     /// Records the refusal, and gives the JSON-RPC reply.

@@ -25,7 +25,7 @@ struct Response<'a> {
 
 /// `list` is the member that a result of this type must have.
 pub(super) fn pack<T: DeserializeOwned>(list: &str, mut result: Value) -> Result<T, ErrorData> {
-    if !result[list].is_array() {
+    if result[list].is_null() {
         result[list] = json!([]);
     }
     // rmcp says that, to the clients that know of it.

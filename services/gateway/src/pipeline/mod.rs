@@ -37,7 +37,7 @@ pub use self::metrics::describe_metrics;
 /// How often one call is decided: again after its user's answer, or after losing a race.
 const MAX_ROUNDS: usize = 8;
 /// How many calls one gateway has open at once. More are refused with "try again".
-const MAX_OPEN_CALLS: usize = 4096;
+pub(crate) const MAX_OPEN_CALLS: usize = 4096;
 
 impl Gateway {
     /// The call runs as a task of its own, so its outcome is recorded whether or not anyone still waits.

@@ -145,7 +145,7 @@ impl Gateway {
                 let message = Some(error.message.to_string());
                 (Err(error), CallEnd { error: message, ..end })
             }
-            CallError::NotDelivered(_) | CallError::Expired => {
+            CallError::NotDelivered(_) | CallError::TurnedAway(_) | CallError::Expired => {
                 let message = format!("'{name}' was not called: {error}. Try again.");
                 self.never_sent(Outcome::Error, "upstream_unavailable", message)
             }

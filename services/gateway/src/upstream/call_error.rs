@@ -19,6 +19,8 @@ pub(crate) enum CallError {
     TooLarge,
     #[error("the request did not reach it: {0}")]
     NotDelivered(String),
+    #[error("its server turned it away with {0}")]
+    TurnedAway(String),
     /// It has not read the request, which may so be sent again.
     #[error("it has forgotten its session")]
     Expired,

@@ -26,6 +26,7 @@ use deedlog_policy::secrets::Masker;
 use futures::future::{join_all, select_all};
 use rmcp::model::ServerNotification;
 use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -35,6 +36,7 @@ pub(crate) use self::call_error::CallError;
 pub(crate) use self::http::Requests;
 pub(crate) use self::roots::{Offer, Roots};
 pub(crate) use self::session::{Session, Timeout};
+use crate::link::ClientLink;
 use crate::login::Login;
 
 /// How long a server has to start and list its tools. A cold `npx` or `uvx` needs much of it.
@@ -317,6 +319,27 @@ impl Upstream {
         self.live_session().ok_or_else(|| {
             self.state.borrow().problem.clone().unwrap_or_else(|| "it has stopped".into())
         })
+    }
+
+    /// Makes a request anew in each session after the present one. Returns once the server is stopped.
+    pub(crate) fn repeat_in_new_sessions(
+        self: &Arc<Self>,
+        method: &'static str,
+        params: Value,
+    ) -> impl Future<Output = ()> + use<> {
+        let upstream = Arc::clone(self);
+        let mut starts = self.state.borrow().starts;
+        async move {
+            while !upstream.stop.is_cancelled() {
+                upstream.wait(|state| state.starts > starts).await;
+                starts = upstream.state.borrow().starts;
+                if let Some(session) = upstream.live_session() {
+                    let wait = Timeout::fixed(START_TIMEOUT);
+                    let _ =
+                        session.request(method, params.clone(), &ClientLink::default(), wait).await;
+                }
+            }
+        }
     }
 
     fn start(self: &Arc<Self>) {

@@ -79,7 +79,10 @@ impl OpenCalls {
 
     /// Extends the call's time, and gives its client.
     pub(super) fn note_progress(&self, token: &ProgressToken) -> Option<mpsc::Sender<Relayed>> {
-        let call = self.calls.iter().find(|call| call.progress_token.as_ref() == Some(token))?;
+        // Some servers turn a number into a string.
+        let is_its = |own: &ProgressToken| own.0.to_string() == token.0.to_string();
+        let call =
+            self.calls.iter().find(|call| call.progress_token.as_ref().is_some_and(is_its))?;
         call.route.progress.notify_one();
         call.route.relay.clone()
     }

@@ -66,12 +66,12 @@ impl Upstream {
             Launch::Http { url, headers, .. } if way == Way::HandshakeOverSse => {
                 let transport = http::sse::Transport::open(url, headers, self.login.clone()).await;
                 let transport = transport.map_err(ConnectError::Refused)?;
-                (Session::open(transport, lifecycle, calls, passes_through).await, None)
+                (Session::open(transport, false, lifecycle, calls, passes_through).await, None)
             }
             Launch::Http { url, headers, .. } => {
                 let transport =
                     http::transport(url, headers, self.login.clone()).map_err(failed)?;
-                (Session::open(transport, lifecycle, calls, passes_through).await, None)
+                (Session::open(transport, true, lifecycle, calls, passes_through).await, None)
             }
             Launch::Stdio { command, args, env, cwd } => {
                 let mut variables = self.server.inherited_env.0.clone();
@@ -79,7 +79,7 @@ impl Upstream {
                 let (mut child, pipes) =
                     Child::spawn(command, args, &variables, cwd).map_err(ConnectError::Failed)?;
                 let opened = tokio::select! {
-                    opened = Session::open(stdio::Transport::new(pipes), lifecycle, calls, passes_through) => opened,
+                    opened = Session::open(stdio::Transport::new(pipes), false, lifecycle, calls, passes_through) => opened,
                     problem = child.exited() => Err(ConnectError::Failed(problem)),
                 };
                 (opened, Some(child))

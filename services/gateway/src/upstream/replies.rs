@@ -1,13 +1,14 @@
 //! Reads what a server sends, on any transport. Results stay JSON: rmcp's types would drop the fields they do not know.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use regex::bytes::Regex;
 use rmcp::model::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::catalog::schema::drop_unreadable_parts;
 use crate::{MAX_MESSAGE_BYTES, reply, wire};
 
 /// The codes of errors that stand in for a reply. They never leave the gateway.
@@ -15,17 +16,22 @@ pub(super) const TOO_LARGE: ErrorCode = ErrorCode(i32::MIN);
 pub(super) const UNREADABLE: ErrorCode = ErrorCode(i32::MIN + 1);
 
 const REPAIRED: &str = "The server's reply was not valid JSON. Null stands for what was no number, and U+FFFD for what was no character.";
+/// How many places on a line are tried for a message.
+const MAX_STARTS: usize = 8;
 
-static MESSAGE_START: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\{\s*"(?:jsonrpc|id|result|error|method)"\s*:"#).expect("a valid pattern")
-});
-static REPLY_MEMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""(?:(result|error)|method)"\s*:"#).expect("a valid pattern"));
+static MESSAGE_START: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"\{\s*"(?:jsonrpc|id|result|error|method)"\s*:"#));
+/// It tells a message from a line of a log in JSON.
+static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r#""jsonrpc"\s*:"#));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
 
 #[derive(Default)]
 pub(super) struct Replies {
-    /// The requests whose results rmcp itself reads.
-    typed: Mutex<HashSet<String>>,
+    /// The requests that wait, each with whether rmcp itself reads its result.
+    open: Mutex<HashMap<String, (RequestId, bool)>>,
 }
 
 impl Replies {
@@ -34,13 +40,19 @@ impl Replies {
             DiscoverRequest, InitializeRequest, ListToolsRequest, SubscriptionsListenRequest,
         };
         let JsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) = message else { return };
-        if let InitializeRequest(_)
-        | DiscoverRequest(_)
-        | SubscriptionsListenRequest(_)
-        | ListToolsRequest(_) = request
-        {
-            self.typed.lock().insert(id.to_string());
+        let is_typed = matches!(
+            request,
+            InitializeRequest(_)
+                | DiscoverRequest(_)
+                | SubscriptionsListenRequest(_)
+                | ListToolsRequest(_)
+        );
+        let mut open = self.open.lock();
+        // Those that were never answered must not add up.
+        if open.len() >= crate::pipeline::MAX_OPEN_CALLS {
+            open.retain(|_, (_, is_typed)| *is_typed);
         }
+        open.insert(id.to_string(), (id.clone(), is_typed));
     }
 
     /// The messages in a line, an event or a body. A reply that cannot be read becomes an error.
@@ -53,48 +65,76 @@ impl Replies {
                 batch.into_iter().filter_map(|it| self.message(it)).collect()
             }
             Ok(message) => Vec::from_iter(self.message(message)),
-            Err(error) => self.salvage(text, &error),
+            Err(error) => {
+                let mut starts = MESSAGE_START.find_iter(text).take(MAX_STARTS);
+                starts.find_map(|at| self.salvage(text, at.start(), &error)).unwrap_or_default()
+            }
         }
     }
 
-    /// Servers print other things too, and not always on lines of their own.
-    fn salvage(&self, text: &[u8], error: &serde_json::Error) -> Vec<ServerJsonRpcMessage> {
-        let Some(start) = MESSAGE_START.find(text) else { return Vec::new() };
-        let (noise, text) = text.split_at(start.start());
+    /// As [`Self::read`], where nothing but an id tells which request is meant. An error that has none
+    /// is about the one request that is open, if there is but one.
+    pub(super) fn read_shared(&self, text: &[u8]) -> Vec<ServerJsonRpcMessage> {
+        let mut messages = self.read(text);
+        for message in &mut messages {
+            if let JsonRpcMessage::Error(error @ JsonRpcError { id: None, .. }) = message
+                && let mut open = self.open.lock()
+                && open.len() == 1
+            {
+                error.id = open.drain().next().map(|(_, (id, _))| id);
+                error.error.code = UNREADABLE;
+            }
+        }
+        messages
+    }
+
+    /// Servers print other things too, and not always on lines of their own. None where no message begins at `start`.
+    fn salvage(
+        &self,
+        line: &[u8],
+        start: usize,
+        error: &serde_json::Error,
+    ) -> Option<Vec<ServerJsonRpcMessage>> {
+        let text = Some(&line[start..]).filter(|text| VERSION.is_match(text))?;
         let repaired = wire::repair(text);
         let values = serde_json::Deserializer::from_str(&repaired).into_iter::<Value>();
         let mut values: Vec<Value> = values.map_while(Result::ok).collect();
         // After other words a message may be a quotation in a log, and that may be cut short.
-        if values.is_empty() && (noise.is_empty() || text.ends_with(b"}")) {
-            return Vec::from_iter(stand_in(text, UNREADABLE, format!("it is not JSON: {error}")));
+        if values.is_empty() && (start == 0 || text.ends_with(b"}")) {
+            return stand_in(text, UNREADABLE, format!("it is not JSON: {error}"))
+                .map(|it| vec![it]);
         }
-        values.retain(|value| noise.is_empty() || value.get("method").is_none());
+        values.retain(|value| start == 0 || value["method"].as_str().is_none_or(is_harmless_twice));
         let results = values.iter_mut().filter_map(|value| value.get_mut("result"));
         for result in results.filter(|result| result.is_object() && repaired.as_bytes() != text) {
             reply::annotate(result, "warning", REPAIRED);
         }
-        values.into_iter().filter_map(|value| self.message(value)).collect()
+        let messages: Vec<_> = values.into_iter().filter_map(|value| self.message(value)).collect();
+        (!messages.is_empty()).then_some(messages)
     }
 
     fn message(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
-        let members = message.as_object_mut()?;
-        if members.contains_key("method") {
-            members.insert("jsonrpc".into(), "2.0".into());
+        message.get("jsonrpc")?;
+        if message["method"].is_string() {
             return serde_json::from_str(&message.to_string()).ok();
         }
         let id: Option<RequestId> = serde_json::from_str(&message["id"].to_string()).ok();
-        if !message["error"].is_null() {
+        let sent = id.as_ref().and_then(|id| self.open.lock().remove(&id.to_string()));
+        if message["error"].is_object()
+            || message["error"].is_string() && message["result"].is_null()
+        {
             return Some(JsonRpcMessage::error(error_of(message["error"].take()), id));
         }
-        // Some servers log in JSON.
-        message.get("result").or(message.get("jsonrpc"))?;
-        let id = id?;
         let result = message["result"].take();
-        let is_typed = self.typed.lock().remove(&id.to_string());
-        let typed = is_typed.then(|| typed(&result)).flatten();
+        let typed = sent.filter(|(_, is_typed)| *is_typed).and_then(|_| typed(result.clone()));
         let result = typed.unwrap_or(ServerResult::CustomResult(CustomResult(result)));
-        Some(JsonRpcMessage::response(result, id))
+        Some(JsonRpcMessage::response(result, id?))
     }
+}
+
+fn is_harmless_twice(method: &str) -> bool {
+    ["ping", "roots/list"].contains(&method)
+        || method.starts_with("notifications/") && method != "notifications/cancelled"
 }
 
 /// The error for a reply of which at least the two ends are in `text`.
@@ -102,21 +142,36 @@ pub(super) fn too_large(text: &[u8]) -> Option<ServerJsonRpcMessage> {
     stand_in(text, TOO_LARGE, String::new())
 }
 
+/// A request becomes one that no client can answer, so that its server gets an error too.
 fn stand_in(text: &[u8], code: ErrorCode, message: String) -> Option<ServerJsonRpcMessage> {
-    let is_reply = REPLY_MEMBER.captures(text).is_none_or(|found| found.get(1).is_some());
-    let id = wire::id_in(text).filter(|_| is_reply)?;
-    Some(JsonRpcMessage::error(ErrorData::new(code, message, None), Some(id)))
+    let id = wire::id_in(text)?;
+    Some(if wire::is_reply(text) {
+        JsonRpcMessage::error(ErrorData::new(code, message, None), Some(id))
+    } else {
+        JsonRpcMessage::request(
+            ServerRequest::CustomRequest(CustomRequest::new("unreadable", None)),
+            id,
+        )
+    })
 }
 
-/// rmcp would refuse a whole list of tools for one that it cannot read.
-fn typed(result: &Value) -> Option<ServerResult> {
-    let mut result = result.clone();
+/// rmcp would refuse a whole result for one odd part.
+fn typed(mut result: Value) -> Option<ServerResult> {
     if let Some(tools) = result.get_mut("tools").and_then(Value::as_array_mut) {
-        tools.retain_mut(|tool| {
-            if tool.is_object() && !tool["inputSchema"].is_object() {
-                tool["inputSchema"] = serde_json::json!({});
-            }
-            serde_json::from_str::<Tool>(&tool.to_string()).is_ok()
+        tools.iter_mut().for_each(drop_unreadable_parts);
+        tools.retain(|tool| tool["name"].is_string());
+    }
+    if result.get("protocolVersion").is_some() {
+        // A session of the older era goes only by which capabilities there are.
+        let offered = result["capabilities"].as_object().into_iter().flatten();
+        let offered = offered.filter(|(_, how)| !how.is_null() && **how != false);
+        let capabilities = offered.map(|(name, _)| (name, json!({})));
+        let instructions = result["instructions"].as_str();
+        result = json!({
+            "protocolVersion": result["protocolVersion"],
+            "capabilities": Value::from_iter(capabilities),
+            "serverInfo": { "name": "", "version": "" },
+            "instructions": instructions,
         });
     }
     serde_json::from_str(&result.to_string()).ok()

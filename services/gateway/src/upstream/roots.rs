@@ -9,8 +9,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
-/// How long a server's question waits for a client that has yet to answer it.
-const CLIENT_WAIT: Duration = Duration::from_secs(2);
+/// How long a server's question waits for a client that has yet to connect, and to answer it.
+const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(20);
+/// How long a call waits for its server to get the roots.
+const CALL_WAIT: Duration = Duration::from_secs(2);
 /// Nothing tells when a server has taken up its roots, so calls leave it this long.
 const UPTAKE: Duration = Duration::from_millis(250);
 
@@ -78,10 +80,10 @@ impl ServerRoots {
     pub(super) async fn answer(&self) -> Value {
         let is_first = !self.has_asked();
         if is_first {
-            self.ready_at.send_replace(Instant::now() + CLIENT_WAIT + UPTAKE);
+            self.ready_at.send_replace(Instant::now() + CALL_WAIT + UPTAKE);
         }
         let mut offer = self.roots.0.subscribe();
-        let _ = timeout(CLIENT_WAIT, offer.wait_for(|offer| *offer != Offer::Expected)).await;
+        let _ = timeout(FIRST_ANSWER_WAIT, offer.wait_for(|offer| *offer != Offer::Expected)).await;
         let listed = self.listed();
         if self.given.send_replace(Some(listed.clone())).as_ref() != Some(&listed) {
             let uptake = if is_first && listed == none() { Duration::ZERO } else { UPTAKE };
@@ -99,7 +101,7 @@ impl ServerRoots {
     /// Returns once the server has had the time to take up its roots.
     pub(super) async fn taken_up(&self) {
         let mut given = self.given.subscribe();
-        if self.is_outdated() && timeout(CLIENT_WAIT, given.changed()).await.is_err() {
+        if self.is_outdated() && timeout(CALL_WAIT, given.changed()).await.is_err() {
             // It does not follow changes.
             self.given.send_replace(Some(self.listed()));
         }

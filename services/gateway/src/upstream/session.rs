@@ -74,6 +74,8 @@ pub(crate) struct Session {
     capabilities: Value,
     /// Whether it speaks 2026-07-28 or later.
     is_modern: bool,
+    /// Whether each reply comes its own way, so that the loss of one says nothing of the others.
+    has_own_streams: bool,
     pub(super) instructions: Option<Arc<str>>,
     broken: CancellationToken,
     expired: CancellationToken,
@@ -90,6 +92,7 @@ impl Drop for Session {
 impl Session {
     pub(super) async fn open(
         transport: impl Transport<RoleClient> + 'static,
+        has_own_streams: bool,
         lifecycle: ClientLifecycleMode,
         calls: Arc<Calls>,
         passes_through: bool,
@@ -135,6 +138,7 @@ impl Session {
         let session = Self {
             peer: running.peer().clone(),
             calls,
+            has_own_streams,
             capabilities: json!(info.capabilities),
             is_modern: !info.protocol_version.has_initialize(),
             instructions: info
@@ -149,7 +153,7 @@ impl Session {
         Ok((Arc::new(session), running))
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.broken.is_cancelled() || self.expired.is_cancelled() || self.peer.is_transport_closed()
     }
 
@@ -294,6 +298,7 @@ impl Session {
         let error = CallError::from(error);
         match error {
             CallError::Expired => self.expired.cancel(),
+            CallError::Lost(_) if self.has_own_streams => {}
             CallError::NotDelivered(_) | CallError::Lost(_) => self.broken.cancel(),
             _ => {}
         }

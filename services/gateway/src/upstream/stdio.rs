@@ -47,7 +47,7 @@ impl rmcp::transport::Transport<RoleClient> for Transport {
             if line.is_too_long {
                 self.unread.extend(replies::too_large(line.text()));
             } else {
-                self.unread.extend(self.replies.read(line.text()));
+                self.unread.extend(self.replies.read_shared(line.text()));
             }
         }
         self.unread.pop_front()

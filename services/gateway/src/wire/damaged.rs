@@ -27,6 +27,8 @@ static ID_PLACES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     ]
 });
 
+static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:(result|error)|method)"\s*:"#));
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
@@ -49,6 +51,12 @@ pub(crate) fn id_in(message: &[u8]) -> Option<RequestId> {
     ID_PLACES.iter().zip([head, tail]).find_map(|(place, end)| {
         serde_json::from_str(&place.captures(&String::from_utf8_lossy(end))?[1]).ok()
     })
+}
+
+/// Whether such a message answers a request, by whichever member comes first.
+pub(crate) fn is_reply(message: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&message[..message.len().min(END_BYTES)]);
+    KIND.captures(&head).is_some_and(|found| found.get(1).is_some())
 }
 
 #[cfg(test)]

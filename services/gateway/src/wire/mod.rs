@@ -3,5 +3,5 @@
 mod damaged;
 mod lines;
 
-pub(crate) use self::damaged::{id_in, repair};
+pub(crate) use self::damaged::{id_in, is_reply, repair};
 pub(crate) use self::lines::{LineReader, LineWriter};

@@ -6,13 +6,12 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Default_Ignorable_Code_Point}"));
-/// Scripts that are written without spaces have no need of those, or of a pause.
-static PAUSE_IN_UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"[\s.,;:!"]*([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー])[\s.,;:!"]*"#)
-});
-/// Within a word, or alone, a sign may be part of a name, a number or a command.
-static AROUND_WORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^["'¡]*(.*[^"'.,;:!])["'.,;:!]*$"#));
+static SPACED_SIGN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\pL) ?(?:([,;:]) ?\b|([!?])$)"));
+/// After a word. Alone, or after another sign, it may be part of a command.
+static LAST_STOP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([\w)\]"'`%#+])\.+("?)$|((?:^| )[^ :]*\w)!+$"#));
+/// `-d` is not `-D`, and a megabit is no megabyte.
+static KEEPS_CASE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^-\pL|^\d*[kKMGT][bB]\b"));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -37,12 +36,14 @@ pub(super) fn usual_forms(text: &str) -> String {
     usual.nfc().collect()
 }
 
-/// Equal for texts that differ only in case, spacing, Unicode forms, and the punctuation around words.
+/// Equal for texts that differ only in case, spacing, Unicode forms, and a last stop. A comma can turn a meaning round, and counts.
 pub fn plain(text: &str) -> String {
-    let text = usual_forms(text).to_lowercase().replace(" ?", "?");
-    let text = PAUSE_IN_UNSPACED.replace_all(&text, "$1");
-    let mut words: Vec<_> =
-        text.split_whitespace().map(|word| AROUND_WORD.replace(word, "$1")).collect();
-    words.retain(|word| !["\"", ",", ";", ":", "!"].contains(&&**word));
-    words.join(" ").trim_end_matches([' ', '.']).to_owned()
+    let text = usual_forms(text);
+    let words = text.split_whitespace();
+    let words: Vec<String> = words
+        .map(|word| if KEEPS_CASE.is_match(word) { word.to_owned() } else { word.to_lowercase() })
+        .collect();
+    let text = words.join(" ");
+    let text = SPACED_SIGN.replace_all(&text, "$1$2$3");
+    LAST_STOP.replace(&text, "$1$2$3").into_owned()
 }

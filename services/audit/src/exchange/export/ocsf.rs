@@ -25,6 +25,8 @@ struct Unmapped<'a> {
     arguments: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     response: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<&'a RawValue>,
 }
 
 pub(super) fn event(row: &ActivityRow) -> io::Result<Event<'_>> {
@@ -107,10 +109,22 @@ pub(super) fn event(row: &ActivityRow) -> io::Result<Event<'_>> {
         "has_secret": row.has_secret,
         "erased": row.erased,
         "imported": row.imported,
+        "source": row.source,
+        "client": row.client,
+        "subagent": row.subagent,
+        "subagent_id": row.subagent_id,
+        "summary": row.summary,
+        "folder": row.folder,
+        "paths": Some(&row.paths).filter(|paths| !paths.is_empty()),
+        "rules": Some(&row.rules).filter(|rules| !rules.is_empty()),
+        "policy": row.policy,
+        "undoes": row.undoes,
+        "traceparent": row.traceparent,
     });
     let unmapped = Unmapped {
         facts: without_nulls(facts),
         arguments: row.arguments_json.as_deref().map(serde_json::from_str).transpose()?,
+        details: row.details_json.as_deref().map(serde_json::from_str).transpose()?,
         response: row.response_json.as_deref().map(serde_json::from_str).transpose()?,
     };
     Ok(Event { mapped: without_nulls(mapped), unmapped })

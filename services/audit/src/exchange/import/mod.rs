@@ -53,11 +53,13 @@ impl<R: Read> Source<BufReader<Chain<Cursor<Vec<u8>>, R>>> {
         let mut head = Vec::new();
         let read = text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut head);
         read.map_err(|error| BadLine::new(1, error))?;
-        let mut signs = head.iter().filter(|byte| !byte.is_ascii_whitespace());
-        let is_json = matches!(
-            (signs.next(), signs.next()),
-            (None | Some(b'{'), _) | (Some(b'['), Some(b'{' | b']'))
-        );
+        let json_start = json_start(&head);
+        let is_json = json_start.is_some();
+        // Its line ends stay, so that lines keep their numbers.
+        head[..json_start.unwrap_or(0)]
+            .iter_mut()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .for_each(|byte| *byte = b' ');
         let text = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(text));
         Ok(if is_json {
             Self::Json(Objects::new(text))
@@ -74,4 +76,20 @@ impl<R: Read> Source<BufReader<Chain<Cursor<Vec<u8>>, R>>> {
             Self::Csv(table) => table.next_row(),
         }
     }
+}
+
+/// Where JSON begins, after any title. None for CSV.
+fn json_start(head: &[u8]) -> Option<usize> {
+    let mut start = 0;
+    for line in head.split_inclusive(|byte| b"\r\n".contains(byte)) {
+        let mut signs = head[start..].iter().filter(|byte| !byte.is_ascii_whitespace());
+        match (signs.next(), signs.next()) {
+            (None, _) if start == 0 => return Some(0),
+            (Some(b'{'), _) | (Some(b'['), Some(b'{' | b']')) => return Some(start),
+            // It may be a row whose beginning is lost, which must not be passed over.
+            _ if line.contains(&b'}') || table::as_header(line).1.len() <= 1 => return None,
+            _ => start += line.len(),
+        }
+    }
+    None
 }

@@ -33,10 +33,7 @@ impl<R: BufRead> Table<R> {
             }
             table.columns.push(name);
         }
-        match REQUIRED.iter().find(|name| !table.columns.iter().any(|column| column == *name)) {
-            None => Ok(table),
-            Some(name) => Err(BadLine::new(line, format!("the header has no column named {name}"))),
-        }
+        Ok(table)
     }
 
     pub(super) fn next_row(&mut self) -> Result<Option<(u64, Fields)>, BadLine> {
@@ -77,7 +74,10 @@ impl<R: BufRead> Table<R> {
             if self.reader.get_ref().ended() {
                 return Err(BadLine::new(line, "a quote that opens here is never closed"));
             }
-            if self.cells.iter().any(|cell| !cell.trim().is_empty()) {
+            // Where exports were joined, the header comes again.
+            let is_header =
+                self.cells.iter().map(column_name).eq(self.columns.iter().map(String::as_str));
+            if !is_header && self.cells.iter().any(|cell| !cell.trim().is_empty()) {
                 return Ok(Some(line));
             }
         }
@@ -87,23 +87,44 @@ impl<R: BufRead> Table<R> {
 
 /// Passes over a title, notes, and Excel's `sep=` line. Gives the header's separator.
 fn skip_to_header(lines: &mut Lines<impl BufRead>) -> Result<u8, BadLine> {
+    let mut nearest = None;
     while let Some(line) = lines.peek()? {
-        let line = String::from_utf8_lossy(line);
-        let is_required = |cell: &&str| REQUIRED.contains(&&*column_name(cell));
-        let named = |separator: &char| line.split(*separator).filter(is_required).count();
-        // One that lacks a column is still the header, and is told so.
-        if let Some(separator) = SEPARATORS.into_iter().find(|it| named(it) + 1 >= REQUIRED.len()) {
-            return Ok(separator as u8);
+        let (separator, missing) = as_header(line);
+        match missing[..] {
+            [] => return Ok(separator as u8),
+            [name] => _ = nearest.get_or_insert((lines.number(), name)),
+            _ => {}
         }
         lines.skip();
     }
-    let columns = REQUIRED.join(", ");
-    Err(BadLine::new(
-        1,
-        format!("it is not JSON, and no line is a CSV header with the columns {columns}"),
-    ))
+    Err(match nearest {
+        Some((line, name)) => BadLine::new(line, format!("the header has no column named {name}")),
+        None => BadLine::new(
+            1,
+            format!(
+                "it is not JSON, and no line is a CSV header with the columns {}",
+                REQUIRED.join(", ")
+            ),
+        ),
+    })
+}
+
+/// The separator by which a line comes nearest to being the header, and the columns that it then lacks.
+pub(super) fn as_header(line: &[u8]) -> (char, Vec<&'static str>) {
+    let line = String::from_utf8_lossy(line);
+    let by = |separator: char| {
+        let names: Vec<String> = line.split(separator).map(column_name).collect();
+        (
+            separator,
+            REQUIRED
+                .into_iter()
+                .filter(|name| !names.iter().any(|it| it == name))
+                .collect::<Vec<_>>(),
+        )
+    };
+    SEPARATORS.map(by).into_iter().min_by_key(|(_, missing)| missing.len()).expect("there are some")
 }
 
 fn column_name(cell: &str) -> String {
-    cell.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_")
+    cell.trim().trim_matches(['"', '\u{feff}']).trim().to_lowercase().replace([' ', '-'], "_")
 }

@@ -1,5 +1,6 @@
 //! MCP over HTTP: Streamable HTTP, and the older HTTP+SSE.
 
+mod events;
 mod requests;
 mod signed_in;
 pub(super) mod sse;
@@ -12,8 +13,9 @@ use http::{HeaderName, HeaderValue};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::*;
 
+pub(super) use self::events::unpacked;
+use self::requests::Failed;
 pub(crate) use self::requests::Requests;
-pub(super) use self::requests::unpacked;
 use self::signed_in::{Client, NotSignedIn};
 use super::CallError;
 use super::paced::PacedTransport;
@@ -42,7 +44,7 @@ pub(super) fn transport(
         // The tools of a new session are first compared with their pins.
         .reinit_on_expired_session(false);
     config.channel_buffer_capacity = QUEUED_MESSAGES;
-    let client = Client::new(login)?;
+    let client = Client::new(login, false)?;
     Ok(PacedTransport::new(StreamableHttpClientTransport::with_client(client, config)))
 }
 
@@ -64,9 +66,18 @@ pub(super) fn call_error(error: &(dyn Error + 'static)) -> CallError {
         Some(HttpError::ResponseBodyTooLarge { .. }) => CallError::TooLarge,
         Some(HttpError::SessionExpired) => CallError::Expired,
         Some(HttpError::Client(inner)) if inner.is_connect() => CallError::NotDelivered(cause),
-        Some(HttpError::Io(inner)) if inner.get_ref().is_some_and(|it| it.is::<NotSignedIn>()) => {
-            CallError::NotSignedIn(cause)
-        }
+        Some(HttpError::Io(inner)) => match inner.get_ref() {
+            Some(inner) if inner.is::<NotSignedIn>() => CallError::NotSignedIn(cause),
+            Some(inner) if inner.downcast_ref().is_some_and(is_turned_away) => {
+                CallError::TurnedAway(cause)
+            }
+            _ => CallError::Unreadable(cause),
+        },
         _ => CallError::Lost(cause),
     }
+}
+
+/// These statuses say that the request was not carried out.
+fn is_turned_away(failed: &Failed) -> bool {
+    [401, 403, 405, 413, 429].contains(&failed.status.as_u16())
 }

@@ -7,7 +7,8 @@ use rmcp::model::{ClientJsonRpcMessage, GetExtensions, JsonRpcMessage};
 use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::*;
 
-use super::requests::{Events, Requests};
+use super::events::Events;
+use super::requests::Requests;
 use super::{Fallible, Headers, HttpError, OwnHeaders, header};
 use crate::login::Login;
 
@@ -35,8 +36,8 @@ macro_rules! send {
 }
 
 impl Client {
-    pub(super) fn new(login: Option<Arc<Login>>) -> Result<Self, String> {
-        Ok(Self { requests: Requests::new()?, login })
+    pub(super) fn new(login: Option<Arc<Login>>, is_sse: bool) -> Result<Self, String> {
+        Ok(Self { requests: Requests::new(is_sse)?, login })
     }
 
     async fn signed_in(&self) -> Fallible<Option<(Id, AuthClient<Requests>)>> {

@@ -10,7 +10,7 @@ use rmcp::transport::streamable_http_client::{StreamableHttpClient, StreamableHt
 use tokio::sync::mpsc;
 use url::Url;
 
-use super::requests::{ENDPOINT, Events};
+use super::events::{ENDPOINT, Events};
 use super::{Client, Fallible, Headers, HttpError, parse_headers};
 use crate::http_client::root_cause;
 use crate::login::Login;
@@ -32,7 +32,7 @@ impl Transport {
         headers: &BTreeMap<String, String>,
         login: Option<Arc<Login>>,
     ) -> Result<PacedTransport<Self>, String> {
-        let client = Client::new(login)?;
+        let client = Client::new(login, true)?;
         let headers = parse_headers(headers)?;
         let events = client.get_stream(url.into(), None, None, None, headers.clone()).await;
         let mut events = events.map_err(|error| root_cause(&error))?;
@@ -71,9 +71,7 @@ impl rmcp::transport::Transport<RoleClient> for Transport {
                 Ok(StreamableHttpPostResponse::Json(answer, _)) => {
                     answered.send(answer).await.map_err(|_| HttpError::TransportChannelClosed)
                 }
-                // The reply comes on the stream, so any body will do.
-                Ok(_) | Err(HttpError::UnexpectedContentType(_)) => Ok(()),
-                Err(error) => Err(error),
+                other => other.map(drop),
             }
         }
     }
