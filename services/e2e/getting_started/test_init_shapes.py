@@ -45,7 +45,8 @@ def variables(client, server="fx"):
 
 
 def toml_server(name, entry, more=""):
-    return f"[mcp_servers.{name}]\ncommand = {json.dumps(entry['command'])}\nargs = {json.dumps(entry['args'])}\n{more}"
+    command, args = json.dumps(entry["command"]), json.dumps(entry["args"])
+    return f"[mcp_servers.{name}]\ncommand = {command}\nargs = {args}\n{more}"
 
 
 def files(fx):
@@ -111,7 +112,8 @@ def test_codexs_variables_reach_only_the_server_that_names_them(machine, fx):
     text = toml_server(
         "fx", fx, 'env_vars = ["SHOP_ID"] # needed\ntool_timeout_sec = 900.0\nstartup_timeout_sec = 90\n'
     )
-    text += '[mcp_servers.fx.env]\nSHOP_KEY = "made-up-canary"\n[mcp_servers.fx.tools.echo]\napproval_mode = "approve"\n'
+    text += '[mcp_servers.fx.env]\nSHOP_KEY = "made-up-canary"\n'
+    text += '[mcp_servers.fx.tools.echo]\napproval_mode = "approve"\n'
     text += toml_server("other", fx) + toml_server("asked", fx, 'default_tools_approval_mode = "prompt"\n')
     text += toml_server("none", fx, "enabled_tools = []\n")
     text += f'[mcp_servers.web]\nurl = "{web.entry["url"]}"\nbearer_token_env_var = "WEB"\n'

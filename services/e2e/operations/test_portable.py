@@ -1,6 +1,5 @@
 """The paths that macOS takes, taken on Linux."""
 
-
 from harness import notes
 from syscalls import Fault, Strace
 from workspace import Agent, picture

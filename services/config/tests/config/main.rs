@@ -77,3 +77,9 @@ fn the_published_schema_is_current() {
         "run: deedlog config-schema > docs/config.schema.json"
     );
 }
+
+/// `content`, with its list of servers named as the client of `file` names it.
+fn in_shape_of(file: &str, content: impl ToString) -> String {
+    let is_vs_code = file.contains("/Code/") || file.contains(".vscode/");
+    content.to_string().replace("mcpServers", if is_vs_code { "servers" } else { "mcpServers" })
+}

@@ -3,7 +3,7 @@
 use deedlog_config::Config;
 use serde_json::{Value, json};
 
-use crate::{Folder, names};
+use crate::{Folder, in_shape_of, names};
 
 const CLAUDE: &str = "home/.claude.json";
 const GEMINI: &str = "home/.gemini/settings.json";
@@ -58,7 +58,7 @@ fn a_restriction_or_an_unknown_key_in_an_entry_keeps_that_server_with_its_client
         let folder = Folder::new();
         let mut content = two_servers(json!({}));
         content["mcpServers"]["a"][key] = value;
-        folder.write(file, content.to_string());
+        folder.write(file, in_shape_of(file, content));
         assert_only(&folder, file, &["b"], key);
     }
 }
@@ -129,7 +129,7 @@ fn a_rule_in_another_of_the_clients_files_keeps_the_server_that_it_names() {
     ];
     for (file, settings, rule) in cases {
         let folder = Folder::new();
-        folder.write(file, two_servers(json!({})).to_string());
+        folder.write(file, in_shape_of(file, two_servers(json!({}))));
         folder.write(settings, rule);
         assert_only(&folder, file, &["b"], settings);
     }
@@ -218,7 +218,7 @@ fn ordinary_entries_and_rules_move() {
     ];
     for (file, entry) in cases {
         let name = if file.starts_with("home") { "git" } else { "bash" };
-        folder.write(file, json!({ "mcpServers": { name: entry } }).to_string());
+        folder.write(file, in_shape_of(file, json!({ "mcpServers": { name: entry } })));
         assert_eq!(folder.init(file).moved.len(), 1, "{file}");
     }
 }

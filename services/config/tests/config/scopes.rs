@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use deedlog_config::{Config, ConfigError, Launch, Usage, init};
 use serde_json::{Value, json};
 
-use crate::{CONFIG, Folder, names};
+use crate::{CONFIG, Folder, in_shape_of, names};
 
 const ON_DOT: &str = r#"{ "mcpServers": { "fs": { "command": "srv", "args": ["."] } } }"#;
 
@@ -37,7 +37,7 @@ fn a_users_server_starts_where_its_client_runs() {
     ];
     for (name, agent) in files {
         let folder = Folder::new();
-        let file = folder.write(&format!("home/{name}"), ON_DOT);
+        let file = folder.write(&format!("home/{name}"), in_shape_of(name, ON_DOT));
         let usage = folder.usage("home/p").by_agent(agent);
         assert_eq!(cwd(&Config::load_for(&file, &usage).unwrap()), folder.path("home/p"));
         folder.init(&format!("home/{name}"));

@@ -80,11 +80,13 @@ impl<R: Read> Source<BufReader<Chain<Cursor<Vec<u8>>, R>>> {
 
 /// Where JSON begins, after any title. None for CSV.
 fn json_start(head: &[u8]) -> Option<usize> {
+    if head.trim_ascii().is_empty() {
+        return Some(0);
+    }
     let mut start = 0;
     for line in head.split_inclusive(|byte| b"\r\n".contains(byte)) {
         let mut signs = head[start..].iter().filter(|byte| !byte.is_ascii_whitespace());
         match (signs.next(), signs.next()) {
-            (None, _) if start == 0 => return Some(0),
             (Some(b'{'), _) | (Some(b'['), Some(b'{' | b']')) => return Some(start),
             // It may be a row whose beginning is lost, which must not be passed over.
             _ if line.contains(&b'}') || table::as_header(line).1.len() <= 1 => return None,
