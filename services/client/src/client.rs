@@ -69,13 +69,13 @@ impl Client {
             let socket = socket.clone();
             let launcher = launcher.clone();
             async move {
-                let mut connected = UnixStream::connect(socket.path()).await;
+                let mut connected = UnixStream::connect(socket.path().as_path()).await;
                 if let Some(launch) = launcher
                     && (connected.is_err() || NodeBuild::is_outdated(socket.dir()))
                 {
                     drop(connected);
                     launch().await?;
-                    connected = UnixStream::connect(socket.path()).await;
+                    connected = UnixStream::connect(socket.path().as_path()).await;
                 }
                 connected.map(TokioIo::new)
             }

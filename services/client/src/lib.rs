@@ -24,5 +24,5 @@ pub use deedlog_proto as proto;
 pub use error::Error;
 pub use node_build::NodeBuild;
 pub use rpc::Stream;
-pub use socket::Socket;
+pub use socket::{ShortPath, Socket};
 pub use tonic::Code;

@@ -19,13 +19,14 @@ pub struct Socket {
 }
 
 /// A path to connect or to bind by, for as long as this is held.
-struct ShortPath {
+pub struct ShortPath {
     path: PathBuf,
     _link_folder: Option<TempDir>,
 }
 
-impl AsRef<Path> for ShortPath {
-    fn as_ref(&self) -> &Path {
+impl ShortPath {
+    /// It is lent, since a function that took it whole could drop it before the path is used.
+    pub fn as_path(&self) -> &Path {
         &self.path
     }
 }
@@ -37,7 +38,7 @@ impl Socket {
     }
 
     /// A path that is short enough, however deep the directory lies. It is good until it is dropped.
-    pub fn path(&self) -> impl AsRef<Path> + use<> {
+    pub fn path(&self) -> ShortPath {
         let path = self.dir.join(NAME);
         let by_link = || [env::temp_dir(), "/tmp".into()].iter().find_map(|it| self.by_link_in(it));
         (!fits(&path)).then(by_link).flatten().unwrap_or(ShortPath { path, _link_folder: None })
@@ -45,7 +46,7 @@ impl Socket {
 
     /// Whether a node listens there.
     pub fn answers(&self) -> bool {
-        UnixStream::connect(self.path()).is_ok()
+        UnixStream::connect(self.path().as_path()).is_ok()
     }
 
     pub(crate) fn dir(&self) -> &Path {

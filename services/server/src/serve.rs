@@ -184,7 +184,7 @@ fn listen(
 ) -> Outcome<JoinSet<()>> {
     // One that is there was left by a node that was killed.
     let _ = fs::remove_file(local.file("node.sock"));
-    let socket = UnixListener::bind(local.socket.path())
+    let socket = UnixListener::bind(local.socket.path().as_path())
         .map_err(ServerError::file(&local.file("node.sock")))?;
     let mut listeners = JoinSet::new();
     listeners.spawn(deedlog_api::serve_socket(socket, api.socket_router(), closing.clone()));
