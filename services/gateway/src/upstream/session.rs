@@ -298,11 +298,25 @@ impl Session {
         let error = CallError::from(error);
         match error {
             CallError::Expired => self.expired.cancel(),
-            CallError::Lost(_) if self.has_own_streams => {}
+            CallError::Lost(_) if self.has_own_streams => self.check_alive(),
             CallError::NotDelivered(_) | CallError::Lost(_) => self.broken.cancel(),
             _ => {}
         }
         error
+    }
+
+    /// Any answer will do, an error too.
+    fn check_alive(&self) {
+        let peer = self.peer.clone();
+        let broken = self.broken.clone();
+        tokio::spawn(self.dropped.clone().run_until_cancelled_owned(async move {
+            let answer = peer.send_request(ClientRequest::PingRequest(Default::default())).await;
+            if let Err(CallError::NotDelivered(_) | CallError::Lost(_)) =
+                answer.map_err(CallError::from)
+            {
+                broken.cancel();
+            }
+        }));
     }
 }
 
