@@ -9,6 +9,12 @@ pub(crate) fn choose_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
+/// A redirect that reqwest followed by itself could take a credential to another host.
+pub(crate) fn without_redirects() -> reqwest::ClientBuilder {
+    choose_tls_provider();
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none())
+}
+
 /// The root cause, which unlike reqwest's own message does not hold the URL.
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     let error = match error.downcast_ref() {

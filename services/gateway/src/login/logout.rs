@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::flow::{failure, secure};
 use super::store::{Saved, Store};
 use super::{FOLDER, LoginError, url_of};
-use crate::http_client::{choose_tls_provider, root_cause};
+use crate::http_client::{root_cause, without_redirects};
 
 const ISSUER_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -52,11 +52,7 @@ async fn revoke(server: &Server, saved: &Saved) -> Result<(), String> {
     let secret = saved.client_secret.as_ref().or(configured);
     let client_id = &saved.credentials.client_id;
 
-    choose_tls_provider();
-    let http = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .timeout(ISSUER_TIMEOUT)
-        .build();
+    let http = without_redirects().timeout(ISSUER_TIMEOUT).build();
     let http = http.map_err(|error| root_cause(&error))?;
     let mut refusal = None;
     for (kind, token) in tokens(saved) {

@@ -7,7 +7,6 @@ use std::time::Duration;
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, Method, StatusCode};
 use regex::Regex;
-use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::*;
 use rmcp::transport::common::http_header::{
@@ -19,7 +18,7 @@ use serde_json::{Value, json};
 use super::events::{Events, events};
 use super::{Fallible, Headers, HttpError};
 use crate::MAX_MESSAGE_BYTES;
-use crate::http_client::{choose_tls_provider, root_cause};
+use crate::http_client::{root_cause, without_redirects};
 use crate::upstream::replies::Replies;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -55,9 +54,7 @@ struct Target {
 
 impl Requests {
     pub(super) fn new(has_session_in_url: bool) -> Result<Self, String> {
-        choose_tls_provider();
-        let http =
-            reqwest::Client::builder().redirect(Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        let http = without_redirects().connect_timeout(CONNECT_TIMEOUT);
         let http = http.build().map_err(|error| root_cause(&error))?;
         Ok(Self { http, replies: Arc::default(), has_session_in_url })
     }
