@@ -41,9 +41,10 @@ struct State {
     last_used: Instant,
 }
 
+/// Moments, not ages: ages that are read one after another do not compare.
 pub(super) enum Standing {
-    Keyless { age: Duration },
-    Idle { time: Duration },
+    Keyless { since: Instant },
+    Idle { since: Instant },
     Busy,
 }
 
@@ -84,9 +85,9 @@ impl Connection {
         if state.keyed_requests > 0 {
             Standing::Busy
         } else if state.has_shown_key {
-            Standing::Idle { time: state.last_used.elapsed() }
+            Standing::Idle { since: state.last_used }
         } else {
-            Standing::Keyless { age: self.opened.elapsed() }
+            Standing::Keyless { since: self.opened }
         }
     }
 

@@ -82,8 +82,8 @@ impl Pool {
         let mut idle = Vec::new();
         for connection in open.values() {
             match connection.standing() {
-                Standing::Keyless { age } => keyless.push((age, connection)),
-                Standing::Idle { time } => idle.push((time, connection)),
+                Standing::Keyless { since } => keyless.push((since, connection)),
+                Standing::Idle { since } => idle.push((since, connection)),
                 Standing::Busy => {}
             }
         }
@@ -92,8 +92,8 @@ impl Pool {
         }
         let is_crowd = keyless.len() >= kept_for_newcomers(self.capacity) || idle.is_empty();
         let candidates = if is_crowd { keyless } else { idle };
-        let longest = candidates.into_iter().max_by_key(|(time, _)| *time);
-        if let Some((_, connection)) = longest.filter(|(time, _)| *time >= GRACE) {
+        let longest = candidates.into_iter().min_by_key(|(since, _)| *since);
+        if let Some((_, connection)) = longest.filter(|(since, _)| since.elapsed() >= GRACE) {
             connection.evict();
         }
         false
@@ -117,5 +117,27 @@ impl Drop for Slot {
     fn drop(&mut self) {
         self.pool.open.lock().remove(&self.id);
         self.pool.one_closed.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_oldest_makes_way_however_often_a_full_pool_looks() {
+        let pool = Pool::new(MAX_KEYLESS, Quota::undivided);
+        let mut slots = Vec::new();
+        for _ in 0..MAX_KEYLESS {
+            slots.push(pool.admit().await);
+        }
+        tokio::time::sleep(GRACE).await;
+
+        for _ in 0..5_000 {
+            assert!(!pool.has_or_makes_room());
+        }
+
+        let evicted = slots.iter().filter(|slot| slot.connection.evicted.is_cancelled());
+        assert_eq!(evicted.map(|slot| slot.id).collect::<Vec<_>>(), [0]);
     }
 }

@@ -52,7 +52,8 @@ def keeps(what):
 
     def register(trial):
         def run(node, most):
-            assert trial(node, most + 1) == most
+            kept = trial(node, most + 1)
+            assert kept == most, f"{kept} were kept, not {most}"
 
         TRIALS[what] = run
         return trial
