@@ -17,6 +17,7 @@ const QUERIES: &[&str] = &[
     "ListApprovalsRequest",
     "ListRunsRequest",
     "ListToolsRequest",
+    "SearchRequest",
     "TraceRequest",
     "UndoRequest",
 ];
@@ -32,7 +33,19 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
     (
         "ActivityRow",
         "Option::is_none",
-        &["source", "client", "subagent", "subagent_id", "summary", "folder", "turn", "policy"],
+        &[
+            "source",
+            "client",
+            "subagent",
+            "subagent_id",
+            "summary",
+            "folder",
+            "turn",
+            "policy",
+            "project_id",
+            "organization_id",
+            "user",
+        ],
     ),
     ("ActivityRow", "Vec::is_empty", &["paths", "rules"]),
     ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),

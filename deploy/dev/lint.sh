@@ -30,5 +30,8 @@ compose=("$DEEDLOG_CACHE/compose/bin/docker-compose")
 "${compose[@]}" --file deploy/docker/compose.yaml config --quiet
 "$DEEDLOG_CACHE/dockerfile/node_modules/.bin/dockerfile-utils" lint deploy/docker/Dockerfile
 
+"$DEEDLOG_CACHE/promtool/usr/bin/promtool" check rules --lint-fatal deploy/prometheus/alerts.yml
+"$DEEDLOG_CACHE/promtool/usr/bin/promtool" test rules deploy/prometheus/alerts.test.yml
+
 # Without micromamba, it must be on the PATH.
 PATH="$DEEDLOG_CACHE/actionlint/bin:$PATH" actionlint .github/workflows/*.yml

@@ -80,7 +80,9 @@ for job; do
         once nats nats-server forky
         ;;
     deploy)
-        debian openssl systemd
+        debian openssl systemd debian-archive-keyring
+        # Debian 12 has it only with the server, which would start.
+        once promtool promtool forky
         # Debian's Compose is too old for the file. Without micromamba, Docker's own plugin is needed.
         if command -v micromamba >/dev/null; then once compose docker-compose conda; fi
         command -v npm >/dev/null || debian nodejs npm

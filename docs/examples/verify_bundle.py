@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Verifies a deedlog bundle by the rules of docs/format.md, with none of deedlog's code.
+"""Verifies a deedlog bundle or slice by the rules of docs/format.md, with none of deedlog's code.
 
     pip install blake3 cryptography msgpack
     python3 verify_bundle.py BUNDLE [--verifier-key KEY] [--checkpoint FILE]
@@ -108,9 +108,7 @@ class Tree:
     def __init__(self) -> None:
         self.peaks: list[tuple[int, bytes]] = []
 
-    def add(self, entry_hash: bytes) -> None:
-        leaves = 1
-        node = sha256(b"\x00" + entry_hash)
+    def add(self, leaves: int, node: bytes) -> None:
         while self.peaks and self.peaks[-1][0] == leaves:
             leaves = 2 * leaves
             node = sha256(b"\x01" + self.peaks.pop()[1] + node)
@@ -182,9 +180,24 @@ def erased_ranges(record: Record) -> list[list[int]]:
     return ranges
 
 
+class Slice:
+    def __init__(self, members: dict[str, Any]) -> None:
+        self.start = -(2**63) if members["start_time"] is None else members["start_time"]
+        self.end = 2**63 if members["end_time"] is None else members["end_time"]
+        self.is_filtered = bool(members["filter"])
+
+    def may_withhold(self, record: Record) -> bool:
+        return self.is_filtered or not self.start <= record.time < self.end
+
+
 class Verifier:
     def __init__(self, header: dict[str, Any], earlier: Checkpoint | None) -> None:
-        require(type(header["deedlog_bundle"]) is int and header["deedlog_bundle"] == 1, "not format 1")
+        version = header["deedlog_bundle"]
+        require(type(version) is int and version in (1, 2), "not format 1 or 2")
+        self.slice = Slice(header["slice"]) if version == 2 else None
+        self.open_gap: int | None = None
+        self.has_met_earlier = False
+        self.entries = 0
         self.keys = [Key(header["verifier_key"])]
         require(header["origin"] == self.keys[0].name, "the origin is not the key's name")
         self.checkpoint = Checkpoint(header["checkpoint"])
@@ -200,6 +213,7 @@ class Verifier:
 
     def add(self, members: dict[str, Any]) -> None:
         self.size += 1
+        self.entries += 1
         require(self.size <= self.checkpoint.size, "it is beyond the checkpoint")
         require(members.keys() <= {"record", "hash", "salt", "content", "erased_by"}, "unknown member")
         line = {name: value for name, value in members.items() if value is not None}
@@ -209,6 +223,9 @@ class Verifier:
         require(record.seq == self.size, "it is missing")
         require(line.pop("hash").lower() == self.hash.hex(), "its hash does not follow")
         require(record.time >= self.time, "its time goes back")
+        if self.open_gap and self.slice and record.time >= self.slice.start:
+            raise Failure("it is left out of the period", self.open_gap)
+        self.open_gap = None
         self.time = record.time
         self.check_content(record, line)
         for seq in self.citing.pop(record.seq, []):
@@ -216,7 +233,21 @@ class Verifier:
                 raise Failure(f"entry {record.seq} is no erasure of it", seq)
         if record.kind == "ledger.signer_changed":
             self.change_signer(record.facts)
-        self.tree.add(self.hash)
+        self.tree.add(1, sha256(b"\x00" + self.hash))
+
+    def skip(self, members: dict[str, Any], trusted_key: str | None) -> None:
+        if not self.slice or members.keys() != {"gap", "hash"} or not members["gap"]:
+            raise ValueError("malformed gap")
+        if self.time < self.slice.end:
+            self.open_gap = self.open_gap or self.size + 1
+        for level, node in members["gap"]:
+            require(0 <= level < 64 and self.size % 2**level == 0, "a subtree is out of place")
+            self.size += 2**level
+            require(self.size <= self.checkpoint.size, "it is beyond the checkpoint")
+            self.tree.add(2**level, unbase64(node))
+            with failing_at(None):
+                self.check_checkpoints(trusted_key)
+        self.hash = bytes.fromhex(members["hash"])
 
     def check_content(self, record: Record, line: dict[str, Any]) -> None:
         erasable = not record.kind.startswith(("rules.", "catalog."))
@@ -237,7 +268,8 @@ class Verifier:
             self.citing.setdefault(by, []).append(record.seq)
             self.erased += 1
         else:
-            require(not line and self.withheld and erasable, "its content is missing")
+            may_lack = self.withheld or (self.slice and self.slice.may_withhold(record))
+            require(not line and may_lack and erasable, "its content is missing")
 
     def change_signer(self, facts: dict[str, Any]) -> None:
         key = Key(facts["verifier_key"])
@@ -250,6 +282,7 @@ class Verifier:
         for checkpoint in (self.checkpoint, self.earlier):
             if checkpoint and checkpoint.size == self.size:
                 checkpoint.check(self.keys[-1], self.tree.root())
+                self.has_met_earlier |= checkpoint is self.earlier
         if trusted_key and self.size == self.checkpoint.size:
             require(any(key.text == trusted_key for key in self.keys), "the trusted key never signed it")
 
@@ -259,13 +292,23 @@ def verify(bundle: Iterable[bytes], trusted_key: str | None, earlier: Checkpoint
     with failing_at(None):
         verifier = Verifier(json.loads(next(lines, b"").decode(), object_pairs_hook=unique), earlier)
         verifier.check_checkpoints(trusted_key)
-    for seq, line in enumerate(lines, 1):
-        with failing_at(seq):
-            verifier.add(json.loads(line.decode(), object_pairs_hook=unique))
+    for line in lines:
+        with failing_at(verifier.size + 1):
+            members = json.loads(line.decode(), object_pairs_hook=unique)
+            if "gap" in members:
+                verifier.skip(members, trusted_key)
+            else:
+                verifier.add(members)
         with failing_at(None):
             verifier.check_checkpoints(trusted_key)
     if verifier.size < max(verifier.checkpoint.size, earlier.size if earlier else 0):
         raise Failure("it is missing", verifier.size + 1)
+    if verifier.open_gap:
+        raise Failure("it is left out of the period", verifier.open_gap)
+    if verifier.citing:
+        raise Failure("its erasure is left out", verifier.citing[min(verifier.citing)][0])
+    if earlier and not verifier.has_met_earlier:
+        raise Failure("the slice has no proof for the saved checkpoint")
     return verifier
 
 
@@ -286,7 +329,7 @@ def main() -> int:
         parser.error(f"a file cannot be read: {error}")
     report = {
         "ok": True,
-        "entries": verified.size,
+        "entries": verified.entries,
         "erased": verified.erased,
         "first_bad_seq": None,
         "trusted_own_key": args.verifier_key is None,

@@ -1,4 +1,4 @@
-//! The bundle: a whole history as JSON Lines, to be verified anywhere.
+//! The bundle: a whole history or a slice as JSON Lines, to be verified anywhere.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read, Write};
@@ -7,10 +7,12 @@ use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Claim, Content, Entry, FORMAT_VERSION, Failure, MAX_CONTENT_BYTES, Record, Seq, VerifierKey,
-    kinds,
+    Claim, Content, Entry, Failure, Gap, Hash, MAX_CONTENT_BYTES, Part, Record, Seq, Slice,
+    VerifierKey, kinds,
 };
 
+const WHOLE_FORMAT: u64 = 1;
+const SLICE_FORMAT: u64 = 2;
 /// Room for the largest content in base64, and its record.
 const MAX_LINE_BYTES: usize = MAX_CONTENT_BYTES / 3 * 4 + 64 * 1024;
 
@@ -22,6 +24,16 @@ struct Header {
     checkpoint: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     content_withheld: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slice: Option<Slice>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GapLine {
+    /// Levels, and hashes in base64.
+    gap: Vec<(u8, String)>,
+    hash: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +62,8 @@ impl<W: Write> Writer<W> {
     /// Writes the first line.
     pub fn new(mut out: W, claim: &Claim) -> io::Result<Self> {
         let header = Header {
-            deedlog_bundle: FORMAT_VERSION,
+            deedlog_bundle: if claim.slice.is_some() { SLICE_FORMAT } else { WHOLE_FORMAT },
+            slice: claim.slice.clone(),
             origin: claim.first_key.origin().to_owned(),
             verifier_key: claim.first_key.clone(),
             checkpoint: claim.checkpoint.to_string(),
@@ -58,6 +71,12 @@ impl<W: Write> Writer<W> {
         };
         write_line(&mut out, &header)?;
         Ok(Self { out, content_withheld: claim.content_withheld })
+    }
+
+    /// Writes the next gap of a slice.
+    pub fn skip(&mut self, gap: &Gap) -> io::Result<()> {
+        let subtrees = gap.subtrees.iter().map(|(level, hash)| (*level, hash.to_base64()));
+        write_line(&mut self.out, &GapLine { gap: subtrees.collect(), hash: gap.hash.to_string() })
     }
 
     /// Writes the next entry.
@@ -87,7 +106,7 @@ fn write_line(out: &mut impl Write, line: &impl Serialize) -> io::Result<()> {
     out.write_all(b"\n")
 }
 
-/// Reads a bundle's entries, for a [`Verifier`](crate::Verifier) to check.
+/// Reads a bundle's parts, for a [`Verifier`](crate::Verifier) to check.
 #[derive(Debug)]
 pub struct Reader<R> {
     input: R,
@@ -95,19 +114,27 @@ pub struct Reader<R> {
     seq: Seq,
     size: Seq,
     content_withheld: bool,
+    is_slice: bool,
 }
 
 impl<R: BufRead> Reader<R> {
     /// Reads the first line.
     pub fn new(input: R) -> Result<(Claim, Self), Failure> {
-        let mut reader =
-            Self { input, line: Vec::new(), seq: Seq(0), size: Seq(0), content_withheld: false };
+        let mut reader = Self {
+            input,
+            line: Vec::new(),
+            seq: Seq(0),
+            size: Seq(0),
+            content_withheld: false,
+            is_slice: false,
+        };
         if !reader.read_line(Failure::whole)? {
             return Err(Failure::whole("the bundle is empty"));
         }
         let claim = reader.parse_header().map_err(Failure::whole)?;
         reader.size = claim.checkpoint.size;
         reader.content_withheld = claim.content_withheld;
+        reader.is_slice = claim.slice.is_some();
         Ok((claim, reader))
     }
 
@@ -119,16 +146,19 @@ impl<R: BufRead> Reader<R> {
         let no_header = |error| format!("the first line is not a bundle's header: {error}");
         let Version { deedlog_bundle: version } =
             serde_json::from_slice(&self.line).map_err(no_header)?;
-        if version != FORMAT_VERSION {
+        if ![WHOLE_FORMAT, SLICE_FORMAT].contains(&version) {
             return Err(format!(
-                "the bundle is of format {version}; this deedlog reads format {FORMAT_VERSION}"
+                "the bundle is of format {version}; this deedlog reads the formats {WHOLE_FORMAT} and {SLICE_FORMAT}"
             ));
         }
         let header: Header = serde_json::from_slice(&self.line).map_err(no_header)?;
         if header.origin != header.verifier_key.origin() {
             return Err("the bundle's origin is not the name of its verifier key".into());
         }
+        let slice = (version == SLICE_FORMAT)
+            .then(|| header.slice.ok_or("the header does not say what the slice holds"));
         Ok(Claim {
+            slice: slice.transpose()?,
             first_key: header.verifier_key,
             checkpoint: header
                 .checkpoint
@@ -155,6 +185,24 @@ impl<R: BufRead> Reader<R> {
                 _ => return Err(wrong("a line of the bundle is not a JSON object".into())),
             }
         }
+    }
+
+    fn parse_part(&mut self) -> Result<Part, String> {
+        let gap = self.is_slice.then(|| serde_json::from_slice::<GapLine>(&self.line).ok());
+        let Some(GapLine { gap, hash }) = gap.flatten() else {
+            return self.parse_entry().map(Part::Entry);
+        };
+        let decode = |(level, hash): &(u8, String)| {
+            Some((*level, Hash(BASE64_STANDARD.decode(hash).ok()?.try_into().ok()?)))
+        };
+        let subtrees: Option<Vec<_>> = gap.iter().map(decode).collect();
+        let gap = subtrees.filter(|all| !all.is_empty()).zip(hash.parse().ok());
+        let (subtrees, hash) = gap.ok_or("the gap in its place is malformed")?;
+        for (level, _) in &subtrees {
+            self.seq.0 = self.seq.0.saturating_add(2u64.saturating_pow((*level).into()));
+        }
+        self.seq = self.seq.previous();
+        Ok(Part::Gap(Gap { subtrees, hash }))
     }
 
     fn parse_entry(&self) -> Result<Entry, String> {
@@ -194,14 +242,14 @@ impl<R: BufRead> Reader<R> {
 }
 
 impl<R: BufRead> Iterator for Reader<R> {
-    type Item = Result<Entry, Failure>;
+    type Item = Result<Part, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.seq = self.seq.next();
         let seq = self.seq;
         let wrong = |problem: String| Failure::at(seq, problem);
         match self.read_line(wrong) {
-            Ok(is_there) => is_there.then(|| self.parse_entry().map_err(wrong)),
+            Ok(is_there) => is_there.then(|| self.parse_part().map_err(wrong)),
             Err(failure) => Some(Err(failure)),
         }
     }

@@ -13,6 +13,7 @@ mod name;
 mod receipt;
 mod record;
 mod seq;
+mod slice;
 pub mod tree;
 mod verify;
 mod witness;
@@ -25,7 +26,8 @@ pub use name::{MAX_ID_BYTES, is_name};
 pub use receipt::{Receipt, ReceiptError};
 pub use record::{Body, Fields, Record, RecordError};
 pub use seq::{Seq, SeqSet};
-pub use verify::{Claim, Failure, Trust, Verified, Verifier};
+pub use slice::{Gap, Part, Slice};
+pub use verify::{Claim, Failure, Resumed, Trust, Verified, Verifier};
 pub use witness::WitnessKey;
 
 /// The format version that this crate writes and reads.

@@ -63,6 +63,11 @@ impl Receipt {
         }
     }
 
+    /// The record, of which nothing is proven yet.
+    pub fn unchecked_record(&self) -> &Record {
+        &self.record
+    }
+
     /// The entry's hash.
     pub fn hash(&self) -> Hash {
         self.previous.link(&self.record.bytes)

@@ -35,6 +35,41 @@ impl fmt::Display for Seq {
 pub struct SeqSet(Vec<(Seq, Seq)>);
 
 impl SeqSet {
+    /// All that any of these `[first, last]` ranges holds. They may overlap, or be empty.
+    pub fn union_of(ranges: impl IntoIterator<Item = (Seq, Seq)>) -> Self {
+        let mut ranges: Vec<_> = ranges.into_iter().filter(|(first, last)| first <= last).collect();
+        ranges.sort_unstable();
+        ranges.dedup_by(|(first, last), (_, earlier_last)| {
+            let joins = *first <= earlier_last.next();
+            if joins {
+                *earlier_last = (*last).max(*earlier_last);
+            }
+            joins
+        });
+        Self(ranges)
+    }
+
+    /// Without the positions after `end`.
+    pub fn through(self, end: Seq) -> Self {
+        Self::union_of(self.0.into_iter().map(|(first, last)| (first, last.min(end))))
+    }
+
+    /// How many positions it holds.
+    pub fn count(&self) -> u64 {
+        let lengths = self.0.iter().map(|(first, last)| (last.0 - first.0).saturating_add(1));
+        lengths.fold(0, u64::saturating_add)
+    }
+
+    /// Whether it holds any position from `first` to `last`.
+    pub fn overlaps(&self, first: Seq, last: Seq) -> bool {
+        self.range_from(first).is_some_and(|(own_first, _)| own_first <= last)
+    }
+
+    /// The range that holds `seq`, or else the next one.
+    pub fn range_from(&self, seq: Seq) -> Option<(Seq, Seq)> {
+        self.0.get(self.0.partition_point(|(_, last)| *last < seq)).copied()
+    }
+
     /// Adds a position above all that the set holds.
     pub fn push(&mut self, seq: Seq) {
         match self.0.last_mut() {
@@ -45,8 +80,7 @@ impl SeqSet {
 
     /// Whether the set holds `seq`.
     pub fn contains(&self, seq: Seq) -> bool {
-        let after = self.0.partition_point(|(_, last)| *last < seq);
-        self.0.get(after).is_some_and(|(first, _)| *first <= seq)
+        self.overlaps(seq, seq)
     }
 
     /// The `[first, last]` ranges.

@@ -51,6 +51,18 @@ impl Frontier {
         self.peaks.push(hash);
     }
 
+    /// Adds a complete subtree by its hash, and gives the new size. None where it cannot stand here.
+    pub fn push_subtree(&mut self, level: u8, mut hash: Hash) -> Option<u64> {
+        let leaves =
+            1u64.checked_shl(level.into()).filter(|leaves| self.size.is_multiple_of(*leaves))?;
+        self.size = self.size.checked_add(leaves)?;
+        for _ in u32::from(level)..self.size.trailing_zeros() {
+            hash = parent(self.peaks.pop()?, hash);
+        }
+        self.peaks.push(hash);
+        Some(self.size)
+    }
+
     /// The root hash.
     pub fn root(&self) -> Hash {
         let root = self.peaks.iter().rev().copied().reduce(|right, left| parent(left, right));

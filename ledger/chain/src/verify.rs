@@ -5,7 +5,9 @@ use std::fmt;
 
 use crate::kinds::{self, Erased, SignerChanged};
 use crate::tree::Frontier;
-use crate::{Checkpoint, Content, Entry, EntryError, Hash, Seq, SeqSet, VerifierKey, facts};
+use crate::{
+    Checkpoint, Content, Entry, EntryError, Gap, Hash, Part, Seq, SeqSet, Slice, VerifierKey, facts,
+};
 
 /// What a data directory or a bundle says of itself. None of it is trusted.
 #[derive(Debug, Clone)]
@@ -16,6 +18,8 @@ pub struct Claim {
     pub checkpoint: Checkpoint,
     /// Whether erasable content was left out on purpose.
     pub content_withheld: bool,
+    /// None for a whole history.
+    pub slice: Option<Slice>,
 }
 
 /// What the auditor brings from elsewhere.
@@ -75,6 +79,19 @@ pub struct Verified {
     pub checkpoint: Checkpoint,
     /// The key that signed it.
     pub signer: VerifierKey,
+    /// The time of the last entry that is here.
+    pub last_time_us: Option<i64>,
+}
+
+/// The start of a history, which was verified earlier.
+#[derive(Debug)]
+pub struct Resumed {
+    /// Its last entry.
+    pub last: Entry,
+    /// Its tree.
+    pub tree: Frontier,
+    /// The key in force at its end.
+    pub key: VerifierKey,
 }
 
 /// Takes the entries in order. Nothing is proven until [`Verifier::finish`] succeeds.
@@ -91,6 +108,10 @@ pub struct Verifier {
     /// The key in force at the claimed checkpoint, once that is reached.
     signer: Option<VerifierKey>,
     trusted_key_seen: bool,
+    has_met_earlier: bool,
+    /// The first of the entries that were just left out, if the one before them does not lie after the period.
+    open_gap: Option<Seq>,
+    entries: u64,
     erased: u64,
     /// For each erasure still to come, the entries that cite it.
     cited: BTreeMap<Seq, SeqSet>,
@@ -107,6 +128,9 @@ impl Verifier {
             key: claim.first_key.clone(),
             signer: None,
             trusted_key_seen: trust.key.as_ref().is_none_or(|key| *key == claim.first_key),
+            has_met_earlier: false,
+            open_gap: None,
+            entries: 0,
             erased: 0,
             cited: BTreeMap::new(),
             claim,
@@ -114,6 +138,32 @@ impl Verifier {
         };
         verifier.check_checkpoints()?;
         Ok(verifier)
+    }
+
+    /// Goes on after the last entry of `start`, and takes that on trust.
+    pub fn resume(claim: Claim, start: Resumed) -> Result<Self, Failure> {
+        let Resumed { last, tree, key } = start;
+        let head = last.record.seq;
+        let fresh = Self::new(claim, Trust::default())?;
+        let mut verifier = Self {
+            head,
+            head_hash: last.hash,
+            head_time_us: last.record.time_us,
+            tree,
+            key,
+            entries: head.0,
+            ..fresh
+        };
+        verifier.check_checkpoints()?;
+        Ok(verifier)
+    }
+
+    /// Checks the next entry, or passes over a gap.
+    pub fn take(&mut self, part: &Part) -> Result<(), Failure> {
+        match part {
+            Part::Entry(entry) => self.push(entry),
+            Part::Gap(gap) => self.skip(gap),
+        }
     }
 
     /// Checks the next entry.
@@ -124,12 +174,23 @@ impl Verifier {
         if record.time_us < self.head_time_us {
             return Err(Failure::at(seq, "its time is earlier than that of the entry before"));
         }
+        // Times never decrease, so all in a gap are at most as late as the entry after it.
+        if let Some(first) = self.open_gap.take()
+            && self
+                .claim
+                .slice
+                .as_ref()
+                .is_some_and(|slice| record.time_us >= slice.period_us().start)
+        {
+            return Err(left_out(first));
+        }
         self.check_content(entry)?;
         self.settle_erasure(entry)?;
         if record.kind == SignerChanged::KIND {
             self.change_signer(entry)?;
         }
         self.head = seq;
+        self.entries += 1;
         self.head_hash = entry.hash;
         self.head_time_us = record.time_us;
         self.tree.push(&entry.hash, |_, _| {});
@@ -148,25 +209,67 @@ impl Verifier {
         let Some(signer) = self.signer else {
             return Err(cut("the checkpoint", self.claim.checkpoint.size));
         };
-        if let Some(earlier) = self.trust.earlier.filter(|earlier| earlier.size > self.head) {
+        if let Some(earlier) =
+            self.trust.earlier.as_ref().filter(|earlier| earlier.size > self.head)
+        {
             return Err(cut(
                 "this history was rolled back, since the saved checkpoint",
                 earlier.size,
             ));
         }
+        if let Some(first) = self.open_gap {
+            return Err(left_out(first));
+        }
+        if let Some((by, citing)) = self.cited.first_key_value() {
+            return Err(unaccounted(citing.iter().next().unwrap_or_default(), *by));
+        }
+        if let Some(earlier) = self.trust.earlier.filter(|_| !self.has_met_earlier) {
+            return Err(Failure::unread(format!(
+                "this slice has no proof for the saved checkpoint, of {} entries. Have it exported again with --checkpoint and that file",
+                earlier.size
+            )));
+        }
         Ok(Verified {
-            entries: self.head.0,
+            last_time_us: (self.entries > 0).then_some(self.head_time_us),
+            entries: self.entries,
             erased: self.erased,
             checkpoint: self.claim.checkpoint,
             signer,
         })
     }
 
+    fn skip(&mut self, gap: &Gap) -> Result<(), Failure> {
+        let first = self.head.next();
+        let Some(slice) = &self.claim.slice else { return Err(left_out(first)) };
+        if self.head_time_us < slice.period_us().end {
+            self.open_gap.get_or_insert(first);
+        }
+        for (level, hash) in &gap.subtrees {
+            let size = self
+                .tree
+                .push_subtree(*level, *hash)
+                .map(Seq)
+                .filter(|size| *size <= self.claim.checkpoint.size);
+            self.head = size
+                .ok_or_else(|| Failure::at(first, "the hashes in its place do not fit the tree"))?;
+            self.check_checkpoints()?;
+        }
+        self.head_hash = gap.hash;
+        Ok(())
+    }
+
+    fn may_withhold(&self, entry: &Entry) -> bool {
+        let is_outside = |slice: &Slice| {
+            !slice.filter.is_empty() || !slice.period_us().contains(&entry.record.time_us)
+        };
+        self.claim.content_withheld || self.claim.slice.as_ref().is_some_and(is_outside)
+    }
+
     fn check_content(&mut self, entry: &Entry) -> Result<(), Failure> {
         let seq = entry.record.seq;
         let erasable = kinds::is_erasable(&entry.record.kind);
         match entry.check_content() {
-            Err(EntryError::MissingContent) if self.claim.content_withheld && erasable => {}
+            Err(EntryError::MissingContent) if erasable && self.may_withhold(entry) => {}
             other => other.map_err(|error| Failure::at(seq, error))?,
         }
         if let Content::Erased { by } = entry.content {
@@ -214,6 +317,7 @@ impl Verifier {
         }
         match &self.trust.earlier {
             Some(earlier) if earlier.size == self.head => {
+                self.has_met_earlier = true;
                 self.check_here("the saved checkpoint", earlier, "this history is a fork")
             }
             _ => Ok(()),
@@ -239,4 +343,8 @@ impl Verifier {
 
 fn unaccounted(seq: Seq, by: Seq) -> Failure {
     Failure::at(seq, format!("its content is gone, but entry {by} is no signed erasure of it"))
+}
+
+fn left_out(seq: Seq) -> Failure {
+    Failure::at(seq, "it is left out, though it may lie within the period")
 }

@@ -233,6 +233,9 @@ pub struct IntentDecided {
     pub project_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<Id>,
+    /// The user that the caller acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Id>,
     /// The caller's W3C `traceparent`. One that is malformed is not shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,

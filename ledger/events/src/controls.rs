@@ -90,8 +90,11 @@ pub struct WebhookDelivered {
 }
 
 impl WebhookDelivered {
+    /// In front of a webhook's name.
+    pub const STREAMS: &str = "ledger/webhooks/";
+
     pub fn stream(webhook: &Id) -> String {
-        format!("ledger/webhooks/{webhook}")
+        format!("{}{webhook}", Self::STREAMS)
     }
 }
 

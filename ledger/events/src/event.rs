@@ -10,6 +10,7 @@ use crate::approval::{ApprovalAnswered, ApprovalExpired};
 use crate::call::{CallAbandoned, IntentDecided, ToolCompleted};
 use crate::catalog::{CatalogApproved, CatalogChanged, CatalogPinned};
 use crate::controls::{PolicyPublished, Resumed, Suspended, WebhookDelivered};
+use crate::evidence::{Certified, Timestamped};
 use crate::facts::Facts;
 use crate::files::{FilesChanged, FilesCleared, FilesDropped, FilesRestored};
 use crate::hold::{HoldAdded, HoldReleased};
@@ -114,6 +115,8 @@ pub enum LedgerEvent {
     ClockJumped(ClockJumped),
     Confirmed(Confirmed),
     WebhookDelivered(WebhookDelivered),
+    Timestamped(Box<Timestamped>),
+    Certified(Certified),
 }
 
 #[derive(Debug, Serialize)]
@@ -163,6 +166,8 @@ impl Event {
             WebhookDelivered::KIND => read(facts, LedgerEvent::WebhookDelivered).map(Self::Ledger),
             Erased::KIND => read(facts, LedgerEvent::Erased).map(Self::Ledger),
             SignerChanged::KIND => read(facts, LedgerEvent::SignerChanged).map(Self::Ledger),
+            Timestamped::KIND => read(facts, LedgerEvent::Timestamped).map(Self::Ledger),
+            Certified::KIND => read(facts, LedgerEvent::Certified).map(Self::Ledger),
             Leader::KIND => read(facts, LedgerEvent::Leader).map(Self::Ledger),
             Retired::KIND => read(facts, LedgerEvent::Retired).map(Self::Ledger),
             HoldAdded::KIND => read(facts, LedgerEvent::HoldAdded).map(Self::Ledger),

@@ -35,6 +35,9 @@ pub struct ActivityImported {
     pub project_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<Id>,
+    /// The user that the caller acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
     /// Whether the tool is known never to have run.

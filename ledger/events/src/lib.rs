@@ -12,6 +12,7 @@ mod check;
 pub mod clock;
 pub mod controls;
 mod event;
+pub mod evidence;
 mod facts;
 pub mod files;
 pub mod hold;

@@ -6,7 +6,8 @@ use deedlog_chain::tree::Subtree;
 use deedlog_chain::{FORMAT_VERSION, Seq, VerifierKey};
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB,
-    DBCompressionType, DBRecoveryMode, LogLevel, WriteBatch, WriteOptions,
+    DBCompactionStyle, DBCompressionType, DBRecoveryMode, LogLevel, UniversalCompactOptions,
+    WriteBatch, WriteOptions,
 };
 
 use crate::log_check::{BlankEnd, check_logs};
@@ -34,6 +35,9 @@ impl Family {
     pub(crate) const ALL: [Self; 5] =
         [Self::Records, Self::Contents, Self::Ids, Self::Streams, Self::Tree];
 
+    /// Those whose new keys always go at the end.
+    pub(crate) const IN_ORDER: [Self; 3] = [Self::Records, Self::Contents, Self::Tree];
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Records => "records",
@@ -44,7 +48,11 @@ impl Family {
         }
     }
 
-    fn descriptor(self, cache: &Cache, compression: bool) -> ColumnFamilyDescriptor {
+    fn descriptor(
+        self,
+        cache: &Cache,
+        Tuning { compression, is_backup }: Tuning,
+    ) -> ColumnFamilyDescriptor {
         // Indexes and filters live in the cache, in partitions, so memory does not grow with the ledger.
         let mut table = BlockBasedOptions::default();
         table.set_block_cache(cache);
@@ -73,6 +81,14 @@ impl Family {
                 options.set_memtable_whole_key_filtering(true);
             }
             Self::Streams | Self::Tree => {}
+        }
+        if is_backup && !Self::IN_ORDER.contains(&self) {
+            // New keys lie among all the old ones. This merges only tables of about the same size.
+            let mut merging = UniversalCompactOptions::default();
+            merging.set_max_size_amplification_percent(i32::MAX);
+            options.set_compaction_style(DBCompactionStyle::Universal);
+            options.set_universal_compaction_options(&merging);
+            options.set_level_zero_file_num_compaction_trigger(16);
         }
         options.set_block_based_table_factory(&table);
         ColumnFamilyDescriptor::new(self.name(), options)
@@ -107,14 +123,31 @@ impl Note {
     }
 }
 
+/// A table file of a family whose keys begin with a seq.
+pub(crate) struct Table {
+    pub(crate) first: Seq,
+    pub(crate) last: Seq,
+    pub(crate) bytes: usize,
+}
+
+/// How a database keeps its tables.
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    pub(crate) compression: bool,
+    /// Whether large tables should stay as they are, at the cost of slower lookups.
+    pub(crate) is_backup: bool,
+}
+
+const USUAL_TUNING: Tuning = Tuning { compression: true, is_backup: false };
+
 pub(crate) struct Db {
     pub(crate) rocks: DB,
 }
 
 impl Db {
-    pub(crate) fn open(path: &Path, compression: bool) -> Result<Self, OpenError> {
+    pub(crate) fn open(path: &Path, tuning: Tuning) -> Result<Self, OpenError> {
         check_openable(path)?.iter().try_for_each(BlankEnd::cut_off)?;
-        let (mut options, families) = options(compression);
+        let (mut options, families) = options(tuning);
         options.create_if_missing(true);
         options.create_missing_column_families(true);
         options.set_max_open_files(share_of_files(4, 512));
@@ -130,7 +163,7 @@ impl Db {
     /// Opens every table file at once, so that a running node's compactions cannot take them away.
     pub(crate) fn open_read_only(path: &Path) -> Result<Self, OpenError> {
         check_openable(path)?;
-        let (mut options, families) = options(true);
+        let (mut options, families) = options(USUAL_TUNING);
         // It is read from end to end, which the kernel's read-ahead makes twice as fast from disk.
         options.set_advise_random_on_open(false);
         Ok(Self { rocks: DB::open_cf_descriptors_read_only(&options, path, families, false)? })
@@ -138,6 +171,27 @@ impl Db {
 
     pub(crate) fn family(&self, family: Family) -> &ColumnFamily {
         self.rocks.cf_handle(family.name()).expect("every family is opened")
+    }
+
+    /// In the order of their keys.
+    pub(crate) fn tables(&self, family: Family) -> Result<Vec<Table>, rocksdb::Error> {
+        let seq = |key: Option<Vec<u8>>| decode_seq(key?.get(..8)?);
+        let files = self
+            .rocks
+            .live_files()?
+            .into_iter()
+            .filter(|file| file.column_family_name == family.name());
+        let mut tables: Vec<Table> = files
+            .filter_map(|file| {
+                Some(Table {
+                    first: seq(file.start_key)?,
+                    last: seq(file.end_key)?,
+                    bytes: file.size,
+                })
+            })
+            .collect();
+        tables.sort_by_key(|table| table.first);
+        Ok(tables)
     }
 
     pub(crate) fn note(&self, note: Note) -> Result<Seq, ReadError> {
@@ -203,7 +257,7 @@ fn check_openable(path: &Path) -> Result<Vec<BlankEnd>, OpenError> {
         return Ok(Vec::new());
     }
     let blank_ends = check_logs(path)?;
-    let (options, _) = options(true);
+    let (options, _) = options(USUAL_TUNING);
     let families = DB::list_cf(&options, path)?;
     let ours =
         [rocksdb::DEFAULT_COLUMN_FAMILY_NAME].into_iter().chain(Family::ALL.map(Family::name));
@@ -215,7 +269,7 @@ fn check_openable(path: &Path) -> Result<Vec<BlankEnd>, OpenError> {
     Ok(blank_ends)
 }
 
-fn options(compression: bool) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {
+fn options(tuning: Tuning) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {
     let mut options = rocksdb::Options::default();
     // The default mode would silently drop all that follows damage in the middle of the log.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
@@ -225,7 +279,7 @@ fn options(compression: bool) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5])
     options.set_keep_log_file_num(2);
     options.set_max_file_opening_threads(2);
     let cache = Cache::new_lru_cache(32 * MIB);
-    (options, Family::ALL.map(|family| family.descriptor(&cache, compression)))
+    (options, Family::ALL.map(|family| family.descriptor(&cache, tuning)))
 }
 
 pub(crate) fn seq_key(seq: Seq) -> [u8; 8] {

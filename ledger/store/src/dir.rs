@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use deedlog_chain::Checkpoint;
+use deedlog_chain::{Checkpoint, Seq};
 
 use crate::OpenError;
 
@@ -64,6 +64,17 @@ impl DataDir {
     /// In a backup alone. It holds the number of entries.
     pub(crate) fn backup_mark(&self) -> PathBuf {
         self.0.join("backup")
+    }
+
+    /// There while a backup is being brought up to date. Its database may then be ahead of its mark.
+    pub(crate) fn updating_mark(&self) -> PathBuf {
+        self.0.join("UPDATING")
+    }
+
+    /// How many entries a backup says that it has.
+    pub(crate) fn backup_size(&self) -> Result<Option<Seq>, OpenError> {
+        let mark = fs::read(self.backup_mark()).map_err(OpenError::io(self.backup_mark()))?;
+        Ok(String::from_utf8_lossy(&mark).trim().parse().ok().map(Seq))
     }
 
     pub fn is_backup(&self) -> bool {

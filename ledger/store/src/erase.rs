@@ -1,14 +1,21 @@
 //! Removes the content that `ledger.erased` entries name, from every file of the database.
 
+use std::collections::BTreeSet;
+
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Content, Seq, SeqSet, facts};
-use rocksdb::WriteBatch;
+use rocksdb::{DBCompressionType, IngestExternalFileOptions, SstFileWriter, WriteBatch};
 
 use crate::block::encode_contents;
 use crate::db::{Db, Family, Note, seq_key};
+use crate::purge::remove;
 use crate::{Detail, ReadError, WriteError};
 
-const BATCH_BYTES: usize = 8 * 1024 * 1024;
+/// In the database's folder. One that a crash has left is replaced by the next attempt.
+const REWRITTEN_FILE: &str = "rewritten";
+
+/// An erasure, and the entries that it names.
+type Owed = (Seq, SeqSet);
 
 impl Db {
     /// The erasures up to `signed` that are not yet complete.
@@ -17,62 +24,98 @@ impl Db {
         self.stream(Erased::STREAM, done.next(), signed, usize::MAX)
     }
 
-    /// Carries out each erasure up to `signed`. Safe to repeat after a crash at any point.
-    pub(crate) fn carry_out_erasures(&self, signed: Seq) -> Result<(), WriteError> {
-        let owed = self.owed_erasures(signed)?;
-        let Some(&latest) = owed.last() else { return Ok(()) };
-        let mut touched = Vec::new();
-        for by in owed {
+    pub(crate) fn owed_with_seqs(&self, signed: Seq) -> Result<Vec<Owed>, ReadError> {
+        let read = |by: Seq| {
             let erased = facts::decode::<Erased>(&self.get(by, Detail::Facts)?.record.facts);
-            self.rewrite_blocks(
-                &erased.map_err(|error| ReadError::damaged(by, error))?.seqs,
-                by,
-                &mut touched,
-            )?;
+            let erased = erased.map_err(|error| ReadError::damaged(by, error))?;
+            Ok((by, erased.seqs.through(by.previous())))
+        };
+        self.owed_erasures(signed)?.into_iter().map(read).collect()
+    }
+
+    /// Carries out each erasure up to `signed`. Safe to repeat after a crash at any point.
+    pub(crate) fn carry_out_erasures(
+        &self,
+        signed: Seq,
+        progress: &dyn Fn(u64, u64),
+    ) -> Result<(), WriteError> {
+        let owed = self.owed_with_seqs(signed)?;
+        let Some(&(latest, _)) = owed.last() else { return Ok(()) };
+        // A log file goes only once every family with rows in it is flushed.
+        self.flush()?;
+
+        // It goes table by table, so that those between two erased entries stay as they are.
+        let blocks = self.blocks_named_by(&owed)?;
+        let table_ends: BTreeSet<Seq> =
+            self.tables(Family::Contents)?.iter().map(|table| table.last).collect();
+        let table_of = |block: &Seq| table_ends.range(block..).next();
+        let mut done = 0;
+        for in_table in blocks.chunk_by(|one, other| table_of(one) == table_of(other)) {
+            self.rewrite_blocks(in_table, &owed)?;
+            self.compact(Family::Contents, in_table[0], in_table[in_table.len() - 1])?;
+            done += in_table.len() as u64;
+            progress(done, blocks.len() as u64);
         }
+
         // An event that was cut back may have been appended again, and erased there.
         let cut_from = self.note(Note::CutFrom)?;
         if cut_from > Seq(0) {
-            touched.extend([cut_from, Seq(u64::MAX)]);
+            self.compact(Family::Contents, cut_from, Seq(u64::MAX))?;
         }
-        self.purge(touched.into_iter().collect())?;
+        self.remove_obsolete_files()?;
+
         let mut batch = WriteBatch::default();
         Note::ErasedThrough.put(&mut batch, latest);
         Note::CutFrom.put(&mut batch, Seq(0));
         Ok(self.write_synced(batch)?)
     }
 
-    /// Adds the key of each block that holds one of `seqs` to `touched`.
-    fn rewrite_blocks(
-        &self,
-        seqs: &SeqSet,
-        by: Seq,
-        touched: &mut Vec<Seq>,
-    ) -> Result<(), WriteError> {
-        let mut batch = WriteBatch::default();
-        let mut done = Seq(0);
-        for seq in seqs.iter().take_while(|seq| *seq < by) {
-            if seq <= done {
-                continue;
-            }
-            let block = self.block(seq)?;
-            let mut contents = self.contents(&block, seq, &Default::default())?;
+    /// Their keys, in order.
+    fn blocks_named_by(&self, owed: &[Owed]) -> Result<Vec<Seq>, ReadError> {
+        let named = SeqSet::union_of(owed.iter().flat_map(|(_, seqs)| seqs.ranges()).copied());
+        let mut blocks = Vec::new();
+        let mut next = Seq(1);
+        while let Some((first, _)) = named.range_from(next) {
+            let block = self.block(first.max(next))?;
+            blocks.push(block.last);
+            next = block.last.next();
+        }
+        Ok(blocks)
+    }
+
+    /// They go in as a table of their own. Flushed together with new entries, they would make one
+    /// that overlaps every later table, and all of those would be compacted with it.
+    fn rewrite_blocks(&self, blocks: &[Seq], owed: &[Owed]) -> Result<(), WriteError> {
+        let path = self.rocks.path().join(REWRITTEN_FILE);
+        remove(path.clone())?;
+        let mut options = rocksdb::Options::default();
+        // The default is a compression that not every build of RocksDB can read.
+        options.set_compression_type(DBCompressionType::None);
+        let mut table = SstFileWriter::create(&options);
+        table.open(&path)?;
+        for &last in blocks {
+            let block = self.block(last)?;
+            let naming: Vec<&Owed> =
+                owed.iter().filter(|(_, seqs)| seqs.overlaps(block.first, last)).collect();
+            let mut contents = self.contents(&block, last, &Default::default())?;
             for (content, seq) in contents.iter_mut().zip(block.first.0..) {
-                if content.bytes().is_some() && seqs.contains(Seq(seq)) {
-                    *content = Content::Erased { by };
+                if let Some((by, _)) = naming.iter().find(|(_, seqs)| seqs.contains(Seq(seq)))
+                    && content.bytes().is_some()
+                {
+                    *content = Content::Erased { by: *by };
                 }
             }
-            batch.put_cf(
-                self.family(Family::Contents),
-                seq_key(block.last),
-                encode_contents(contents.iter()),
-            );
-            touched.push(block.last);
-            done = block.last;
-            if batch.size_in_bytes() > BATCH_BYTES {
-                self.rocks.write(std::mem::take(&mut batch))?;
-            }
+            table.put(seq_key(last), encode_contents(contents.iter()))?;
         }
-        Ok(self.write_synced(batch)?)
+        table.finish()?;
+
+        let mut moved = IngestExternalFileOptions::default();
+        moved.set_move_files(true);
+        self.rocks.ingest_external_file_cf_opts(
+            self.family(Family::Contents),
+            &moved,
+            vec![&path],
+        )?;
+        remove(path)
     }
 }

@@ -8,14 +8,14 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use deedlog_chain::kinds::SignerChanged;
-use deedlog_chain::{Checkpoint, Hash, Seq, VerifierKey, facts};
+use deedlog_chain::{Checkpoint, Hash, Seq, SeqSet, VerifierKey, facts};
 use deedlog_seal::Key;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::append::{batch_bytes, overloaded, prepare};
 use crate::backlog::{Backlog, is_bulk};
-use crate::db::{Db, Note};
+use crate::db::{Db, Note, Tuning};
 use crate::signer::Signer;
 use crate::writer::{Job, Placed, Tip, Writer};
 use crate::{
@@ -80,8 +80,10 @@ pub(crate) enum Start<'a> {
     Member,
     /// A member whose ledger began elsewhere, with this key.
     CopyOf(&'a VerifierKey),
-    /// A backup of such a ledger, or its restore. It has no replica, whatever its terms say.
+    /// A backup of such a ledger. It has no replica, whatever its terms say.
     BackupOf(&'a VerifierKey),
+    /// The same, for a directory on which a node will run.
+    RestoreOf(&'a VerifierKey),
 }
 
 /// A data directory's ledger, open for writing. Dropping it closes it.
@@ -119,7 +121,11 @@ impl Ledger {
         start: Start<'_>,
     ) -> Result<Self, OpenError> {
         dir.create()?;
-        let db = Arc::new(Db::open(&dir.ledger(), options.compression)?);
+        let tuning = Tuning {
+            compression: options.compression,
+            is_backup: matches!(start, Start::BackupOf(_)),
+        };
+        let db = Arc::new(Db::open(&dir.ledger(), tuning)?);
         dir.remove_half_written();
         let key_path = options.signing_key.clone().unwrap_or_else(|| dir.signing_key());
         let first_key = first_key(dir, &db, &key_path, start)?;
@@ -144,7 +150,7 @@ impl Ledger {
             tip,
             marks: marks.clone(),
             backlog: Arc::clone(&backlog),
-            may_replicate: !matches!(start, Start::BackupOf(_)),
+            may_replicate: !matches!(start, Start::BackupOf(_) | Start::RestoreOf(_)),
             options,
         };
         let reader = Reader { db, marks: watcher, uncommitted: false };
@@ -272,6 +278,12 @@ impl Ledger {
         self.reader.db.owed_erasures(self.reader.head())
     }
 
+    /// The entries that those erasures name.
+    pub fn owed_entries(&self) -> Result<SeqSet, ReadError> {
+        let owed = self.reader.db.owed_with_seqs(self.reader.head())?;
+        Ok(SeqSet::union_of(owed.iter().flat_map(|(_, seqs)| seqs.ranges()).copied()))
+    }
+
     /// The last `ledger.erased` entry whose content is gone from the database's files.
     pub fn erased_through(&self) -> Result<Seq, ReadError> {
         self.reader.db.note(Note::ErasedThrough)
@@ -280,13 +292,18 @@ impl Ledger {
     /// Signs the `ledger.erased` entries appended so far, then removes what they name from every
     /// file of the database. Blocks until it is gone.
     pub fn carry_out_erasures(&self) -> Result<(), WriteError> {
-        self.carry_out_erasures_through(Seq(u64::MAX))
+        self.carry_out_erasures_through(Seq(u64::MAX), &|_, _| ())
     }
 
     /// As [`Ledger::carry_out_erasures`], leaving those after entry `last` owed.
-    pub fn carry_out_erasures_through(&self, last: Seq) -> Result<(), WriteError> {
+    /// `progress` is told how many blocks are done, of how many.
+    pub fn carry_out_erasures_through(
+        &self,
+        last: Seq,
+        progress: &dyn Fn(u64, u64),
+    ) -> Result<(), WriteError> {
         let _guard = self.erasing.lock();
-        self.reader.db.carry_out_erasures(self.checkpoint()?.size.min(last))
+        self.reader.db.carry_out_erasures(self.checkpoint()?.size.min(last), progress)
     }
 
     /// Writes what is queued, signs it, and takes no more.
@@ -317,8 +334,11 @@ fn first_key(
     key_path: &Path,
     start: Start<'_>,
 ) -> Result<VerifierKey, OpenError> {
-    let copied =
-        if let Start::CopyOf(key) | Start::BackupOf(key) = start { Some(key) } else { None };
+    let copied = if let Start::CopyOf(key) | Start::BackupOf(key) | Start::RestoreOf(key) = start {
+        Some(key)
+    } else {
+        None
+    };
     if let Some(key) = db.first_key()?
         && (copied.is_none_or(|copied| *copied == key) || db.last_seq()? > Seq(0))
     {

@@ -1,10 +1,10 @@
 //! Roots and proofs, from stored subtrees and, below those, from entry hashes.
 
 use deedlog_chain::tree::{self, Frontier, ProveError, Subtree};
-use deedlog_chain::{Hash, Seq};
+use deedlog_chain::{Checkpoint, Hash, Receipt, Seq};
 
 use crate::db::{Db, Family, LOWEST_STORED_LEVEL, tree_key};
-use crate::{ReadError, Reader};
+use crate::{Detail, ReadError, Reader};
 
 impl Reader {
     /// The root of the tree over the first `size` entries.
@@ -13,12 +13,26 @@ impl Reader {
         Ok(self.db.frontier(size)?.root())
     }
 
+    /// The hash of a complete subtree.
+    pub fn subtree(&self, subtree: Subtree) -> Result<Hash, ReadError> {
+        self.check_committed(Seq((subtree.index + 1) << subtree.level))?;
+        self.db.subtree(subtree)
+    }
+
     /// Proves that entry `seq` is among the first `size`.
     pub fn prove_inclusion(&self, seq: Seq, size: Seq) -> Result<Vec<Hash>, ReadError> {
         self.check_size(size)?;
         let index = seq.0.checked_sub(1).ok_or(ReadError::NotFound { seq, size })?;
         tree::prove_inclusion(index, size.0, |subtree| self.db.subtree(subtree))
             .map_err(|e| unproven(e, seq, size))
+    }
+
+    /// Entry `seq`'s record, with the proof that `checkpoint` covers it.
+    pub fn receipt(&self, seq: Seq, checkpoint: Checkpoint) -> Result<Receipt, ReadError> {
+        let record = self.get(seq, Detail::Facts)?.record;
+        let proof = self.prove_inclusion(seq, checkpoint.size)?;
+        Receipt::new(self.hash(seq.previous())?, record.bytes, proof, checkpoint)
+            .map_err(|error| ReadError::damaged(seq, error))
     }
 
     /// Proves that the first `size` entries extend the first `old_size`.

@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::Duration;
 use std::{fs, io};
 
-use deedlog_chain::SeqSet;
+use deedlog_chain::Seq;
 use rocksdb::{BottommostLevelCompaction, CompactOptions};
 
 use crate::WriteError;
@@ -18,11 +18,8 @@ use crate::db::{Db, Family, seq_key};
 const POLL: Duration = Duration::from_millis(2);
 
 impl Db {
-    /// When this returns, no log or table file holds an old version of `blocks`.
-    pub(crate) fn purge(&self, blocks: SeqSet) -> Result<(), WriteError> {
-        // A log file goes only once every family with rows in it is flushed.
-        self.flush()?;
-        self.compact(&blocks)?;
+    /// When this returns, no log that was flushed and no table that was compacted is on the disk.
+    pub(crate) fn remove_obsolete_files(&self) -> Result<(), WriteError> {
         let mut obsolete = self.obsolete_tables()?;
         // A table file stays while a read that began before it was replaced may still open it.
         while obsolete.iter().any(|path| path.exists()) && self.has_old_versions()? {
@@ -32,18 +29,15 @@ impl Db {
         obsolete.into_iter().try_for_each(remove)
     }
 
-    fn compact(&self, blocks: &SeqSet) -> Result<(), WriteError> {
-        let (Some((first, _)), Some((_, last))) = (blocks.ranges().first(), blocks.ranges().last())
-        else {
-            return Ok(());
-        };
+    /// Rewrites the tables that hold the keys from `first` to `last`, without old versions.
+    pub(crate) fn compact(&self, family: Family, first: Seq, last: Seq) -> Result<(), WriteError> {
         let failures_before = self.property("rocksdb.background-errors")?;
         let mut options = CompactOptions::default();
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         self.rocks.compact_range_cf_opt(
-            self.family(Family::Contents),
-            Some(seq_key(*first)),
-            Some(seq_key(*last)),
+            self.family(family),
+            Some(seq_key(first)),
+            Some(seq_key(last)),
             &options,
         );
         // A failed compaction reports nothing itself.
@@ -104,7 +98,7 @@ fn number_of(file_name: &str, ending: &str) -> Option<u64> {
     file_name.strip_suffix(ending)?.parse().ok()
 }
 
-fn remove(path: PathBuf) -> Result<(), WriteError> {
+pub(crate) fn remove(path: PathBuf) -> Result<(), WriteError> {
     match fs::remove_file(&path) {
         Err(source) if source.kind() != io::ErrorKind::NotFound => {
             Err(WriteError::File { path, source })

@@ -93,17 +93,45 @@ impl Reader {
         from: Seq,
         detail: Detail,
     ) -> impl Iterator<Item = Result<Stored, ReadError>> + use<> {
+        self.range(from, Seq(u64::MAX), detail)
+    }
+
+    /// As [`Self::scan`], as far as entry `last`.
+    pub fn range(
+        &self,
+        from: Seq,
+        last: Seq,
+        detail: Detail,
+    ) -> impl Iterator<Item = Result<Stored, ReadError>> + use<> {
         let reader = self.clone();
-        let mut next = Some(from);
-        let pages =
-            std::iter::from_fn(move || match reader.page(next.take()?, SCAN_ENTRIES, detail) {
+        let mut next = Some(from.max(Seq(1)));
+        let pages = std::iter::from_fn(move || {
+            let from = next.take()?;
+            let left = last.0.checked_sub(from.0)?.saturating_add(1);
+            match reader.page(from, left.min(SCAN_ENTRIES as u64) as usize, detail) {
                 Ok(page) => {
                     next = Some(page.last()?.record.seq.next());
                     Some(page.into_iter().map(Ok).collect())
                 }
                 Err(error) => Some(vec![Err(error)]),
-            });
+            }
+        });
         pages.flatten()
+    }
+
+    /// The last entry that was appended before this time. Entries' times never decrease.
+    pub fn last_before(&self, time_us: i64) -> Result<Seq, ReadError> {
+        let mut least = 0;
+        let mut most = self.head().0;
+        while least < most {
+            let middle = (least + most).div_ceil(2);
+            if self.get(Seq(middle), Detail::Facts)?.record.time_us < time_us {
+                least = middle
+            } else {
+                most = middle - 1
+            }
+        }
+        Ok(Seq(least))
     }
 
     pub fn get(&self, seq: Seq, detail: Detail) -> Result<Entry, ReadError> {

@@ -51,7 +51,11 @@ impl Signer {
         let checkpoint_path = dir.checkpoint();
         let latest = match dir.read_checkpoint()? {
             Some(latest) => latest,
-            None if matches!(start, Start::CopyOf(_) | Start::BackupOf(_)) => {
+            None if matches!(
+                start,
+                Start::CopyOf(_) | Start::BackupOf(_) | Start::RestoreOf(_)
+            ) =>
+            {
                 let latest = Checkpoint::unsigned(first_key.origin());
                 let shown = Arc::new(Mutex::new((first_key.clone(), latest.clone())));
                 return Ok(Self { checkpoint_path, key_path, key, latest, shown });

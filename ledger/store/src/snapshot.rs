@@ -56,6 +56,11 @@ impl Snapshot {
         // An erasure made meanwhile is covered only by a later checkpoint.
         let checkpoint =
             dir.read_checkpoint()?.filter(|later| later.size <= size).unwrap_or(checkpoint);
+        // What an interrupted update of a backup has added may cite erasures that it lacks.
+        let is_updating =
+            dir.updating_mark().try_exists().map_err(OpenError::io(dir.updating_mark()))?;
+        let whole = is_updating.then(|| dir.backup_size()).transpose()?.flatten();
+        let size = whole.map_or(size, |whole| whole.max(checkpoint.size).min(size));
         let (_, marks) = watch::channel(Marks {
             synced: size,
             committed: size,
@@ -63,7 +68,7 @@ impl Snapshot {
             ..Marks::default()
         });
         Ok(Self {
-            claim: Claim { first_key, checkpoint, content_withheld: false },
+            claim: Claim { first_key, checkpoint, content_withheld: false, slice: None },
             reader: Reader { db, marks, uncommitted: false },
         })
     }

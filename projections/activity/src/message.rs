@@ -8,7 +8,7 @@ use deedlog_events::{content_of, time};
 use deedlog_proto::{ActivityRow, Intent};
 use deedlog_store::{Detail, ReadError, Reader};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::subject::Subject;
 use crate::view::{Row, RowType, Status};
@@ -60,6 +60,9 @@ pub(crate) fn facts_only(row: Row) -> ActivityRow {
         subagent_id: row.subagent_id,
         rules: row.rules,
         policy: row.policy,
+        project_id: row.project_id,
+        organization_id: row.organization_id,
+        user: row.user,
         ..ActivityRow::default()
     }
 }
@@ -138,23 +141,4 @@ fn show_unknown_name(shown: &mut ActivityRow, name: &str) {
     let (server, tool) = name.split_once(':').unzip();
     shown.server_name = shown.server_name.take().or(server.map(str::to_owned));
     shown.tool_name.get_or_insert_with(|| tool.unwrap_or(name).to_owned());
-}
-
-/// Whether the reason or the arguments hold `text`, which is in lower case.
-pub(crate) fn mentions(row: &ActivityRow, text: &str) -> bool {
-    let reason = row.intent.as_ref().and_then(|intent| intent.reason.as_ref());
-    let arguments = || serde_json::from_str(row.arguments_json.as_ref()?).ok();
-    reason.is_some_and(|reason| reason.to_lowercase().contains(text))
-        || arguments().is_some_and(|arguments| holds(&arguments, text))
-}
-
-fn holds(value: &Value, text: &str) -> bool {
-    match value {
-        Value::String(string) => string.to_lowercase().contains(text),
-        Value::Array(items) => items.iter().any(|item| holds(item, text)),
-        Value::Object(members) => members
-            .iter()
-            .any(|(name, value)| name.to_lowercase().contains(text) || holds(value, text)),
-        scalar => scalar.to_string().contains(text),
-    }
 }

@@ -1,6 +1,7 @@
 //! Lists, single rows and counts.
 
-use deedlog_command::{Caller, Error, given, require};
+use deedlog_command::{Caller, Error, given, require, require_role};
+use deedlog_events::call::Code;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
     ActivityFilter, ActivityRow, Count, GetActivityRequest, HistogramRequest, HistogramResponse,
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use crate::Activity;
 use crate::message::Depth;
 use crate::scope::Scope;
-use crate::view::{self, Field, Filter, RowType, Selection};
+use crate::view::{self, Field, Filter, Row, RowType, Selection};
 
 const DEFAULT_LIMIT: u32 = 50;
 const MAX_LIMIT: u32 = 1000;
@@ -103,6 +104,35 @@ impl Activity {
         Ok(self.view.query(move |rows| scope.select(rows)?.counts(Field::Status)).await?)
     }
 
+    /// How many calls of the whole ledger each rule has denied, the most first.
+    pub async fn count_denials(&self, caller: &Caller) -> Result<Vec<Count>, Error> {
+        require(caller, Action::ReadFacts)?;
+        let denied = Filter::default().and(Field::Code, Code::RuleDenied.as_str());
+        Ok(self
+            .view
+            .query(move |rows| Selection::new(rows, &denied)?.counts(Field::DeniedBy))
+            .await?)
+    }
+
+    /// Hands each matching row that the caller sees to `add`, in the order of arrival.
+    pub async fn gather<T: Default + Send + 'static>(
+        &self,
+        caller: &Caller,
+        filter: Option<ActivityFilter>,
+        add: fn(&mut T, Row),
+    ) -> Result<T, Error> {
+        require_role(caller, Action::ReadFacts)?;
+        let scope = self.scope(caller, filter).await?;
+        let gathered = self.view.query(move |rows| {
+            let mut gathered = T::default();
+            for row in scope.select(rows)?.rows() {
+                add(&mut gathered, row?);
+            }
+            Ok(gathered)
+        });
+        Ok(gathered.await?)
+    }
+
     /// The matching rows, counted over time.
     pub async fn histogram(
         &self,
@@ -120,7 +150,7 @@ impl Activity {
         wanted: Option<ActivityFilter>,
     ) -> Result<Scope, Error> {
         let wanted = wanted.unwrap_or_default();
-        let scope = Scope::new(self.ledger.reader(), caller, &wanted)?;
+        let scope = Scope::new(self, caller, &wanted)?;
         if let Err(unknown) = Error::parse_optional::<RowType>("type", given(&wanted.r#type)) {
             let filter = Filter::default().and(Field::Type, wanted.r#type);
             let imported = self.view.query(move |rows| Ok(Selection::new(rows, &filter)?.total()));

@@ -4,75 +4,103 @@ use std::path::PathBuf;
 
 use deedlog_command::{Error, given, require, require_role};
 use deedlog_engine::{Rows, ViewError};
-use deedlog_events::call::{Class, Code, IntentDecided};
-use deedlog_events::identity::{Grant, Principal};
+use deedlog_events::Facts;
+use deedlog_events::approval::ApprovalAnswered;
+use deedlog_events::call::{Class, Code, IntentDecided, ToolCompleted};
+use deedlog_events::identity::Principal;
 use deedlog_events::import::ActivityImported;
-use deedlog_events::memory::MemoryEvent;
-use deedlog_events::origin::Source;
-use deedlog_events::run::RunName;
-use deedlog_events::{Facts, time};
 use deedlog_policy::access::{Action, allows, is_confined};
-use deedlog_policy::approval::{covers_call, covers_import, covers_memory_command};
 use deedlog_policy::client_tools::normalise;
 use deedlog_proto::{ActivityFilter, ActivityRow};
-use deedlog_store::{Detail, ReadError, Reader};
+use deedlog_store::{ReadError, Reader};
 
+use crate::grep::Grep;
 use crate::message::{self, Depth};
-use crate::subject;
 use crate::view::{Field, Filter, Row, RowType, Selection, Status};
+use crate::{Activity, subject};
+
+/// The entries whose texts a row shows. A snapshot is what the gateway read, and never told the caller.
+const SHOWN_KINDS: [&str; 4] =
+    [IntentDecided::KIND, ApprovalAnswered::KIND, ToolCompleted::KIND, ActivityImported::KIND];
 
 pub(crate) struct Scope {
+    pub(crate) caller: String,
     ledger: Reader,
     filter: Filter,
-    /// In lower case.
-    grep: Option<String>,
+    grep: Option<Grep>,
     file: Option<PathBuf>,
     reads_content: bool,
     /// An agent reads memory's texts only under memory's own visibility rule.
     only_own: bool,
-    /// Of a reader who sees only the calls within its scopes.
-    confined: Option<Grant>,
+    /// Whether it sees only the calls within its scopes.
+    is_confined: bool,
     /// Of a caller who reads its own calls, and is not to learn of tools above this class.
     max_class: Option<Class>,
 }
 
 impl Scope {
     pub(crate) fn new(
-        ledger: &Reader,
+        activity: &Activity,
         caller: &Principal,
         wanted: &ActivityFilter,
     ) -> Result<Self, Error> {
         require(caller, Action::ReadOwnActivity)?;
-        let mut filter = index_filter(wanted)?;
         let only_own = !allows(caller.grant.role, Action::ReadFacts);
+        let is_confined = !only_own && is_confined(&caller.grant);
+        let mut filter = Filter::of_facts(wanted)?;
         if only_own {
-            filter.terms.push((Field::Actor, caller.name.clone()));
+            filter = filter.and(Field::Actor, &caller.name);
+        } else if is_confined {
+            filter = filter.within(&caller.grant);
         }
-        let grep = given(&wanted.grep).map(str::to_lowercase);
-        let file = given(&wanted.file).map(|file| normalise(file.as_ref()));
-        if (grep.is_some() || file.is_some()) && !only_own {
-            require_role(caller, Action::ReadContent)?;
-        }
-        let reads_content = only_own || allows(caller.grant.role, Action::ReadContent);
-        let confined = (!only_own && is_confined(&caller.grant)).then(|| caller.grant.clone());
-        let max_class = caller.grant.max_class.filter(|_| only_own);
-        Ok(Self {
-            ledger: ledger.clone(),
+        let mut scope = Self {
+            caller: caller.name.clone(),
+            ledger: activity.ledger.reader().clone(),
             filter,
-            grep,
-            file,
-            reads_content,
+            grep: None,
+            file: given(&wanted.file).map(|file| normalise(file.as_ref())),
+            reads_content: only_own || allows(caller.grant.role, Action::ReadContent),
             only_own,
-            confined,
-            max_class,
-        })
+            is_confined,
+            max_class: caller.grant.max_class.filter(|_| only_own),
+        };
+        if let Some(text) = given(&wanted.grep) {
+            scope.grep = Some(Grep::new(text, &scope.ledger, &activity.text, scope.reads())?);
+        }
+        if scope.grep.is_some() || scope.file.is_some() {
+            scope.require_content(caller)?;
+        }
+        Ok(scope)
     }
 
-    /// The rows that match all but `grep`, `file` and the reader's scopes.
+    /// Who may not read content may not learn of it by searching.
+    pub(crate) fn require_content(&self, caller: &Principal) -> Result<(), Error> {
+        if self.only_own { Ok(()) } else { require_role(caller, Action::ReadContent) }
+    }
+
+    /// Whether it sees the entries that belong to no row, too.
+    pub(crate) fn sees_all(&self) -> bool {
+        !self.only_own && !self.is_confined
+    }
+
+    /// Whether it may read an entry of some kind, in a row that it sees.
+    pub(crate) fn reads(&self) -> fn(&str) -> bool {
+        if self.only_own { |kind| SHOWN_KINDS.contains(&kind) } else { |_| true }
+    }
+
+    /// The parts of such an entry that it may not read.
+    pub(crate) fn hidden_places(&self) -> &'static [&'static str] {
+        if self.only_own { &["inputs"] } else { &[] }
+    }
+
+    /// The rows that match all but `file`.
     pub(crate) fn indexed<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         let mut selection = Selection::new(rows, &self.filter)?;
         if self.filters_by_tool() {
             self.remove_unknown_tools(&mut selection)?;
+        }
+        if let Some(grep) = &self.grep {
+            grep.narrow(rows, &mut selection)?;
         }
         Ok(selection)
     }
@@ -97,10 +125,9 @@ impl Scope {
     }
 
     fn filters_by_tool(&self) -> bool {
-        self.filter
-            .terms
-            .iter()
-            .any(|(field, _)| matches!(field, Field::Server | Field::Tool | Field::Intent))
+        self.filter.terms.iter().any(|(field, _)| {
+            matches!(field, Field::Server | Field::Tool | Field::Intent | Field::Code)
+        })
     }
 
     /// Whether the caller has a highest class, and was told that this row's tool is not there.
@@ -113,39 +140,25 @@ impl Scope {
 
     pub(crate) fn select<'a>(&self, rows: &'a Rows<'a>) -> Result<Selection<'a>, ViewError> {
         let mut selection = self.indexed(rows)?;
-        if self.reads_rows() || self.confined.is_some() {
-            selection.retain(|row| Ok(self.matches(row)?))?;
+        if self.file.is_some() {
+            selection.retain(|row| Ok(self.names_file(row)?))?;
         }
         Ok(selection)
     }
 
     pub(crate) fn matches(&self, row: &Row) -> Result<bool, ReadError> {
         let is_untold = self.filters_by_tool() && self.is_of_unknown_tool(row);
-        if is_untold || !self.filter.matches(row) || !self.is_within_scopes(row)? {
-            return Ok(false);
-        } else if !self.reads_rows() {
-            return Ok(true);
-        }
-        let shown = self.show(row.clone(), Depth::Request)?;
-        if self.grep.as_ref().is_some_and(|text| !message::mentions(&shown, text)) {
-            return Ok(false);
-        }
+        Ok(!is_untold
+            && self.filter.matches(row)
+            && self.grep.as_ref().map_or(Ok(true), |grep| grep.is_in_row(row))?
+            && self.names_file(row)?)
+    }
+
+    fn names_file(&self, row: &Row) -> Result<bool, ReadError> {
         let Some(file) = &self.file else { return Ok(true) };
+        let shown = self.show(row.clone(), Depth::Request)?;
         Ok(subject::names(&shown.paths, file)
             || subject::names(&subject::changed_files(&self.ledger, row)?, file))
-    }
-
-    /// Whether the filter asks for what only a row's content can tell.
-    fn reads_rows(&self) -> bool {
-        self.grep.is_some() || self.file.is_some()
-    }
-
-    fn is_within_scopes(&self, row: &Row) -> Result<bool, ReadError> {
-        let Some(grant) = &self.confined else { return Ok(true) };
-        let record = self.ledger.get(row.seq, Detail::Facts)?.record;
-        Ok(IntentDecided::of(&record).is_some_and(|call| covers_call(grant, &call))
-            || ActivityImported::of(&record).is_some_and(|row| covers_import(grant, &row))
-            || MemoryEvent::of(&record).is_some_and(|it| covers_memory_command(grant, &it)))
     }
 
     /// The caller was told that there is no such tool, and its own row says the same.
@@ -169,36 +182,4 @@ impl Scope {
             Ok(message::facts_only(row))
         }
     }
-}
-
-fn index_filter(wanted: &ActivityFilter) -> Result<Filter, Error> {
-    Error::parse_optional::<Class>("intent_type", given(&wanted.intent_type))?;
-    Error::parse_optional::<Status>("status", given(&wanted.status))?;
-    Error::parse_optional::<Source>("source", given(&wanted.source))?;
-    let terms = [
-        (Field::Tool, &wanted.tool),
-        (Field::Server, &wanted.server),
-        (Field::Agent, &wanted.agent),
-        (Field::Status, &wanted.status),
-        (Field::Intent, &wanted.intent_type),
-        (Field::Type, &wanted.r#type),
-        (Field::Source, &wanted.source),
-    ];
-    let terms =
-        terms.into_iter().filter_map(|(field, value)| Some((field, given(value)?.to_owned())));
-    let time = |name: &str, text: &str, default| {
-        given(text)
-            .map_or(Ok(default), time::parse)
-            .map_err(|error| Error::Invalid(format!("{name} {error}")))
-    };
-    let occurred_us = time("start_time", &wanted.start_time, i64::MIN)?
-        ..time("end_time", &wanted.end_time, i64::MAX)?;
-    if occurred_us.start > occurred_us.end {
-        return Err(Error::Invalid("start_time is after end_time".into()));
-    }
-    let of_run = match wanted.run_id.parse::<RunName>() {
-        Ok(name) => Filter::of_run(name).terms,
-        Err(_) => Vec::from_iter(given(&wanted.run_id).map(|id| (Field::Run, id.to_owned()))),
-    };
-    Ok(Filter { terms: of_run.into_iter().chain(terms).collect(), occurred_us })
 }

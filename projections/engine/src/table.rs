@@ -93,7 +93,8 @@ impl Rows<'_> {
         self.caller_gone.get_or_init(|| caller_gone);
     }
 
-    fn check_wanted(&self) -> Result<(), ViewError> {
+    /// For a query that reads something else for long.
+    pub fn check_wanted(&self) -> Result<(), ViewError> {
         match self.caller_gone.get() {
             Some(gone) if gone.is_cancelled() => Err(ViewError::Abandoned),
             _ => Ok(()),

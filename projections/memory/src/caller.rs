@@ -164,6 +164,7 @@ impl MemoryCaller {
             team: self.team.clone(),
             project_id: self.viewer.projects.first().cloned(),
             organization_id: self.organization.clone(),
+            user: self.viewer.user.clone(),
             reasons: Vec::new(),
             decision: None,
             memory: memory.cloned(),

@@ -47,6 +47,7 @@ impl Reported {
             team: grant.team(),
             project_id: grant.projects.first().cloned(),
             organization_id: grant.organizations.first().cloned(),
+            user: grant.user.clone(),
             traceparent: None,
             never_sent: false,
         };

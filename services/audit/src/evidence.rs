@@ -4,20 +4,23 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use deedlog_chain::{Failure, Trust, Verified};
-use deedlog_command::{Caller, Error, Pages, SharedLedger, given, require};
+use deedlog_activity::Activity;
+use deedlog_chain::{Checkpoint, Failure, Slice, Trust, Verified};
+use deedlog_command::{Caller, Error, Pages, SharedLedger, given, require, require_role};
 use deedlog_engine::Fold;
+use deedlog_events::time;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
-    BundlePiece, ExportBundleRequest, ReplayFinding, Replayed, Verdict, VerifyProgress,
-    VerifyRequest,
+    BundlePiece, ExportBundleRequest, ReplayFinding, Replayed, ReportRequest, ReportResponse,
+    Verdict, VerifyProgress, VerifyRequest,
 };
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::Proofs;
-use crate::history::{self, History};
+use crate::history::{self, History, slice_of};
 use crate::replay::{Findings, Report, Served};
+use crate::report::{CallAccount, scoped_page};
 
 /// Each reads the whole ledger, on a thread of its own.
 static READERS: Semaphore = Semaphore::const_new(2);
@@ -27,10 +30,12 @@ const PROGRESS_ENTRIES: u64 = 4096;
 const PIECE_BYTES: usize = 256 * 1024;
 
 const MAX_FINDINGS: usize = 1000;
+const SCOPED_EXPORT: &str = "this key has scopes, and a bundle shows everyone's facts. For the calls within its scopes, `deedlog replay --report` and `deedlog receipt` work";
 
 pub struct Evidence {
     ledger: SharedLedger,
     proofs: Arc<Proofs>,
+    activity: Arc<Activity>,
     folds: &'static [&'static Fold],
 }
 
@@ -39,9 +44,10 @@ impl Evidence {
     pub fn new(
         ledger: SharedLedger,
         proofs: Arc<Proofs>,
+        activity: Arc<Activity>,
         folds: &'static [&'static Fold],
     ) -> Arc<Self> {
-        Arc::new(Self { ledger, proofs, folds })
+        Arc::new(Self { ledger, proofs, activity, folds })
     }
 
     /// Verifies the data directory, or replays it. Dropping the stream ends the work.
@@ -75,7 +81,9 @@ impl Evidence {
                     None => Ok((history.verify(trust, |_| Ok(passed()?))?, None)),
                     Some(served) => {
                         let (verified, report) =
-                            history.replay(trust, served, None, || drop(passed()))?;
+                            history.replay(trust, served, None, None, |_| {
+                                passed().map_err(Failure::unread)
+                            })?;
                         Ok((verified, Some(report)))
                     }
                 }
@@ -88,24 +96,51 @@ impl Evidence {
         })
     }
 
-    /// The history up to a fresh checkpoint, as a bundle in pieces.
+    /// The history up to a fresh checkpoint, or a slice of it, as a bundle in pieces.
     pub async fn export_bundle(
         self: &Arc<Self>,
         caller: &Caller,
         request: ExportBundleRequest,
     ) -> Result<Pages<BundlePiece>, Error> {
         let with_content = !request.omit_content;
-        require(caller, if with_content { Action::ReadContent } else { Action::ReadFacts })?;
+        let slice = slice_of(&request.filter.unwrap_or_default())?;
+        let saved: Option<Checkpoint> =
+            Error::parse_optional("checkpoint:", given(&request.checkpoint))?;
+        require_role(caller, if with_content { Action::ReadContent } else { Action::ReadFacts })?;
+        require(caller, Action::ReadFacts).map_err(|_| Error::Denied(SCOPED_EXPORT.into()))?;
         // A node that can sign no more still exports what it has signed.
-        let checkpoint = self.proofs.cosigned(caller).await.ok();
+        let checkpoint = self.proofs.stamped(caller).await.ok();
         self.read_files(move |this, out| {
             let mut history = History::in_directory(this.ledger.dir())?;
             if let Some((checkpoint, _)) = checkpoint {
                 history.claim.checkpoint = checkpoint;
             }
+            if let Some(slice) = slice {
+                history = history.sliced(slice, saved.as_ref())?;
+            }
             let mut pieces = BufWriter::with_capacity(PIECE_BYTES, out);
-            history.export(&mut pieces, with_content, || ())?;
+            history.export(&mut pieces, with_content, |_| ())?;
             Ok(pieces.flush()?)
+        })
+    }
+
+    /// What the activity view has of the calls that the caller sees.
+    pub async fn report(
+        &self,
+        caller: &Caller,
+        request: ReportRequest,
+    ) -> Result<ReportResponse, Error> {
+        let about = slice_of(&request.filter.clone().unwrap_or_default())?.unwrap_or_default();
+        let calls = self.activity.gather(caller, request.filter, CallAccount::add).await?;
+        let times = [("start_time", about.start_time), ("end_time", about.end_time)];
+        let times = times
+            .into_iter()
+            .filter_map(|(name, time_us)| Some((name.to_owned(), time::format(time_us?))));
+        let described = Slice { filter: about.filter.into_iter().chain(times).collect(), ..about }
+            .describe_filter();
+        Ok(ReportResponse {
+            html: scoped_page(&caller.name, &described, &calls),
+            calls: calls.count,
         })
     }
 

@@ -12,9 +12,12 @@ mod past_call;
 mod proofs;
 mod recorded_doubts;
 pub mod replay;
+pub mod report;
+mod timestamps;
 pub mod trial;
 mod witnesses;
 
 pub use evidence::Evidence;
 pub use proofs::Proofs;
+pub use timestamps::Timestamps;
 pub use witnesses::Witnesses;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deedlog_chain::{Checkpoint, Hash, Receipt, Seq, VerifierKey};
-use deedlog_command::{Blocking, Caller, Error, SharedLedger, require};
+use deedlog_activity::view::{Filter, row_of};
+use deedlog_chain::{Checkpoint, Hash, Seq, VerifierKey};
+use deedlog_command::{Blocking, Caller, Error, SharedLedger, require, require_role};
+use deedlog_events::Decoded;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
     GetCheckpointRequest, GetCheckpointResponse, GetConsistencyProofRequest,
@@ -15,6 +17,7 @@ use deedlog_store::{Detail, Reader};
 use tokio::time::timeout;
 
 use crate::orders::OrderCopies;
+use crate::timestamps::Timestamps;
 use crate::witnesses::Witnesses;
 
 /// How long a follower that is asked for a checkpoint waits for one of all that it holds.
@@ -22,27 +25,72 @@ const CHECKPOINT_WAIT: Duration = Duration::from_secs(3);
 
 const COSIGN_EVERY: Duration = Duration::from_secs(5);
 
+const STAMP_CHECK_EVERY: Duration = Duration::from_secs(1);
+
 pub struct Proofs {
     ledger: SharedLedger,
     witnesses: Witnesses,
+    timestamps: Arc<Timestamps>,
     orders: Arc<OrderCopies>,
 }
 
 impl Proofs {
-    pub fn new(ledger: SharedLedger, witnesses: Witnesses, orders: Arc<OrderCopies>) -> Arc<Self> {
-        Arc::new(Self { ledger, witnesses, orders })
+    pub fn new(
+        ledger: SharedLedger,
+        witnesses: Witnesses,
+        timestamps: Arc<Timestamps>,
+        orders: Arc<OrderCopies>,
+    ) -> Arc<Self> {
+        Arc::new(Self { ledger, witnesses, timestamps, orders })
     }
 
     pub fn witnesses(&self) -> Vec<WitnessStatus> {
         self.witnesses.statuses()
     }
 
+    pub fn timestamp_authorities(&self) -> Vec<WitnessStatus> {
+        self.timestamps.statuses()
+    }
+
     /// Has the witnesses cosign a checkpoint now and then, until it is dropped.
     pub async fn keep_cosigning(self: Arc<Self>) {
         while !self.witnesses().is_empty() {
+            // The next one takes the place of the last, whose time may be the first for some entries.
+            if let Some(kept) = self.witnesses.kept()
+                && let Err(error) = self.timestamps.record_cosigned(&kept).await
+            {
+                tracing::debug!(%error, "cannot record a cosigned checkpoint");
+            }
             let _ = self.cosigned(&Caller::owner()).await;
             tokio::time::sleep(COSIGN_EVERY).await;
         }
+    }
+
+    /// The same for the timestamp authorities.
+    pub async fn keep_stamping(self: Arc<Self>) {
+        while !self.timestamp_authorities().is_empty() {
+            self.timestamps.stamp(false).await;
+            tokio::time::sleep(STAMP_CHECK_EVERY).await;
+        }
+    }
+
+    /// For a node that stops, whose last entries would otherwise wait for its next start.
+    pub async fn vouch_for_last_entries(self: &Arc<Self>) {
+        self.timestamps.stamp(true).await;
+        if self.ledger.leads() && !self.witnesses().is_empty() {
+            let _ = self.cosigned(&Caller::owner()).await;
+        }
+    }
+
+    /// As [`Self::cosigned`], after a stamp of all that is committed. Each stamp is an entry, so not every key can ask for one.
+    pub(crate) async fn stamped(
+        self: &Arc<Self>,
+        caller: &Caller,
+    ) -> Result<(Checkpoint, VerifierKey), Error> {
+        if require(caller, Action::ReadFacts).is_ok() {
+            self.timestamps.stamp(true).await;
+        }
+        self.cosigned(caller).await
     }
 
     pub async fn checkpoint(
@@ -50,7 +98,7 @@ impl Proofs {
         caller: &Caller,
         _: GetCheckpointRequest,
     ) -> Result<GetCheckpointResponse, Error> {
-        let (checkpoint, key) = self.cosigned(caller).await?;
+        let (checkpoint, key) = self.stamped(caller).await?;
         Ok(GetCheckpointResponse {
             note: checkpoint.to_string(),
             size: checkpoint.size.0,
@@ -82,7 +130,7 @@ impl Proofs {
         .await
     }
 
-    /// A receipt holds its entry's facts, so it is for that entry's actor, or a reader of the ledger.
+    /// A receipt holds its entry's facts, so it is for that entry's actor, or a reader within whose scopes it lies.
     pub async fn receipt(
         self: &Arc<Self>,
         caller: &Caller,
@@ -93,15 +141,18 @@ impl Proofs {
         let seq = Seq(request.seq);
         self.blocking(move |this| {
             let ledger = this.ledger.reader();
-            let record = ledger.get(seq, Detail::Facts)?.record;
-            if record.actor != caller.name {
-                require(&caller, Action::ReadFacts)?;
+            let entry = Decoded::from(ledger.get(seq, Detail::Facts)?);
+            if entry.record.actor != caller.name {
+                let row = row_of(ledger, &entry, seq)?;
+                let is_within =
+                    row.is_some_and(|row| Filter::default().within(&caller.grant).matches(&row));
+                if is_within {
+                    require_role(&caller, Action::ReadFacts)?
+                } else {
+                    require(&caller, Action::ReadFacts)?
+                }
             }
-            let previous = ledger.hash(seq.previous())?;
-            let proof = ledger.prove_inclusion(seq, checkpoint.size)?;
-            let receipt = Receipt::new(previous, record.bytes, proof, checkpoint);
-            let receipt = receipt.map_err(|error| Error::Damaged(error.to_string()))?;
-            Ok(GetReceiptResponse { receipt: receipt.to_string() })
+            Ok(GetReceiptResponse { receipt: ledger.receipt(seq, checkpoint)?.to_string() })
         })
         .await
     }

@@ -43,6 +43,11 @@ impl Witnesses {
         self.statuses.lock().clone()
     }
 
+    /// The last checkpoint that any of them cosigned, also before a restart.
+    pub(crate) fn kept(&self) -> Option<Checkpoint> {
+        std::fs::read_to_string(&self.file).ok()?.parse().ok()
+    }
+
     /// This checkpoint or a later one, with the cosignature of each witness that gives one in time.
     /// Only the leader asks them.
     pub(crate) async fn cosign(&self, ledger: &Ledger, checkpoint: Checkpoint) -> Checkpoint {

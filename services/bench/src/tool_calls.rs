@@ -17,6 +17,11 @@ use crate::scratch::Node;
 pub(crate) const DAY_US: i64 = 86_400_000_000;
 /// The reason of one call in a thousand, and no other text.
 pub(crate) const RARE_REASON: &str = "needle in hay";
+/// In the result of one call in 500, once [`Publisher::name_people`] was called.
+pub(crate) const ADDRESS: &str = "test.customer@example.org";
+pub(crate) const CALLS_AN_ADDRESS: usize = 500;
+/// The same for an [`invoice`].
+pub(crate) const CALLS_AN_INVOICE: usize = 100_000;
 const SPREAD_US: i64 = 30 * DAY_US;
 const CALLS_IN_BATCH: usize = 500;
 const WRITERS: usize = 4;
@@ -39,6 +44,7 @@ pub(crate) struct Publisher {
     first_us: i64,
     step_us: i64,
     published: Cell<usize>,
+    names_people: bool,
 }
 
 impl Publisher {
@@ -50,7 +56,12 @@ impl Publisher {
             first_us: Timestamp::now().as_microsecond() - SPREAD_US,
             step_us: SPREAD_US / planned as i64,
             published: Cell::new(0),
+            names_people: false,
         })
+    }
+
+    pub(crate) fn name_people(&mut self) {
+        self.names_people = true;
     }
 
     /// After a restart, which changes the node's port.
@@ -108,6 +119,14 @@ impl Publisher {
             content: self.filler.borrow_mut().between(before, r#""}}"#),
             ..NewEvent::default()
         };
+        let named = match number {
+            _ if !self.names_people => String::new(),
+            _ if number.is_multiple_of(CALLS_AN_INVOICE) => {
+                format!("{} to {ADDRESS} ", invoice(number))
+            }
+            _ if number.is_multiple_of(CALLS_AN_ADDRESS) => format!("to {ADDRESS} "),
+            _ => format!("to user{}@example.org ", number % 9973),
+        };
         let reason = if is_rare { RARE_REASON } else { "to see what the file holds" };
         [
             event(
@@ -120,8 +139,12 @@ impl Publisher {
             event(
                 "tool.completed",
                 format!(r#"{{"status":"{status}","duration_ms":{tool}}}"#),
-                r#"{"response":{"text":""#,
+                &format!(r#"{{"response":{{"text":"{named}"#),
             ),
         ]
     }
+}
+
+pub(crate) fn invoice(call: usize) -> String {
+    format!("INV-{:08}", call + 7)
 }

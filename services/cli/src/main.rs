@@ -50,6 +50,8 @@ enum Command {
     /// See what agents did
     #[command(subcommand)]
     Activity(activity::Command),
+    /// Find a text in all that was recorded
+    Search(search::Args),
     /// See, review, correct and undo what agents remember
     #[command(subcommand)]
     Memory(memory::Command),
@@ -72,7 +74,7 @@ enum Command {
     Checkpoint,
     /// Print the key that checkpoints are verified with
     VerifierKey,
-    /// Write the whole history as a bundle that can be verified anywhere
+    /// Write the history, or a period of it, as a bundle that can be verified anywhere
     Export(export::Args),
     /// Check that the history is whole: in the data directory, or in a bundle
     Verify(verify::Args),
@@ -83,11 +85,11 @@ enum Command {
     /// Change the key that signs checkpoints
     #[command(subcommand)]
     SigningKey(proofs::SigningKey),
-    /// Remove content for good. The chain still verifies
+    /// Remove content for good: a person's, or a call's. The chain still verifies
     Erase(erase::Args),
     /// Stop erasure and retention
     #[command(subcommand)]
-    Holds(erase::Holds),
+    Holds(holds::Holds),
     /// Add a coding agent's transcripts, or another gateway's activity export
     Import(import::Args),
     /// Manage the keys that open the port
@@ -147,7 +149,8 @@ fn main() -> ExitCode {
         tokio::runtime::Builder::new_current_thread()
     };
     // These two wait for nothing, and so leave every file to the ledger.
-    if !matches!(command, Command::Verify(_) | Command::Replay(_)) {
+    if !matches!(command, Command::Verify(_) | Command::Replay(_)) || !globals.places.url.is_empty()
+    {
         runtime.enable_all();
     }
     let runtime = match runtime.build() {
@@ -180,6 +183,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         }
         Command::Call(command) => call::run(command, context).await,
         Command::Activity(command) => activity::run(command, context).await,
+        Command::Search(args) => search::run(args, context).await,
         Command::Memory(command) => memory::run(command, context).await,
         Command::Oversight(command) => oversight::run(command, context).await,
         Command::Rules(command) => rules::run(command, context).await,
@@ -196,11 +200,11 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::VerifierKey => proofs::verifier_key(context).await,
         Command::Export(args) => export::run(args, context).await,
         Command::Verify(args) => verify::run(args, context),
-        Command::Replay(args) => replay::run(args, context),
+        Command::Replay(args) => replay::run(args, context).await,
         Command::Receipt { seq } => proofs::receipt(seq, context).await,
         Command::SigningKey(proofs::SigningKey::Rotate) => proofs::rotate(context).await,
-        Command::Erase(args) => erase::erase(args, context).await,
-        Command::Holds(command) => erase::holds(command, context).await,
+        Command::Erase(args) => erase::run(args, context).await,
+        Command::Holds(command) => holds::run(command, context).await,
         Command::Import(args) => import::run(args, context).await,
         Command::Keys(command) => keys::run(command, context).await,
         Command::Init(args) => init::run(args, context),

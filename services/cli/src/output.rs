@@ -83,3 +83,23 @@ pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) ->
 pub(crate) fn short_time(time: &str) -> String {
     time.split_once('.').map_or_else(|| time.to_owned(), |(seconds, _)| format!("{seconds}Z"))
 }
+
+/// The progress of work that has stages: a bar on a terminal, and elsewhere a line for each stage that lasts.
+#[derive(Default)]
+pub(crate) struct Stages(Option<indicatif::ProgressBar>);
+
+impl Stages {
+    pub(crate) fn show(&mut self, stage: &str, done: u64, total: u64) {
+        let bar = self.0.get_or_insert_with(|| {
+            let style = indicatif::ProgressStyle::with_template("{msg} {wide_bar} {percent}%");
+            progress(total).with_style(style.expect("a valid template"))
+        });
+        let stage = escape(stage, &[]);
+        if bar.is_hidden() && bar.message() != stage {
+            note(format!("{stage}…"));
+        }
+        bar.set_message(stage);
+        bar.set_length(total.max(1));
+        bar.set_position(done);
+    }
+}

@@ -46,7 +46,7 @@ pub use search::*;
 pub use server::{BUILT_IN_SERVER, Server, Tool, Unusable};
 pub use settings::{
     Listen, MemorySettings, RESULT_FILES, Results, Retention, Settings, Storage, Surface,
-    WitnessEntry,
+    TimestampAuthority, WitnessEntry,
 };
 pub use snapshots::Snapshots;
 pub use usage::Usage;

@@ -51,6 +51,8 @@ pub struct Settings {
     pub storage: Storage,
     /// C2SP tlog-witness endpoints that cosign checkpoints.
     pub witnesses: Vec<WitnessEntry>,
+    /// RFC 3161 services that stamp checkpoints with the time.
+    pub timestamp_authorities: Vec<TimestampAuthority>,
     pub retention: Retention,
 }
 
@@ -70,7 +72,7 @@ impl Settings {
         }
         keep! {
             surface, memory, search, listen, allowed_hosts, allowed_origins, tls, oauth, nats,
-            signing_key, storage, witnesses, retention
+            signing_key, storage, witnesses, timestamp_authorities, retention
         }
         differing
     }
@@ -84,6 +86,28 @@ pub struct WitnessEntry {
     /// Its cosignature key, as name+id+base64.
     #[schemars(with = "String")]
     pub key: deedlog_chain::WitnessKey,
+}
+
+/// Its http or https address, alone or as `url`.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a timestamp authority must be an address, or an object with only a url"
+)]
+pub enum TimestampAuthority {
+    Address(#[schemars(with = "String")] url::Url),
+    Entry {
+        #[schemars(with = "String")]
+        url: url::Url,
+    },
+}
+
+impl TimestampAuthority {
+    pub fn url(&self) -> &url::Url {
+        let (Self::Address(url) | Self::Entry { url }) = self;
+        url
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

@@ -88,7 +88,7 @@ def test_nothing_is_overwritten(deedlog, backup):
     deedlog.run("stop")
     before = files(deedlog.root)
     for command in [
-        ("backup", "--to", backup),
+        ("backup", "--to", deedlog.root / "state"),
         ("backup", "--to", deedlog.data),
         ("restore", "--from", backup),
     ]:

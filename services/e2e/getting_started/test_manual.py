@@ -60,7 +60,11 @@ def test_compliance_and_security(deedlog, work, run_page):
     deedlog.run("call", "tool-read", "fs:read_text_file", "--json_args", '{"path":"plan.txt"}')
     assert run_page("security.md").count("ok: ") == 1
     (deedlog.root / "bundle.jsonl").unlink()
-    assert run_page("compliance.md").count("\nok: ") == 3
+    shown = run_page("compliance.md")
+    assert shown.count("\nok: ") == 5 and "test.customer@example.org" in shown
+    assert "Test Customer" not in deedlog.run("log").stdout + (deedlog.root / "request-031.txt").read_text()
+    assert "crm:lookup" in (deedlog.root / "quarter.html").read_text()
+    run_page("exchange.md")
     assert "read_text_file" in (deedlog.root / "activity.csv").read_text()
 
 

@@ -21,4 +21,4 @@ pub use error::Error;
 pub use machine::Machine;
 pub use room::Usage;
 pub use snapshot::{Ending, Watched, real_path};
-pub use store::{FOLDER, Store, copy_stores, store_id};
+pub use store::{FOLDER, Found, Store, back_up_stores, restore_stores, store_id};

@@ -8,9 +8,10 @@ use deedlog_engine::ViewError;
 use deedlog_events::time;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
-    ListToolsRequest, RebuildRequest, RebuildResponse, StatusResponse, StopRequest, StopResponse,
-    ViewStatus,
+    DiskStatus, ListToolsRequest, RebuildRequest, RebuildResponse, StatusResponse, StopRequest,
+    StopResponse, ViewStatus,
 };
+use deedlog_text::TextIndex;
 
 use crate::{Node, disk_status};
 
@@ -27,8 +28,7 @@ impl Node {
         let changed = tokio::time::timeout(VIEW_WAIT, changed).await.into_iter().flatten();
         let changed = changed.flat_map(|list| list.tools).take(CHANGED_TOOLS_SHOWN);
         let embedding = self.memory.embedding().await;
-        let ledger = Arc::new(self.ledger.clone());
-        let disk = ledger.blocking(|ledger| Ok(disk_status(ledger.dir().path(), ledger.reader())));
+        let disk = self.disk();
         let stores = tokio::time::timeout(VIEW_WAIT, self.erasure.stores_owing()).await;
         let still_owing = status
             .still_owing
@@ -50,6 +50,14 @@ impl Node {
             search_problem: embedding.problem,
             ..status
         })
+    }
+
+    /// None where it cannot be told.
+    pub fn disk(&self) -> impl Future<Output = Result<Option<DiskStatus>, Error>> + use<> {
+        let ledger = Arc::new(self.ledger.clone());
+        async move {
+            ledger.blocking(|ledger| Ok(disk_status(ledger.dir().path(), ledger.reader()))).await
+        }
     }
 
     /// The part of the status that waits for no view and no model.
@@ -74,6 +82,7 @@ impl Node {
             origin: checkpoint.origin,
             projections,
             witnesses: self.proofs.witnesses(),
+            timestamp_authorities: self.proofs.timestamp_authorities(),
             erasures_owed: self.erasure.owed_anywhere() as u64,
             still_owing: self.erasure.still_owing(),
             unconfirmed: doubts.iter().map(ToString::to_string).collect(),
@@ -119,6 +128,7 @@ impl Node {
         let erasure_guard = self.erasure.lock().await;
         self.memory.rebuild_index().await?;
         drop(erasure_guard);
+        self.activity.text().blocking(TextIndex::rebuild).await?;
         self.runner
             .blocking(|runner| Ok(runner.views().try_for_each(|view| view.flush())?))
             .await?;

@@ -45,9 +45,11 @@ impl Node {
         tasks.spawn(async move { sweeper.ledger.while_leading(|| sweeper.run()).await });
 
         tasks.spawn(self.memory.clone().keep_index());
+        tasks.spawn(self.activity.text().clone().keep_current());
         tasks.spawn(self.erasure.clone().keep_erasing(options.retention, self.doubts.clone()));
         tasks.spawn(self.keys.clone().keep_keyring());
         tasks.spawn(self.proofs.clone().keep_cosigning());
+        tasks.spawn(self.proofs.clone().keep_stamping());
         if let Some(model) = options.search_model {
             tasks.spawn(self.memory.search_by_meaning(&model));
         }
@@ -59,6 +61,7 @@ impl Node {
         // It is derived, so what is not saved in time is only indexed again.
         let _ = timeout(LAST_SAVE_WAIT, self.memory.save_index()).await;
         self.tasks.lock().await.shutdown().await;
+        self.proofs.vouch_for_last_entries().await;
         self.blocking(|node| {
             node.runner.views().for_each(|view| drop(view.flush()));
             Ok(node.ledger.close()?)

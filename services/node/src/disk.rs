@@ -35,18 +35,8 @@ fn share_per_day(ledger: &Reader) -> Option<f64> {
     let time_of = |seq| Some(ledger.get(Seq(seq), Detail::Facts).ok()?.record.time_us);
     let now_us = time::now_us();
     let days = ((now_us - time_of(1)?) as f64 / DAY_US as f64).clamp(1.0, GROWTH_DAYS as f64);
-    // How many entries are older than that lies between these two.
-    let mut least = 0;
-    let mut most = head;
-    while least < most {
-        let middle = (least + most).div_ceil(2);
-        if time_of(middle)? < now_us - GROWTH_DAYS * DAY_US {
-            least = middle
-        } else {
-            most = middle - 1
-        }
-    }
-    Some((head - least) as f64 / head as f64 / days)
+    let older = ledger.last_before(now_us - GROWTH_DAYS * DAY_US).ok()?;
+    Some(head.saturating_sub(older.0) as f64 / head as f64 / days)
 }
 
 fn warning(free_bytes: u64, growth_bytes_per_day: u64) -> Option<String> {

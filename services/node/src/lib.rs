@@ -22,10 +22,10 @@ use deedlog_activity::{Activity, OpenCalls};
 use deedlog_audit::doubts::Doubts;
 use deedlog_audit::erasure::Erasure;
 use deedlog_audit::orders::OrderCopies;
-use deedlog_audit::{Evidence, Proofs, Witnesses};
+use deedlog_audit::{Evidence, Proofs, Timestamps, Witnesses};
 use deedlog_chain::VerifierKey;
 use deedlog_command::{Error, SharedLedger};
-use deedlog_config::WitnessEntry;
+use deedlog_config::{TimestampAuthority, WitnessEntry};
 use deedlog_engine::{Fold, Projection, Runner};
 use deedlog_memory::Memory;
 use deedlog_store::{DataDir, Ledger, OpenError};
@@ -59,6 +59,7 @@ pub struct Options {
     /// The model by which memories are also found by meaning.
     pub search_model: Option<String>,
     pub witnesses: Vec<WitnessEntry>,
+    pub timestamp_authorities: Vec<TimestampAuthority>,
 }
 
 pub struct Node {
@@ -135,16 +136,18 @@ impl Node {
         let orders = OrderCopies::new(ledger.clone(), options.recovery_dir.clone());
         let doubts =
             Doubts::new(ledger.clone(), keys.clone(), orders.clone(), options.retention.is_some());
+        let witnesses = Witnesses::new(&options.witnesses, ledger.dir().witnessed());
+        let timestamps = Timestamps::new(ledger.clone(), &options.timestamp_authorities);
+        let proofs = Proofs::new(ledger.clone(), witnesses, timestamps, orders.clone());
         let erasure = Erasure::new(
             ledger.clone(),
             activity.clone(),
             memory.clone(),
             runs.clone(),
             orders.clone(),
+            proofs.clone(),
         );
-        let witnesses = Witnesses::new(&options.witnesses, ledger.dir().witnessed());
-        let proofs = Proofs::new(ledger.clone(), witnesses, orders.clone());
-        let evidence = Evidence::new(ledger.clone(), proofs.clone(), FOLDS);
+        let evidence = Evidence::new(ledger.clone(), proofs.clone(), activity.clone(), FOLDS);
 
         let controls = Controls::new(ledger.clone());
         let entries = Entries::new(

@@ -4,8 +4,6 @@ use deedlog_events::Id;
 use deedlog_events::call::{Class, IntentDecided};
 use deedlog_events::identity::Grant;
 use deedlog_events::identity::Principal;
-use deedlog_events::import::ActivityImported;
-use deedlog_events::memory::MemoryEvent;
 use deedlog_events::rules::{BUILT_IN_SERVER, Rules};
 use deedlog_events::ruling::RuleSource;
 
@@ -73,24 +71,6 @@ pub fn covers_call(grant: &Grant, held: &IntentDecided) -> bool {
         && grant.max_class.is_none_or(|limit| held.class <= Some(limit))
         && covers_id(&grant.projects, held.project_id.as_ref())
         && covers_id(&grant.organizations, held.organization_id.as_ref())
-}
-
-/// Whether a row that was told after the fact is within a key's scopes. One of another gateway's
-/// export has no class and no project, and lies within none.
-pub fn covers_import(grant: &Grant, row: &ActivityImported) -> bool {
-    row.origin.is_some()
-        && covers_server(grant, row.server.as_deref().unwrap_or_default())
-        && grant.max_class.is_none_or(|limit| row.class <= Some(limit))
-        && covers_id(&grant.projects, row.project_id.as_ref())
-        && covers_id(&grant.organizations, row.organization_id.as_ref())
-}
-
-/// Whether a memory command is within a key's scopes.
-pub fn covers_memory_command(grant: &Grant, event: &MemoryEvent) -> bool {
-    covers_server(grant, BUILT_IN_SERVER)
-        && grant.max_class.is_none_or(|limit| event.command.class() <= limit)
-        && covers_id(&grant.projects, event.project_id.as_ref())
-        && covers_id(&grant.organizations, event.organization_id.as_ref())
 }
 
 /// What has no project, or no organization, lies outside every limit on those.

@@ -140,6 +140,7 @@ fn node_options(config: &Config, signing_key: Option<PathBuf>) -> deedlog_node::
         retention: settings.retention.max_age,
         search_model: settings.search.model.clone(),
         witnesses: settings.witnesses.clone(),
+        timestamp_authorities: settings.timestamp_authorities.clone(),
         ..Default::default()
     }
 }

@@ -2,24 +2,34 @@
 
 use std::path::Path;
 
-use deedlog_chain::Verifier;
 use deedlog_chain::bundle::Reader;
+use deedlog_chain::{Part, Verifier};
 
 use crate::{Evidence, Problem, Tally, Verdict, open_bundle};
 
 pub fn check_bundle(path: &Path, evidence: &Evidence) -> Result<Verdict, Problem> {
-    let saved = evidence.saved()?;
+    let saved = [evidence.saved()?];
     let mut tally = Tally::default();
-    let checked = Reader::new(open_bundle(path)?).and_then(|(claim, entries)| {
-        let withheld = claim.content_withheld;
-        tally.show(claim.checkpoint.size);
-        let mut verifier = Verifier::new(claim, evidence.trust(saved.clone()))?;
-        for entry in entries {
-            verifier.push(&entry?)?;
-            tally.pass();
+    let checked = match Reader::new(open_bundle(path)?) {
+        Ok((claim, parts)) => {
+            let mut times = evidence.times(&claim, &saved)?;
+            tally.show(claim.checkpoint.size);
+            Verifier::new(claim.clone(), evidence.trust(saved[0].clone())).and_then(
+                |mut verifier| {
+                    for part in parts {
+                        let part = part?;
+                        verifier.take(&part)?;
+                        if let Part::Entry(entry) = &part {
+                            times.push(entry)?;
+                            tally.pass(entry.record.seq);
+                        }
+                    }
+                    evidence.accept(&claim, &verifier.finish()?, &saved, times)
+                },
+            )
         }
-        evidence.accept(&verifier.finish()?, &[saved], withheld)
-    });
+        Err(failure) => Err(failure),
+    };
     match checked {
         Ok(verdict) => Ok(verdict),
         Err(failure) if failure.is_unread => {

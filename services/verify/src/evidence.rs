@@ -1,11 +1,16 @@
 //! Which history to check, and what the auditor brings to it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use deedlog_chain::{Checkpoint, Failure, Seq, Trust, Verified, VerifierKey, WitnessKey};
+use deedlog_chain::{
+    Checkpoint, Claim, Failure, Seq, Slice, Trust, Verified, VerifierKey, WitnessKey,
+};
+use deedlog_events::time;
 use serde_json::json;
 
-use crate::files::read_checkpoint;
+use crate::files::{read_authorities, read_checkpoint};
+use crate::times::{Clocks, Times};
 use crate::{Problem, Verdict};
 
 #[derive(clap::Args)]
@@ -22,6 +27,16 @@ pub struct Evidence {
     /// The key of a witness that must have cosigned it; may be repeated
     #[arg(long = "witness", value_name = "KEY")]
     pub witnesses: Vec<WitnessKey>,
+    /// The certificates, in PEM, that must vouch for its time stamps
+    #[arg(long, value_name = "FILE")]
+    timestamp_ca: Option<PathBuf>,
+    /// Fail if an entry's time is further than this from the first stamp or cosignature that covers it, such as 10m
+    #[arg(long, value_name = "LENGTH", value_parser = parse_skew)]
+    max_skew: Option<Duration>,
+}
+
+fn parse_skew(text: &str) -> Result<Duration, &'static str> {
+    time::parse_length(text).ok_or("it must be a length of time such as 30s, 10m, 2h or 1d")
 }
 
 impl Evidence {
@@ -32,6 +47,24 @@ impl Evidence {
 
     pub fn trust(&self, earlier: Option<Checkpoint>) -> Trust {
         Trust { key: self.verifier_key.clone(), earlier }
+    }
+
+    /// What checks the times of a history, which the verifier holds against the `earlier` checkpoints too.
+    pub fn times(&self, claim: &Claim, earlier: &[Option<Checkpoint>]) -> Result<Times, Problem> {
+        let authorities =
+            self.timestamp_ca.as_deref().map(read_authorities).transpose()?.unwrap_or_default();
+        let clocks =
+            Clocks { witnesses: self.witnesses.clone(), authorities, max_skew: self.max_skew };
+        let checkpoints: Vec<Checkpoint> =
+            earlier.iter().flatten().chain([&claim.checkpoint]).cloned().collect();
+        Ok(Times::new(clocks, claim.slice.clone().unwrap_or_default().period_us(), &checkpoints))
+    }
+
+    pub(crate) fn own_key_note(&self, source: &str) -> Option<String> {
+        let note = format!(
+            "This trusted the {source}'s own key. To prove who signed it, pass --verifier-key with a copy kept elsewhere."
+        );
+        self.verifier_key.is_none().then_some(note)
     }
 
     /// How many entries every required witness vouches for, in checkpoints that were found true.
@@ -52,21 +85,35 @@ impl Evidence {
     /// The verdict on a history that passed, and that extends the `earlier` checkpoints.
     pub fn accept(
         &self,
+        claim: &Claim,
         verified: &Verified,
         earlier: &[Option<Checkpoint>],
-        withheld: bool,
+        times: Times,
     ) -> Result<Verdict, Failure> {
+        let withheld = claim.content_withheld;
         let witnessed = self.witnessed(earlier.iter().flatten().chain([&verified.checkpoint]))?;
+        let timing = times.finish()?;
         let signed = verified.checkpoint.size.0;
         let entries = verified.entries;
         let source = if self.bundle.is_some() { "bundle" } else { "data directory" };
         let notes = [
-            self.verifier_key.is_none().then(|| format!("This trusted the {source}'s own key. To prove who signed it, pass --verifier-key with a copy kept elsewhere.")),
-            withheld.then(|| "Content was withheld from this bundle, so only its facts were checked.".to_owned()),
-            (entries > signed).then(|| format!("The last {} entries are chained, but no checkpoint covers them yet.", entries - signed)),
-            witnessed.map(|size| format!("Every required witness has cosigned the first {size} entries.")),
+            self.own_key_note(source),
+            withheld.then(|| {
+                "Content was withheld from this bundle, so only its facts were checked.".to_owned()
+            }),
+            (entries > signed).then(|| {
+                format!(
+                    "The last {} entries are chained, but no checkpoint covers them yet.",
+                    entries - signed
+                )
+            }),
+            witnessed.map(|size| {
+                format!("Every required witness has cosigned the first {size} entries.")
+            }),
         ];
-        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        let of_slice = claim.slice.iter().flat_map(|slice| describe_slice(slice, verified));
+        let notes: Vec<String> =
+            of_slice.chain(notes.into_iter().flatten()).chain(timing.notes).collect();
         let json = json!({
             "ok": true,
             "entries": entries,
@@ -78,6 +125,10 @@ impl Evidence {
             "verifier_key": verified.signer,
             "trusted_own_key": self.verifier_key.is_none(),
             "content_withheld": withheld,
+            "slice": claim.slice.as_ref().map(|slice| json!({
+                "start_time": slice.start_time.map(time::format), "end_time": slice.end_time.map(time::format), "filter": slice.filter,
+            })),
+            "times": timing.json,
             "notes": notes,
         });
         let headline = format!(
@@ -86,4 +137,26 @@ impl Evidence {
         );
         Ok(Verdict { ok: true, lines: [vec![headline], notes].concat(), json })
     }
+}
+
+fn describe_slice(slice: &Slice, verified: &Verified) -> Vec<String> {
+    let start = slice.start_time.map_or_else(|| "the ledger's start".to_owned(), time::format);
+    // An older checkpoint would hide the end of the period.
+    let end = match (slice.end_time, verified.last_time_us) {
+        (Some(end), Some(last)) if last >= end => time::format(end),
+        (_, last) => format!(
+            "its checkpoint, whose last entry is of {}",
+            last.map_or_else(|| "no time".into(), time::format)
+        ),
+    };
+    let mut notes = vec![format!(
+        "This is a slice of a ledger of {} entries. It has every one from {start} until {end}.",
+        verified.checkpoint.size
+    )];
+    notes.extend(
+        (!slice.filter.is_empty()).then(|| {
+            format!("It has content only for the calls with {}.", slice.describe_filter())
+        }),
+    );
+    notes
 }

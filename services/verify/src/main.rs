@@ -4,9 +4,11 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use deedlog_verify::{Args, Problem, Verdict, check_bundle, check_receipt, terminal};
+use deedlog_verify::{
+    Args, Problem, Verdict, check_bundle, check_certificate, check_receipt, terminal,
+};
 
-/// Check that a deedlog bundle is whole, or a receipt true.
+/// Check that a deedlog bundle is whole, or a receipt or a certificate of erasure true.
 #[derive(Parser)]
 #[command(
     version,
@@ -41,14 +43,17 @@ fn run(cli: &Cli) -> Result<ExitCode, Problem> {
     }
 }
 
-fn check(Args { receipt, evidence }: &Args) -> Result<Verdict, Problem> {
+fn check(Args { receipt, certificate, evidence }: &Args) -> Result<Verdict, Problem> {
+    if let Some(path) = certificate {
+        return check_certificate(path, evidence);
+    }
     match (receipt, &evidence.bundle) {
         (Some(path), _) => check_receipt(path, evidence, |_| {
             Err(Problem::Usage("a receipt holds no key: pass --verifier-key".into()))
         }),
         (None, Some(path)) => check_bundle(path, evidence),
-        (None, None) => {
-            Err(Problem::Usage("there is nothing to check: pass --bundle or --receipt".into()))
-        }
+        (None, None) => Err(Problem::Usage(
+            "there is nothing to check: pass --bundle or --receipt, or --certificate".into(),
+        )),
     }
 }

@@ -9,6 +9,8 @@ use serde_json::json;
 use crate::files::read_note;
 use crate::{Evidence, Problem, Verdict};
 
+pub const NO_COMPLETENESS: &str = "A receipt proves that this one entry is in the ledger. It proves no completeness: there may be others.";
+
 /// Where the auditor brings no key, `own_key` is asked for that of the receipt's origin.
 pub fn check_receipt(
     path: &Path,
@@ -34,6 +36,7 @@ fn judge(receipt: &Receipt, key: &VerifierKey, evidence: &Evidence) -> Result<Ve
         format!("ok: entry {} of {size}, signed by {key}", record.seq),
         format!("{time}  {}  by {}  hash {}", record.kind, record.actor, receipt.hash()),
         facts.to_string(),
+        NO_COMPLETENESS.to_owned(),
     ];
     lines.extend(
         evidence
@@ -44,7 +47,7 @@ fn judge(receipt: &Receipt, key: &VerifierKey, evidence: &Evidence) -> Result<Ve
     let json = json!({
         "ok": true, "entries": 1, "erased": 0, "first_bad_seq": null,
         "seq": record.seq, "hash": receipt.hash().to_string(), "time": time, "kind": record.kind, "actor": record.actor, "facts": facts,
-        "signed": size, "witnessed": witnessed, "verifier_key": key, "trusted_own_key": evidence.verifier_key.is_none(),
+        "notes": [NO_COMPLETENESS], "signed": size, "witnessed": witnessed, "verifier_key": key, "trusted_own_key": evidence.verifier_key.is_none(),
     });
     Ok(Verdict { ok: true, lines, json })
 }

@@ -19,12 +19,12 @@ impl Tally {
         self.bar = Some(terminal::progress(size.0));
     }
 
-    pub fn pass(&mut self) {
+    pub fn pass(&mut self, seq: Seq) {
         self.passed += 1;
         if let Some(bar) = &self.bar
             && self.passed.is_multiple_of(ENTRIES_PER_STEP)
         {
-            bar.set_position(self.passed);
+            bar.set_position(seq.0);
         }
     }
 

@@ -1,23 +1,23 @@
 //! The client of a C2SP tlog-witness: it has checkpoints cosigned by someone who remembers the last.
 
+mod http;
+
 use std::time::Duration;
 
 use deedlog_chain::{Checkpoint, Seq, WitnessKey};
 use deedlog_store::{ReadError, Reader};
 use reqwest::{StatusCode, Url};
 
-/// Room for a hundred signature lines.
-const MAX_REPLY_BYTES: usize = 64 * 1024;
+pub use self::http::{Endpoint, PostError};
+
 /// One attempt learns the witness's size and the next succeeds, unless another client races us.
 const ATTEMPTS: usize = 3;
 
 /// Why there is no cosignature. No message repeats the URL, which may hold credentials.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("its url must be an http or https address")]
-    Url,
-    #[error("it could not be reached: {0}")]
-    Unreachable(String),
+    #[error(transparent)]
+    Post(#[from] PostError),
     #[error("it does not know {0}; check its url, and give its operator the verifier key")]
     UnknownLedger(String),
     #[error(
@@ -38,9 +38,8 @@ pub enum Error {
 
 #[derive(Debug)]
 pub struct Witness {
-    endpoint: Url,
+    endpoint: Endpoint,
     key: WitnessKey,
-    client: reqwest::Client,
     /// What it last cosigned for us. Only a guess: it corrects us if that is wrong.
     last_size: Seq,
 }
@@ -48,20 +47,9 @@ pub struct Witness {
 impl Witness {
     /// `url` is the submission prefix, without `/add-checkpoint`. `timeout` bounds each request.
     pub fn new(url: &str, key: WitnessKey, timeout: Duration) -> Result<Self, Error> {
-        let endpoint = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut endpoint = endpoint.ok_or(Error::Url)?;
-        endpoint
-            .path_segments_mut()
-            .map_err(|()| Error::Url)?
-            .pop_if_empty()
-            .push("add-checkpoint");
-        #[allow(deprecated, reason = "ring builds in seconds, and needs no cmake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(timeout)
-            .build();
-        Ok(Self { endpoint, key, client: client.map_err(unreachable)?, last_size: Seq(0) })
+        let mut url = Url::parse(url).map_err(|_| PostError::Url)?;
+        url.path_segments_mut().map_err(|()| PostError::Url)?.pop_if_empty().push("add-checkpoint");
+        Ok(Self { endpoint: Endpoint::new(url, timeout)?, key, last_size: Seq(0) })
     }
 
     pub fn key(&self) -> &WitnessKey {
@@ -79,7 +67,9 @@ impl Witness {
         for _ in 0..ATTEMPTS {
             let proof = ledger.prove_consistency(old, size)?;
             let proof: String = proof.iter().map(|hash| hash.to_base64() + "\n").collect();
-            let (status, reply) = self.post(format!("old {old}\n{proof}\n{checkpoint}")).await?;
+            let body = format!("old {old}\n{proof}\n{checkpoint}");
+            let (status, reply) = self.endpoint.post("text/plain", body.into()).await?;
+            let reply = String::from_utf8_lossy(&reply);
             match status {
                 StatusCode::OK => {
                     self.last_size = size;
@@ -105,24 +95,4 @@ impl Witness {
         }
         Err(Error::Protocol(format!("its size changed {ATTEMPTS} times in a row")))
     }
-
-    async fn post(&self, body: String) -> Result<(StatusCode, String), Error> {
-        let request = self.client.post(self.endpoint.clone()).body(body);
-        let mut response = request.send().await.map_err(unreachable)?;
-        let mut reply = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            if reply.len() + chunk.len() > MAX_REPLY_BYTES {
-                let problem = format!("its reply is over the limit of {MAX_REPLY_BYTES} bytes");
-                return Err(Error::Protocol(problem));
-            }
-            reply.extend(chunk);
-        }
-        Ok((response.status(), String::from_utf8_lossy(&reply).into_owned()))
-    }
-}
-
-fn unreachable(error: reqwest::Error) -> Error {
-    let error: &dyn std::error::Error = &error.without_url();
-    let cause = std::iter::successors(Some(error), |&cause| cause.source()).last();
-    Error::Unreachable(cause.unwrap_or(error).to_string())
 }

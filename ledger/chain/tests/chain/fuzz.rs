@@ -1,7 +1,7 @@
 //! Mutated input never panics a parser, and never passes as anything but the original.
 //! `DEEDLOG_FUZZ_ROUNDS` makes a run longer.
 
-use deedlog_chain::{Checkpoint, Entry, Receipt, Record, bundle, facts};
+use deedlog_chain::{Checkpoint, Part, Receipt, Record, bundle, facts};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -51,8 +51,11 @@ fn a_mutated_bundle_passes_only_with_the_same_entries() {
     fuzz(&history.bundle(), |bytes| {
         let passed = verify_bytes(bytes, trust.clone()).is_ok();
         if passed {
-            let entries: Result<Vec<Entry>, _> = bundle::Reader::new(bytes).unwrap().1.collect();
-            assert_eq!(entries.unwrap(), history.entries);
+            let entries: Result<Vec<Part>, _> = bundle::Reader::new(bytes).unwrap().1.collect();
+            assert_eq!(
+                entries.unwrap(),
+                Vec::from_iter(history.entries.iter().cloned().map(Part::Entry))
+            );
         }
         passed
     });

@@ -98,6 +98,7 @@ impl History {
 
     pub(crate) fn claim(&self) -> Claim {
         Claim {
+            slice: None,
             first_key: self.first_key.clone(),
             checkpoint: self.checkpoint(),
             content_withheld: self.content_withheld,
@@ -138,7 +139,7 @@ fn root_of(entries: &[Entry]) -> Hash {
 pub(crate) fn verify_bytes(bytes: &[u8], trust: Trust) -> Result<Verified, Failure> {
     let (claim, mut entries) = bundle::Reader::new(bytes)?;
     let mut verifier = Verifier::new(claim, trust)?;
-    entries.try_for_each(|entry| verifier.push(&entry?))?;
+    entries.try_for_each(|part| verifier.take(&part?))?;
     verifier.finish()
 }
 

@@ -109,7 +109,8 @@ fn each_field_of_the_header_altered_or_removed_is_caught() {
     let note = history.checkpoint().to_string();
     let other_root = history.root(4);
     let alterations = [
-        ("deedlog_bundle", json!(2), None, "of format 2"),
+        ("deedlog_bundle", json!(2), None, "does not say what the slice holds"),
+        ("deedlog_bundle", json!(3), None, "of format 3"),
         ("origin", json!("example.org/other"), None, "origin is not the name"),
         ("verifier_key", json!(key(2).verifier_key()), None, "origin is not the name"),
         ("checkpoint", json!("text"), None, "not a signed note"),

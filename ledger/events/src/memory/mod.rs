@@ -250,6 +250,9 @@ pub struct MemoryEvent {
     pub project_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub organization_id: Option<Id>,
+    /// The user that the caller acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Id>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]

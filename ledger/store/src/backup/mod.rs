@@ -4,6 +4,7 @@
 mod recovery_key;
 mod restore;
 mod target;
+mod update;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -31,6 +32,8 @@ pub enum BackupError {
         "{0} is not empty, and nothing is overwritten. Move it aside, or name another directory"
     )]
     Occupied(PathBuf),
+    #[error("{0} is a backup of another history, or is ahead of this one. Name another directory")]
+    OtherHistory(PathBuf),
     #[error("{0} is not a backup: `deedlog backup` makes one")]
     NotABackup(PathBuf),
     #[error(
@@ -112,7 +115,12 @@ pub struct Original {
 }
 
 pub struct BackedUp {
-    pub verified: Verified,
+    pub entries: u64,
+    /// How many of them the backup did not have before.
+    pub added: u64,
+    /// The size of its checkpoint, and the key that signed that.
+    pub signed: Seq,
+    pub signer: VerifierKey,
     pub holds_signing_key: bool,
 }
 
@@ -128,45 +136,85 @@ impl Original {
         self.snapshot.reader.head()
     }
 
-    /// Writes a backup to `to`, which is absent or empty. It is on disk when this returns.
+    /// Writes a backup to `to`, which is absent or empty, or brings an earlier one there up to date.
+    /// It is on disk when this returns. `progress` is told of each entry that is copied.
     /// The signing key goes with it only where the data directory holds that, and only sealed.
     pub async fn back_up(
         &self,
         to: &DataDir,
         recovery_key: impl FnOnce() -> Result<RecoveryKey, BackupError>,
-        progress: impl FnMut(),
+        progress: impl FnMut(Seq),
     ) -> Result<BackedUp, BackupError> {
         let sealed_key = match self.own_signing_key()? {
-            Some(key) => Some(recovery_key()?.seal(&key)),
+            Some(key) => {
+                Some(recovery_key()?.seal_once(&key, &read(&to.sealed_key())?.unwrap_or_default()))
+            }
             None => read(&self.dir.sealed_key())?,
         };
-        let target = Target::begin(to)?;
-        let (copy, verified) = self.copy(to, Options::default(), progress).await?;
-        copy.reader().db.flush().map_err(WriteError::from)?;
-        drop(copy);
-        if let Some(sealed) = &sealed_key {
-            save(&to.sealed_key(), sealed)?;
-        }
-        save(&to.backup_mark(), &format!("{}\n", verified.entries))?;
-        target.finish()?;
-        Ok(BackedUp { verified, holds_signing_key: sealed_key.is_some() })
+        let before = match to.is_backup() {
+            true => self.update(to, sealed_key.as_deref(), progress).await?,
+            false => {
+                self.back_up_afresh(to, sealed_key.as_deref(), progress).await.map(|()| Seq(0))?
+            }
+        };
+        Ok(BackedUp {
+            entries: self.size().0,
+            added: self.size().0 - before.0,
+            signed: self.snapshot.claim.checkpoint.size,
+            signer: self.snapshot.signer().map_err(OpenError::from)?,
+            holds_signing_key: sealed_key.is_some(),
+        })
     }
 
-    async fn copy(
+    async fn back_up_afresh(
         &self,
         to: &DataDir,
-        options: Options,
-        mut progress: impl FnMut(),
-    ) -> Result<(Ledger, Verified), BackupError> {
-        let claim = &self.snapshot.claim;
-        let mut verifier = Verifier::new(claim.clone(), Trust::default())?;
-        let ledger = Ledger::start(to, options, Start::BackupOf(&claim.first_key))?;
+        sealed_key: Option<&str>,
+        progress: impl FnMut(Seq),
+    ) -> Result<(), BackupError> {
+        let target = Target::begin(to)?;
+        let copy =
+            Ledger::start(to, Options::default(), Start::BackupOf(&self.snapshot.claim.first_key))?;
+        self.copy_all(&copy, to, progress).await?;
+        update::settle(copy)?;
+        if let Some(sealed) = sealed_key {
+            save(&to.sealed_key(), sealed)?;
+        }
+        save(&to.backup_mark(), &format!("{}\n", self.size()))?;
+        Ok(target.finish()?)
+    }
+
+    async fn copy_all(
+        &self,
+        ledger: &Ledger,
+        to: &DataDir,
+        progress: impl FnMut(Seq),
+    ) -> Result<Verified, BackupError> {
+        let verifier = Verifier::new(self.snapshot.claim.clone(), Trust::default())?;
+        let verified = self.copy_after(Seq(0), verifier, ledger, to, progress).await?;
+        // It never had what those erasures name.
+        let mut notes = WriteBatch::default();
+        let erased = self.snapshot.reader.db.note(Note::ErasedThrough).map_err(OpenError::from)?;
+        Note::ErasedThrough.put(&mut notes, erased);
+        ledger.reader().db.write_synced(notes).map_err(WriteError::from)?;
+        Ok(verified)
+    }
+
+    /// Copies the entries after `last`, as the verifier passes them, and then the checkpoints.
+    async fn copy_after(
+        &self,
+        last: Seq,
+        mut verifier: Verifier,
+        ledger: &Ledger,
+        to: &DataDir,
+        mut progress: impl FnMut(Seq),
+    ) -> Result<Verified, BackupError> {
         let mut waiting = Vec::new();
         let mut bytes = 0;
-        for stored in self.entries() {
+        for stored in self.entries_after(last) {
             let stored = stored?;
             verifier.push(&stored)?;
-            progress();
+            progress(stored.record.seq);
             bytes += stored.size_bytes();
             let is_full = stored.ends_batch && bytes >= WRITE_BYTES;
             waiting.push(stored);
@@ -178,20 +226,15 @@ impl Original {
         }
         let verified = verifier.finish()?;
         ledger.copy(&waiting).await?;
-        ledger.adopt(claim.checkpoint.clone(), None)?;
-
-        let mut notes = WriteBatch::default();
-        let erased = self.snapshot.reader.db.note(Note::ErasedThrough).map_err(OpenError::from)?;
-        Note::ErasedThrough.put(&mut notes, erased);
-        ledger.reader().db.write_synced(notes).map_err(WriteError::from)?;
+        ledger.adopt(self.snapshot.claim.checkpoint.clone(), None)?;
         if let Some(note) = &self.witnessed {
-            save(&to.witnessed(), note)?;
+            save_changed(&to.witnessed(), note)?;
         }
-        Ok((ledger, verified))
+        Ok(verified)
     }
 
-    fn entries(&self) -> impl Iterator<Item = Result<Stored, Failure>> {
-        let entries = self.snapshot.reader.scan(Seq(1), Detail::Unchecked);
+    fn entries_after(&self, last: Seq) -> impl Iterator<Item = Result<Stored, Failure>> {
+        let entries = self.snapshot.reader.scan(last.next(), Detail::Unchecked);
         entries.map(|stored| stored.map_err(ReadError::into_failure))
     }
 
@@ -206,6 +249,14 @@ impl Original {
             key => key.map(Some),
         }
     }
+}
+
+/// A file that has this text already keeps its time, so that no tool copies it again.
+fn save_changed(path: &Path, text: &str) -> Result<(), BackupError> {
+    if read(path)?.as_deref() != Some(text) {
+        save(path, text)?;
+    }
+    Ok(())
 }
 
 fn read(path: &Path) -> Result<Option<String>, OpenError> {

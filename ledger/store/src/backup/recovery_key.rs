@@ -44,8 +44,12 @@ impl RecoveryKey {
         }
     }
 
-    pub(super) fn seal(&self, key: &SigningKey) -> String {
-        format!("{}\n", self.0.seal_as_text(key.secret().into()).0)
+    /// A line with the key sealed: the one among the `earlier` lines, if there is one, so that its file need not change.
+    pub(super) fn seal_once(&self, key: &SigningKey, earlier: &str) -> String {
+        let same = earlier
+            .lines()
+            .find(|line| self.open(line).is_some_and(|it| it.secret() == key.secret()));
+        same.map_or_else(|| self.0.seal_as_text(key.secret().into()).0, str::to_owned) + "\n"
     }
 
     pub(super) fn open(&self, sealed: &str) -> Option<SigningKey> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use deedlog_chain::{Failure, SigningKey, Trust, Verified, Verifier, VerifierKey, facts};
+use deedlog_chain::{Failure, Seq, SigningKey, Trust, Verified, Verifier, VerifierKey, facts};
 use serde::Serialize;
 
 use super::target::{Target, check_vacant};
@@ -62,7 +62,8 @@ impl Original {
         };
 
         let target = Target::begin(to)?;
-        let (ledger, verified) = self.copy(to, options, progress).await?;
+        let ledger = Ledger::start(to, options, Start::RestoreOf(&self.snapshot.claim.first_key))?;
+        let verified = self.copy_all(&ledger, to, |_| progress()).await?;
         if let Some(key) = &own_key {
             save_key(&to.signing_key(), key)?;
         }
@@ -110,7 +111,7 @@ impl Original {
         self.check_size()?;
         let mut verifier = Verifier::new(self.snapshot.claim.clone(), trust)?;
         let mut last_time_us = None;
-        for stored in self.entries() {
+        for stored in self.entries_after(Seq(0)) {
             let stored = stored?;
             verifier.push(&stored)?;
             last_time_us = Some(stored.record.time_us);
@@ -120,10 +121,13 @@ impl Original {
     }
 
     /// No checkpoint need cover a backup's last entries, so its mark counts them.
-    fn check_size(&self) -> Result<(), BackupError> {
-        let noted = read(&self.dir.backup_mark())?
-            .ok_or_else(|| BackupError::NotABackup(self.dir.path().to_owned()))?;
-        if noted.trim() == self.size().to_string() {
+    pub(super) fn check_size(&self) -> Result<(), BackupError> {
+        if !self.dir.is_backup() {
+            return Err(BackupError::NotABackup(self.dir.path().to_owned()));
+        }
+        let noted = self.dir.backup_size()?;
+        let is_updating = self.dir.updating_mark().exists();
+        if noted.is_some_and(|noted| noted == self.size() || is_updating && noted < self.size()) {
             return Ok(());
         }
         let problem = format!("it holds {} entries, and its file `backup` differs", self.size());
@@ -137,8 +141,11 @@ impl Original {
         };
         let opener = RecoveryKey::read(recovery_key)?
             .ok_or_else(|| BackupError::NoRecoveryKey(recovery_key.to_owned()))?;
-        let key = opener.open(&sealed);
-        let key = key.ok_or_else(|| BackupError::WrongRecoveryKey(recovery_key.to_owned()))?;
-        if *key.verifier_key() == self.key_in_force()? { Ok(key) } else { Err(BackupError::NoKey) }
+        let keys: Vec<SigningKey> = sealed.lines().filter_map(|line| opener.open(line)).collect();
+        if keys.is_empty() {
+            return Err(BackupError::WrongRecoveryKey(recovery_key.to_owned()));
+        }
+        let in_force = self.key_in_force()?;
+        keys.into_iter().find(|key| *key.verifier_key() == in_force).ok_or(BackupError::NoKey)
     }
 }

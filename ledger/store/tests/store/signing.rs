@@ -97,7 +97,7 @@ async fn the_secret_outlasts_a_backup_and_a_restore() {
     rotate(&scratch).await;
     let key_path = scratch.dir.path().with_file_name("recovery.key");
     let original = Original::open(&scratch.dir).unwrap();
-    original.back_up(&backup.dir, || RecoveryKey::read_or_make(&key_path), || ()).await.unwrap();
+    original.back_up(&backup.dir, || RecoveryKey::read_or_make(&key_path), |_| ()).await.unwrap();
 
     let backup = Original::open(&backup.dir).unwrap();
     let restoring = backup.restore(

@@ -51,6 +51,16 @@ impl Approvals {
         Ok(ListApprovalsResponse { approvals: self.blocking(show).await?, total: total as u64 })
     }
 
+    /// When each call was held that waits for an answer now.
+    pub async fn waiting_since_us(&self, caller: &Caller) -> Result<Vec<i64>, Error> {
+        require(caller, Action::ReadFacts)?;
+        let expiry = Expiry::now(self.ledger.reader())?;
+        let open = self.open_approvals().await?.into_iter();
+        let waiting =
+            open.filter(|approval| expiry.spares(approval) && approval.state() == State::Pending);
+        Ok(waiting.map(|approval| approval.requested_us).collect())
+    }
+
     /// With `elicited`, `caller` is the held call's own principal, for whose user a gateway speaks.
     /// The same answer given again changes nothing.
     pub async fn answer(

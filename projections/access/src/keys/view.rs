@@ -65,6 +65,8 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
                 | LedgerEvent::Leader(_)
                 | LedgerEvent::Retired(_)
                 | LedgerEvent::WebhookDelivered(_)
+                | LedgerEvent::Timestamped(_)
+                | LedgerEvent::Certified(_)
                 | LedgerEvent::HoldAdded(_)
                 | LedgerEvent::HoldReleased(_)
                 | LedgerEvent::ClockJumped(_),

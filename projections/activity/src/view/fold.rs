@@ -10,7 +10,7 @@ use roaring::RoaringBitmap;
 use super::layout::*;
 use super::{Field, Row, query, waits};
 
-pub const FOLD: Fold = Fold { name: "activity", version: 8, is_costly: true, apply };
+pub const FOLD: Fold = Fold { name: "activity", version: 9, is_costly: true, apply };
 /// From this many entries on, a seek for [`UnusedIds`] pays.
 const MANY_ENTRIES: usize = 16;
 

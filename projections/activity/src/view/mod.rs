@@ -21,8 +21,9 @@ mod query;
 mod row;
 mod waits;
 
-pub use filter::{Field, Filter};
+pub use filter::{Field, Filter, Term};
 pub use fold::FOLD;
+pub(crate) use query::number_of;
 pub use query::{Place, Selection, get};
-pub use row::{Row, RowType, Status, row_at};
+pub use row::{Row, RowType, Status, row_at, row_of};
 pub use waits::answered_by;

@@ -8,6 +8,7 @@ use deedlog_events::call::{
 use deedlog_events::import::{ActivityImported, Exported};
 use deedlog_events::memory::{self, Command, MemoryEvent, Reason};
 use deedlog_events::origin::{Client, Origin, Source, Subagent};
+use deedlog_events::ruling::{Action, Matched};
 use deedlog_events::run::{RunKey, Team};
 use deedlog_events::{CallEvent, Decoded, Event, undo, words};
 use deedlog_store::{Detail, ReadError, Reader};
@@ -70,6 +71,13 @@ pub struct Row {
     /// The names of the rules that matched, and the version of the published policy.
     pub rules: Vec<String>,
     pub policy: Option<u32>,
+    /// Those of its rules that denied it.
+    pub denied_by: Vec<String>,
+    pub project_id: Option<String>,
+    pub organization_id: Option<String>,
+    pub user: Option<String>,
+    /// Whether it comes from an export, so that it lies within no key's scopes.
+    pub is_foreign: bool,
 }
 
 impl Row {
@@ -259,6 +267,11 @@ impl Row {
             subagent_id: None,
             rules: Vec::new(),
             policy: None,
+            denied_by: Vec::new(),
+            project_id: None,
+            organization_id: None,
+            user: None,
+            is_foreign: false,
             is_hidden: false,
         })
     }
@@ -280,6 +293,10 @@ impl Row {
     fn imported(record: &Record, imported: &ActivityImported) -> Option<Self> {
         let row = Self {
             class: imported.class,
+            project_id: imported.project_id.clone().map(String::from),
+            organization_id: imported.organization_id.clone().map(String::from),
+            user: imported.user.clone().map(String::from),
+            is_foreign: imported.origin.is_none(),
             team: imported.team.clone(),
             traceparent: imported.traceparent.clone(),
             never_sent: imported.never_sent,
@@ -352,6 +369,9 @@ impl Row {
             agent: event.agent.clone(),
             run_id: event.claims.run_id.clone().map(String::from),
             team: event.team.clone(),
+            project_id: event.project_id.clone().map(String::from),
+            organization_id: event.organization_id.clone().map(String::from),
+            user: event.user.clone().map(String::from),
             undoes: undo::reversed_by(&record.id).map(String::from),
             has_secret: event.decision.as_ref().is_some_and(|decision| decision.inputs.has_secret),
             ..Self::new(record, RowType::Memory, status)?
@@ -369,6 +389,9 @@ impl Row {
             Decision::Denied => Status::Blocked,
             Decision::Held => Status::Held,
         };
+        let matched = || decided.inputs.iter().flat_map(|inputs| &inputs.matched);
+        let denies =
+            |rule: &&Matched| rule.action == Action::Deny && decided.code == Some(Code::RuleDenied);
         let row = Self {
             occurred_us: decided.occurred_at.unwrap_or(record.time_us),
             server: decided.server.clone(),
@@ -383,14 +406,13 @@ impl Row {
             principal,
             run_id: decided.run_id.clone().map(String::from),
             team: decided.team.clone(),
+            project_id: decided.project_id.clone().map(String::from),
+            organization_id: decided.organization_id.clone().map(String::from),
+            user: decided.user.clone().map(String::from),
             has_secret: decided.has_secret,
             deadline_us: decided.deadline,
-            rules: decided
-                .inputs
-                .iter()
-                .flat_map(|it| &it.matched)
-                .map(|it| it.name.clone())
-                .collect(),
+            rules: matched().map(|rule| rule.name.clone()).collect(),
+            denied_by: matched().filter(denies).map(|rule| rule.name.clone()).collect(),
             policy: decided.policy,
             undoes: decided.undoes.clone().map(String::from),
             traceparent: decided.traceparent.as_deref().and_then(deedlog_events::trace::parent),
@@ -410,4 +432,12 @@ pub fn row_at(ledger: &Reader, id: &str, seq: Seq) -> Result<Option<Row>, ReadEr
         }
     }
     Ok(row)
+}
+
+/// The row that an entry belongs to, as it stood at entry `seq`. That of a memory command is as it began.
+pub fn row_of(ledger: &Reader, entry: &Decoded, seq: Seq) -> Result<Option<Row>, ReadError> {
+    match call::id_of(&entry.record.stream) {
+        Some(id) => row_at(ledger, id, seq),
+        None => Ok(Row::after(None, entry)),
+    }
 }

@@ -87,7 +87,7 @@ fn queries() -> impl Strategy<Value = Query> {
     let offset = prop_oneof![Just(0), 0..1200usize];
     (prop::collection::vec(term, 0..3), times, offset, 1..400usize).prop_map(
         |(terms, occurred_us, offset, limit)| Query {
-            filter: Filter { terms, occurred_us },
+            filter: Filter { terms, occurred_us, ..Filter::default() },
             offset,
             limit,
         },
@@ -185,7 +185,8 @@ async fn filters_and_pages_cross_from_one_chunk_of_bitmaps_to_the_next() {
     catch_up(&runner);
     let edge = chunk as i64;
     for occurred_us in [0..i64::MAX, edge - 9..edge + 9, edge..i64::MAX, 0..edge] {
-        let filter = Filter { terms: vec![(Field::Server, "fs".into())], occurred_us };
+        let filter =
+            Filter { terms: vec![(Field::Server, "fs".into())], occurred_us, ..Filter::default() };
         let query = Query { filter, offset: 0, limit: 7 };
         view(&runner).read(|rows| check(rows, &calls, &query)).unwrap();
     }

@@ -21,6 +21,7 @@ services! {
     activity_server::Activity by ActivityServer, MAX_MESSAGE_BYTES {
         fn list(ListActivityRequest) -> ListActivityResponse = node.activity.list;
         fn get(GetActivityRequest) -> ActivityRow = node.activity.get;
+        fn search(SearchRequest) -> SearchResponse = node.activity.search;
         fn summarize(SummarizeActivityRequest) -> SummarizeActivityResponse = node.activity.summarize;
         fn import(ImportActivityRequest) -> ImportActivityResponse = node.activity.import;
         stream watch(WatchActivityRequest) -> WatchStream<ActivityRow> = node.activity.watch;
@@ -105,9 +106,11 @@ services! {
         fn add_hold(AddHoldRequest) -> Hold = node.erasure.add_hold;
         fn list_holds(ListHoldsRequest) -> ListHoldsResponse = node.erasure.list_holds;
         fn release_hold(ReleaseHoldRequest) -> Hold = node.erasure.release_hold;
+        stream erase_with_progress(EraseRequest) -> EraseWithProgressStream<EraseProgress> = node.erasure.erase_with_progress;
     }
 
     evidence_server::Evidence by EvidenceServer, MAX_SMALL_MESSAGE_BYTES {
+        fn report(ReportRequest) -> ReportResponse = node.evidence.report;
         stream verify(VerifyRequest) -> VerifyStream<VerifyProgress> = node.evidence.verify;
         stream export_bundle(ExportBundleRequest) -> ExportBundleStream<BundlePiece> = node.evidence.export_bundle;
     }

@@ -5,14 +5,20 @@ use std::time::Duration;
 
 use deedlog_activity::view::Status;
 use deedlog_command::{Caller, Error};
+use deedlog_events::time;
 use deedlog_gateway::Gateway;
-use metrics::{Label, describe_gauge, gauge, with_local_recorder};
+use deedlog_node::Node;
+use metrics::{Label, counter, describe_counter, describe_gauge, gauge, with_local_recorder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use tokio::time::timeout;
 
 use crate::backend::Backend;
 
 /// A scrape does not wait out a view that lags, or is being rebuilt.
 const VIEW_WAIT: Duration = Duration::from_secs(1);
+
+/// Those that have denied the most. Other machines choose their rules' names.
+const MAX_RULES: usize = 500;
 
 pub(super) struct Gauges(PrometheusRecorder);
 
@@ -49,6 +55,16 @@ impl Gauges {
         self.each("deedlog_projection_lag_entries", "Entries not yet folded.", "view", views);
         let witnesses = status.witnesses.into_iter().map(|it| (it.name, behind(it.size)));
         self.each("deedlog_witness_lag_entries", "Entries not yet cosigned.", "witness", witnesses);
+        let stamping = status
+            .timestamp_authorities
+            .into_iter()
+            .map(|it| (it.name, u64::from(it.problem.is_none())));
+        self.each(
+            "deedlog_timestamp_authority_up",
+            "0 while an authority gives no stamps.",
+            "authority",
+            stamping,
+        );
         let webhooks = backend.process.webhooks.status();
         let up = webhooks.iter().map(|it| (it.name.as_str(), u64::from(it.problem.is_none())));
         self.each("deedlog_webhook_up", "0 while a receiver takes no posts.", "webhook", up);
@@ -81,9 +97,21 @@ impl Gauges {
             }
         }
 
-        if let Ok(Ok(counts)) =
-            tokio::time::timeout(VIEW_WAIT, node.activity.count_statuses(caller)).await
-        {
+        self.of_calls(node, caller).await;
+        if let Some(disk) = node.disk().await? {
+            self.one("deedlog_disk_used_bytes", "The size of the data directory.", disk.used_bytes);
+            self.one("deedlog_disk_free_bytes", "What is free on its disk.", disk.free_bytes);
+        }
+        Ok(())
+    }
+
+    async fn of_calls(&self, node: &Node, caller: &Caller) {
+        let (statuses, denials, waiting) = tokio::join!(
+            timeout(VIEW_WAIT, node.activity.count_statuses(caller)),
+            timeout(VIEW_WAIT, node.activity.count_denials(caller)),
+            timeout(VIEW_WAIT, node.approvals.waiting_since_us(caller)),
+        );
+        if let Ok(Ok(counts)) = statuses {
             let count =
                 |status| counts.iter().find(|it| it.name == status).map_or(0, |it| it.count);
             let rows = Status::NAMES.iter().map(|status| (*status, count(*status)));
@@ -94,7 +122,24 @@ impl Gauges {
                 rows,
             );
         }
-        Ok(())
+        if let Ok(Ok(counts)) = denials {
+            with_local_recorder(&self.0, || {
+                describe_counter!(
+                    "deedlog_rule_denials_total",
+                    "Calls on record that a rule has denied."
+                );
+                for rule in counts.into_iter().take(MAX_RULES) {
+                    counter!("deedlog_rule_denials_total", "rule" => rule.name)
+                        .absolute(rule.count);
+                }
+            });
+        }
+        if let Ok(Ok(since_us)) = waiting {
+            let oldest_us = since_us.iter().min().map_or(0, |since| time::now_us() - since);
+            self.one("deedlog_held_calls", "Calls that wait for a person.", since_us.len() as u64);
+            let help = "How long the first of those has waited.";
+            self.one("deedlog_oldest_held_call_seconds", help, oldest_us.max(0) as u64 / 1_000_000);
+        }
     }
 
     pub(super) fn of_link(&self, is_up: bool) {

@@ -9,8 +9,9 @@ use deedlog_proto::{
     ListRunsResponse, ListToolsRequest, ListToolsResponse, MemoryDecision, PromoteRequest,
     PromoteResponse, PublishPolicyRequest, ReadmitRequest, ReadmitResponse, RebuildRequest,
     RebuildResponse, ResumeRequest, RetireRequest, RetireResponse, RotateSigningKeyRequest,
-    RotateSigningKeyResponse, StatusRequest, StatusResponse, StopRequest, StopResponse,
-    SuspendRequest, TraceRequest, TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
+    RotateSigningKeyResponse, SearchRequest, SearchResponse, StatusRequest, StatusResponse,
+    StopRequest, StopResponse, SuspendRequest, TraceRequest, TraceResponse, UndoMemoryRequest,
+    UndoPlan, UndoRequest,
 };
 use utoipa_axum::routes;
 
@@ -19,6 +20,8 @@ use super::envelope::{Answer, data};
 use super::extract::{Empty, Message, Query, Session};
 
 commands! {
+    /// The entries whose content has a text, newest first
+    "activity": get "/search" search_content(Query<SearchRequest>) -> SearchResponse = node.activity.search;
     /// Offers a memory to the commit policy
     "memory": post "/memory" commit_memory(Message<CommitMemoryRequest>) -> MemoryDecision = node.memory.commit;
     /// Active memories, ranked for a query. What is handed out is recorded

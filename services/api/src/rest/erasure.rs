@@ -2,6 +2,7 @@
 
 use deedlog_proto::target::Of;
 use deedlog_proto::*;
+use futures::TryStreamExt;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -9,9 +10,14 @@ use utoipa_axum::routes;
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
 use super::extract::{Body, Path, Reason, Session};
+use super::streams;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(erase)).routes(routes!(add_hold)).routes(routes!(release_hold))
+    Routes::new()
+        .routes(routes!(erase))
+        .routes(routes!(watch_erase))
+        .routes(routes!(add_hold))
+        .routes(routes!(release_hold))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -41,27 +47,53 @@ impl From<ErasureTarget> for Option<Target> {
 
 #[derive(Deserialize, ToSchema)]
 struct Erasure {
-    target: ErasureTarget,
+    target: Option<ErasureTarget>,
+    /// In place of a target: every entry that has any of these texts as whole words.
+    #[serde(default)]
+    matching: Vec<String>,
+    /// Whether a part of a word matches too.
+    #[serde(default)]
+    substring: bool,
+    /// A dry run needs none.
+    #[serde(default)]
     reason: String,
     /// Only says what would be erased.
     #[serde(default)]
     dry_run: bool,
+    /// Whether to issue a certificate.
+    #[serde(default)]
+    certificate: bool,
+}
+
+impl From<Erasure> for EraseRequest {
+    fn from(
+        Erasure { target, matching, substring, reason, dry_run, certificate }: Erasure,
+    ) -> Self {
+        Self {
+            target: target.and_then(Into::into),
+            matching,
+            substring,
+            reason,
+            dry_run,
+            certificate,
+        }
+    }
 }
 
 /// Removes content for good. The chain still verifies
 #[utoipa::path(post, path = "/erase", tag = "erasure", request_body = Erasure,
     responses((status = OK, body = EraseResponse)))]
-async fn erase(
-    Session { backend, sender }: Session,
-    Body(Erasure { target, reason, dry_run }): Body<Erasure>,
-) -> Answer {
-    data(
-        backend
-            .node
-            .erasure
-            .erase(&sender.caller, EraseRequest { target: target.into(), reason, dry_run })
-            .await?,
-    )
+async fn erase(Session { backend, sender }: Session, Body(erasure): Body<Erasure>) -> Answer {
+    data(backend.node.erasure.erase(&sender.caller, erasure.into()).await?)
+}
+
+/// The same, as events `{"stage":…,"done":…,"total":…}`, of which the last has the `result`
+#[utoipa::path(post, path = "/erase/progress", tag = "erasure", request_body = Erasure,
+    responses((status = OK, body = String, content_type = "text/event-stream")))]
+async fn watch_erase(Session { backend, sender }: Session, Body(erasure): Body<Erasure>) -> Answer {
+    let steps = backend.node.erasure.erase_with_progress(&sender.caller, erasure.into()).await?;
+    let steps = streams::items(backend.as_use(&sender, steps));
+    Ok(streams::events(steps.map_ok(|step| streams::event(&step))))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
-use super::extract::{Message, Query, Session};
+use super::extract::{Filtered, Message, Query, Session};
 use super::streams;
 use crate::refusal::Problem;
 
@@ -20,6 +20,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(verify))
         .routes(routes!(watch_verify))
         .routes(routes!(export_bundle))
+        .routes(routes!(report))
 }
 
 /// Verifies the node's files, or replays them
@@ -55,21 +56,41 @@ async fn watch_verify(
 struct Wanted {
     /// Leaves out what people and models wrote. The facts and the chain still verify.
     omit_content: bool,
+    /// For a slice: a checkpoint that the auditor saved, against which it must be checkable.
+    checkpoint: String,
 }
 
 /// The history up to a fresh checkpoint, as a bundle that can be verified anywhere
-#[utoipa::path(get, path = "/bundle", tag = "evidence", params(Wanted),
+///
+/// With a filter it is a slice: every entry of the period, and content only for the calls that match.
+#[utoipa::path(get, path = "/bundle", tag = "evidence", params(Wanted, ActivityFilter),
     responses((status = OK, body = String, content_type = "application/x-ndjson")))]
 async fn export_bundle(
     Session { backend, sender }: Session,
-    Query(Wanted { omit_content }): Query<Wanted>,
+    Filtered(filter, Wanted { omit_content, checkpoint }): Filtered<Wanted>,
 ) -> Answer {
     let pieces = backend
         .node
         .evidence
-        .export_bundle(&sender.caller, ExportBundleRequest { omit_content })
+        .export_bundle(&sender.caller, ExportBundleRequest { omit_content, filter, checkpoint })
         .await?;
     let pieces = streams::items(backend.as_use(&sender, pieces));
     let chunks = pieces.map(|piece| piece.map(|piece| piece.data).map_err(io::Error::other));
     Ok(streams::download("application/x-ndjson", chunks))
+}
+
+/// A page about the calls within the caller's scopes. It proves nothing, and says so
+#[utoipa::path(get, path = "/report", tag = "evidence", params(ActivityFilter),
+    responses((status = OK, body = ReportResponse)))]
+async fn report(
+    Session { backend, sender }: Session,
+    Query(filter): Query<ActivityFilter>,
+) -> Answer {
+    data(
+        backend
+            .node
+            .evidence
+            .report(&sender.caller, ReportRequest { filter: Some(filter) })
+            .await?,
+    )
 }

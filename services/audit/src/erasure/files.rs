@@ -24,7 +24,7 @@ fn require_store_user(caller: &Caller) -> Result<(), Error> {
     require(caller, Action::ReportAgents).or_else(|_| require(caller, Action::ReadContent))
 }
 
-fn failed(error: deedlog_files::Error) -> Error {
+pub(super) fn failed(error: deedlog_files::Error) -> Error {
     Error::Failed(error.to_string())
 }
 
@@ -143,7 +143,7 @@ impl Erasure {
         .await
     }
 
-    fn own_store(&self) -> Result<Option<Store>, Error> {
+    pub(super) fn own_store(&self) -> Result<Option<Store>, Error> {
         let data = self.ledger.dir().path();
         // A follower that has no signing key has had no calls of its own.
         let key = data

@@ -8,13 +8,16 @@ use deedlog_events::call::{self, CallAbandoned, CallType, IntentDecided, ToolCom
 use deedlog_events::import::ActivityImported;
 use deedlog_store::{Detail, Ledger, NewEvent, Reader};
 
-/// The places in `events` of those that bring content to a call that has already ended.
+/// The places in `events` of those that bring content to a call that has already ended, or been erased.
 pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>, Error> {
     let mut late = Vec::new();
     for (index, event) in events.iter().enumerate() {
         // A first decision expects an empty stream, and a second has no content.
         let follows = event.expected_seq != Some(Seq(0)) && call::id_of(&event.stream).is_some();
-        if follows && event.content.is_some() && has_ended(ledger, &event.stream)? {
+        if follows
+            && event.content.is_some()
+            && (has_ended(ledger, &event.stream)? || was_call_erased(ledger, &event.stream)?)
+        {
             late.push(index);
         }
     }
@@ -24,8 +27,8 @@ pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>,
 /// Whether an erasure, carried out or still owed, names an entry of a call's stream.
 pub fn was_call_erased(ledger: &Reader, stream: &str) -> Result<bool, Error> {
     let seqs = ledger.stream(stream, Seq(1), usize::MAX)?;
-    let erasures = erasures_after(ledger, seqs.first().copied().unwrap_or_default())?;
-    Ok(names_any(&erasures, &seqs))
+    let Some(first) = seqs.first() else { return Ok(false) };
+    Ok(names_any(&erasures_after(ledger, *first)?, &seqs))
 }
 
 /// The erasures that were recorded after entry `seq`, each with its own seq.

@@ -3,11 +3,16 @@
 //! An erasure is appended and signed first. The removal follows, and is taken up again after a
 //! failure or a crash.
 
+mod certifying;
 mod copies;
 mod erase;
+mod facts;
 mod files;
 mod holds;
 pub mod lookup;
+mod matching;
+mod plan;
+mod progress;
 mod request;
 mod retention;
 mod selection;
@@ -23,6 +28,7 @@ use deedlog_memory::Memory;
 use deedlog_undo::Runs;
 use tokio::sync::{Mutex, MutexGuard, watch};
 
+use crate::Proofs;
 use crate::orders::OrderCopies;
 
 pub use self::copies::Holder;
@@ -33,6 +39,7 @@ pub struct Erasure {
     memory: Arc<Memory>,
     runs: Arc<Runs>,
     orders: Arc<OrderCopies>,
+    proofs: Arc<Proofs>,
     deciding: Mutex<()>,
     holders: watch::Sender<Vec<Holder>>,
     /// The seq from which the next search for the last erasure begins.
@@ -46,6 +53,7 @@ impl Erasure {
         memory: Arc<Memory>,
         runs: Arc<Runs>,
         orders: Arc<OrderCopies>,
+        proofs: Arc<Proofs>,
     ) -> Arc<Self> {
         Arc::new(Self {
             ledger,
@@ -53,6 +61,7 @@ impl Erasure {
             memory,
             runs,
             orders,
+            proofs,
             deciding: Mutex::default(),
             holders: watch::Sender::default(),
             last_erasure: AtomicU64::default(),

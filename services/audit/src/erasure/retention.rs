@@ -14,6 +14,7 @@ use deedlog_store::Detail;
 use tokio::time::{Instant, timeout};
 
 use super::Erasure;
+use super::progress::Progress;
 use crate::doubts::Doubts;
 use crate::erasure_events::erasure_events;
 
@@ -54,7 +55,7 @@ impl Erasure {
                 }
             }
             if self.owed() > 0 {
-                self.finish_erasures()
+                self.finish_erasures(&Progress::default())
                     .await
                     .iter()
                     .for_each(|place| tracing::warn!(place, "an erasure is still owed"));

@@ -1,12 +1,20 @@
 //! The results that gateways keep outside the record, which an erasure must reach too.
 
-use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
 
-use deedlog_chain::Seq;
+use deedlog_activity::view::row_at;
+use deedlog_chain::{Record, Seq};
 use deedlog_command::{Blocking, Caller, Error, require};
+use deedlog_events::call::OutcomeContent;
+use deedlog_events::content_of;
 use deedlog_policy::access::Action;
 use deedlog_proto::{FindErasedCallsRequest, FindErasedCallsResponse};
+use deedlog_store::Detail;
+use deedlog_text::Query;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::{Erasure, lookup};
 
@@ -38,22 +46,59 @@ impl Erasure {
 
     pub(super) fn remove_stored_results(&self) -> Result<(), Error> {
         let erased = lookup::owed(&self.ledger)?;
-        let failed = |error: io::Error| Error::Failed(error.to_string());
-        let files =
-            match std::fs::read_dir(self.ledger.dir().path().join(deedlog_config::RESULT_FILES)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-                files => files.map_err(failed)?,
-            };
-        for file in files.filter(|_| !erased.is_empty()) {
-            let file = file.map_err(failed)?;
-            if lookup::is_result_erased(
-                self.ledger.reader(),
-                &file.file_name().to_string_lossy(),
-                &erased,
-            )? {
-                std::fs::remove_file(file.path()).map_err(failed)?;
+        for (call_id, path) in self.stored_results()?.into_iter().filter(|_| !erased.is_empty()) {
+            if lookup::is_result_erased(self.ledger.reader(), &call_id, &erased)? {
+                fs::remove_file(path).map_err(failed)?;
             }
         }
         Ok(())
     }
+
+    /// The outcomes whose stored results have a text. Those are whole, where the record may be cut or masked.
+    pub(super) fn stored_results_with(&self, query: &Query) -> Result<Vec<Record>, Error> {
+        let ledger = self.ledger.reader();
+        let mut found = Vec::new();
+        for (call_id, path) in self.stored_results()? {
+            let Some(seq) =
+                row_at(ledger, &call_id, ledger.head())?.and_then(|row| row.outcome_seq)
+            else {
+                continue;
+            };
+            let outcome = ledger.get(seq, Detail::Content)?;
+            let stored = match fs::read(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                stored => stored.map_err(failed)?,
+            };
+            let json = match content_of::<OutcomeContent>(&outcome)
+                .and_then(|content| content.result_key)
+            {
+                Some(wrapped) => {
+                    let key = self.ledger.wrapping_key(&call_id)?.open_key(&wrapped);
+                    key.and_then(|key| key.open(stored)).unwrap_or_default()
+                }
+                None => stored,
+            };
+            let result = serde_json::from_slice::<(IgnoredAny, &RawValue)>(&json);
+            if result.is_ok_and(|(_, result)| query.is_in(result.get())) {
+                found.push(outcome.record);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Each file, with the id of its call.
+    fn stored_results(&self) -> Result<Vec<(String, PathBuf)>, Error> {
+        let files = match fs::read_dir(self.ledger.dir().path().join(deedlog_config::RESULT_FILES))
+        {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            files => files.map_err(failed)?,
+        };
+        let named =
+            |file: fs::DirEntry| (file.file_name().to_string_lossy().into_owned(), file.path());
+        files.map(|file| file.map(named).map_err(failed)).collect()
+    }
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::Failed(error.to_string())
 }

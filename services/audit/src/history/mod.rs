@@ -1,19 +1,25 @@
 //! An auditor's work on files: it needs no node, trusts none, and changes no evidence.
 
+mod carried;
 mod read_ahead;
+mod slicing;
 
 use std::io::{self, BufRead, Write};
 
 use deedlog_chain::kinds::SignerChanged;
 use deedlog_chain::{
-    Claim, Entry, Failure, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
+    Claim, Entry, Failure, Part, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
 };
-use deedlog_store::{DataDir, Detail, OpenError, ReadError, Snapshot};
+use deedlog_store::{DataDir, Detail, OpenError, ReadError, Reader, Snapshot};
+
+pub use self::slicing::{filter_of, slice_of};
 
 /// A history to check: what it claims, and its entries.
 pub struct History {
     pub claim: Claim,
-    entries: Box<dyn Iterator<Item = Result<Entry, Failure>> + Send>,
+    parts: Box<dyn Iterator<Item = Result<Part, Failure>> + Send>,
+    /// Of a directory.
+    ledger: Option<Reader>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,15 +52,15 @@ impl History {
             }
             other => Error::Unopened(other),
         })?;
-        let entries = reader
-            .scan(Seq(1), Detail::Unchecked)
-            .map(|stored| stored.map(|stored| stored.entry).map_err(ReadError::into_failure));
-        Ok(Self { claim, entries: Box::new(entries) })
+        let entries = reader.scan(Seq(1), Detail::Unchecked).map(|stored| {
+            stored.map(|stored| Part::Entry(stored.entry)).map_err(ReadError::into_failure)
+        });
+        Ok(Self { claim, parts: Box::new(entries), ledger: Some(reader) })
     }
 
     pub fn in_bundle(input: impl BufRead + Send + 'static) -> Result<Self, Error> {
-        let (claim, entries) = bundle::Reader::new(input)?;
-        Ok(Self { claim, entries: Box::new(entries) })
+        let (claim, parts) = bundle::Reader::new(input)?;
+        Ok(Self { claim, parts: Box::new(parts), ledger: None })
     }
 
     /// Checks all of it, and hands each entry that passed to `each`.
@@ -63,10 +69,21 @@ impl History {
         trust: Trust,
         mut each: impl FnMut(&Entry) -> Result<(), Error>,
     ) -> Result<Verified, Error> {
+        self.verify_parts(
+            trust,
+            |part| if let Part::Entry(entry) = part { each(entry) } else { Ok(()) },
+        )
+    }
+
+    fn verify_parts(
+        self,
+        trust: Trust,
+        mut each: impl FnMut(&Part) -> Result<(), Error>,
+    ) -> Result<Verified, Error> {
         let mut verifier = Verifier::new(self.claim, trust)?;
-        read_ahead::for_each(self.entries, |entry| {
-            verifier.push(entry)?;
-            each(entry)
+        read_ahead::for_each(self.parts, |part| {
+            verifier.take(part)?;
+            each(part)
         })?;
         Ok(verifier.finish()?)
     }
@@ -76,16 +93,20 @@ impl History {
         self,
         out: impl Write,
         with_content: bool,
-        mut progress: impl FnMut(),
+        mut progress: impl FnMut(Seq),
     ) -> Result<Verified, Error> {
         let mut writer = bundle::Writer::new(
             out,
             &Claim { content_withheld: !with_content, ..self.claim.clone() },
         )?;
         let signed = self.claim.checkpoint.size;
-        self.verify(Trust::default(), |entry| {
-            progress();
-            if entry.record.seq <= signed { Ok(writer.push(entry)?) } else { Ok(()) }
+        self.verify_parts(Trust::default(), |part| match part {
+            Part::Entry(entry) if entry.record.seq <= signed => {
+                progress(entry.record.seq);
+                Ok(writer.push(entry)?)
+            }
+            Part::Entry(_) => Ok(()),
+            Part::Gap(gap) => Ok(writer.skip(gap)?),
         })
     }
 }

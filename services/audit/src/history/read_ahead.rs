@@ -3,16 +3,16 @@
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use deedlog_chain::{Entry, Failure};
+use deedlog_chain::{Failure, Part};
 
 /// A batch ends at the entry that takes it past this many bytes.
 const BATCH_BYTES: usize = 256 * 1024;
 const BATCHES_AHEAD: usize = 2;
 
-/// Hands each entry to `take`, in order, until the reading or `take` fails.
+/// Hands each part to `take`, in order, until the reading or `take` fails.
 pub(super) fn for_each<E: From<Failure>>(
-    entries: impl Iterator<Item = Result<Entry, Failure>> + Send,
-    mut take: impl FnMut(&Entry) -> Result<(), E>,
+    parts: impl Iterator<Item = Result<Part, Failure>> + Send,
+    mut take: impl FnMut(&Part) -> Result<(), E>,
 ) -> Result<(), E> {
     let (sender, batches) = sync_channel(BATCHES_AHEAD);
     thread::scope(|scope| {
@@ -20,9 +20,14 @@ pub(super) fn for_each<E: From<Failure>>(
             let mut batch = Vec::new();
             let mut bytes = 0;
             let mut outcome = Ok(());
-            for entry in entries.map_while(|entry| entry.map_err(|e| outcome = Err(e)).ok()) {
-                bytes += entry.record.bytes.len() + entry.content.bytes().map_or(0, |b| b.len());
-                batch.push(entry);
+            for part in parts.map_while(|part| part.map_err(|e| outcome = Err(e)).ok()) {
+                bytes += match &part {
+                    Part::Entry(entry) => {
+                        entry.record.bytes.len() + entry.content.bytes().map_or(0, |b| b.len())
+                    }
+                    Part::Gap(gap) => size_of_val(&gap.subtrees[..]),
+                };
+                batch.push(part);
                 if bytes >= BATCH_BYTES {
                     let next = Vec::with_capacity(batch.len());
                     if sender.send(std::mem::replace(&mut batch, next)).is_err() {

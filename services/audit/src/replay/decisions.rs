@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use deedlog_activity::view::Row;
 use deedlog_chain::{Entry, Record, Seq};
 use deedlog_events::call::{self, Code, Decision, Inputs, IntentDecided, Outcome, ToolCompleted};
 use deedlog_events::controls::Policy;
@@ -129,6 +130,17 @@ impl DecisionReplay {
     fn add_fault(&mut self, record: &Record, fault: &str) {
         let replayed = Some(fault.to_owned());
         self.report.wrong.push(Finding { replayed, ..finding(record, record.kind.clone()) });
+    }
+
+    pub(super) fn add_withheld(&mut self, row: &Row) {
+        self.report.wrong.push(Finding {
+            seq: row.seq,
+            id: row.id.clone(),
+            server: row.server.clone(),
+            tool: row.tool.clone(),
+            recorded: row.status.to_string(),
+            replayed: Some("it matches the slice's filter, but its content is withheld".into()),
+        });
     }
 
     pub(super) fn finish(mut self) -> Report {

@@ -4,7 +4,7 @@ use deedlog_chain::Seq;
 use serde::Serialize;
 
 /// Beyond this many of a kind, findings are only counted.
-const MAX_LISTED: usize = 10_000;
+pub(crate) const MAX_LISTED: usize = 10_000;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -17,6 +17,13 @@ pub struct Finding {
     /// What deciding again gives, where that is the finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replayed: Option<String>,
+}
+
+impl Finding {
+    /// As server:tool.
+    pub fn tool_name(&self) -> String {
+        [&self.server, &self.tool].into_iter().flatten().cloned().collect::<Vec<_>>().join(":")
+    }
 }
 
 #[derive(Debug, Default)]

@@ -11,6 +11,7 @@ mod locomo;
 mod meaning;
 mod memory;
 mod overload;
+mod privacy;
 mod rules;
 mod snapshots;
 mod sustained;
@@ -54,6 +55,8 @@ pub(crate) enum Suite {
     Meaning,
     /// Appends, memory, disk, queries, verification and starts at 1 and at 10 million entries
     LargeLedger,
+    /// Search, backups, erasing a person and a slice, at 10 million entries
+    Privacy,
     /// A minute of tool calls at full tilt, and how far the projections fall behind
     Sustained,
     /// Refusals and memory when far more is offered than the node can take
@@ -80,6 +83,7 @@ impl Suite {
             (Self::Memory, _) => memory::run(options).await,
             (Self::Meaning, _) => meaning::run(options).await,
             (Self::LargeLedger, _) => large_ledger::run(options).await,
+            (Self::Privacy, _) => privacy::run(options).await,
             (Self::Sustained, _) => sustained::run(options).await,
             (Self::Overload, _) => overload::run(options).await,
             (Self::Feeds, _) => feeds::run(options).await,

@@ -1,26 +1,22 @@
 //! `activity`: what agents did.
 
-use std::path::PathBuf;
-
+use deedlog_client::Code;
 use deedlog_client::proto::*;
-use deedlog_client::{Client, Code};
 use futures::StreamExt;
 
-use super::run_name;
+use super::filter::Filter;
 use crate::context::Context;
 use crate::exit::Outcome;
 use crate::output::{self, Format, cell};
 
 const COLUMNS: [&str; 8] = ["ID", "TIME", "TYPE", "SERVER", "TOOL", "INTENT", "STATUS", "WHAT"];
-const WIDE_COLUMNS: [&str; 6] = ["AGENT", "RUN", "MS", "CODE", "REASON", "SOURCE"];
+const WIDE_COLUMNS: [&str; 7] = ["AGENT", "RUN", "MS", "CODE", "REASON", "SOURCE", "APPROVER"];
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List calls, newest first
     List {
-        #[command(flatten)]
-        filter: Filter,
-        /// Add the agent, run, duration, refusal code, reason and source
+        /// Add the agent, run, duration, refusal code, reason, source and approver
         #[arg(long)]
         wide: bool,
         /// Rows in a page, at most 1000
@@ -32,6 +28,8 @@ pub(crate) enum Command {
         /// Go on from an earlier page
         #[arg(long)]
         cursor: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
     },
     /// Show one call, with its arguments and response
     Show { id: String },
@@ -42,76 +40,17 @@ pub(crate) enum Command {
     },
     /// Print every matching call, with no cap on rows
     Export {
-        #[command(flatten)]
-        filter: Filter,
         /// json (one object a line), csv or ocsf
         #[arg(long, default_value = "json")]
         format: deedlog_audit::exchange::Format,
+        #[command(flatten)]
+        filter: Filter,
     },
     /// Count calls by status, class, server, tool and agent
     Summary {
         #[command(flatten)]
         filter: Filter,
     },
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Filter {
-    /// tool_call, internal_tool_call or memory
-    #[arg(long)]
-    r#type: Option<String>,
-    /// read, write or destructive: the declared operation, or the tool's class
-    #[arg(long, value_name = "CLASS")]
-    intent_type: Option<String>,
-    /// running, held, success, error, blocked, timeout, cancelled or unknown
-    #[arg(long)]
-    status: Option<String>,
-    #[arg(long)]
-    server: Option<String>,
-    #[arg(long)]
-    tool: Option<String>,
-    #[arg(long)]
-    agent: Option<String>,
-    #[arg(long, value_name = "ID", help = run_name::HELP)]
-    run: Option<String>,
-    /// Only calls that name or changed this file, or one in this folder
-    #[arg(long, value_name = "PATH")]
-    file: Option<PathBuf>,
-    /// hook, gateway (after a hook), transcript or otlp
-    #[arg(long)]
-    source: Option<String>,
-    /// Text in the arguments or the reason
-    #[arg(long, value_name = "TEXT")]
-    grep: Option<String>,
-    /// RFC 3339, a date, or an age such as 2h
-    #[arg(long, value_name = "TIME")]
-    start_time: Option<String>,
-    #[arg(long, value_name = "TIME")]
-    end_time: Option<String>,
-}
-
-impl Filter {
-    async fn message(self, node: &Client) -> Outcome<Option<ActivityFilter>> {
-        // A name that means nothing here, as that of a deleted file, may stand in any folder.
-        let is_here =
-            |path: &PathBuf| path.exists() || path.starts_with(".") || path.starts_with("..");
-        let file =
-            self.file.map(|path| if is_here(&path) { std::path::absolute(path) } else { Ok(path) });
-        Ok(Some(ActivityFilter {
-            file: file.transpose()?.unwrap_or_default().display().to_string(),
-            source: self.source.unwrap_or_default(),
-            r#type: self.r#type.unwrap_or_default(),
-            intent_type: self.intent_type.unwrap_or_default(),
-            status: self.status.unwrap_or_default(),
-            server: self.server.unwrap_or_default(),
-            tool: self.tool.unwrap_or_default(),
-            agent: self.agent.unwrap_or_default(),
-            run_id: run_name::resolve_option(node, self.run).await?,
-            grep: self.grep.unwrap_or_default(),
-            start_time: self.start_time.unwrap_or_default(),
-            end_time: self.end_time.unwrap_or_default(),
-        }))
-    }
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
@@ -180,6 +119,7 @@ fn columns(row: &ActivityRow, wide: bool) -> Vec<String> {
             row.code().into(),
             cell(intent.reason(), 80),
             row.source().into(),
+            row.approved_by().into(),
         ]);
     }
     columns
@@ -223,6 +163,7 @@ fn show(row: &ActivityRow) -> Outcome {
         ("sensitivity", intent.data_sensitivity().into()),
         ("reason", intent.reason().into()),
         ("status", row.status.clone()),
+        ("approved by", row.approved_by().into()),
         ("code", row.code().into()),
         ("rules", row.rules.join(", ")),
         ("policy", row.policy.map(|version| format!("version {version}")).unwrap_or_default()),
@@ -231,6 +172,9 @@ fn show(row: &ActivityRow) -> Outcome {
         ("duration", row.duration_ms.map(|ms| format!("{ms} ms")).unwrap_or_default()),
         ("agent", row.agent.clone()),
         ("recorded by", row.recorded_by.clone()),
+        ("user", row.user().into()),
+        ("project", row.project_id().into()),
+        ("organization", row.organization_id().into()),
         ("run", row.run_id().into()),
         ("traceparent", row.traceparent().into()),
         ("client", row.client().into()),

@@ -7,7 +7,7 @@ use deedlog_chain::{Trust, VerifierKey};
 use deedlog_client::proto::GetCheckpointRequest;
 use deedlog_events::identity::Principal;
 use deedlog_events::time;
-use deedlog_files::copy_stores;
+use deedlog_files::{back_up_stores, restore_stores};
 use deedlog_server::is_within;
 use deedlog_store::{BackupError, DataDir, OpenError, Options, Original, ReadError, RecoveryKey};
 use serde_json::json;
@@ -21,7 +21,7 @@ pub(super) const AFTER_RESTORE: &str =
 
 #[derive(clap::Args)]
 pub(crate) struct Backup {
-    /// A directory that is absent or empty
+    /// A directory that is absent or empty, or an earlier backup to bring up to date
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
     /// The key to seal the signing key under, made if absent [default: ~/.local/state/deedlog/recovery.key]
@@ -61,6 +61,12 @@ pub(super) async fn backup(args: Backup, context: &Context) -> Outcome {
             key_path.display()
         )));
     }
+    if is_within(to.path(), context.local.dir.path())
+        && to.is_backup()
+        && context.local.dir.is_backup()
+    {
+        return Err(Exit::usage("a backup cannot be its own original"));
+    }
     if let Some(node) = context.running_client()?
         && let Err(error) = node.checkpoint(GetCheckpointRequest {}).await
     {
@@ -68,17 +74,21 @@ pub(super) async fn backup(args: Backup, context: &Context) -> Outcome {
     }
     let original = Original::open(&context.local.dir).map_err(failed)?;
     let progress = output::progress(original.size().0);
-    let made = original.back_up(&to, || RecoveryKey::read_or_make(&key_path), || progress.inc(1));
+    let made = original.back_up(
+        &to,
+        || RecoveryKey::read_or_make(&key_path),
+        |seq| progress.set_position(seq.0),
+    );
     let made = made.await.map_err(failed)?;
     progress.finish_and_clear();
 
-    copy_stores(context.local.dir.path(), to.path()).map_err(|error| {
+    back_up_stores(context.local.dir.path(), to.path()).map_err(|error| {
         Exit::unreachable(format!("the ledger is backed up, but not the agents' files: {error}"))
     })?;
-    let entries = made.verified.entries;
+    let entries = made.entries;
     let shown = json!({
-        "entries": entries, "signed": made.verified.checkpoint.size, "path": to.path(),
-        "verifier_key": made.verified.signer, "holds_signing_key": made.holds_signing_key,
+        "entries": entries, "added": made.added, "signed": made.signed, "path": to.path(),
+        "verifier_key": made.signer, "holds_signing_key": made.holds_signing_key,
         "recovery_key": made.holds_signing_key.then(|| key_path.display().to_string()),
     });
     output::note(if made.holds_signing_key {
@@ -90,7 +100,12 @@ pub(super) async fn backup(args: Backup, context: &Context) -> Outcome {
         "The signing key is not in the data directory, or is damaged there, so it is not in the backup. A restore needs it: keep a copy.".into()
     });
     context.format.print(&shown, |_| {
-        output::line(format!("backed up {entries} entries to {}", to.path().display()))
+        let new = if made.added < entries {
+            format!(", of which {} are new", made.added)
+        } else {
+            String::new()
+        };
+        output::line(format!("backed up {entries} entries to {}{new}", to.path().display()))
     })
 }
 
@@ -121,7 +136,7 @@ pub(super) async fn restore(args: Restore, context: &Context) -> Outcome {
     } else {
         let repeated = orders::repeat(&restoring.ledger, &context.local.recovery_dir()).await;
         let repeated = repeated.map_err(not_repeated)?;
-        copy_stores(&args.from, to.path())?;
+        restore_stores(&args.from, to.path())?;
         (restoring.verified.entries, repeated)
     };
     let until = restoring.last_time_us.map(time::format);
@@ -186,6 +201,7 @@ fn failed(error: impl Into<BackupError>) -> Exit {
             Exit::unreachable(error)
         }
         error @ (BackupError::Occupied(_)
+        | BackupError::OtherHistory(_)
         | BackupError::NotABackup(_)
         | BackupError::NoKey
         | BackupError::NoRecoveryKey(_)

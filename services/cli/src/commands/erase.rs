@@ -1,11 +1,14 @@
-//! `erase` and `holds`.
+//! `erase`.
 
+use std::path::PathBuf;
+
+use deedlog_client::Client;
 use deedlog_client::proto::target::Of;
-use deedlog_client::proto::{
-    self, AddHoldRequest, EraseRequest, ListHoldsRequest, ReleaseHoldRequest,
-};
+use deedlog_client::proto::{self, EraseRequest, EraseResponse};
+use futures::TryStreamExt;
 
-use super::run_name;
+use super::new_file::NewFile;
+use super::{run_name, search};
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -28,7 +31,7 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    async fn named(self, context: &Context) -> Outcome<Option<Of>> {
+    pub(super) async fn named(self, context: &Context) -> Outcome<Option<Of>> {
         if let Some(name) = self.run {
             return Ok(Some(Of::RunId(run_name::resolve(&context.client()?, name).await?)));
         }
@@ -38,92 +41,130 @@ impl Target {
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Every entry that has this name, address or number as whole words; may be repeated
+    #[arg(long, value_name = "TEXT", conflicts_with = "Target", allow_hyphen_values = true)]
+    matching: Vec<String>,
+    /// With --matching: a part of a word matches too
+    #[arg(long, requires = "matching")]
+    substring: bool,
     #[command(flatten)]
     target: Target,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
-    reason: String,
+    #[arg(long, value_name = "TEXT", required_unless_present = "matching")]
+    reason: Option<String>,
     /// Do it. Without this it only says what would go
-    #[arg(long)]
+    #[arg(long, requires = "reason")]
     yes: bool,
+    /// Write a certificate of what was erased and kept, which `verify --certificate` checks
+    #[arg(long, value_name = "FILE", requires = "reason")]
+    certificate: Option<PathBuf>,
 }
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Holds {
-    /// Stop erasure and retention: of what is named, or else of everything
-    Add {
-        #[command(flatten)]
-        target: Target,
-        #[arg(long, value_name = "TEXT")]
-        reason: String,
-    },
-    /// List the holds that stand
-    List,
-    /// Lift a hold
-    Release {
-        id: u64,
-        #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
-    },
-}
-
-pub(crate) async fn erase(args: Args, context: &Context) -> Outcome {
-    let of = args
-        .target
-        .named(context)
-        .await?
-        .ok_or_else(|| Exit::usage("name what to erase: --memory, --call, --run or --seq"))?;
+pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    let target = args.target.named(context).await?;
+    if target.is_none() && args.matching.is_empty() {
+        return Err(Exit::usage(
+            "name what to erase: --matching, --memory, --call, --run or --seq",
+        ));
+    }
+    let is_search = target.is_none();
+    let file = args.certificate.as_deref().filter(|_| args.yes).map(NewFile::begin).transpose()?;
     let request = EraseRequest {
-        target: Some(proto::Target { of: Some(of) }),
-        reason: args.reason,
+        target: target.map(|of| proto::Target { of: Some(of) }),
+        matching: args.matching,
+        substring: args.substring,
+        reason: args.reason.clone().unwrap_or_default(),
         dry_run: !args.yes,
+        certificate: file.is_some(),
     };
-    let erasure = context.client()?.erase(request).await?;
+    let client = context.client()?;
+    let mut erasure = if is_search {
+        with_progress(&client, request).await?
+    } else {
+        client.erase(request).await?
+    };
+
     if !args.yes {
-        return Err(Exit::usage(format!(
-            "this would erase the content of {} entries, for good; add --yes to do it",
-            erasure.erased
-        )));
+        if is_search {
+            context.format.print(&erasure, print_found)?;
+        }
+        let advice =
+            format!("this would erase the content of {} entries, for good; add", erasure.erased);
+        // Who gives a reason has meant to erase, and must not take this for done.
+        if args.reason.is_some() {
+            return Err(Exit::usage(format!("{advice} --yes to do it")));
+        }
+        output::note(format!("{advice} --reason and --yes to do it"));
+        return Ok(());
+    }
+    if let Some((file, certificate)) = file.zip(erasure.certificate.take())
+        && let Err(exit) = file.finish_with(&certificate)
+    {
+        output::line(certificate)?;
+        return Err(exit);
     }
     context.format.print(&erasure, |erasure| {
-        output::line(format!("erased the content of {} entries", erasure.erased))?;
-        erasure.sources.iter().try_for_each(|id| output::line(format!("The source {id} still holds its words. To erase that too: deedlog erase --memory {id}")))?;
-        erasure.later.iter().try_for_each(|place| output::line(format!("Still in {place}.")))?;
-        erasure.owed.iter().try_for_each(|place| output::line(format!("Still owed, and tried again until it is done: {place}")))
+        print_erased(erasure)?;
+        args.certificate
+            .iter()
+            .try_for_each(|path| output::line(format!("The certificate is in {}.", path.display())))
     })?;
     if erasure.owed.is_empty() { Ok(()) } else { Err(Exit::FOUND_WRONG) }
 }
 
-pub(crate) async fn holds(command: Holds, context: &Context) -> Outcome {
-    let client = context.client()?;
-    let format = context.format;
-    match command {
-        Holds::Add { target, reason } => {
-            let target =
-                Some(proto::Target { of: target.named(context).await?.or(Some(Of::All(true))) });
-            format.print(&client.add_hold(AddHoldRequest { target, reason }).await?, |hold| {
-                output::line(format!("hold {} stands on {}", hold.id, hold.target))
-            })
-        }
-        Holds::List => format.print(&client.list_holds(ListHoldsRequest {}).await?, |list| {
-            let row = |hold: &proto::Hold| {
-                [
-                    hold.id.to_string(),
-                    hold.target.clone(),
-                    output::short_time(&hold.created_at),
-                    hold.actor.clone(),
-                    hold.reason().into(),
-                ]
-            };
-            output::table(&["ID", "ON", "SINCE", "BY", "REASON"], list.holds.iter().map(row))
-        }),
-        Holds::Release { id, reason } => {
-            let released = client
-                .release_hold(ReleaseHoldRequest { id, reason: reason.unwrap_or_default() })
-                .await?;
-            format.print(&released, |hold| {
-                output::line(format!("released hold {} on {}", hold.id, hold.target))
-            })
+async fn with_progress(client: &Client, request: EraseRequest) -> Outcome<EraseResponse> {
+    let mut steps = client.erase_with_progress(request).await?;
+    let mut stages = output::Stages::default();
+    while let Some(step) = steps.try_next().await? {
+        match step.result {
+            Some(result) => return Ok(result),
+            None => stages.show(&step.stage, step.done, step.total),
         }
     }
+    Err(Exit::unreachable("the node ended before the erasure did. Run this again"))
+}
+
+fn print_found(erasure: &EraseResponse) -> Outcome {
+    if erasure.examples.is_empty() {
+        output::line("No entry's content has that.")?;
+    } else {
+        output::table(
+            &["KIND", "ENTRIES"],
+            erasure.by_kind.iter().map(|kind| [kind.name.clone(), kind.count.to_string()]),
+        )?;
+        output::line("\nThe newest of each kind:")?;
+        search::print_hits(&erasure.examples)?;
+    }
+    print_files_and_kept(erasure)
+}
+
+fn print_erased(erasure: &EraseResponse) -> Outcome {
+    output::line(format!("erased the content of {} entries", erasure.erased))?;
+    erasure
+        .by_kind
+        .iter()
+        .try_for_each(|kind| output::line(format!("  {} {}", kind.count, kind.name)))?;
+    print_files_and_kept(erasure)?;
+    erasure.sources.iter().try_for_each(|id| {
+        output::line(format!(
+            "The source {id} still holds its words. To erase that too: deedlog erase --memory {id}"
+        ))
+    })?;
+    erasure.later.iter().try_for_each(|place| output::line(format!("Still in {place}.")))?;
+    erasure.owed.iter().try_for_each(|place| {
+        output::line(format!("Still owed, and tried again until it is done: {place}"))
+    })
+}
+
+fn print_files_and_kept(erasure: &EraseResponse) -> Outcome {
+    if erasure.files > 0 {
+        output::line(format!("Stored copies of files with that text: {}", erasure.files))?;
+    }
+    erasure.kept.iter().try_for_each(|kept| match kept.seqs.first() {
+        Some(first) => output::line(format!(
+            "Kept: {} entries, from entry {first} on, since {}.",
+            kept.entries, kept.why
+        )),
+        None => output::line(format!("Kept: {}.", kept.why)),
+    })
 }

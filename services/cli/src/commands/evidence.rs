@@ -1,18 +1,21 @@
 //! What `verify` and `replay` share: going through a history, and printing the verdict.
 
 use deedlog_audit::history::{Error, History};
-use deedlog_chain::{Trust, Verified};
+use deedlog_chain::{Entry, Failure, Trust, Verified};
 use deedlog_verify::{Evidence, Tally, Verdict, open_bundle};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 
-/// Has `check` go through the history, calling its last argument for each entry that passes.
+/// What must be called for each entry that passes.
+pub(super) type Passed<'a> = &'a mut dyn FnMut(&Entry) -> Result<(), Failure>;
+
+/// Has `check` go through the history.
 pub(super) fn examine<T>(
     evidence: &Evidence,
     context: &Context,
-    check: impl FnOnce(History, Trust, &mut dyn FnMut()) -> Result<(Verified, T), Error>,
+    check: impl FnOnce(History, Trust, Passed<'_>) -> Result<(Verified, T), Error>,
 ) -> Outcome<(Verdict, Option<T>)> {
     context.refuse_url("this command")?;
     let saved = evidence.saved()?;
@@ -26,17 +29,26 @@ pub(super) fn examine<T>(
         None => History::in_directory(&context.local.dir),
     };
     let mut tally = Tally::default();
-    let checked = history.and_then(|history| {
-        let withheld = history.claim.content_withheld;
-        tally.show(history.claim.checkpoint.size);
-        let trust = evidence.trust(saved.clone().or(kept.clone()));
-        let (verified, found) = check(history, trust, &mut || tally.pass())?;
-        if saved.is_some() && kept.is_some() {
-            History::in_directory(&context.local.dir)?
-                .verify(evidence.trust(kept.clone()), |_| Ok(()))?;
+    let earlier = [saved.clone(), kept.clone()];
+    let checked = match history {
+        Ok(history) => {
+            let claim = history.claim.clone();
+            let mut times = evidence.times(&claim, &earlier)?;
+            tally.show(claim.checkpoint.size);
+            let trust = evidence.trust(saved.clone().or(kept.clone()));
+            let checked = check(history, trust, &mut |entry| {
+                times.push(entry).map(|()| tally.pass(entry.record.seq))
+            });
+            checked.and_then(|(verified, found)| {
+                if saved.is_some() && kept.is_some() {
+                    History::in_directory(&context.local.dir)?
+                        .verify(evidence.trust(kept), |_| Ok(()))?;
+                }
+                Ok((evidence.accept(&claim, &verified, &earlier, times)?, Some(found)))
+            })
         }
-        Ok((evidence.accept(&verified, &[saved, kept], withheld)?, Some(found)))
-    });
+        Err(error) => Err(error),
+    };
     match checked {
         Err(Error::Wrong(failure)) => Ok((Verdict::wrong(&failure, tally.passed()), None)),
         other => other.map_err(unverified),

@@ -1,18 +1,26 @@
-//! `export`: the history as a bundle.
+//! `export`: the history, or a slice of it, as a bundle.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use deedlog_audit::history::History;
-use deedlog_client::proto::GetCheckpointRequest;
-use serde_json::json;
+use deedlog_audit::history::{History, slice_of};
+use deedlog_chain::{Checkpoint, Slice};
+use deedlog_client::proto::{ExportBundleRequest, GetCheckpointRequest};
+use deedlog_verify::read_checkpoint;
+use futures::TryStreamExt;
+use serde_json::{Value, json};
 
 use super::evidence::unverified;
+use super::filter::FactFilter;
+use super::new_file::NewFile;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "With a filter it writes a slice: every entry of the period, and content only for the calls that match."
+)]
 pub(crate) struct Args {
     /// The file to write, or - for standard output
     #[arg(long, value_name = "FILE")]
@@ -20,10 +28,73 @@ pub(crate) struct Args {
     /// Leave out what people and models wrote. The facts and the chain still verify
     #[arg(long)]
     no_content: bool,
+    /// For a slice: the checkpoint that the auditor saved, if that is over 100,000 entries from the period
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    filter: FactFilter,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
-    context.refuse_url("export")?;
+    let saved = args.checkpoint.as_deref().map(read_checkpoint).transpose()?;
+    let needs_node = args.filter.names_run() && !context.local.dir.is_backup();
+    let node = needs_node.then(|| context.client()).transpose()?;
+    let filter = args.filter.message(node.as_ref()).await?;
+    let slice = slice_of(&filter).map_err(Exit::usage)?;
+
+    let mut file = (args.to != Path::new("-")).then(|| NewFile::begin(&args.to)).transpose()?;
+    let mut stdout = std::io::stdout();
+    let out: &mut dyn Write = match &mut file {
+        Some(file) => &mut file.unfinished,
+        None => &mut stdout,
+    };
+    let mut out = BufWriter::with_capacity(256 * 1024, out);
+    let mut shown = if context.url.is_some() {
+        let checkpoint = saved.map(|saved| saved.to_string()).unwrap_or_default();
+        let request =
+            ExportBundleRequest { omit_content: args.no_content, filter: Some(filter), checkpoint };
+        from_node(request, &mut out, context).await?
+    } else {
+        from_files(slice, saved, !args.no_content, &mut out, context).await?
+    };
+    out.flush()?;
+    drop(out);
+
+    let Some(file) = file else { return Ok(()) };
+    file.finish()?;
+    shown["path"] = json!(args.to);
+    shown["content_withheld"] = args.no_content.into();
+    let what = shown
+        .get("entries")
+        .map_or_else(|| "a bundle".into(), |entries| format!("{entries} entries"));
+    context
+        .format
+        .print(&shown, |_| output::line(format!("exported {what} to {}", args.to.display())))
+}
+
+async fn from_node(
+    request: ExportBundleRequest,
+    out: &mut impl Write,
+    context: &Context,
+) -> Outcome<Value> {
+    let mut pieces = context.client()?.export_bundle(request).await?;
+    let progress = indicatif::ProgressBar::no_length()
+        .with_style(indicatif::ProgressStyle::with_template("{bytes}").expect("a valid template"));
+    while let Some(piece) = pieces.try_next().await? {
+        out.write_all(&piece.data)?;
+        progress.inc(piece.data.len() as u64);
+    }
+    progress.finish_and_clear();
+    Ok(json!({}))
+}
+
+async fn from_files(
+    slice: Option<Slice>,
+    saved: Option<Checkpoint>,
+    with_content: bool,
+    out: &mut impl Write,
+    context: &Context,
+) -> Outcome<Value> {
     let mut fresh = None;
     if let Some(node) = context.running_client()? {
         match node.checkpoint(GetCheckpointRequest {}).await {
@@ -39,35 +110,20 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     if let Some(cosigned) = fresh.or(kept) {
         history.claim.checkpoint = cosigned;
     }
-    let progress = output::progress(history.claim.checkpoint.size.0);
-    let export = |out: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(256 * 1024, out);
-        let verified =
-            history.export(&mut out, !args.no_content, || progress.inc(1)).map_err(unverified)?;
-        out.flush().map(|()| verified).map_err(Exit::from)
-    };
-    if args.to == Path::new("-") {
-        return export(&mut std::io::stdout().lock()).map(drop);
+    let signed = history.claim.checkpoint.size.0;
+    if let Some(slice) = slice {
+        history = history.sliced(slice, saved.as_ref()).map_err(unverified)?;
     }
-    // A failure leaves what was there, and no half of a bundle.
-    let cannot_write = Exit::file(&args.to);
-    let dir = std::path::absolute(&args.to).map_err(&cannot_write)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir.parent().unwrap_or(&dir))
-        .map_err(|error| cannot_write(error.kind().into()))?;
-    let verified = export(&mut file)?;
-    file.as_file().sync_all().map_err(&cannot_write)?;
-    file.persist(&args.to).map_err(|error| cannot_write(error.error))?;
+    let progress = output::progress(signed);
+    let verified = history
+        .export(out, with_content, |seq| progress.set_position(seq.0))
+        .map_err(unverified)?;
     progress.finish_and_clear();
-
-    let signed = verified.checkpoint.size.0;
     if verified.entries > signed {
         output::note(format!(
             "{} later entries are not signed yet, and are left out.",
             verified.entries - signed
         ));
     }
-    let shown = json!({ "entries": signed, "path": args.to, "verifier_key": verified.signer, "content_withheld": args.no_content });
-    context.format.print(&shown, |_| {
-        output::line(format!("exported {signed} entries to {}", args.to.display()))
-    })
+    Ok(json!({ "entries": verified.entries.min(signed), "verifier_key": verified.signer }))
 }

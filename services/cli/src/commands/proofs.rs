@@ -31,6 +31,7 @@ pub(crate) async fn rotate(context: &Context) -> Outcome {
 
 pub(crate) async fn receipt(seq: u64, context: &Context) -> Outcome {
     let receipt = context.client()?.receipt(GetReceiptRequest { seq }).await?.receipt;
+    output::note(deedlog_verify::NO_COMPLETENESS);
     context
         .format
         .print(&json!({ "seq": seq, "receipt": receipt }), |_| output::line(receipt.trim_end()))

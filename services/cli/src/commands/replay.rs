@@ -1,14 +1,19 @@
 //! `replay`: verifies, folds afresh and decides again. It starts no node, and changes no evidence.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use deedlog_audit::history::slice_of;
 use deedlog_audit::replay::{Finding, Findings, Report, Served};
+use deedlog_audit::report::{self, Account, Replayed};
+use deedlog_client::proto::ReportRequest;
 use deedlog_config::Config;
 use deedlog_node::FOLDS;
 use deedlog_verify::{Evidence, Verdict};
 use serde_json::json;
 
-use super::{evidence, replay_page};
+use super::evidence;
+use super::filter::FactFilter;
+use super::new_file::NewFile;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
@@ -17,18 +22,33 @@ use crate::output;
 const SHOWN: usize = 20;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "The filters choose what the report is about. The whole history is replayed."
+)]
 pub(crate) struct Args {
     #[command(flatten)]
     evidence: Evidence,
     /// Also say which calls this config's rules would have decided otherwise
     #[arg(long, value_name = "FILE")]
     with_config: Option<PathBuf>,
-    /// Write the result as one self-contained HTML page
+    /// Write one HTML page: who did what, what was approved, refused, changed and erased. With --url it is the node's word on the calls within the key's scopes
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    filter: FactFilter,
 }
 
-pub(crate) fn run(args: Args, context: &Context) -> Outcome {
+pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    if let (Some(path), Some(_), None) = (&args.report, &context.url, &args.evidence.bundle) {
+        return from_node(args.filter, path, context).await;
+    }
+    let about = slice_of(&args.filter.message(None).await?).map_err(Exit::usage)?;
+    if about.is_some() && args.report.is_none() {
+        return Err(Exit::usage(
+            "the filters choose what the report is about, so they need --report",
+        ));
+    }
+    let mut account = None;
     let config = args.with_config.as_deref().map(Config::load).transpose()?;
     for entry in config.iter().flat_map(|config| &config.unusable) {
         output::note(format!(
@@ -44,7 +64,11 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     let other_rules = config.as_ref().map(Config::rules);
     let (mut verdict, report) =
         evidence::examine(&args.evidence, context, |history, trust, passed| {
-            history.replay(trust, served, other_rules, passed)
+            if args.report.is_some() {
+                account =
+                    Some(Account::new(&about.or(history.claim.slice.clone()).unwrap_or_default())?);
+            }
+            history.replay(trust, served, other_rules, account.as_mut(), passed)
         })?;
     let chain = verdict.lines.clone();
     let sections =
@@ -54,10 +78,30 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         None => verdict.json["changed"] = json!([]),
     }
     if let Some(path) = &args.report {
-        std::fs::write(path, replay_page::render(&verdict, &chain, report.as_ref(), &sections))
-            .map_err(Exit::file(path))?;
+        let checkpoint = verdict.json["checkpoint"].as_str();
+        let replayed = Replayed {
+            is_ok: verdict.ok,
+            chain: &chain,
+            checkpoint,
+            found: report.as_ref().zip(account.as_ref()),
+            sections: &sections,
+        };
+        std::fs::write(path, report::page(&replayed)).map_err(Exit::file(path))?;
     }
     evidence::print(&verdict, context)
+}
+
+/// For a key with scopes, which can have no bundle.
+async fn from_node(filter: FactFilter, path: &Path, context: &Context) -> Outcome {
+    let client = context.client()?;
+    let file = NewFile::begin(path)?;
+    let report =
+        client.report(ReportRequest { filter: Some(filter.message(Some(&client)).await?) }).await?;
+    file.finish_with(&report.html)?;
+    let note = "This is the node's own word. Nothing was verified or replayed, and it proves no completeness.";
+    context.format.print(&json!({ "calls": report.calls, "path": path, "notes": [note] }), |_| {
+        output::line(format!("reported on {} calls in {}\n{note}", report.calls, path.display()))
+    })
 }
 
 fn sections(report: &Report, with_config: bool) -> Vec<(&'static str, &Findings)> {
@@ -134,7 +178,7 @@ fn line(finding: &Finding) -> String {
             "  entry {}  {}  {}  {}{replayed}",
             finding.seq,
             finding.id,
-            replay_page::tool(finding),
+            finding.tool_name(),
             finding.recorded
         ),
         400,

@@ -1,6 +1,7 @@
 //! `status` and `stop`. Neither starts a node.
 
 use deedlog_client::Client;
+use deedlog_client::proto::WitnessStatus;
 use deedlog_client::proto::{DiskStatus, StatusRequest, StatusResponse, StopRequest};
 use deedlog_config::Webhook;
 use deedlog_events::recovery::Doubt;
@@ -40,9 +41,12 @@ pub(crate) async fn status(context: &Context) -> Outcome {
             .nats
             .as_ref()
             .map(|nats| noting(format!("{} at {}", nats.stream, nats.seq), &nats.problem));
-        let witnesses = status.witnesses.iter().map(|witness| {
-            noting(format!("{} at {}", witness.name, witness.size), &witness.problem)
-        });
+        let reach = |services: &[WitnessStatus]| {
+            let each = services
+                .iter()
+                .map(|it| noting(format!("{} at {}", it.name, it.size), &it.problem));
+            each.collect::<Vec<_>>().join(", ")
+        };
         let backlog = status
             .search_model
             .as_ref()
@@ -94,7 +98,8 @@ pub(crate) async fn status(context: &Context) -> Outcome {
                     ("search model", status.search_model().to_owned()),
                     ("embedding backlog", backlog.unwrap_or_default()),
                     ("nats", nats.unwrap_or_default()),
-                    ("witnesses", witnesses.collect::<Vec<_>>().join(", ")),
+                    ("witnesses", reach(&status.witnesses)),
+                    ("time stamps", reach(&status.timestamp_authorities)),
                     (
                         "erasures owed",
                         if status.erasures_owed > 0 {

@@ -1,9 +1,9 @@
-//! `verify`: whether a history is whole, or a receipt true. It starts no node, and changes no file.
+//! `verify`: whether a history is whole, or a receipt or a certificate true. It starts no node, and changes no file.
 
 use deedlog_audit::history;
 use deedlog_chain::VerifierKey;
 pub(crate) use deedlog_verify::Args;
-use deedlog_verify::{Problem, check_bundle, check_receipt};
+use deedlog_verify::{Problem, check_bundle, check_certificate, check_receipt};
 
 use super::evidence;
 use crate::context::Context;
@@ -12,18 +12,16 @@ use crate::exit::Outcome;
 pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     let verdict = if let Some(path) = &args.receipt {
         check_receipt(path, &args.evidence, |origin| own_key(origin, context))?
+    } else if let Some(path) = &args.certificate {
+        check_certificate(path, &args.evidence)?
     } else if let Some(path) = &args.evidence.bundle {
         context.refuse_url("this command")?;
         check_bundle(path, &args.evidence)?
     } else {
-        let verify = |history: history::History, trust, passed: &mut dyn FnMut()| {
-            let each = |_: &_| {
-                passed();
-                Ok(())
-            };
-            Ok((history.verify(trust, each)?, ()))
-        };
-        evidence::examine(&args.evidence, context, verify)?.0
+        evidence::examine(&args.evidence, context, |history, trust, passed| {
+            Ok((history.verify(trust, |entry| Ok(passed(entry)?))?, ()))
+        })?
+        .0
     };
     evidence::print(&verdict, context)
 }

@@ -17,4 +17,6 @@ requests! {
     streamed verify(VerifyRequest) -> Stream<VerifyProgress> = EvidenceClient::verify;
     /// The history as a bundle, in pieces.
     streamed export_bundle(ExportBundleRequest) -> Stream<BundlePiece> = EvidenceClient::export_bundle;
+    /// A page about the calls within the caller's scopes.
+    retried report(ReportRequest) -> ReportResponse = EvidenceClient::report;
 }

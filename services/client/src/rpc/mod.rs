@@ -101,6 +101,8 @@ requests! {
 
     /// Removes content for good.
     retried erase(EraseRequest) -> EraseResponse = ErasureClient::erase;
+    /// The same, with its progress first.
+    streamed erase_with_progress(EraseRequest) -> Stream<EraseProgress> = ErasureClient::erase_with_progress;
     /// Stops erasure and retention.
     once add_hold(AddHoldRequest) -> Hold = ErasureClient::add_hold;
     /// The holds that stand.
@@ -116,6 +118,8 @@ requests! {
     retried list_activity(ListActivityRequest) -> ListActivityResponse = ActivityClient::list;
     /// One row, with its arguments and response.
     retried get_activity(GetActivityRequest) -> ActivityRow = ActivityClient::get;
+    /// The entries whose content has a text.
+    retried search(SearchRequest) -> SearchResponse = ActivityClient::search;
     /// Counts of activity.
     retried summarize_activity(SummarizeActivityRequest) -> SummarizeActivityResponse = ActivityClient::summarize;
     /// Each row as it changes.

@@ -183,7 +183,36 @@ elsewhere(
     "services/e2e/access/test_oauth_inbound.py",
     "test_the_issuer_is_asked_for_new_keys_and_not_for_each_call",
 )
-elsewhere("a witness's reply", "services/witness/tests/witness/misbehaviour.rs", "each_wrong_reply_is_named")
+elsewhere(
+    "a witness's or a timestamp authority's reply",
+    "services/witness/tests/witness/misbehaviour.rs",
+    "each_wrong_reply_is_named",
+)
+
+
+@refuses("a text to search for, or to erase", "at most 1000 characters")
+def _(node, size):
+    node.get("/search", text="é" * size)
+
+
+@refuses("texts in one erasure", "100 at once")
+def _(node, count):
+    node.post("/erase", matching=[f"nobody{n}" for n in range(count)], dry_run=True)
+
+
+@refuses("a page of hits in content", "from 1 to 1000")
+def _(node, count):
+    node.get("/search", text="nobody", limit=count)
+
+
+@refuses("a certificate of erasure", "over the limit", works=1_000_000)
+def _(node, size):
+    path = node.root / "certificate"
+    path.unlink(missing_ok=True)
+    node.do("erase", "--matching", "nobody", "--reason", "a trial", "--yes", "--certificate", path)
+    with path.open("a") as file:
+        file.write(" " * (size - path.stat().st_size))
+    node.do("verify", "--certificate", path)
 
 
 @refuses("the reason for an erasure or a hold", "at most 1000 characters")

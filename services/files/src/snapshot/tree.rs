@@ -108,7 +108,23 @@ impl Store {
         self.select("SELECT folder, body FROM folders WHERE tree = ?", [tree])
     }
 
-    pub(super) fn delete_tree(&self, tree: i64) -> Result<(), Error> {
+    /// The trees in which a path or a name is one that `is_wanted`.
+    pub(crate) fn trees_naming(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<i64>, Error> {
+        let mut found = Vec::new();
+        for (name,) in self.select("SELECT tree FROM trees", [])? {
+            let has_path =
+                self.tree(name)?.is_some_and(|tree| is_wanted(&tree.path.to_string_lossy()));
+            let listings =
+                self.listings(name)?.into_iter().flat_map(|(_, body)| self.unseal::<Listing>(body));
+            let mut entries = listings.flat_map(|listing| listing.entries);
+            if has_path || entries.any(|(name, _)| is_wanted(&String::from_utf8_lossy(&name))) {
+                found.push(name);
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn delete_tree(&self, tree: i64) -> Result<(), Error> {
         self.execute("DELETE FROM folders WHERE tree = ?", [tree])?;
         self.execute("DELETE FROM trees WHERE tree = ?", [tree])
     }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod objects;
+mod search;
 mod sweep;
 
 use std::fs::{DirBuilder, File};
@@ -21,7 +22,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::backup::copy_stores;
+pub use self::backup::{back_up_stores, restore_stores};
+pub use self::search::Found;
 use crate::Error;
 
 /// In the data directory.

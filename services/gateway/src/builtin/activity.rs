@@ -20,7 +20,7 @@ pub(super) fn describe() -> (&'static str, Value) {
         "intent_type": { "type": "string", "enum": Class::NAMES },
         "status": { "type": "string", "description": "running, held, success, error, blocked, timeout, cancelled or unknown." },
         "server": text, "tool": text, "agent": text, "run_id": text, "agent_run_id": { "type": "string", "description": "The run that this call belongs to." },
-        "grep": { "type": "string", "description": "Text in the arguments or the reason." },
+        "grep": { "type": "string", "description": "Text in the arguments, the reason or the result." },
         "start_time": time, "end_time": time,
         "limit": { "type": "integer", "minimum": 1, "maximum": 1000, "default": DEFAULT_LIMIT },
         "offset": { "type": "integer", "minimum": 0, "maximum": 100_000 },

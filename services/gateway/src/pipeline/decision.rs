@@ -197,6 +197,7 @@ impl Gateway {
                 .organization
                 .valid()
                 .or_else(|| grant.organizations.first().cloned()),
+            user: grant.user.clone(),
             traceparent: caller.trace.as_ref().map(|trace| trace.parent.clone()),
             gateway: hooked.is_none().then(|| self.recorder.gateway_id.clone()),
             origin: hooked.map(|call| call.origin.clone()).or_else(|| caller.origin.clone()),

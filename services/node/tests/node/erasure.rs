@@ -22,7 +22,8 @@ async fn begin_call_a(node: &Node) {
 }
 
 async fn erase_call_a(node: &Node) -> Result<EraseResponse, Error> {
-    let request = EraseRequest { target: call_a(), reason: "asked".into(), dry_run: false };
+    let request =
+        EraseRequest { target: call_a(), reason: "asked".into(), ..EraseRequest::default() };
     node.erasure.erase(&Caller::owner(), request).await
 }
 

@@ -36,7 +36,7 @@ fn replay(dir: &Path) -> Report {
     let served = Served::read(&dir.join("projections"), FOLDS);
     History::in_directory(&DataDir::new(dir))
         .unwrap()
-        .replay(Trust::default(), served, None, || {})
+        .replay(Trust::default(), served, None, None, |_| Ok(()))
         .unwrap()
         .1
 }

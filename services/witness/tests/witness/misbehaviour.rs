@@ -53,6 +53,6 @@ async fn a_witness_that_never_answers_times_out() {
 fn only_an_http_address_is_a_witness() {
     for url in ["", "witness.example", "ftp://witness.example"] {
         let witness = Witness::new(url, witness_key(&[0; 32]), PATIENCE);
-        assert!(matches!(witness, Err(Error::Url)), "{url}");
+        assert!(matches!(witness, Err(Error::Post(deedlog_witness::PostError::Url))), "{url}");
     }
 }

@@ -13,14 +13,18 @@ use deedlog_proto::Count;
 use roaring::RoaringBitmap;
 
 use super::layout::*;
-use super::{Field, Filter, Row};
+use super::{Field, Filter, Row, Term};
 
 pub fn get(rows: &Rows<'_>, id: &str) -> Result<Option<Row>, ViewError> {
     Ok(find(rows, id)?.map(|(_, row)| row))
 }
 
 pub(super) fn find(rows: &Rows<'_>, id: &str) -> Result<Option<(u32, Row)>, ViewError> {
-    rows.get(&id_key(id))?.map(|number| Ok((number, row(rows, number)?))).transpose()
+    number_of(rows, id)?.map(|number| Ok((number, row(rows, number)?))).transpose()
+}
+
+pub(crate) fn number_of(rows: &Rows<'_>, id: &str) -> Result<Option<u32>, ViewError> {
+    rows.get(&id_key(id))
 }
 
 fn row(rows: &Rows<'_>, number: u32) -> Result<Row, ViewError> {
@@ -77,6 +81,12 @@ impl<'a> Selection<'a> {
             let having = selection.having(*field, value)?;
             selection.numbers &= having;
         }
+        for choice in &filter.choices {
+            let having = selection.having_any(choice)?;
+            selection.numbers &= having;
+        }
+        let excluded = selection.having_any(&filter.excluded)?;
+        selection.numbers -= excluded;
         Ok(selection)
     }
 
@@ -102,6 +112,15 @@ impl<'a> Selection<'a> {
         }
         self.numbers = kept;
         Ok(())
+    }
+
+    /// The numbers of the selected rows, which stay the same for as long as the ledger does.
+    pub(crate) fn numbers(&self) -> &RoaringBitmap {
+        &self.numbers
+    }
+
+    pub(crate) fn keep_numbers(&mut self, numbers: &RoaringBitmap) {
+        self.numbers &= numbers;
     }
 
     /// Takes out the rows with this value that pass a test. It reads only the rows with the value.
@@ -187,6 +206,12 @@ impl<'a> Selection<'a> {
             Vec::from_iter(counts.into_iter().map(|(name, count)| Count { name, count }));
         counts.sort_by_key(|value| Reverse(value.count));
         Ok(counts)
+    }
+
+    fn having_any(&self, terms: &[Term]) -> Result<RoaringBitmap, ViewError> {
+        terms.iter().try_fold(RoaringBitmap::new(), |any, (field, value)| {
+            Ok(any | self.having(*field, value)?)
+        })
     }
 
     /// The rows with this value, in the chunks that hold the selected rows.

@@ -50,7 +50,7 @@ export function Filters({ filter }: { filter: Filter }) {
   return (
     <div class="filters">
       {(may.read_content || !may.read_facts) && (
-        <SearchBox label="Search arguments and reasons" value={filter.grep} onSearch={set("grep")} />
+        <SearchBox label="Search arguments and results" value={filter.grep} onSearch={set("grep")} />
       )}
       <Select
         label="Intent"
