@@ -27,6 +27,14 @@ impl Slice {
         terms.join(", ")
     }
 
+    /// The part of its period that `other` has too, with the filters of both.
+    pub fn narrowed_by(mut self, other: Self) -> Self {
+        self.start_time = self.start_time.max(other.start_time);
+        self.end_time = self.end_time.into_iter().chain(other.end_time).min();
+        self.filter.extend(other.filter);
+        self
+    }
+
     /// The times of the entries that it must have.
     pub fn period_us(&self) -> Range<i64> {
         self.start_time.unwrap_or(i64::MIN)..self.end_time.unwrap_or(i64::MAX)

@@ -23,7 +23,7 @@ mod snapshot;
 mod writer;
 
 pub use append::{MAX_BATCH_BYTES, MAX_BATCH_EVENTS, NewEvent, Position};
-pub use backup::{BackedUp, BackupError, Original, RecoveryKey, Restoring};
+pub use backup::{BackedUp, BackupError, Original, Restoring};
 pub use block::Link;
 pub use dir::{DataDir, write_atomically};
 pub use error::{AppendError, CopyError, OpenError, ReadError, WriteError, disk_advice};

@@ -19,6 +19,7 @@ use deedlog_command::SharedLedger;
 use deedlog_engine::Projection;
 use deedlog_text::TextIndex;
 
+pub use message::facts_only;
 pub use open_calls::{Attachment, OpenCalls};
 pub use queries::page_limit;
 pub use search::search_hit;

@@ -26,7 +26,7 @@ pub(crate) enum Depth {
     Whole,
 }
 
-pub(crate) fn facts_only(row: Row) -> ActivityRow {
+pub fn facts_only(row: Row) -> ActivityRow {
     ActivityRow {
         r#type: row.type_name().to_owned(),
         imported: row.imported_as.is_some(),

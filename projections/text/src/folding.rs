@@ -30,7 +30,17 @@ fn fold_unicode(text: &str) -> String {
     let upper = visible.nfkd().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
     let lower: String = upper.flat_map(char::to_lowercase).map(plain_sign).nfc().collect();
     // That is what becomes of the Turkish İ.
-    lower.replace("i\u{307}", "i")
+    lower.replace("i\u{307}", "i").chars().map(without_greek_accent).collect()
+}
+
+/// Greek capitals are written without it.
+fn without_greek_accent(char: char) -> char {
+    let mut pairs = "άέήίόύώ".chars().zip("αεηιουω".chars());
+    if ('ά'..='ώ').contains(&char) {
+        pairs.find(|(accented, _)| *accented == char).map_or(char, |(_, plain)| plain)
+    } else {
+        char
+    }
 }
 
 fn is_invisible(char: char) -> bool {

@@ -36,14 +36,20 @@ impl<'a> Places<'a> {
                 // These are keys and digests, in which a short text would be found by chance.
                 (IntentDecided::KIND, "salt" | "fingerprint" | "call_digest")
                 | (ToolCompleted::KIND, "result_key")
-                | (ToolInverse::KIND, "states")
-                | (FilesChanged::KIND, "exact") => {}
+                    if is_opaque(json) => {}
+                (ToolInverse::KIND, "states") | (FilesChanged::KIND, "exact") => {}
                 _ if json == "null" => {}
                 _ => places.texts.push((name, json_text(json))),
             }
         }
         places
     }
+}
+
+/// Whether it is hex or base64. Another publisher may use the same name for text.
+fn is_opaque(json: &str) -> bool {
+    json.len() > 32
+        && json.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\"".contains(&byte))
 }
 
 /// None unless it is an object with names like those of the built-in kinds.

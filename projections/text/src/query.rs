@@ -56,6 +56,12 @@ impl Query {
         Ok(Self { texts: texts.ok_or(QueryError)?, matching })
     }
 
+    /// The same texts, as parts of words too. None where it is that already.
+    pub fn widened(&self) -> Option<Self> {
+        let wider = Self { texts: self.texts.clone(), matching: Matching::Substring };
+        (self.matching == Matching::WholeWords).then_some(wider)
+    }
+
     /// Says what it looks for, without the texts.
     pub fn describe(&self) -> String {
         let how = if self.matching == Matching::WholeWords {
@@ -132,21 +138,34 @@ impl Query {
 }
 
 fn stands_alone(text: &str, before: &str, after: &str) -> bool {
-    let is_address = text.contains('@');
-    !goes_on(text.chars().next(), before.chars().rev(), is_address, "._+-")
-        && !goes_on(text.chars().next_back(), after.chars(), is_address, ".-")
+    let (left_joints, right_joints) = match text.contains('@') {
+        true if after.starts_with('\'') => ("._+-", ".-"),
+        true => ("._+-'", ".-"),
+        false => ("", ""),
+    };
+    let is_number = text.bytes().all(|byte| byte.is_ascii_digit());
+    !(goes_on(text.chars().next(), before.chars().rev(), left_joints)
+        || goes_on(text.chars().next_back(), after.chars(), right_joints)
+        || is_number && (number_goes_on(before.chars().rev()) || number_goes_on(after.chars())))
+}
+
+/// As in a decimal fraction, or a UUID.
+fn number_goes_on(mut beyond: impl Iterator<Item = char>) -> bool {
+    match beyond.next() {
+        Some('.') => beyond.next().is_some_and(|next| next.is_ascii_digit()),
+        Some('-') => {
+            let group: String = beyond.take_while(char::is_ascii_alphanumeric).take(13).collect();
+            [4, 8, 12].contains(&group.len()) && group.bytes().all(|byte| byte.is_ascii_hexdigit())
+        }
+        _ => false,
+    }
 }
 
 /// Whether the word that has `edge` at one end goes on into `beyond`. An address does so across
 /// the signs that are its `joints`: jo.ann@example.org is another person than ann@example.org.
-fn goes_on(
-    edge: Option<char>,
-    mut beyond: impl Iterator<Item = char>,
-    is_address: bool,
-    joints: &str,
-) -> bool {
+fn goes_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>, joints: &str) -> bool {
     let mut next = beyond.next();
-    if is_address && next.is_some_and(|sign| joints.contains(sign)) {
+    if next.is_some_and(|sign| joints.contains(sign)) {
         next = beyond.next();
     }
     edge.is_some_and(is_part_of_word) && next.is_some_and(is_part_of_word)

@@ -79,7 +79,7 @@ def test_stored_files_are_added_and_removed_pack_by_pack(machine):
     backup = machine.root / "backup"
     (machine.project / "large.bin").write_bytes(os.urandom(3_000_000))
     coder = Agent(machine)
-    coder.shell("echo one > one.txt")
+    coder.shell("chmod 600 large.bin")
     machine.run("backup", "--to", backup)
     first = files(backup)
     machine.run("backup", "--to", backup)
@@ -88,7 +88,6 @@ def test_stored_files_are_added_and_removed_pack_by_pack(machine):
     coder.shell("head -c 500000 /dev/urandom > two.bin")
     machine.run("backup", "--to", backup)
     assert 500_000 < written(first, files(backup)) < 1_000_000
-    (machine.project / "two.bin").unlink()
     erase(machine, "--call", machine.rows()[0]["id"])
     coder.shell("rm large.bin")
     machine.run("backup", "--to", backup)
@@ -137,3 +136,33 @@ def test_an_update_that_is_killed_or_fails_at_any_step_leaves_a_whole_backup(dee
         shutil.rmtree(restored)
         assert deedlog.json("backup", "--to", backup)["entries"] == size
         assert CANARY not in deedlog.run("log", "--data", backup, "--limit", 1).stdout
+
+
+def test_a_backup_stays_under_its_recovery_key(deedlog):
+    deedlog.append(notes(2))
+    backup, key = deedlog.root / "backup", deedlog.root / "recovery.key"
+    deedlog.run("backup", "--to", backup, "--recovery-key", key)
+    deedlog.run(
+        "backup", "--to", deedlog.root / "other", "--recovery-key", other := deedlog.root / "other.key"
+    )
+    before = files(backup)
+    for wrong in [other, absent := deedlog.root / "absent.key"]:
+        refusal = deedlog.run("backup", "--to", backup, "--recovery-key", wrong, status=1).stderr
+        assert "another recovery key" in refusal
+    assert files(backup) == before and not absent.exists()
+
+
+def test_a_file_that_only_a_snapshot_has_is_in_no_backup_and_its_erasure_is_recorded(machine):
+    (machine.project / "customers.csv").write_bytes("1,Zoë Quill".encode("latin-1"))
+    Agent(machine).shell("echo one > one.txt")
+    machine.run("backup", "--to", backup := machine.root / "backup")
+    assert erase(machine, "--matching", "Zoë Quill")["files"] == 1
+    assert [entry["facts"] for entry in machine.entries() if entry["kind"] == "ledger.erased"] == [
+        {"seqs": []}
+    ]
+    machine.run("stop")
+    shutil.rmtree(machine.data)
+    machine.run("restore", "--from", backup)
+    assert machine.json("erase", "--matching", "Zoë Quill")["files"] == 0
+    machine.run("undo", "--apply", status=None)
+    assert not (machine.project / "one.txt").exists()

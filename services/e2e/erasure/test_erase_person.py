@@ -201,3 +201,11 @@ def test_a_program_gets_progress_and_then_the_result_with_its_certificate(deedlo
     for certificate in [last["result"]["certificate"], by_seq["certificate"]]:
         (deedlog.root / "certificate").write_text(certificate)
         assert check(deedlog.root / "certificate")["erased"] == 1
+
+
+def test_what_is_left_within_longer_words_or_as_a_holds_reason_is_counted(deedlog):
+    deedlog.append(answered("c1", f"exports/{ADDRESS}.json") + answered("c2", f"\x1b[32m{ADDRESS}"))
+    deedlog.run("holds", "add", "--seq", 1, "--reason", f"dispute with {ADDRESS}")
+    done = erase(deedlog, "--matching", ADDRESS)
+    assert done["seqs"] == [4] and [kept["seqs"] for kept in done["kept"]] == [[5], [2]]
+    assert erase(deedlog, "--matching", ADDRESS, "--substring")["seqs"] == [2]

@@ -217,3 +217,14 @@ def test_a_scoped_auditor_gets_receipts_and_a_report_of_its_own_calls_and_no_bun
         and "b-within" in contents(lines)
         and "a-within" not in contents(lines)
     )
+
+
+def test_an_empty_filter_is_refused_and_a_report_says_no_more_than_its_slice_holds(quarter):
+    path, page = quarter.root / "team", quarter.root / "narrow.html"
+    assert "--project is empty" in quarter.run("export", "--to", path, "--project", "", status=2).stderr
+    told = quarter.run("export", "--to", path, *quarter.period, "--project", "A").stdout
+    assert 'project="A". That is 0 of' in told
+    quarter.run("export", "--to", path, *quarter.period, "--project", "a")
+    wider = ("--start-time", "2020-01-01", "--intent-type", "destructive")
+    quarter.run("replay", "--bundle", path, "--report", page, *wider)
+    assert "2020" not in re.search("What follows.*?Who did what: 1 calls", text_of(page))[0]

@@ -138,3 +138,14 @@ def test_a_witness_shows_a_clock_that_was_set_back_and_its_first_cosignature_is_
     assert recorded["facts"]["checkpoint"].split("\n")[1] == "3"
     failed = deedlog.json("verify", "--witness", witness.key, "--max-skew", "1h", status=1)
     assert failed["first_bad_seq"] == 1 and "365 days before" in failed["error"]
+
+
+def test_entries_that_were_never_stamped_fail_once_they_are_older_than_the_limit(deedlog, authority):
+    deedlog.append(notes(3))
+    eventually(lambda: stamps(deedlog))
+    authority.change = lambda _: b""
+    deedlog.append(notes(3, start=3))
+    deedlog.run("stop")
+    assert deedlog.json("verify", "--max-skew", "10m")["times"]["covered"] == 3
+    set_clock(deedlog, "+1h")
+    assert deedlog.json("verify", "--max-skew", "10m", status=1)["first_bad_seq"] == 5

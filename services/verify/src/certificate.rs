@@ -19,41 +19,34 @@ const TITLE: &str = "CERTIFICATE OF ERASURE";
 const HOW_TO_CHECK: &str = "To check this offline: deedlog-verify --certificate FILE";
 const BEGIN: &str = "-----BEGIN DEEDLOG PROOF-----";
 const END: &str = "-----END DEEDLOG PROOF-----";
+const SURROUNDED: &str = "it has other text before or after the certificate, as a mail would, and no proof covers that. Save the certificate alone";
 const PROOF_LINE_BYTES: usize = 57;
-const WITHHELD: &str = "[withheld]";
 
 /// The part that people read.
-pub struct Statement<F> {
+pub struct Statement {
     text: String,
-    /// Whether a text has what was erased, which a name or a number may have too.
-    is_erased: F,
 }
 
-impl<F: Fn(&str) -> bool> Statement<F> {
-    pub fn new(is_erased: F) -> Self {
-        Self { text: format!("{TITLE}\n\n"), is_erased }
+impl Default for Statement {
+    fn default() -> Self {
+        Self { text: format!("{TITLE}\n\n") }
     }
+}
 
+impl Statement {
     pub fn field(&mut self, name: &str, value: &str) {
-        self.text += &format!("{:11}{}\n", format!("{name}:"), self.safe(value));
+        self.text += &format!("{:11}{}\n", format!("{name}:"), escape(value, &[]));
     }
 
     pub fn section(&mut self, title: &str, lines: Vec<String>) {
         self.text += &format!("\n{title}\n");
         for line in lines {
-            self.text += &format!("- {}\n", self.safe(&line));
+            self.text += &format!("- {}\n", escape(&line, &[]));
         }
     }
 
     pub fn finish(self) -> String {
         format!("{}\n{HOW_TO_CHECK}\n", self.text)
-    }
-
-    fn safe(&self, line: &str) -> String {
-        let words =
-            line.split(' ').map(|word| if (self.is_erased)(word) { WITHHELD } else { word });
-        let line = words.collect::<Vec<_>>().join(" ");
-        if (self.is_erased)(&line) { WITHHELD.to_owned() } else { escape(&line, &[]) }
     }
 }
 
@@ -80,8 +73,14 @@ impl Certificate {
     fn parse(text: &str) -> Result<Self, &'static str> {
         let (shown, proof) =
             text.rsplit_once(BEGIN).ok_or("it is not a certificate: it has no proof")?;
-        let proof =
-            proof.trim_end().strip_suffix(END).ok_or("it does not end where its proof does")?;
+        let proof = proof.trim_end().strip_suffix(END).ok_or(if proof.contains(END) {
+            SURROUNDED
+        } else {
+            "its end is missing"
+        })?;
+        if !shown.trim_start().starts_with(TITLE) && shown.contains(TITLE) {
+            return Err(SURROUNDED);
+        }
         let proof = BASE64_STANDARD.decode(proof.split_whitespace().collect::<String>()).ok();
         let certificate: Self = proof
             .and_then(|json| serde_json::from_slice(&json).ok())

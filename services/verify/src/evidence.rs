@@ -150,7 +150,7 @@ fn describe_slice(slice: &Slice, verified: &Verified) -> Vec<String> {
         ),
     };
     let mut notes = vec![format!(
-        "This is a slice of a ledger of {} entries. It has every one from {start} until {end}.",
+        "This is a slice of a ledger of {} entries. It has every one that was appended from {start} until {end}.",
         verified.checkpoint.size
     )];
     notes.extend(

@@ -31,7 +31,10 @@ pub(crate) fn read_certificate(path: &Path) -> Result<String, Problem> {
 }
 
 pub(crate) fn read_authorities(path: &Path) -> Result<Vec<CertificateDer<'static>>, Problem> {
-    let lines: String = read_note(path)?.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    let text = read_note(path).map_err(|problem| {
+        Problem::Usage(format!("{problem}. It must hold certificates in PEM"))
+    })?;
+    let lines: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
     let certificates =
         CertificateDer::pem_slice_iter(lines.as_bytes()).collect::<Result<Vec<_>, _>>();
     let certificates = certificates.ok().filter(|all| !all.is_empty());

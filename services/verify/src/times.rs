@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use deedlog_chain::{Checkpoint, Entry, Failure, Hash, Record, Seq, WitnessKey, tree};
-use deedlog_events::Facts;
 use deedlog_events::evidence::Timestamped;
+use deedlog_events::{Facts, time};
 use jiff::SignedDuration;
 use rustls_pki_types::CertificateDer;
 use serde_json::{Value, json};
@@ -133,13 +133,18 @@ impl Times {
             return Err(Failure::at(seq, problem));
         }
         let Some(((first, first_us), (_, last_us))) = self.uncovered else { return Ok(()) };
-        // By its own later entries, or by the stamp before it, an entry may be known to have waited too long.
+        // Such an entry may have been written at any time until now.
         match self.covered {
             None => Err(Failure::whole(
                 "no stamp or cosignature covers it, so --max-skew cannot be met. For a witness's, pass --witness",
             )),
-            Some((_, at_us)) if is_beyond(last_us.max(at_us).saturating_sub(first_us)) => {
-                Err(Failure::at(first, "no stamp or cosignature has covered it within --max-skew"))
+            Some((_, at_us))
+                if is_beyond(last_us.max(at_us).max(time::now_us()).saturating_sub(first_us)) =>
+            {
+                Err(Failure::at(
+                    first,
+                    "no stamp or cosignature here covers it, and it is older than --max-skew. A slice that ends before it can be judged",
+                ))
             }
             Some(_) => Ok(()),
         }

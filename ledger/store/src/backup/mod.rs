@@ -12,7 +12,7 @@ use std::{fs, io};
 use deedlog_chain::{Failure, Seq, SigningKey, Trust, Verified, Verifier, VerifierKey};
 use rocksdb::WriteBatch;
 
-pub use self::recovery_key::RecoveryKey;
+use self::recovery_key::RecoveryKey;
 pub use self::restore::Restoring;
 use self::target::Target;
 use crate::db::Note;
@@ -48,6 +48,10 @@ pub enum BackupError {
         "{0} does not open the backup's signing key: it is another recovery key, or that file is damaged. Name the right one with --recovery-key. {WITHOUT_KEY}"
     )]
     WrongRecoveryKey(PathBuf),
+    #[error(
+        "this backup was made under another recovery key than {0}, and a restore would need that one. Name it with --recovery-key, or back up to another directory"
+    )]
+    OtherRecoveryKey(PathBuf),
     #[error("{0} is not a recovery key; put back a copy of it")]
     NotARecoveryKey(PathBuf),
     #[error(
@@ -142,12 +146,14 @@ impl Original {
     pub async fn back_up(
         &self,
         to: &DataDir,
-        recovery_key: impl FnOnce() -> Result<RecoveryKey, BackupError>,
+        recovery_key: &Path,
         progress: impl FnMut(Seq),
     ) -> Result<BackedUp, BackupError> {
         let sealed_key = match self.own_signing_key()? {
             Some(key) => {
-                Some(recovery_key()?.seal_once(&key, &read(&to.sealed_key())?.unwrap_or_default()))
+                let earlier =
+                    read(&to.sealed_key())?.filter(|_| to.is_backup()).unwrap_or_default();
+                Some(RecoveryKey::for_backup(recovery_key, &earlier)?.seal_once(&key, &earlier))
             }
             None => read(&self.dir.sealed_key())?,
         };

@@ -15,11 +15,22 @@ use crate::dir::{parent, sync_parent};
 const PREFIX: &str = "deedlog-recovery-key-";
 const MAX_FILE_BYTES: u64 = 4096;
 
-pub struct RecoveryKey(Key);
+pub(super) struct RecoveryKey(Key);
 
 impl RecoveryKey {
+    /// A backup that has `earlier` sealed keys stays under the key that opens those, of which its owner has a copy.
+    pub(super) fn for_backup(path: &Path, earlier: &str) -> Result<Self, BackupError> {
+        if earlier.is_empty() {
+            return Self::read_or_make(path);
+        }
+        let opens_it = |key: &Self| earlier.lines().any(|line| key.open(line).is_some());
+        Self::read(path)?
+            .filter(opens_it)
+            .ok_or_else(|| BackupError::OtherRecoveryKey(path.to_owned()))
+    }
+
     /// The key in this file. Where there is none, a new one is saved there.
-    pub fn read_or_make(path: &Path) -> Result<Self, BackupError> {
+    fn read_or_make(path: &Path) -> Result<Self, BackupError> {
         if let Some(key) = Self::read(path)? {
             return Ok(key);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_chain::{Seq, Trust, VerifierKey};
-use deedlog_store::{OpenError, Options, Original, RecoveryKey};
+use deedlog_store::{OpenError, Options, Original};
 
 use crate::support::*;
 
@@ -97,7 +97,7 @@ async fn the_secret_outlasts_a_backup_and_a_restore() {
     rotate(&scratch).await;
     let key_path = scratch.dir.path().with_file_name("recovery.key");
     let original = Original::open(&scratch.dir).unwrap();
-    original.back_up(&backup.dir, || RecoveryKey::read_or_make(&key_path), |_| ()).await.unwrap();
+    original.back_up(&backup.dir, &key_path, |_| ()).await.unwrap();
 
     let backup = Original::open(&backup.dir).unwrap();
     let restoring = backup.restore(

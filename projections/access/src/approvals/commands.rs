@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use deedlog_chain::Seq;
+use deedlog_chain::{Content, Seq};
 use deedlog_command::{
     Blocking, Caller, Error, new_event, require, require_role, unless_overtaken,
 };
@@ -103,6 +103,12 @@ impl Approvals {
             (Via::Reviewer, _) => caller.name.clone(),
             (_, user) => format!("user:{}", user.as_ref().map_or(caller.agent(), Id::as_str)),
         };
+        let held = self.ledger.reader().get(approval.seq, Detail::Content)?;
+        if approved && matches!(held.content, Content::Erased { .. }) {
+            return Err(Error::Stale(
+                "what this call would do has been erased, so it can only be denied".into(),
+            ));
+        }
         let answer = ApprovalAnswered { approved, by, via };
         match &approval.answer {
             Some(first) if *first == answer => return self.show(approval, true),

@@ -369,7 +369,11 @@ impl Row {
             agent: event.agent.clone(),
             run_id: event.claims.run_id.clone().map(String::from),
             team: event.team.clone(),
-            project_id: event.project_id.clone().map(String::from),
+            project_id: event
+                .project_id
+                .clone()
+                .or_else(|| event.changes.first()?.scope.project.clone())
+                .map(String::from),
             organization_id: event.organization_id.clone().map(String::from),
             user: event.user.clone().map(String::from),
             undoes: undo::reversed_by(&record.id).map(String::from),

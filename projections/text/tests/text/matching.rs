@@ -17,6 +17,7 @@ fn case_unicode_forms_spacing_and_invisible_characters_make_no_difference() {
         ("Müller", "MU\u{308}LLER"),
         ("straße", "STRASSE"),
         ("οδυσσευς", "ΟΔΥΣΣΕΥΣ"),
+        ("Γιώργος Παπάς", "ΓΙΩΡΓΟΣ ΠΑΠΑΣ"),
         ("istanbul", "İSTANBUL"),
         ("file 12", "ﬁle １２"),
         ("ｶﾞｲﾄﾞ", "ガイド"),
@@ -55,6 +56,18 @@ fn a_text_is_found_at_every_level_of_escapes() {
             "{text}"
         );
     }
+    let spellings = [
+        "?q=J%C3%BCrgen+M%C3%BCller&n=1",
+        "J&uuml;rgen&nbsp;M&#252;ller",
+        r"'J\xfcrgen M\xfcller'",
+        r"b'J\xc3\xbcrgen M\xc3\xbcller'",
+        r"J\303\274rgen M\303\274ller",
+        "\x1b[1mJürgen\x1b[m\x1b[K Müller\x1b[0m",
+        r"\u001b[32mJürgen Müller",
+    ];
+    for stored in spellings {
+        assert!(find("Jürgen Müller", Matching::WholeWords, &json!(stored)).is_some(), "{stored}");
+    }
     assert_eq!(find("nice", Matching::Substring, &json!("thin\nice")), None);
     assert!(find("4411", Matching::WholeWords, &json!({ "id": 4411 })).is_some());
 }
@@ -71,6 +84,11 @@ fn whole_words_spare_other_people() {
         ("ann@example.org", "Write to <ann@example.org>.", true),
         ("ann@example.org", "to ann@example.org. Then", true),
         ("4411", "44110", false),
+        ("4411", "9f1c2a7e-03bd-4411-a2c4-0123456789ab", false),
+        ("4411", "0.4411", false),
+        ("4411", "order-4411.pdf", true),
+        ("ann@example.org", "o'ann@example.org", false),
+        ("ann@example.org", "b'ann@example.org'", true),
         ("4411", "12,4411,7", true),
         ("+1 555 0100", "tel+1 555 0100", true),
         ("a a", "aa a a", true),
@@ -101,14 +119,15 @@ fn a_snippet_shows_the_text_as_it_was_written_however_far_in_it_is() {
 fn any_content_is_searched_but_keys_and_digests_are_not() {
     let query = Query::new(&["abc"], Matching::Substring).unwrap();
     let deep = format!("{}\"\\u0061bc\"{}", "[".repeat(500), "]".repeat(500));
-    let cases: [(&str, &[u8], bool); 7] = [
+    let cases: [(&str, &[u8], bool); 8] = [
         ("custom.note", b"\xff\x00 abc", true),
         ("custom.note", br#"{"salt":"abc"}"#, true),
         ("custom.note", deep.as_bytes(), true),
         ("custom.note", br#"{"half":"\ud83d abc"}"#, true),
         ("intent.decided", br#"{"more":"abc","more":1}"#, true),
         ("intent.decided", br#"{"abc@x":1}"#, true),
-        ("intent.decided", br#"{"salt":"abc","call_digest":"abc"}"#, false),
+        ("intent.decided", br#"{"salt":"abc0123456789abc0123456789abc012"}"#, false),
+        ("intent.decided", br#"{"fingerprint":"abc@example.org"}"#, true),
     ];
     for (kind, content, matches) in cases {
         assert_eq!(query.is_in_content(kind, content, &[]), matches, "{}", content.escape_ascii());

@@ -40,12 +40,10 @@ impl Erasure {
         let named: SeqSet = erased.iter().copied().collect();
         let parties = self.blocking(move |this| this.parties(erased)).await?;
         let (key, _) = self.ledger.signed();
-        let mut statement = Statement::new(
-            |text| matches!(&order.subject, Subject::Texts(query) if query.is_in(text)),
-        );
+        let mut statement = Statement::default();
         statement.field("Ledger", key.origin());
         statement.field("Erased at", &time::format(time::now_us()));
-        statement.field("Erased by", &caller.name);
+        statement.field("Erased by", &order.hide(&caller.name));
         statement.field("Reason", order.reason.as_ref().map_or("", |reason| &reason.reason));
         statement.field(
             "Asked for",
@@ -56,8 +54,8 @@ impl Erasure {
                 }
             },
         );
-        statement.section("What was erased", what_was_erased(response, &named));
-        statement.section("What was kept, and why", what_was_kept(response));
+        statement.section("What was erased", what_was_erased(order, response, &named));
+        statement.section("What was kept, and why", what_was_kept(order, response));
         statement
             .section("Where copies may remain", where_copies_remain(order, response, &parties));
 
@@ -116,7 +114,19 @@ impl Erasure {
     }
 }
 
-fn what_was_erased(response: &EraseResponse, named: &SeqSet) -> Vec<String> {
+impl Order {
+    /// A name from the ledger may have the erased text too.
+    fn hide(&self, names: &str) -> String {
+        const WITHHELD: &str = "[withheld]";
+        let has_it =
+            |text: &str| matches!(&self.subject, Subject::Texts(query) if query.is_in(text));
+        let words = names.split(' ').map(|word| if has_it(word) { WITHHELD } else { word });
+        let shown = words.collect::<Vec<_>>().join(" ");
+        if has_it(&shown) { WITHHELD.to_owned() } else { shown }
+    }
+}
+
+fn what_was_erased(order: &Order, response: &EraseResponse, named: &SeqSet) -> Vec<String> {
     let mut lines = vec![format!(
         "The content of {} entries, with the stored results and files that belong to them.",
         response.erased
@@ -126,7 +136,7 @@ fn what_was_erased(response: &EraseResponse, named: &SeqSet) -> Vec<String> {
             .by_kind
             .iter()
             .take(MAX_LISTED)
-            .map(|kind| format!("Of the kind {}: {}", kind.name, kind.count)),
+            .map(|kind| format!("Of the kind {}: {}", order.hide(&kind.name), kind.count)),
     );
     if response.erased > 0 {
         let recorded = response.recorded.iter().copied().map(Seq).collect();
@@ -140,13 +150,13 @@ fn what_was_erased(response: &EraseResponse, named: &SeqSet) -> Vec<String> {
     lines
 }
 
-fn what_was_kept(response: &EraseResponse) -> Vec<String> {
+fn what_was_kept(order: &Order, response: &EraseResponse) -> Vec<String> {
     let facts = "The facts of each entry, such as its time, its tool and who called, which keep the history verifiable.";
     let kept = response.kept.iter().take(MAX_LISTED).map(|kept| match kept.entries {
-        0 => format!("No entry, but {}.", kept.why),
+        0 => format!("No entry, but {}.", order.hide(&kept.why)),
         count => format!(
             "{count} entries, since {}: {}.",
-            kept.why,
+            order.hide(&kept.why),
             listed(&kept.seqs.iter().copied().map(Seq).collect())
         ),
     });
@@ -162,12 +172,15 @@ fn where_copies_remain(order: &Order, response: &EraseResponse, parties: &Partie
         true => format!("{what}."),
         false => format!(
             "{what}: {}.",
-            Vec::from_iter(names.iter().take(MAX_LISTED).cloned()).join(", ")
+            Vec::from_iter(names.iter().take(MAX_LISTED).map(|name| order.hide(name))).join(", ")
         ),
     };
-    let mut lines: Vec<String> =
-        response.owed.iter().map(|place| format!("Not yet cleared: {place}.")).collect();
-    lines.extend(response.later.iter().map(|place| format!("Still in {place}.")));
+    let mut lines: Vec<String> = response
+        .owed
+        .iter()
+        .map(|place| format!("Not yet cleared: {}.", order.hide(place)))
+        .collect();
+    lines.extend(response.later.iter().map(|place| format!("Still in {}.", order.hide(place))));
     lines.extend([
         "Backups made earlier, until they are brought up to date or deleted.".to_owned(),
         "Bundles and exports made earlier, and programs that subscribed to the ledger.".to_owned(),

@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::progress::Progress;
 use super::request::{Order, Subject};
 use super::{Erasure, lookup};
-use crate::erasure_events::erasure_events;
+use crate::erasure_events::{erasure_events, erasure_of_no_entry};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 
@@ -84,8 +84,11 @@ impl Erasure {
         response.examples.clear();
 
         let named: SeqSet = seqs.iter().copied().chain(awaiting_outcome).collect();
-        let recorded =
-            self.ledger.append(&caller.name, erasure_events(&named, order.reason.as_ref())).await?;
+        let mut events = erasure_events(&named, order.reason.as_ref());
+        if events.is_empty() && response.files > 0 {
+            events.push(erasure_of_no_entry(order.reason.as_ref()));
+        }
+        let recorded = self.ledger.append(&caller.name, events).await?;
         response.recorded = recorded.iter().map(|position| position.seq.0).collect();
         let files = self.blocking(|_| {
             files.map_or(Ok(()), |(files, held)| {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use deedlog_activity::search_hit;
+use deedlog_activity::view::row_of;
+use deedlog_activity::{facts_only, search_hit};
 use deedlog_chain::{Entry, Record, Seq, SeqSet};
 use deedlog_command::Error;
 use deedlog_events::call::{self, OutcomeContent};
@@ -25,6 +26,8 @@ pub(super) struct Matches {
     /// The entries that have a text in their content, or in what only their content opens, by kind.
     pub(super) entries: BTreeMap<String, Vec<Seq>>,
     pub(super) examples: Vec<SearchHit>,
+    /// Those that have one only within a longer word.
+    pub(super) near: Vec<Seq>,
     /// The entries that have one in a fact, by kind and the fact's name.
     pub(super) facts: BTreeMap<(String, String), Vec<Seq>>,
     pub(super) files: Option<FileMatches>,
@@ -61,9 +64,17 @@ impl Erasure {
         let mut matches = Matches::default();
         let index = self.activity.text();
         progress.tell("waiting for the index", 0, 0);
-        let in_content = |entry: Entry| {
-            let hit = query.find(&entry.record.kind, entry.content.bytes()?, &[])?;
-            Some(search_hit(&entry.record, hit.place, Some(hit.snippet)))
+        let wider = query.widened();
+        // An entry with no hit has the text within a longer word.
+        let in_content = |Entry { record, content, .. }| {
+            let content = content.bytes()?;
+            if wider.as_ref().is_some_and(|wider| !wider.is_in_content(&record.kind, content, &[]))
+            {
+                return None;
+            }
+            let hit = query.find(&record.kind, content, &[]);
+            let hit = hit.map(|hit| search_hit(&record, hit.place, Some(hit.snippet)));
+            (hit.is_some() || wider.is_some()).then_some((record.seq, hit))
         };
         let candidates = index.candidates(query)?;
         self.read(
@@ -72,7 +83,10 @@ impl Erasure {
             Detail::Content,
             progress,
             in_content,
-            |hit| matches.add(hit),
+            |(seq, hit)| match hit {
+                Some(hit) => matches.add(hit),
+                None => matches.near.push(seq),
+            },
         )?;
 
         let sealed = index.sealed_candidates()?;
@@ -96,8 +110,14 @@ impl Erasure {
         }
         self.find_files(query, progress, &mut matches)?;
 
+        let ledger = self.ledger.reader();
+        for example in &mut matches.examples {
+            let entry = ledger.get(Seq(example.seq), Detail::Facts)?;
+            example.row = row_of(ledger, &entry.into(), ledger.head())?.map(facts_only);
+        }
+
         // Facts have no index.
-        let all = SeqSet::union_of([(Seq(1), self.ledger.reader().head())]);
+        let all = SeqSet::union_of([(Seq(1), ledger.head())]);
         let in_facts =
             |Entry { record, .. }| Some((fact_with(query, &record)?, record.kind, record.seq));
         self.read(

@@ -13,6 +13,7 @@ use deedlog_store::Detail;
 
 use super::Erasure;
 use super::files::failed;
+use super::holds::Hold;
 use super::matching::{FileMatches, Matches};
 
 const MAX_LISTED: usize = 1000;
@@ -80,7 +81,7 @@ impl Erasure {
 
     /// All that can go of what was found.
     pub(super) async fn plan_matches(&self, matches: Matches) -> Result<Plan, Error> {
-        let Matches { mut entries, examples, facts, files } = matches;
+        let Matches { mut entries, examples, mut near, facts, files } = matches;
         let mut kept = Vec::new();
         for (kind, seqs) in &mut entries {
             seqs.sort_unstable();
@@ -93,10 +94,12 @@ impl Erasure {
             }
         }
         let holds = self.held().await?;
-        let is_held = |seq: &Seq| holds.iter().any(|(_, held)| held.contains(*seq));
-        for (hold, held) in &holds {
-            let seqs =
-                entries.values().flatten().copied().filter(|seq| held.contains(*seq)).collect();
+        // A hold keeps its own reason too.
+        let keeps =
+            |(hold, held): &(Hold, SeqSet), seq: &Seq| held.contains(*seq) || hold.id == *seq;
+        let is_held = |seq: &Seq| holds.iter().any(|hold| keeps(hold, seq));
+        for one @ (hold, _) in &holds {
+            let seqs = entries.values().flatten().copied().filter(|seq| keeps(one, seq)).collect();
             kept.push(Kept {
                 hold: Some(hold.id.0),
                 ..keeping(format!("hold {} on {} keeps them", hold.id, hold.target), seqs)
@@ -107,6 +110,12 @@ impl Erasure {
             let why = format!("the text is in {fact} of {kind}, and facts cannot be erased");
             kept.push(Kept { fact: Some(fact), ..keeping(why, seqs) });
         }
+        near.retain(|seq| entries.values().all(|seqs| seqs.binary_search(seq).is_err()));
+        kept.push(keeping(
+            "the text is only part of a longer word or address there, which --substring erases too"
+                .into(),
+            near,
+        ));
         kept.retain(|kept| kept.entries > 0);
 
         let mut plan = Plan::of(entries);

@@ -93,7 +93,7 @@ impl History {
         self,
         out: impl Write,
         with_content: bool,
-        mut progress: impl FnMut(Seq),
+        mut written: impl FnMut(&Entry),
     ) -> Result<Verified, Error> {
         let mut writer = bundle::Writer::new(
             out,
@@ -102,7 +102,7 @@ impl History {
         let signed = self.claim.checkpoint.size;
         self.verify_parts(Trust::default(), |part| match part {
             Part::Entry(entry) if entry.record.seq <= signed => {
-                progress(entry.record.seq);
+                written(entry);
                 Ok(writer.push(entry)?)
             }
             Part::Entry(_) => Ok(()),

@@ -42,7 +42,8 @@ impl Account {
     pub(crate) fn add_call(&mut self, row: Row, span_us: RangeInclusive<i64>) {
         let overlaps =
             *span_us.start() < self.period_us.end && *span_us.end() >= self.period_us.start;
-        if overlaps && !row.is_hidden && self.filter.matches(&row) {
+        let was_told_later = row.imported_as.is_some() && self.period_us.contains(&row.occurred_us);
+        if (overlaps || was_told_later) && !row.is_hidden && self.filter.matches(&row) {
             self.calls.add(row);
         }
     }

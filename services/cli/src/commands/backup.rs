@@ -9,7 +9,7 @@ use deedlog_events::identity::Principal;
 use deedlog_events::time;
 use deedlog_files::{back_up_stores, restore_stores};
 use deedlog_server::is_within;
-use deedlog_store::{BackupError, DataDir, OpenError, Options, Original, ReadError, RecoveryKey};
+use deedlog_store::{BackupError, DataDir, OpenError, Options, Original, ReadError};
 use serde_json::json;
 
 use crate::context::Context;
@@ -74,11 +74,7 @@ pub(super) async fn backup(args: Backup, context: &Context) -> Outcome {
     }
     let original = Original::open(&context.local.dir).map_err(failed)?;
     let progress = output::progress(original.size().0);
-    let made = original.back_up(
-        &to,
-        || RecoveryKey::read_or_make(&key_path),
-        |seq| progress.set_position(seq.0),
-    );
+    let made = original.back_up(&to, &key_path, |seq| progress.set_position(seq.0));
     let made = made.await.map_err(failed)?;
     progress.finish_and_clear();
 
@@ -206,6 +202,7 @@ fn failed(error: impl Into<BackupError>) -> Exit {
         | BackupError::NoKey
         | BackupError::NoRecoveryKey(_)
         | BackupError::WrongRecoveryKey(_)
+        | BackupError::OtherRecoveryKey(_)
         | BackupError::NotARecoveryKey(_)
         | BackupError::KeyInTheWay(_)
         | BackupError::Wrong(_)

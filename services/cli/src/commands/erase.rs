@@ -68,6 +68,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         ));
     }
     let is_search = target.is_none();
+    if let Some(path) = args.certificate.as_ref().filter(|path| path.is_file()) {
+        return Err(Exit::usage(format!(
+            "{} is there already, and a certificate cannot be made again. Name another file",
+            path.display()
+        )));
+    }
     let file = args.certificate.as_deref().filter(|_| args.yes).map(NewFile::begin).transpose()?;
     let request = EraseRequest {
         target: target.map(|of| proto::Target { of: Some(of) }),

@@ -4,7 +4,8 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use deedlog_audit::history::{History, slice_of};
-use deedlog_chain::{Checkpoint, Slice};
+use deedlog_chain::kinds::is_erasable;
+use deedlog_chain::{Checkpoint, Entry, Slice};
 use deedlog_client::proto::{ExportBundleRequest, GetCheckpointRequest};
 use deedlog_verify::read_checkpoint;
 use futures::TryStreamExt;
@@ -19,7 +20,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "With a filter it writes a slice: every entry of the period, and content only for the calls that match."
+    after_help = "With a filter it writes a slice: every entry that was appended in the period, and content only for the calls that match."
 )]
 pub(crate) struct Args {
     /// The file to write, or - for standard output
@@ -36,12 +37,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    args.filter.refuse_empty()?;
     let saved = args.checkpoint.as_deref().map(read_checkpoint).transpose()?;
     let needs_node = args.filter.names_run() && !context.local.dir.is_backup();
     let node = needs_node.then(|| context.client()).transpose()?;
     let filter = args.filter.message(node.as_ref()).await?;
     let slice = slice_of(&filter).map_err(Exit::usage)?;
 
+    let chosen = slice.as_ref().map(Slice::describe_filter).filter(|filter| !filter.is_empty());
     let mut file = (args.to != Path::new("-")).then(|| NewFile::begin(&args.to)).transpose()?;
     let mut stdout = std::io::stdout();
     let out: &mut dyn Write = match &mut file {
@@ -67,9 +70,16 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let what = shown
         .get("entries")
         .map_or_else(|| "a bundle".into(), |entries| format!("{entries} entries"));
-    context
-        .format
-        .print(&shown, |_| output::line(format!("exported {what} to {}", args.to.display())))
+    context.format.print(&shown, |_| {
+        output::line(format!("exported {what} to {}", args.to.display()))?;
+        let Some(filter) = chosen else { return Ok(()) };
+        let count =
+            shown.get("with_content").map(|count| format!(" That is {count} of the entries."));
+        output::line(format!(
+            "It has content only for the calls with {filter}.{}",
+            count.unwrap_or_default()
+        ))
+    })
 }
 
 async fn from_node(
@@ -115,9 +125,14 @@ async fn from_files(
         history = history.sliced(slice, saved.as_ref()).map_err(unverified)?;
     }
     let progress = output::progress(signed);
-    let verified = history
-        .export(out, with_content, |seq| progress.set_position(seq.0))
-        .map_err(unverified)?;
+    let mut shown_whole = 0;
+    let written = |entry: &Entry| {
+        progress.set_position(entry.record.seq.0);
+        shown_whole += u64::from(
+            with_content && is_erasable(&entry.record.kind) && entry.content.bytes().is_some(),
+        );
+    };
+    let verified = history.export(out, with_content, written).map_err(unverified)?;
     progress.finish_and_clear();
     if verified.entries > signed {
         output::note(format!(
@@ -125,5 +140,7 @@ async fn from_files(
             verified.entries - signed
         ));
     }
-    Ok(json!({ "entries": verified.entries.min(signed), "verifier_key": verified.signer }))
+    Ok(
+        json!({ "entries": verified.entries.min(signed), "with_content": shown_whole, "verifier_key": verified.signer }),
+    )
 }

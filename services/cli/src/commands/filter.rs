@@ -6,11 +6,12 @@ use deedlog_client::Client;
 use deedlog_client::proto::ActivityFilter;
 
 use super::run_name;
-use crate::exit::Outcome;
+use crate::exit::{Exit, Outcome};
 
 /// Those that go by facts, and so need no node.
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Filters")]
+#[serde(rename_all = "kebab-case")]
 pub(crate) struct FactFilter {
     /// RFC 3339, a date, or an age such as 2h
     #[arg(long, value_name = "TIME")]
@@ -71,6 +72,13 @@ pub(crate) struct Filter {
 impl FactFilter {
     pub(super) fn names_run(&self) -> bool {
         self.run.is_some()
+    }
+
+    /// An empty filter is none, so a variable that is not set would hand over every team's content.
+    pub(super) fn refuse_empty(&self) -> Outcome {
+        let options = serde_json::json!(self);
+        let empty = options.as_object().into_iter().flatten().find(|(_, value)| *value == "");
+        empty.map_or(Ok(()), |(name, _)| Err(Exit::usage(format!("--{name} is empty"))))
     }
 
     /// Without a node, a run is named by its whole id.

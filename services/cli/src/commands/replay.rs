@@ -39,6 +39,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+    args.filter.refuse_empty()?;
     if let (Some(path), Some(_), None) = (&args.report, &context.url, &args.evidence.bundle) {
         return from_node(args.filter, path, context).await;
     }
@@ -65,8 +66,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let (mut verdict, report) =
         evidence::examine(&args.evidence, context, |history, trust, passed| {
             if args.report.is_some() {
-                account =
-                    Some(Account::new(&about.or(history.claim.slice.clone()).unwrap_or_default())?);
+                let held = history.claim.slice.clone().unwrap_or_default();
+                account = Some(Account::new(&held.narrowed_by(about.unwrap_or_default()))?);
             }
             history.replay(trust, served, other_rules, account.as_mut(), passed)
         })?;

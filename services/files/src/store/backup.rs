@@ -1,7 +1,7 @@
 //! Copies of the stores in a data directory. They stay sealed.
 //!
-//! In a backup a store is its database without the objects, and beside that the objects in numbered
-//! packs. A pack changes only when one of its objects has left the store.
+//! In a backup a store is a database of its lists, and beside that the objects that they need, in numbered
+//! packs. A pack changes only when one of those is needed no more. Snapshots are left out, and taken afresh.
 
 use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
+use super::objects::names;
 use super::sweep::ERASED_THROUGH;
 use super::{EXTENSION, FOLDER, FORMAT, TABLES};
 use crate::Error;
@@ -18,7 +19,7 @@ const PACK_EXTENSION: &str = "pack";
 const UNFINISHED_EXTENSION: &str = "part";
 /// A pack ends at the object that takes it past this size.
 const PACK_BYTES: usize = 16 * 1024 * 1024;
-const OTHER_TABLES: [&str; 6] = ["notes", "trees", "folders", "open_calls", "lists", "unsent"];
+const OTHER_TABLES: [&str; 3] = ["notes", "lists", "unsent"];
 
 type Name = [u8; 32];
 
@@ -56,7 +57,7 @@ fn copy_each(
 fn back_up(from: &Path, to: &Path) -> Result<(), Error> {
     let store = read_only(from)?;
     store.execute_batch("BEGIN")?;
-    let live = names_in(&store)?;
+    let live = needed_by_lists(&store)?;
     let mut new: HashSet<&Name> = live.iter().collect();
     let mut outdated = Vec::new();
     let packs = packs_of(to)?;
@@ -164,6 +165,25 @@ fn copy_rows(from: &Connection, to: &Connection, table: &str) -> Result<(), Erro
         insert.execute(rusqlite::params_from_iter(values))?;
     }
     Ok(())
+}
+
+/// With their chunks.
+fn needed_by_lists(store: &Connection) -> Result<Vec<Name>, Error> {
+    let mut needed = HashSet::new();
+    let mut lists = store.prepare("SELECT needs FROM lists")?;
+    for needs in lists.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
+        needed.extend(names(&needs?).map(|blob| blob.0));
+    }
+    let mut chunked = store.prepare("SELECT name, body FROM objects WHERE is_chunked")?;
+    for file in chunked.query_map([], |row| <(Name, Vec<u8>)>::try_from(row))? {
+        let (name, chunks) = file?;
+        if needed.contains(&name) {
+            needed.extend(names(&chunks).map(|blob| blob.0));
+        }
+    }
+    let mut stored = names_in(store)?;
+    stored.retain(|name| needed.contains(name));
+    Ok(stored)
 }
 
 fn names_in(database: &Connection) -> Result<Vec<Name>, Error> {

@@ -38,7 +38,11 @@ impl Store {
             };
             let mut text = Vec::new();
             open_text(&bytes[..]).read_to_end(&mut text)?;
-            found.blobs.extend(is_wanted(&String::from_utf8_lossy(&text)).then_some(Blob(name)));
+            let in_latin_1 =
+                || is_wanted(&text.iter().copied().map(char::from).collect::<String>());
+            let has_it = is_wanted(&String::from_utf8_lossy(&text))
+                || str::from_utf8(&text).is_err() && in_latin_1();
+            found.blobs.extend(has_it.then_some(Blob(name)));
         }
         for (list, call, needs) in
             self.select::<(String, String, Vec<u8>)>("SELECT list, call, needs FROM lists", [])?
@@ -50,7 +54,7 @@ impl Store {
         Ok(found)
     }
 
-    /// How many of the files would go, if those lists that are `kept` stayed.
+    /// How many of the files and snapshots would go, if those lists that are `kept` stayed.
     pub fn count_erasable(&self, found: &Found, kept: &[String]) -> Result<usize, Error> {
         let mut blobs = found.blobs.clone();
         for list in kept {
@@ -60,7 +64,7 @@ impl Store {
                 names(&needs).for_each(|blob| _ = blobs.remove(&blob));
             }
         }
-        Ok(blobs.len())
+        Ok(blobs.len() + found.trees.len())
     }
 
     /// Removes what was found from the disk, with its lists, but for what the lists that are `kept` need.
