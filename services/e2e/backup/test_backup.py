@@ -88,7 +88,7 @@ def test_nothing_is_overwritten(deedlog, backup):
     deedlog.run("stop")
     before = files(deedlog.root)
     for command in [
-        ("backup", "--to", deedlog.root / "state"),
+        ("backup", "--to", backup / "ledger"),
         ("backup", "--to", deedlog.data),
         ("restore", "--from", backup),
     ]:

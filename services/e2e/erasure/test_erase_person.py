@@ -52,9 +52,8 @@ async def test_one_command_takes_a_person_out_of_every_file_and_leaves_the_other
     assert "add --yes" in deedlog.run("erase", *texts, "--reason", "asked", status=2).stderr
 
     erased = erase(deedlog, *texts)
-    assert (
-        erased["erased"] == preview["erased"] and erased["owed"] == erased["kept"] == erased["examples"] == []
-    )
+    assert erased["erased"] == preview["erased"] and erased["owed"] == erased["examples"] == []
+    assert [(kept["entries"], "--substring" in kept["why"]) for kept in erased["kept"]] == [(200, True)]
     assert holders(deedlog.root) == set() == holders(deedlog.root, "5550100")
     assert deedlog.json("search", CANARY)["hits"] == []
     assert len(deedlog.json("search", "jo.xylo@")["hits"]) == 200

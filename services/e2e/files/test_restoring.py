@@ -300,6 +300,18 @@ def test_an_only_copy_is_moved_back_or_left_where_it_is(machine):
     assert sh(machine, "cat current build/o; ls") == "only\nonly\na.iso\nbuild\ncurrent\ndata\n"
 
 
+def test_an_edits_own_draft_is_no_only_copy_though_another_edit_began_meanwhile(machine):
+    sh(machine, "echo old > plan")
+    agent = Agent(machine)
+    writing = {"file_path": str(machine.project / "plan")}
+    with agent.calling(agent.session.call("Write", writing | {"content": "one"})):
+        sh(machine, "echo one > plan.tmp; sleep 0.1")
+        with agent.calling(agent.session.call("Write", writing | {"content": "two"})):
+            sh(machine, "mv plan.tmp plan")
+    machine.run("undo", "--apply")
+    assert sh(machine, "cat plan") == "old\n"
+
+
 def test_a_file_is_followed_through_its_renames(machine):
     sh(machine, "seq 9 > old")
     before = picture(machine.project)

@@ -12,7 +12,7 @@ mod scan;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use deedlog_events::files::{Head, HeadMove, LeftOut, MAX_OVERLAPS, MadeBy};
 use deedlog_events::time;
@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::roots::{Watched, real_path};
 use self::tree::Root;
 use crate::change::{Change, ExactPath, Heading};
+use crate::state::{TICK_NS, nanoseconds};
 use crate::{Error, Store};
 
 /// A call of which no end is heard for this long is closed, as the node closes its row.
@@ -45,6 +46,8 @@ pub(crate) struct OpenCall {
     likeness: String,
     subagent: String,
     began_us: i64,
+    /// The same by the system's clock, which dates files.
+    began_ns: i64,
     workspace: ExactPath,
     is_whole_workspace: bool,
     head: Option<Head>,
@@ -62,6 +65,7 @@ impl OpenCall {
             likeness: watched.likeness.clone(),
             subagent: watched.subagent.clone(),
             began_us: time::now_us(),
+began_ns: nanoseconds(SystemTime::now()),
             workspace: ExactPath(watched.workspace.clone()),
             is_whole_workspace: watched.is_whole_workspace,
             head: watched.is_whole_workspace.then(|| head::read(&watched.workspace)).flatten(),
@@ -212,7 +216,11 @@ impl Store {
             for &at in &watchers {
                 open[at].gap = open[at].gap.or(snapshot.gap);
             }
-            for difference in snapshot.differences.into_iter().filter(|_| !watchers.is_empty()) {
+            // An edit may write a draft beside its file, and rename that after another call's snapshot.
+let edits = watchers.iter().map(|at| &open[*at]).filter(|call| !call.is_whole_workspace);
+let drafts_from_ns = edits.map(|edit| edit.began_ns - TICK_NS).min().unwrap_or(i64::MAX);
+for mut difference in snapshot.differences.into_iter().filter(|_| !watchers.is_empty()) {
+difference.is_old &= difference.after.stamp.identity.born_ns < drafts_from_ns;
                 let (_, known) =
                     found.entry(difference.path.clone()).or_insert((difference, BTreeSet::new()));
                 known.extend(&watchers);
