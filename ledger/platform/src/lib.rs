@@ -70,10 +70,10 @@ pub fn has_folder_times(path: &Path) -> bool {
     *USES_LINUX && rustix::fs::statfs(path).is_ok_and(|it| KINDS.contains(&(it.f_type as u32)))
 }
 
-/// Only on Linux does a thread have a priority of its own.
-pub fn lower_thread_priority() {
+/// By so many steps of `nice`, of which 19 leave it only the time that nobody else wants. Only on Linux does a thread have a priority of its own.
+pub fn lower_thread_priority(steps: u8) {
     if *USES_LINUX {
-        let _ = rustix::process::nice(5);
+        let _ = rustix::process::nice(steps.into());
     }
 }
 

@@ -10,6 +10,7 @@ use rocksdb::{
     WriteBatch, WriteOptions,
 };
 
+use crate::erase::REWRITERS;
 use crate::log_check::{BlankEnd, check_logs};
 use crate::{OpenError, ReadError, share_of_files};
 
@@ -278,6 +279,8 @@ fn options(tuning: Tuning) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {
     options.set_log_level(LogLevel::Warn);
     options.set_keep_log_file_num(2);
     options.set_max_file_opening_threads(2);
+    // One of them is for flushes.
+    options.set_max_background_jobs(REWRITERS as i32 + 1);
     let cache = Cache::new_lru_cache(32 * MIB);
     (options, Family::ALL.map(|family| family.descriptor(&cache, tuning)))
 }

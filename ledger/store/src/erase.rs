@@ -1,6 +1,9 @@
 //! Removes the content that `ledger.erased` entries name, from every file of the database.
 
 use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Content, Seq, SeqSet, facts};
@@ -11,7 +14,9 @@ use crate::db::{Db, Family, Note, seq_key};
 use crate::purge::remove;
 use crate::{Detail, ReadError, WriteError};
 
-/// In the database's folder. One that a crash has left is replaced by the next attempt.
+/// How many tables are rewritten at once, so that one is compressed while another waits for the disk.
+pub(crate) const REWRITERS: usize = 3;
+/// In the database's folder, with a rewriter's number. One that a crash has left is replaced by the next attempt.
 const REWRITTEN_FILE: &str = "rewritten";
 
 /// An erasure, and the entries that it names.
@@ -37,7 +42,7 @@ impl Db {
     pub(crate) fn carry_out_erasures(
         &self,
         signed: Seq,
-        progress: &dyn Fn(u64, u64),
+        progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<(), WriteError> {
         let owed = self.owed_with_seqs(signed)?;
         let Some(&(latest, _)) = owed.last() else { return Ok(()) };
@@ -49,13 +54,33 @@ impl Db {
         let table_ends: BTreeSet<Seq> =
             self.tables(Family::Contents)?.iter().map(|table| table.last).collect();
         let table_of = |block: &Seq| table_ends.range(block..).next();
-        let mut done = 0;
-        for in_table in blocks.chunk_by(|one, other| table_of(one) == table_of(other)) {
-            self.rewrite_blocks(in_table, &owed)?;
-            self.compact(Family::Contents, in_table[0], in_table[in_table.len() - 1])?;
-            done += in_table.len() as u64;
-            progress(done, blocks.len() as u64);
-        }
+        let tables: Vec<&[Seq]> =
+            blocks.chunk_by(|one, other| table_of(one) == table_of(other)).collect();
+        let done = AtomicU64::new(0);
+        let rewrite = |rewriter: usize| {
+            let path = self.rocks.path().join(format!("{REWRITTEN_FILE}-{rewriter}"));
+            remove(path.clone())?;
+            for in_table in tables.iter().skip(rewriter).step_by(REWRITERS) {
+                self.rewrite_blocks(in_table, &owed, &path)?;
+                self.compact(Family::Contents, in_table[0], in_table[in_table.len() - 1])?;
+                let count = in_table.len() as u64;
+                progress(done.fetch_add(count, Ordering::Relaxed) + count, blocks.len() as u64);
+            }
+            Ok::<_, WriteError>(())
+        };
+        thread::scope(|scope| {
+            let start =
+                |rewriter| thread::Builder::new().spawn_scoped(scope, move || rewrite(rewriter));
+            let others: Vec<_> = (1..REWRITERS).map(start).collect();
+            rewrite(0)?;
+            others.into_iter().try_for_each(|other| {
+                let other = other.map_err(|source| WriteError::File {
+                    path: self.rocks.path().to_owned(),
+                    source,
+                })?;
+                other.join().expect("rewriting does not panic")
+            })
+        })?;
 
         // An event that was cut back may have been appended again, and erased there.
         let cut_from = self.note(Note::CutFrom)?;
@@ -85,14 +110,12 @@ impl Db {
 
     /// They go in as a table of their own. Flushed together with new entries, they would make one
     /// that overlaps every later table, and all of those would be compacted with it.
-    fn rewrite_blocks(&self, blocks: &[Seq], owed: &[Owed]) -> Result<(), WriteError> {
-        let path = self.rocks.path().join(REWRITTEN_FILE);
-        remove(path.clone())?;
+    fn rewrite_blocks(&self, blocks: &[Seq], owed: &[Owed], path: &Path) -> Result<(), WriteError> {
         let mut options = rocksdb::Options::default();
         // The default is a compression that not every build of RocksDB can read.
         options.set_compression_type(DBCompressionType::None);
         let mut table = SstFileWriter::create(&options);
-        table.open(&path)?;
+        table.open(path)?;
         for &last in blocks {
             let block = self.block(last)?;
             let naming: Vec<&Owed> =
@@ -114,8 +137,8 @@ impl Db {
         self.rocks.ingest_external_file_cf_opts(
             self.family(Family::Contents),
             &moved,
-            vec![&path],
+            vec![path],
         )?;
-        remove(path)
+        remove(path.to_owned())
     }
 }

@@ -300,7 +300,7 @@ impl Ledger {
     pub fn carry_out_erasures_through(
         &self,
         last: Seq,
-        progress: &dyn Fn(u64, u64),
+        progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<(), WriteError> {
         let _guard = self.erasing.lock();
         self.reader.db.carry_out_erasures(self.checkpoint()?.size.min(last), progress)

@@ -33,6 +33,7 @@ impl Db {
     pub(crate) fn compact(&self, family: Family, first: Seq, last: Seq) -> Result<(), WriteError> {
         let failures_before = self.property("rocksdb.background-errors")?;
         let mut options = CompactOptions::default();
+        options.set_exclusive_manual_compaction(false);
         options.set_bottommost_level_compaction(BottommostLevelCompaction::ForceOptimized);
         self.rocks.compact_range_cf_opt(
             self.family(family),

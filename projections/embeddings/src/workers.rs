@@ -12,7 +12,7 @@ static POOL: LazyLock<Result<ThreadPool, ThreadPoolBuildError>> = LazyLock::new(
     ThreadPoolBuilder::new()
         .num_threads(candle_core::utils::get_num_threads().min(MAX_THREADS))
         .thread_name(|number| format!("embed-{number}"))
-        .start_handler(|_| deedlog_platform::lower_thread_priority())
+        .start_handler(|_| deedlog_platform::lower_thread_priority(5))
         // Without a handler a panic ends the process. The caller hears of it all the same.
         .panic_handler(drop)
         .build()

@@ -4,7 +4,7 @@ use deedlog_chain::{Entry, Seq, SeqSet};
 use deedlog_store::{Detail, ReadError, Reader};
 use rayon::prelude::*;
 
-const ENTRIES_A_TASK: u64 = 128;
+const ENTRIES_A_TASK: u64 = 256;
 const TASKS_A_BATCH: usize = 16;
 
 pub struct Batch<T> {

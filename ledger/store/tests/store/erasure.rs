@@ -60,3 +60,23 @@ async fn repeating_an_erased_event_does_not_bring_it_back() {
     assert_eq!(seqs(&append(&ledger, notes(2..=2)).await), [2]);
     assert!(scratch.files_holding("<content of n2>").is_empty());
 }
+
+#[tokio::test]
+async fn tables_that_are_rewritten_at_once_all_lose_their_content() {
+    const TABLES: u64 = 14;
+    let scratch = Scratch::new();
+    // Each opening makes a table of what the last one appended.
+    for table in 0..TABLES {
+        append(&scratch.open(), notes(table * 100 + 1..=table * 100 + 100)).await;
+    }
+    let ledger = scratch.open();
+    for offset in [7, 70] {
+        let seqs: Vec<u64> = (0..TABLES).map(|table| table * 100 + offset).collect();
+        record_erasure(&ledger, &seqs).await;
+        ledger.carry_out_erasures().unwrap();
+        for seq in seqs {
+            assert!(scratch.files_holding(&format!("<content of n{seq}>")).is_empty(), "{seq}");
+        }
+    }
+    assert_eq!(scratch.verify(Trust::default()).unwrap().erased, 2 * TABLES);
+}

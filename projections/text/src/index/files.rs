@@ -13,6 +13,9 @@ use rayon::prelude::*;
 use super::segment::{self, STRETCHES, TAIL_ITEM_BYTES, damaged};
 use super::stretch::{Position, Stretch, filter_between};
 
+/// In an erasure. Each takes about 50 MB meanwhile.
+const FILES_AT_ONCE: usize = 2;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
     #[error(transparent)]
@@ -133,22 +136,29 @@ impl Files {
             );
         }
         let touched = Vec::from_iter(touched);
+        let files: Vec<&[usize]> =
+            touched.chunk_by(|one, other| one / STRETCHES == other / STRETCHES).collect();
         let mut done = 0;
-        for numbers in touched.chunk_by(|one, other| one / STRETCHES == other / STRETCHES) {
-            let file = numbers[0] / STRETCHES;
-            let mut stretches = self.read(file)?;
-            let afresh = |number: &usize| {
-                filter_between(&self.ledger, self.start_of(*number), self.ends[*number], erased)
-            };
-            let filters: Vec<_> = numbers.par_iter().map(afresh).collect::<Result<_, _>>()?;
-            for (number, filter) in numbers.iter().zip(filters) {
-                stretches[number % STRETCHES].filter = filter;
-            }
-            self.write(file, &stretches)?;
-            done += numbers.len() as u64;
+        for some in files.chunks(FILES_AT_ONCE) {
+            some.par_iter().try_for_each(|numbers| self.compute_afresh(numbers, erased))?;
+            done += some.iter().map(|numbers| numbers.len() as u64).sum::<u64>();
             progress(done, touched.len() as u64);
         }
         Ok(())
+    }
+
+    /// The stretches with these numbers, which are all in one file.
+    fn compute_afresh(&self, numbers: &[usize], erased: &SeqSet) -> Result<(), Fault> {
+        let file = numbers[0] / STRETCHES;
+        let mut stretches = self.read(file)?;
+        let afresh = |number: &usize| {
+            filter_between(&self.ledger, self.start_of(*number), self.ends[*number], erased)
+        };
+        let filters: Vec<_> = numbers.par_iter().map(afresh).collect::<Result<_, _>>()?;
+        for (number, filter) in numbers.iter().zip(filters) {
+            stretches[number % STRETCHES].filter = filter;
+        }
+        self.write(file, &stretches)
     }
 
     /// The stretches of a segment, or with the number after the last, of the tail.

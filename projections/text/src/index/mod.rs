@@ -95,7 +95,7 @@ impl TextIndex {
             tokio::time::sleep(GATHER).await;
             let this = Arc::clone(&self);
             let catch_up = move || {
-                deedlog_platform::lower_thread_priority();
+                deedlog_platform::lower_thread_priority(19);
                 this.catch_up(this.ledger.reader().head(), || this.ledger.stopping().is_cancelled())
             };
             // The runtime's own thread must keep its priority, and is what a shutdown waits for.

@@ -65,7 +65,7 @@ impl OpenCall {
             likeness: watched.likeness.clone(),
             subagent: watched.subagent.clone(),
             began_us: time::now_us(),
-began_ns: nanoseconds(SystemTime::now()),
+            began_ns: nanoseconds(SystemTime::now()),
             workspace: ExactPath(watched.workspace.clone()),
             is_whole_workspace: watched.is_whole_workspace,
             head: watched.is_whole_workspace.then(|| head::read(&watched.workspace)).flatten(),
@@ -217,10 +217,13 @@ impl Store {
                 open[at].gap = open[at].gap.or(snapshot.gap);
             }
             // An edit may write a draft beside its file, and rename that after another call's snapshot.
-let edits = watchers.iter().map(|at| &open[*at]).filter(|call| !call.is_whole_workspace);
-let drafts_from_ns = edits.map(|edit| edit.began_ns - TICK_NS).min().unwrap_or(i64::MAX);
-for mut difference in snapshot.differences.into_iter().filter(|_| !watchers.is_empty()) {
-difference.is_old &= difference.after.stamp.identity.born_ns < drafts_from_ns;
+            let edits =
+                watchers.iter().map(|at| &open[*at]).filter(|call| !call.is_whole_workspace);
+            let drafts_from_ns =
+                edits.map(|edit| edit.began_ns - TICK_NS).min().unwrap_or(i64::MAX);
+            for mut difference in snapshot.differences.into_iter().filter(|_| !watchers.is_empty())
+            {
+                difference.is_old &= difference.after.stamp.identity.born_ns < drafts_from_ns;
                 let (_, known) =
                     found.entry(difference.path.clone()).or_insert((difference, BTreeSet::new()));
                 known.extend(&watchers);
