@@ -34,11 +34,14 @@ start() {
 password() { node -p '"p" + crypto.randomBytes(16).toString("hex")'; }
 on_leader() { "$binary" --data "$scratch/leader" "$@"; }
 
-# Each process must know the others' ports before they start.
+# Each process must know the others' ports before they start. These lie below those that outgoing connections take.
 mapfile -t ports < <(node -e '
-    const held = Array.from({ length: 10 }, () => net.createServer().listen(0, "127.0.0.1"))
-    Promise.all(held.map(server => events.once(server, "listening")))
-        .then(() => held.forEach(server => { console.log("" + server.address().port); server.close() }))')
+    const hold = () => {
+        const server = net.createServer().listen(crypto.randomInt(20000, 32000), "127.0.0.1")
+        return events.once(server, "listening").then(() => server, hold)
+    }
+    Promise.all(Array.from({ length: 10 }, hold))
+        .then(held => held.forEach(server => { console.log("" + server.address().port); server.close() }))')
 addresses=("${ports[@]/#/127.0.0.1:}")
 clients=("${addresses[@]:0:3}") routes=("${addresses[@]:3:3}") gateways=("${addresses[@]:6:2}")
 leader=${addresses[8]} follower=${addresses[9]}

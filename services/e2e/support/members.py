@@ -1,6 +1,9 @@
 """A leader and its followers as real processes, a load to put on them, and what must hold after it."""
 
+import contextlib
+import itertools
 import json
+import os
 import socket
 import threading
 from contextlib import contextmanager
@@ -9,10 +12,15 @@ from canary import UNCOMPRESSED
 from harness import Deedlog, eventually
 from nats_broker import Broker
 
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = itertools.cycle(range(10_000 + 500 * WORKER, 10_500 + 500 * WORKER))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that outgoing connections take, and not one that another worker gives out."""
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def kill(*owners):
