@@ -14,10 +14,11 @@ pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>,
     for (index, event) in events.iter().enumerate() {
         // A first decision expects an empty stream, and a second has no content.
         let follows = event.expected_seq != Some(Seq(0)) && call::id_of(&event.stream).is_some();
-        if follows
-            && event.content.is_some()
-            && (has_ended(ledger, &event.stream)? || was_call_erased(ledger, &event.stream)?)
-        {
+        if !follows || event.content.is_none() {
+            continue;
+        }
+        let seqs = ledger.stream(&event.stream, Seq(1), usize::MAX)?;
+        if has_ended(ledger, &seqs)? || is_any_erased(ledger, &seqs)? {
             late.push(index);
         }
     }
@@ -26,9 +27,12 @@ pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>,
 
 /// Whether an erasure, carried out or still owed, names an entry of a call's stream.
 pub fn was_call_erased(ledger: &Reader, stream: &str) -> Result<bool, Error> {
-    let seqs = ledger.stream(stream, Seq(1), usize::MAX)?;
+    is_any_erased(ledger, &ledger.stream(stream, Seq(1), usize::MAX)?)
+}
+
+fn is_any_erased(ledger: &Reader, seqs: &[Seq]) -> Result<bool, Error> {
     let Some(first) = seqs.first() else { return Ok(false) };
-    Ok(names_any(&erasures_after(ledger, *first)?, &seqs))
+    Ok(names_any(&erasures_after(ledger, *first)?, seqs))
 }
 
 /// The erasures that were recorded after entry `seq`, each with its own seq.
@@ -42,8 +46,8 @@ pub fn last_erasure(ledger: &Reader, seq: Seq) -> Result<Seq, Error> {
     Ok(ledger.stream(Erased::STREAM, seq.next(), usize::MAX)?.pop().unwrap_or(seq))
 }
 
-fn has_ended(ledger: &Reader, stream: &str) -> Result<bool, Error> {
-    for seq in ledger.stream(stream, Seq(1), usize::MAX)? {
+fn has_ended(ledger: &Reader, seqs: &[Seq]) -> Result<bool, Error> {
+    for &seq in seqs {
         let kind = ledger.get(seq, Detail::Facts)?.record.kind;
         if [CallAbandoned::KIND, ToolCompleted::KIND, ActivityImported::KIND]
             .contains(&kind.as_str())
