@@ -1,10 +1,11 @@
 """A model that makes the tool calls it is given, in the two APIs that coding agents speak."""
 
 import json
-import threading
 import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from serving import Serving
 
 LAST_WORDS = "That is all."
 
@@ -17,7 +18,7 @@ class Call:
     id: str = field(default_factory=lambda: f"toolu_{uuid.uuid4().hex}")
 
 
-class ScriptedModel:
+class ScriptedModel(Serving):
     """`scripts` maps a prompt to its rounds. A round is a list of calls that are made side by side."""
 
     def __init__(self, scripts):
@@ -27,14 +28,6 @@ class ScriptedModel:
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)
         self.server.model = self
         self.url = f"http://127.0.0.1:{self.server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self.server.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.server.shutdown()
-        self.server.server_close()
 
     def next_round(self, said):
         """The first unanswered round of the prompt that the user said last."""

@@ -1,8 +1,9 @@
 """An RFC 3161 authority on loopback, whose tokens `openssl ts` makes."""
 
 import subprocess
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from serving import Serving
 
 CONFIG = """
 [tsa]
@@ -23,7 +24,7 @@ basicConstraints = CA:FALSE
 KEYS = {"rsa": ["rsa:2048"], "ec": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"]}
 
 
-class Authority:
+class Authority(Serving):
     """Use it in `with`. `change` may alter each reply."""
 
     def __init__(self, folder, key="rsa", digest="sha256", digits=0):
@@ -61,11 +62,3 @@ class Authority:
         done = subprocess.run(["openssl", *args], cwd=self.folder, input=stdin, capture_output=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
-
-    def __enter__(self):
-        threading.Thread(target=self.server.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.server.shutdown()
-        self.server.server_close()
