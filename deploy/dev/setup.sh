@@ -36,6 +36,25 @@ pip() { python3 -m venv "$1" && "$1/bin/pip" install --quiet "${@:2}"; }
 cargo_packages() { cargo install --quiet --locked --root "$1" "${@:2}"; }
 npm_packages() { mkdir -p "$1" && npm install --prefix "$1" --loglevel error --no-audit --no-fund "${@:2}"; }
 
+# Has -lrocksdb take the static library, which spares each command the loading of the shared one.
+# That is built for any x86-64, so the file with its CRC32C is compiled again, to use the processor's instruction.
+rocksdb() (
+    local source
+    conda "$1" "$2"
+    source=$(cargo metadata --locked --format-version 1 --filter-platform host-tuple |
+        grep -oP '[^"]*/librocksdb-sys-[^"/]*(?=/Cargo.toml")')/rocksdb
+    cd "$1/lib"
+    # The files are links into micromamba's own cache.
+    cp librocksdb.a librocksdb-static.a
+    if [[ $(uname -m) == x86_64 ]]; then
+        c++ -std=c++20 -O2 -fPIC -msse4.2 -DNDEBUG -DROCKSDB_PLATFORM_POSIX -DOS_LINUX \
+            -I "$source" -I "$source/include" -c "$source/util/crc32c.cc" -o crc32c.cc.o
+        ar rs librocksdb-static.a crc32c.cc.o
+    fi
+    rm librocksdb.so
+    echo 'INPUT(-lrocksdb-static AS_NEEDED(-lsnappy -l:libz.so.1 -lzstd))' >librocksdb.so
+)
+
 # Unpacks packages of Debian 14, from the system's own mirror, without adding it to the system's sources.
 forky() (
     local mirror package
@@ -59,7 +78,7 @@ for job; do
         if [[ $(uname) != Linux ]]; then
             echo "A first build compiles RocksDB, so that it syncs as macOS needs." >&2
         elif command -v micromamba >/dev/null; then
-            once rocksdb rocksdb=11.8.1 conda
+            once rocksdb 'rocksdb=11.8.1 static' rocksdb
         else
             echo "micromamba is not on the PATH, so a first build compiles RocksDB: about 18 minutes on two cores." >&2
         fi
