@@ -69,6 +69,14 @@ pub(crate) fn take_str<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
     Some(text)
 }
 
+/// As [`take_str`], and quicker for a short one in ASCII.
+fn take_utf8<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = rmp::decode::read_str_len(input).ok()?;
+    input
+        .split_off(..length as usize)
+        .filter(|text| text.is_ascii() || str::from_utf8(text).is_ok())
+}
+
 fn skip_value(input: &mut &[u8], depth: usize) -> Result<(), FactsError> {
     use Marker as M;
     let width = match peek(input)? {
@@ -78,7 +86,7 @@ fn skip_value(input: &mut &[u8], depth: usize) -> Result<(), FactsError> {
         M::U32 | M::I32 => 5,
         M::U64 | M::I64 | M::F64 => 9,
         M::FixStr(_) | M::Str8 | M::Str16 | M::Str32 => {
-            return take_str(input).map(drop).ok_or(FactsError::Malformed);
+            return take_utf8(input).map(drop).ok_or(FactsError::Malformed);
         }
         M::FixArray(_) | M::Array16 | M::Array32 | M::FixMap(_) | M::Map16 | M::Map32
             if depth == MAX_DEPTH =>
@@ -103,12 +111,13 @@ fn skip_map(input: &mut &[u8], depth: usize) -> Result<(), FactsError> {
     let mut keys = Vec::with_capacity(len.min(32) as usize);
     for _ in 0..len {
         peek(input)?;
-        keys.push(take_str(input).ok_or(FactsError::NotAMap)?);
+        keys.push(take_utf8(input).ok_or(FactsError::NotAMap)?);
         skip_value(input, depth + 1)?;
     }
-    keys.sort_unstable();
+    // Most keys differ in length, which is quicker to compare.
+    keys.sort_unstable_by_key(|key| (key.len(), *key));
     match keys.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => Err(FactsError::RepeatedKey(pair[0].to_owned())),
+        Some(pair) => Err(FactsError::RepeatedKey(String::from_utf8_lossy(pair[0]).into_owned())),
         None => Ok(()),
     }
 }

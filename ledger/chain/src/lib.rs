@@ -14,6 +14,7 @@ mod receipt;
 mod record;
 mod seq;
 mod slice;
+mod span;
 pub mod tree;
 mod verify;
 mod witness;
@@ -27,6 +28,7 @@ pub use receipt::{Receipt, ReceiptError};
 pub use record::{Body, Fields, Record, RecordError};
 pub use seq::{Seq, SeqSet};
 pub use slice::{Gap, Part, Slice};
+pub use span::{ContentRef, Passed, Span};
 pub use verify::{Claim, Failure, Resumed, Trust, Verified, Verifier};
 pub use witness::WitnessKey;
 

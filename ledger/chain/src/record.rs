@@ -48,30 +48,46 @@ pub enum RecordError {
 impl Record {
     /// Decodes exactly one record.
     pub fn decode(bytes: Bytes) -> Result<Self, RecordError> {
-        use RecordError::Field;
-        let input = &mut &bytes[..];
-        let fields = decode::read_array_len(input).map_err(|_| Field("header"))?;
-        match decode::read_int(input).map_err(|_| Field("version"))? {
-            FORMAT_VERSION if fields == u32::from(FIELD_COUNT) => {}
-            FORMAT_VERSION => return Err(Field("header")),
-            other => return Err(RecordError::Version(other)),
-        }
-        let seq = Seq(decode::read_int(input).map_err(|_| Field("seq"))?);
-        let time_us = decode::read_int(input).map_err(|_| Field("time"))?;
-        let mut text = |name| facts::take_str(input).map(str::to_owned).ok_or(Field(name));
-        let id = text("id")?;
-        let kind = text("kind")?;
-        let stream = text("stream")?;
-        let actor = text("actor")?;
-        let facts = bytes.slice_ref(facts::take(input)?);
-        let commitment = if **input == [NIL] {
-            None
-        } else {
-            let hash = input.strip_prefix(&BIN_32_HEADER).and_then(|hash| hash.try_into().ok());
-            Some(Hash(hash.ok_or(Field("commitment"))?))
-        };
-        Ok(Self { seq, time_us, id, kind, stream, actor, facts, commitment, bytes })
+        let (seq, time_us, fields) = decode_in_place(&bytes)?;
+        Ok(Self {
+            seq,
+            time_us,
+            id: fields.id.to_owned(),
+            kind: fields.kind.to_owned(),
+            stream: fields.stream.to_owned(),
+            actor: fields.actor.to_owned(),
+            facts: bytes.slice_ref(fields.facts),
+            commitment: fields.commitment,
+            bytes,
+        })
     }
+}
+
+/// A record's seq, its time and the rest.
+pub(crate) fn decode_in_place(mut bytes: &[u8]) -> Result<(Seq, i64, Fields<'_>), RecordError> {
+    use RecordError::Field;
+    let input = &mut bytes;
+    let fields = decode::read_array_len(input).map_err(|_| Field("header"))?;
+    match decode::read_int(input).map_err(|_| Field("version"))? {
+        FORMAT_VERSION if fields == u32::from(FIELD_COUNT) => {}
+        FORMAT_VERSION => return Err(Field("header")),
+        other => return Err(RecordError::Version(other)),
+    }
+    let seq = Seq(decode::read_int(input).map_err(|_| Field("seq"))?);
+    let time_us = decode::read_int(input).map_err(|_| Field("time"))?;
+    let mut text = |name| facts::take_str(input).ok_or(Field(name));
+    let id = text("id")?;
+    let kind = text("kind")?;
+    let stream = text("stream")?;
+    let actor = text("actor")?;
+    let facts = facts::take(input)?;
+    let commitment = if **input == [NIL] {
+        None
+    } else {
+        let hash = input.strip_prefix(&BIN_32_HEADER).and_then(|hash| hash.try_into().ok());
+        Some(Hash(hash.ok_or(Field("commitment"))?))
+    };
+    Ok((seq, time_us, Fields { id, kind, stream, actor, facts, commitment }))
 }
 
 /// The fields of a record that are known before it has a position.

@@ -11,7 +11,7 @@ pub fn leaf(entry_hash: &Hash) -> Hash {
     Hash(tlog::record_hash(&entry_hash.0).0)
 }
 
-fn parent(left: Hash, right: Hash) -> Hash {
+pub(crate) fn parent(left: Hash, right: Hash) -> Hash {
     Hash(tlog::node_hash(tlog::Hash(left.0), tlog::Hash(right.0)).0)
 }
 

@@ -6,7 +6,8 @@ use std::fmt;
 use crate::kinds::{self, Erased, SignerChanged};
 use crate::tree::Frontier;
 use crate::{
-    Checkpoint, Content, Entry, EntryError, Gap, Hash, Part, Seq, SeqSet, Slice, VerifierKey, facts,
+    Checkpoint, Content, Entry, EntryError, Gap, Hash, Part, Seq, SeqSet, Slice, Span, VerifierKey,
+    facts,
 };
 
 /// What a data directory or a bundle says of itself. None of it is trusted.
@@ -172,7 +173,7 @@ impl Verifier {
         let record = &entry.record;
         entry.check_link(seq, &self.head_hash).map_err(|error| Failure::at(seq, error))?;
         if record.time_us < self.head_time_us {
-            return Err(Failure::at(seq, "its time is earlier than that of the entry before"));
+            return Err(backdated(seq));
         }
         // Times never decrease, so all in a gap are at most as late as the entry after it.
         if let Some(first) = self.open_gap.take()
@@ -194,6 +195,44 @@ impl Verifier {
         self.head_hash = entry.hash;
         self.head_time_us = record.time_us;
         self.tree.push(&entry.hash, |_, _| {});
+        self.check_checkpoints()
+    }
+
+    /// The sizes at which a [`Span`] must end, since a checkpoint is checked there.
+    pub fn stops(&self) -> Vec<Seq> {
+        self.trust
+            .earlier
+            .iter()
+            .chain([&self.claim.checkpoint])
+            .map(|checkpoint| checkpoint.size)
+            .collect()
+    }
+
+    /// Checks that the next entries, which have passed apart, follow from the earlier ones. Not for a slice.
+    pub fn join(&mut self, span: &Span) -> Result<(), Failure> {
+        let (Some((_, first_time_us)), Some(last)) = (span.entries.first(), span.entries.last())
+        else {
+            return Ok(());
+        };
+        let first = self.head.next();
+        if span.after != (self.head, self.head_hash) {
+            return Err(Failure::at(first, EntryError::BrokenLink));
+        } else if *first_time_us < self.head_time_us {
+            return Err(backdated(first));
+        }
+        span.erased.iter().try_for_each(|(seq, by)| self.note_erased(*seq, *by))?;
+        // A span holds no erasure.
+        if let Some((by, citing)) =
+            self.cited.first_key_value().filter(|(by, _)| **by <= span.last())
+        {
+            return Err(unaccounted(citing.iter().next().unwrap_or_default(), *by));
+        }
+        for (level, hash) in &span.subtrees {
+            self.tree.push_subtree(*level, *hash).expect("a span's subtrees fit its place");
+        }
+        self.head = span.last();
+        self.entries += span.entries.len() as u64;
+        (self.head_hash, self.head_time_us) = *last;
         self.check_checkpoints()
     }
 
@@ -272,13 +311,19 @@ impl Verifier {
             Err(EntryError::MissingContent) if erasable && self.may_withhold(entry) => {}
             other => other.map_err(|error| Failure::at(seq, error))?,
         }
-        if let Content::Erased { by } = entry.content {
-            if !erasable || by <= seq || by > self.claim.checkpoint.size {
-                return Err(unaccounted(seq, by));
-            }
-            self.erased += 1;
-            self.cited.entry(by).or_default().push(seq);
+        match entry.content {
+            Content::Erased { by } if erasable => self.note_erased(seq, by),
+            Content::Erased { by } => Err(unaccounted(seq, by)),
+            _ => Ok(()),
         }
+    }
+
+    fn note_erased(&mut self, seq: Seq, by: Seq) -> Result<(), Failure> {
+        if by <= seq || by > self.claim.checkpoint.size {
+            return Err(unaccounted(seq, by));
+        }
+        self.erased += 1;
+        self.cited.entry(by).or_default().push(seq);
         Ok(())
     }
 
@@ -343,6 +388,10 @@ impl Verifier {
 
 fn unaccounted(seq: Seq, by: Seq) -> Failure {
     Failure::at(seq, format!("its content is gone, but entry {by} is no signed erasure of it"))
+}
+
+fn backdated(seq: Seq) -> Failure {
+    Failure::at(seq, "its time is earlier than that of the entry before")
 }
 
 fn left_out(seq: Seq) -> Failure {

@@ -4,7 +4,7 @@
 //! So folds never read content, and erasure never rewrites a record.
 
 use bytes::Bytes;
-use deedlog_chain::{Content, Entry, Hash, Record, Seq};
+use deedlog_chain::{Content, ContentRef, Entry, Hash, Record, Seq};
 use rocksdb::WriteBatch;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteArray;
@@ -111,51 +111,88 @@ pub(crate) fn encode_contents<'a>(contents: impl Iterator<Item = &'a Content>) -
     encode(&slots.collect::<Vec<_>>())
 }
 
-pub(crate) fn decode_contents(bytes: &Bytes) -> Result<Vec<Content>, rmp_serde::decode::Error> {
-    let slots: Vec<Slot<'_>> = rmp_serde::from_slice(bytes)?;
-    let contents = slots.into_iter().map(|slot| match slot {
-        Slot::None => Content::Absent,
-        Slot::Present(salt, content) => {
-            Content::Present { salt: salt.into_array(), bytes: bytes.slice_ref(content) }
-        }
-        Slot::Erased(by) => Content::Erased { by },
-    });
-    Ok(contents.collect())
+/// An entry where it lies in its block, unchecked.
+pub struct InPlace<'a> {
+    pub seq: Seq,
+    /// The hash of the entry before.
+    pub previous: Hash,
+    pub record: &'a [u8],
+    pub hash: Hash,
+    pub content: ContentRef<'a>,
+    ends_batch: bool,
 }
 
-/// A stored block of records.
-pub(crate) struct Block {
+impl InPlace<'_> {
+    pub fn to_stored(&self) -> Result<Stored, ReadError> {
+        let record = Record::decode(Bytes::copy_from_slice(self.record));
+        let record = record.map_err(|error| ReadError::damaged(self.seq, error))?;
+        let entry = Entry { record, hash: self.hash, content: owned(self.content) };
+        Ok(Stored { entry, ends_batch: self.ends_batch })
+    }
+}
+
+fn owned(content: ContentRef<'_>) -> Content {
+    match content {
+        ContentRef::Absent => Content::Absent,
+        ContentRef::Present { salt, bytes } => {
+            Content::Present { salt: *salt, bytes: Bytes::copy_from_slice(bytes) }
+        }
+        ContentRef::Erased { by } => Content::Erased { by },
+    }
+}
+
+/// The two values under one key.
+pub(crate) struct Block<'a> {
     pub(crate) first: Seq,
     pub(crate) last: Seq,
-    previous: Hash,
-    rows: Vec<(Bytes, Hash, bool)>,
+    records: Records<'a>,
+    /// Empty where it has none, or they were not asked for.
+    contents: Vec<Slot<'a>>,
 }
 
-impl Block {
+impl<'a> Block<'a> {
     /// Decodes the block stored under `last`, which should hold entry `wanted`.
-    pub(crate) fn decode(last: Seq, bytes: &Bytes, wanted: Seq) -> Result<Self, ReadError> {
-        let records: Records<'_> =
-            rmp_serde::from_slice(bytes).map_err(|e| ReadError::damaged(wanted, e))?;
+    pub(crate) fn decode(
+        last: Seq,
+        records: &'a [u8],
+        contents: Option<&'a [u8]>,
+        wanted: Seq,
+    ) -> Result<Self, ReadError> {
+        let damaged = |error| ReadError::damaged(wanted, error);
+        let records: Records<'_> = rmp_serde::from_slice(records).map_err(damaged)?;
+        let contents = contents.map_or(Ok(Vec::new()), rmp_serde::from_slice).map_err(damaged)?;
         let first = Seq(last.next().0.saturating_sub(records.rows.len() as u64));
         if first > wanted {
             return Err(ReadError::damaged(wanted, "it is missing"));
         }
-        let rows = records
-            .rows
-            .iter()
-            .map(|row| (bytes.slice_ref(row.record), Hash(*row.hash), row.ends_batch));
-        Ok(Self { first, last, previous: Hash(*records.previous), rows: rows.collect() })
+        Ok(Self { first, last, records, contents })
     }
 
     /// The hash of entry `seq`, which is in the block or just before it.
     pub(crate) fn hash(&self, seq: Seq) -> Hash {
-        seq.0.checked_sub(self.first.0).map_or(self.previous, |index| self.rows[index as usize].1)
+        let index = seq.0.checked_sub(self.first.0);
+        Hash(*index.map_or(self.records.previous, |index| self.records.rows[index as usize].hash))
     }
 
-    /// Entry `seq`, unchecked.
-    pub(crate) fn entry(&self, seq: Seq, content: Content) -> Result<Stored, ReadError> {
-        let (record, hash, ends_batch) = self.rows[(seq.0 - self.first.0) as usize].clone();
-        let record = Record::decode(record).map_err(|error| ReadError::damaged(seq, error))?;
-        Ok(Stored { entry: Entry { record, hash, content }, ends_batch })
+    pub(crate) fn entry(&self, seq: Seq) -> InPlace<'_> {
+        let index = (seq.0 - self.first.0) as usize;
+        let Row { record, hash, ends_batch } = self.records.rows[index];
+        let content = match self.contents.get(index) {
+            None | Some(Slot::None) => ContentRef::Absent,
+            Some(Slot::Present(salt, bytes)) => ContentRef::Present { salt, bytes },
+            Some(Slot::Erased(by)) => ContentRef::Erased { by: *by },
+        };
+        InPlace {
+            seq,
+            previous: self.hash(seq.previous()),
+            record,
+            hash: Hash(*hash),
+            content,
+            ends_batch,
+        }
+    }
+
+    pub(crate) fn contents(&self) -> impl Iterator<Item = Content> {
+        (self.first.0..=self.last.0).map(|seq| owned(self.entry(Seq(seq)).content))
     }
 }

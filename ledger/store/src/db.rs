@@ -10,6 +10,7 @@ use rocksdb::{
     WriteBatch, WriteOptions,
 };
 
+use crate::compression::Compression;
 use crate::erase::REWRITERS;
 use crate::log_check::{BlankEnd, check_logs};
 use crate::{OpenError, ReadError, share_of_files};
@@ -19,8 +20,6 @@ pub(crate) const LOWEST_STORED_LEVEL: u8 = 6;
 
 const FORMAT_KEY: &[u8] = b"format";
 const FIRST_KEY_KEY: &[u8] = b"first_verifier_key";
-/// At its usual level, LZ4 takes a seventh of the processor time of a batch.
-const CONTENT_LZ4_LEVEL: i32 = -8;
 const MIB: usize = 1024 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,10 +70,8 @@ impl Family {
         options.set_target_file_size_base(16 * MIB as u64);
         match self {
             Self::Records => table.set_block_size(16 * 1024),
-            Self::Contents => {
-                table.set_block_size(16 * 1024);
-                options.set_compression_options(0, CONTENT_LZ4_LEVEL, 0, 0);
-            }
+            // With a third, appends go on while the second waits to be compressed.
+            Self::Contents => options.set_max_write_buffer_number(3),
             Self::Ids => {
                 table.set_bloom_filter(10.0, false);
                 table.set_partition_filters(true);
@@ -92,6 +89,9 @@ impl Family {
             options.set_level_zero_file_num_compaction_trigger(16);
         }
         options.set_block_based_table_factory(&table);
+        if compression && self == Self::Contents {
+            options = Compression::Strong.applied_to(&options);
+        }
         ColumnFamilyDescriptor::new(self.name(), options)
     }
 }
@@ -217,6 +217,15 @@ impl Db {
         Family::ALL.into_iter().try_for_each(|family| self.rocks.flush_cf(self.family(family)))
     }
 
+    /// Tables are compressed, and the log is not. A short one is not worth the syncs.
+    pub(crate) fn flush_long_log(&self) -> Result<(), rocksdb::Error> {
+        let unflushed = self.rocks.property_int_value_cf(
+            self.family(Family::Contents),
+            "rocksdb.cur-size-all-mem-tables",
+        )?;
+        if unflushed > Some(MIB as u64) { self.flush() } else { Ok(()) }
+    }
+
     /// The ledger's first key, or none where it was never initialised. Refuses a newer format.
     pub(crate) fn first_key(&self) -> Result<Option<VerifierKey>, OpenError> {
         let Some(format) = self.rocks.get(FORMAT_KEY)? else { return Ok(None) };
@@ -270,8 +279,15 @@ fn check_openable(path: &Path) -> Result<Vec<BlankEnd>, OpenError> {
     Ok(blank_ends)
 }
 
+/// RocksDB would reserve 64 MB of the disk for each log, and 4 MB for each manifest.
+pub fn without_reserved_room() -> rocksdb::Options {
+    rocksdb::Options::default()
+        .get_options_from_string("allow_fallocate=false")
+        .expect("RocksDB knows the option")
+}
+
 fn options(tuning: Tuning) -> (rocksdb::Options, [ColumnFamilyDescriptor; 5]) {
-    let mut options = rocksdb::Options::default();
+    let mut options = without_reserved_room();
     // The default mode would silently drop all that follows damage in the middle of the log.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
     options.set_max_total_wal_size(64 * MIB as u64);

@@ -101,9 +101,9 @@ impl Db {
         let mut blocks = Vec::new();
         let mut next = Seq(1);
         while let Some((first, _)) = named.range_from(next) {
-            let block = self.block(first.max(next))?;
-            blocks.push(block.last);
-            next = block.last.next();
+            let last = self.with_block(first.max(next), Detail::Facts, |block| block.last)?;
+            blocks.push(last);
+            next = last.next();
         }
         Ok(blocks)
     }
@@ -117,11 +117,13 @@ impl Db {
         let mut table = SstFileWriter::create(&options);
         table.open(path)?;
         for &last in blocks {
-            let block = self.block(last)?;
+            let (first, mut contents) = self.with_block(last, Detail::Unchecked, |block| {
+                (block.first, Vec::from_iter(block.contents()))
+            })?;
             let naming: Vec<&Owed> =
-                owed.iter().filter(|(_, seqs)| seqs.overlaps(block.first, last)).collect();
-            let mut contents = self.contents(&block, last, &Default::default())?;
-            for (content, seq) in contents.iter_mut().zip(block.first.0..) {
+                owed.iter().filter(|(_, seqs)| seqs.overlaps(first, last)).collect();
+
+            for (content, seq) in contents.iter_mut().zip(first.0..) {
                 if let Some((by, _)) = naming.iter().find(|(_, seqs)| seqs.contains(Seq(seq)))
                     && content.bytes().is_some()
                 {

@@ -15,9 +15,10 @@ use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::append::{batch_bytes, overloaded, prepare};
 use crate::backlog::{Backlog, is_bulk};
+use crate::compression::Chooser;
 use crate::db::{Db, Note, Tuning};
 use crate::signer::Signer;
-use crate::writer::{Job, Placed, Tip, Writer};
+use crate::writer::{Job, Placed, Queue, Tip, Writer};
 use crate::{
     AppendError, DataDir, MAX_BATCH_BYTES, NewEvent, OpenError, Position, ReadError, Reader,
     Stored, WriteError,
@@ -92,7 +93,9 @@ pub struct Ledger {
     first_key: VerifierKey,
     pub(crate) key_path: PathBuf,
     pub(crate) marks: watch::Sender<Marks>,
-    jobs: mpsc::Sender<Job>,
+    /// As in the marks, for those who would otherwise be woken by every append.
+    pub(crate) following: watch::Sender<bool>,
+    jobs: Arc<Queue>,
     room: Arc<Semaphore>,
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) signer: Arc<Mutex<Signer>>,
@@ -151,20 +154,22 @@ impl Ledger {
             marks: marks.clone(),
             backlog: Arc::clone(&backlog),
             may_replicate: !matches!(start, Start::BackupOf(_) | Start::RestoreOf(_)),
+            compression: options.compression.then(Chooser::new),
             options,
         };
         let reader = Reader { db, marks: watcher, uncommitted: false };
         let signed = Arc::clone(&signer.shown);
         let signer = Arc::new(Mutex::new(signer));
 
-        let (jobs, inbox) = mpsc::channel();
+        let jobs = Queue::new(writer);
+        let queue = Arc::clone(&jobs);
         let (stop_signer, stopped) = mpsc::channel();
         let to_sign = reader.clone();
         let by = Arc::clone(&signer);
         let named = |name: &str| thread::Builder::new().name(name.to_owned());
         let threads = Threads {
             writer: named("ledger-writer")
-                .spawn(move || writer.run(&inbox))
+                .spawn(move || queue.run())
                 .map_err(OpenError::io(dir.path()))?,
             signer: named("ledger-signer")
                 .spawn(move || keep_signing(&by, &to_sign, &stopped))
@@ -177,6 +182,7 @@ impl Ledger {
             first_key,
             key_path,
             marks,
+            following: watch::Sender::new(following),
             jobs,
             room,
             backlog,
@@ -207,7 +213,7 @@ impl Ledger {
     }
 
     pub(crate) fn send(&self, job: Job) -> Result<(), AppendError> {
-        self.jobs.send(job).map_err(|_| AppendError::Closed)
+        self.jobs.push(job)
     }
 
     /// The last checkpoint, and the key that signed it. It never waits for the signer.
@@ -311,10 +317,12 @@ impl Ledger {
         let Some(threads) = self.threads.lock().take() else { return Ok(()) };
         self.room.close();
         self.backlog.close();
-        let _ = self.jobs.send(Job::Stop);
+        let _ = self.send(Job::Stop);
         drop(threads.stop_signer);
         let _ = (threads.writer.join(), threads.signer.join());
         self.marks.send_modify(|marks| marks.closed = true);
+        // If this fails, the next start does it.
+        let _ = self.reader.db.flush_long_log();
         self.checkpoint().map(drop)
     }
 }

@@ -31,13 +31,21 @@ impl Ledger {
 
     /// Returns once [`Ledger::leads`] is `leads`.
     pub async fn wait_for_role(&self, leads: bool) {
-        let _ = self.marks.subscribe().wait_for(|marks| marks.following != leads).await;
+        let _ = self.following.subscribe().wait_for(|following| *following != leads).await;
     }
 
     /// Takes no more appends, and signs no more. Appends that wait to be committed fail, though
     /// their entries stay until it is known whether the next leader has them.
     pub fn follow(&self) {
-        self.marks.send_modify(|marks| (marks.following, marks.cuts) = (true, marks.cuts + 1));
+        self.set_following(true);
+    }
+
+    fn set_following(&self, following: bool) {
+        self.marks.send_modify(|marks| {
+            marks.following = following;
+            marks.cuts += u64::from(following);
+            self.following.send_replace(following);
+        });
     }
 
     /// Says where a follower sends those who want to write: see [`AppendError::Follower`].
@@ -84,7 +92,7 @@ impl Ledger {
         let size = self.reader().head();
         signer.take_up(&self.reader().db.key_at(size, self.first_key())?)?;
         signer.sign_through(self.reader(), size)?;
-        self.marks.send_modify(|marks| marks.following = false);
+        self.set_following(false);
         Ok(())
     }
 

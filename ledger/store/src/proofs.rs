@@ -70,14 +70,10 @@ impl Db {
                 .ok_or_else(|| ReadError::damaged(last, "its part of the tree is missing"));
         }
         let mut leaves = Frontier::default();
-        let mut seq = first;
-        while seq <= last {
-            let block = self.block(seq)?;
-            while seq <= block.last.min(last) {
-                leaves.push(&block.hash(seq), |_, _| {});
-                seq = seq.next();
-            }
-        }
+        self.visit(first, last, Detail::Facts, |entry| {
+            leaves.push(&entry.hash, |_, _| {});
+            Ok(true)
+        })?;
         Ok(leaves.root())
     }
 }

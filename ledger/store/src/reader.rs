@@ -4,18 +4,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use deedlog_chain::{Content, Entry, Hash, Seq};
+use deedlog_chain::{Entry, Hash, Seq};
 use rocksdb::ReadOptions;
 use tokio::sync::watch;
 
-use crate::block::{Block, decode_contents};
-use crate::db::{Db, Family, decode_seq, id_key, seq_key, stream_key};
-use crate::{Marks, ReadError};
+use crate::db::{Db, Family, decode_seq, id_key, stream_key};
+use crate::pages::PAGE_BYTES;
+use crate::{InPlace, Marks, ReadError};
 
-/// A page ends at the entry that takes it past this many bytes.
-const PAGE_BYTES: usize = 2 * 1024 * 1024;
-/// In entries.
-const LONG_READ: u64 = 200;
 /// A long read, yet one that is still in the processor's cache when it is used.
 const SCAN_ENTRIES: usize = 256;
 
@@ -119,6 +115,18 @@ impl Reader {
         pages.flatten()
     }
 
+    /// Shows each entry from `from` to `last`, unchecked and with its content, and copies none.
+    pub fn visit(
+        &self,
+        from: Seq,
+        last: Seq,
+        mut each: impl FnMut(&InPlace<'_>) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        self.db.visit(from, last.min(self.head()), Detail::Unchecked, |entry| {
+            each(entry).map(|()| true)
+        })
+    }
+
     /// The last entry that was appended before this time. Entries' times never decrease.
     pub fn last_before(&self, time_us: i64) -> Result<Seq, ReadError> {
         let mut least = 0;
@@ -143,7 +151,7 @@ impl Reader {
     pub fn hash(&self, seq: Seq) -> Result<Hash, ReadError> {
         let holder = seq.max(Seq(1));
         self.check_committed(holder)?;
-        Ok(self.db.block(holder)?.hash(seq))
+        self.db.with_block(holder, Detail::Facts, |block| block.hash(seq))
     }
 
     /// Where an actor's event with this id stands.
@@ -154,6 +162,11 @@ impl Reader {
     /// Up to `limit` positions of a stream's entries, from `from` on.
     pub fn stream(&self, stream: &str, from: Seq, limit: usize) -> Result<Vec<Seq>, ReadError> {
         self.db.stream(stream, from, self.head(), limit)
+    }
+
+    /// Those of `streams` that may have entries. It is quicker than asking about each.
+    pub fn begun_streams<'s>(&self, streams: Vec<&'s str>) -> Result<Vec<&'s str>, ReadError> {
+        Ok(self.db.stream_heads(streams)?.into_keys().collect())
     }
 
     /// The positions from `from` on, in order, in every stream whose name begins with `prefix`.
@@ -235,94 +248,6 @@ impl Db {
         Ok(last.map_or((genesis, i64::MIN), |last| (last.hash, last.record.time_us)))
     }
 
-    /// The block that holds entry `seq`.
-    pub(crate) fn block(&self, seq: Seq) -> Result<Block, ReadError> {
-        let mut blocks = self.rocks.raw_iterator_cf(self.family(Family::Records));
-        blocks.seek(seq_key(seq));
-        current_block(&blocks, seq)
-    }
-
-    pub(crate) fn contents(
-        &self,
-        block: &Block,
-        wanted: Seq,
-        options: &ReadOptions,
-    ) -> Result<Vec<Content>, ReadError> {
-        let family = self.family(Family::Contents);
-        let stored = self.rocks.get_pinned_cf_opt(family, seq_key(block.last), options);
-        match stored.map_err(|error| ReadError::at(wanted, error))? {
-            Some(bytes) => decode_contents(&Bytes::copy_from_slice(&bytes))
-                .map_err(|error| ReadError::damaged(wanted, error)),
-            None => Ok(Vec::new()),
-        }
-    }
-
-    pub(crate) fn get(&self, seq: Seq, detail: Detail) -> Result<Entry, ReadError> {
-        let found = self.page(seq, seq, detail)?.pop();
-        found.map(|stored| stored.entry).ok_or_else(|| ReadError::damaged(seq, "it is missing"))
-    }
-
-    pub(crate) fn page(
-        &self,
-        from: Seq,
-        last: Seq,
-        detail: Detail,
-    ) -> Result<Vec<Stored>, ReadError> {
-        let mut page = Vec::new();
-        match self.fill(&mut page, from, last, detail) {
-            Err(error) if page.is_empty() => Err(error),
-            _ => Ok(page),
-        }
-    }
-
-    fn fill(
-        &self,
-        page: &mut Vec<Stored>,
-        from: Seq,
-        last: Seq,
-        detail: Detail,
-    ) -> Result<(), ReadError> {
-        if from > last {
-            return Ok(());
-        }
-        // A long read is not soon repeated, and would drive indexes and filters out of the cache.
-        let options = || {
-            let mut options = ReadOptions::default();
-            options.fill_cache(last.0 - from.0 < LONG_READ);
-            options
-        };
-        let mut blocks = self.rocks.raw_iterator_cf_opt(self.family(Family::Records), options());
-        blocks.seek(seq_key(from));
-        let mut seq = from;
-        let mut bytes = 0;
-        let options = options();
-        loop {
-            let block = current_block(&blocks, seq)?;
-            let contents = match detail {
-                Detail::Facts => Vec::new(),
-                _ => self.contents(&block, seq, &options)?,
-            };
-            let mut contents = contents.into_iter().skip((seq.0 - block.first.0) as usize);
-            while seq <= block.last {
-                let stored = block.entry(seq, contents.next().unwrap_or_default())?;
-                let damaged = |error| ReadError::damaged(seq, error);
-                if detail != Detail::Unchecked {
-                    stored.check_link(seq, &block.hash(seq.previous())).map_err(damaged)?;
-                }
-                if detail == Detail::Content {
-                    stored.check_content().map_err(damaged)?;
-                }
-                bytes += stored.size_bytes();
-                page.push(stored);
-                if seq == last || bytes >= PAGE_BYTES {
-                    return Ok(());
-                }
-                seq = seq.next();
-            }
-            blocks.next();
-        }
-    }
-
     pub(crate) fn find(&self, id_key: &[u8]) -> Result<Option<Seq>, ReadError> {
         Ok(self
             .rocks
@@ -387,11 +312,4 @@ impl Db {
             .set_iterate_range(stream_key(stream, from)..stream_key(stream, last.next().max(from)));
         self.rocks.raw_iterator_cf_opt(self.family(Family::Streams), options)
     }
-}
-
-fn current_block(blocks: &rocksdb::DBRawIterator<'_>, wanted: Seq) -> Result<Block, ReadError> {
-    blocks.status().map_err(|error| ReadError::at(wanted, error))?;
-    let found = blocks.item().and_then(|(key, value)| Some((decode_seq(key)?, value)));
-    let (last, value) = found.ok_or_else(|| ReadError::damaged(wanted, "it is missing"))?;
-    Block::decode(last, &Bytes::copy_from_slice(value), wanted)
 }

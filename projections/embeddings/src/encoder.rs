@@ -141,7 +141,8 @@ impl Encoder {
                     LEAST_WEIGHT + word.map_or(0.0, &rarity)
                 };
                 weights.extend(window.get_word_ids().iter().map(weigh));
-                tokens.push(self.tokens(&[window])?.squeeze(0)?);
+                // Within the pool, this thread does not sleep and wake at each product of matrices.
+                tokens.push(rayon::scope(|_| self.tokens(&[window]))?.squeeze(0)?);
             }
             self.pool(&Tensor::cat(&tokens, 0)?, weights)
         };

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use tokio_util::sync::CancellationToken;
 
-use deedlog_store::share_of_files;
+use deedlog_store::{share_of_files, without_reserved_room};
 use foldhash::HashMap;
 use rocksdb::{
     BlockBasedOptions, Cache, DB, DBCompressionType, FlushOptions, LogLevel, Options, ReadOptions,
@@ -29,7 +29,7 @@ impl Table {
         blocks.set_index_type(rocksdb::BlockBasedIndexType::TwoLevelIndexSearch);
         blocks.set_partition_filters(true);
         blocks.set_bloom_filter(10.0, false);
-        let mut options = Options::default();
+        let mut options = without_reserved_room();
         options.set_block_based_table_factory(&blocks);
         options.create_if_missing(true);
         options.set_write_buffer_size(16 * MIB);

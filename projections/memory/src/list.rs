@@ -57,7 +57,10 @@ impl Memory {
             };
             match request.cursor.map(Seq) {
                 after if is_queue => view::waiting(reader.rows, after.unwrap_or_default(), visit)?,
-                before => view::newest(reader.rows, before.unwrap_or(Seq(u64::MAX)), visit)?,
+                before => {
+                    let end = reader.last_entry(as_of)?.next();
+                    view::newest(reader.rows, before.map_or(end, |before| before.min(end)), visit)?
+                }
             }
             let next = (found.len() > limit).then(|| found[limit - 1].created.0.0);
             Ok((

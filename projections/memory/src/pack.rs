@@ -178,9 +178,10 @@ impl MemoryReader<'_> {
             }
             Ok(pack.relevant_memories.len() < wanted.max_items && passed_over < MAX_PASSED_OVER)
         };
+        let last = self.last_entry(wanted.as_of)?;
         if wanted.query.is_empty() {
             let mut going = Ok(true);
-            view::newest(self.rows, Seq(u64::MAX), |memory| {
+            view::newest(self.rows, last.next(), |memory| {
                 going = if admits(&memory) { offer(memory, None) } else { Ok(true) };
                 Ok(matches!(going, Ok(true)))
             })?;
@@ -190,7 +191,7 @@ impl MemoryReader<'_> {
             for hit in self
                 .index
                 .catch_up(self.rows, self.ledger)?
-                .search(&wanted.query)
+                .search(&wanted.query, last.0)
                 .map_err(index::failed)?
             {
                 if scopes.get(&hit.scope) == Some(&false) {

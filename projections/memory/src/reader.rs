@@ -27,6 +27,17 @@ pub(crate) struct MemoryReader<'a> {
 }
 
 impl MemoryReader<'_> {
+    /// What was written after it had not stood at that point.
+    pub(crate) fn last_entry(&self, as_of: Option<view::AsOf>) -> Result<Seq, Error> {
+        Ok(match as_of {
+            None => self.ledger.head(),
+            Some(view::AsOf::Seq(seq)) => seq.min(self.ledger.head()),
+            Some(view::AsOf::TimeUs(time_us)) => {
+                self.ledger.last_before(time_us.saturating_add(1))?
+            }
+        })
+    }
+
     /// A memory that the caller may not see looks like one that is not there.
     pub(crate) fn find(&self, id: &Id) -> Result<Revision, Error> {
         self.visible(id)?.ok_or_else(|| Error::NotFound(format!("no memory has the id {id}")))

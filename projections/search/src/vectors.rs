@@ -17,6 +17,8 @@ use crate::Hit;
 const VERSION: u8 = 1;
 const CHECKSUM_BYTES: usize = 8;
 const ROWS_WORTH_A_THREAD: usize = 4096;
+/// A query is in whole numbers, so that the compiler may sum its products several at a time.
+const QUERY_STEPS: f32 = 8192.0;
 
 struct Row {
     key: u64,
@@ -85,21 +87,27 @@ impl Vectors {
 
     /// Each text's likeness to the query: that of its nearest window.
     pub(crate) fn compare(&self, probe: &Probe) -> Vec<Hit> {
-        // Whole numbers, so that the compiler may sum them several at a time.
-        const STEPS: f32 = 8192.0;
-        let query: Vec<i16> = probe.vector.iter().map(|x| (x * STEPS).round() as i16).collect();
-        let cosine = |window: &[u8]| {
-            let (step, values) = window.split_first_chunk()?;
-            let product = |(a, b): (&u8, &i16)| i32::from(a.cast_signed()) * i32::from(*b);
-            let sum: i32 = values.iter().zip(&query).map(product).sum();
-            Some(sum as f32 * f32::from_le_bytes(*step) / STEPS)
-        };
-        let hit = |row: &Row| {
-            let windows = row.vectors.chunks_exact(size_of::<f32>() + query.len());
-            let nearest = windows.filter_map(cosine).fold(-1.0, f32::max);
-            Hit { score: probe.likeness(nearest), seq: row.key, scope: row.scope }
-        };
-        self.rows.par_iter().with_min_len(ROWS_WORTH_A_THREAD).map(hit).collect()
+        let query: Vec<i16> =
+            probe.vector.iter().map(|x| (x * QUERY_STEPS).round() as i16).collect();
+        let mut hits = vec![Hit { score: 0.0, seq: 0, scope: 0 }; self.rows.len()];
+        let shares =
+            self.rows.par_chunks(ROWS_WORTH_A_THREAD).zip(hits.par_chunks_mut(ROWS_WORTH_A_THREAD));
+        shares.for_each(|(rows, hits)| {
+            // All that is inlined here is compiled again for the widest vectors that the processor has.
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for (row, hit) in rows.iter().zip(hits) {
+                        *hit = Hit {
+                            score: probe.likeness(row.nearest_cosine(&query)),
+                            seq: row.key,
+                            scope: row.scope,
+                        };
+                    }
+                },
+            );
+        });
+        hits
     }
 
     /// When this returns, no file holds a vector that was dropped.
@@ -133,6 +141,20 @@ impl Vectors {
 }
 
 impl Row {
+    #[inline(always)]
+    fn nearest_cosine(&self, query: &[i16]) -> f32 {
+        let mut nearest = -1.0;
+        for window in self.vectors.chunks_exact(size_of::<f32>() + query.len()) {
+            let Some((step, values)) = window.split_first_chunk() else { continue };
+            let mut sum = 0;
+            for (value, wanted) in values.iter().zip(query) {
+                sum += i32::from(value.cast_signed()) * i32::from(*wanted);
+            }
+            nearest = f32::max(nearest, sum as f32 * f32::from_le_bytes(*step) / QUERY_STEPS);
+        }
+        nearest
+    }
+
     fn encode(&self) -> Vec<u8> {
         [&self.key.to_le_bytes()[..], &self.scope.to_le_bytes(), &self.vectors].concat()
     }

@@ -17,5 +17,8 @@ pub(crate) fn rows_of(
 /// The rows of the calls that undid `call`, whose arguments are a copy of its snapshot.
 pub fn compensations(rows: &Rows<'_>, call: &Row) -> Result<Vec<Row>, ViewError> {
     let Some(run) = call.run() else { return Ok(Vec::new()) };
-    Selection::new(rows, &Filter::of_run(run).and(Field::Undoes, &call.id))?.rows().collect()
+    // First comes the term that leaves the fewest rows.
+    let mut filter = Filter::default().and(Field::Undoes, &call.id);
+    filter.terms.extend(Filter::of_run(run).terms);
+    Selection::new(rows, &filter)?.rows().collect()
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use deedlog_activity::view::{self as activity, Row};
+use deedlog_activity::view::Row;
 use deedlog_command::{Caller, Error, given, require};
 use deedlog_events::Id;
 use deedlog_events::run::{RunKey, RunName};
@@ -13,7 +13,7 @@ use deedlog_proto::UndoRequest;
 
 use crate::Runs;
 use crate::queries::parse_since;
-use crate::visibility::Visibility;
+use crate::visibility::{Visibility, no_activity};
 
 /// The steps that an undo is asked for.
 #[derive(Debug, Clone)]
@@ -114,9 +114,9 @@ impl Runs {
     }
 
     pub(crate) async fn visible_row(&self, visibility: &Visibility, id: &Id) -> Result<Row, Error> {
-        let wanted = id.to_string();
-        let row = self.activity.view().query(move |rows| activity::get(rows, &wanted));
-        let row = row.await?.filter(|row| visibility.sees(&row.actor));
-        row.ok_or_else(|| Error::NotFound(format!("no activity has the id {id}")))
+        let visibility = visibility.clone();
+        let wanted = id.clone();
+        let row = self.activity.view().query(move |rows| visibility.row(rows, &wanted));
+        row.await?.ok_or_else(|| no_activity(id))
     }
 }

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_activity::view::{Field, Filter, Row, Selection, Status};
-use deedlog_command::{Blocking, Caller, Error, Pages, new_event, require, require_gateway};
+use deedlog_command::{Caller, Error, Pages, new_event, require, require_gateway};
+use deedlog_events::Id;
 use deedlog_events::call::{self, Class};
 use deedlog_events::run::RunKey;
-use deedlog_events::undo::{self, StepStatus, UndoChecked, UndoFinished, UndoNoted, UndoStarted};
+use deedlog_events::undo::{
+    self, Inverse, StepStatus, UndoChecked, UndoFinished, UndoNoted, UndoStarted,
+};
 use deedlog_policy::access::Action;
 use deedlog_proto as proto;
 use deedlog_proto::{
@@ -22,7 +25,7 @@ use super::inverse::RecordedCall;
 use super::plan::{FoundSteps, MAX_STEPS};
 use crate::Runs;
 use crate::scope::UndoScope;
-use crate::visibility::{Visibility, message};
+use crate::visibility::{Visibility, message, no_activity};
 
 /// Long enough for the node to notice that the gateway of an earlier undo has died.
 const CLAIM_WAIT: Duration = Duration::from_secs(5);
@@ -150,28 +153,32 @@ impl Runs {
         require_gateway(caller)?;
         let call = Error::parse("call_id", &request.call_id)?;
         require(caller, Action::CallTools)?;
-        let row = self.visible_row(&Visibility::of(caller)?, &call).await?;
-        let of = row.clone();
-        let attempts = self.activity.view().query(move |rows| compensations(rows, &of));
-        let attempts = attempts.await?;
-        self.blocking(move |this| {
-            let recorded = this.unsealed(&row)?;
-            let inverse = recorded.inverse(&row, &attempts.iter().collect::<Vec<_>>());
-            let mut inverse = inverse.map_err(|verdict| Error::Stale(verdict.message))?;
-            if let Some(last) = attempts.iter().rfind(|attempt| attempt.status == Status::Success) {
-                match this.unsealed(last)?.interim() {
-                    Some(states) => {
-                        let reads = inverse.checks.into_iter().map(|(read, _)| read);
-                        inverse.checks = reads.zip(states).collect();
-                    }
-                    None => inverse.unsure |= !inverse.checks.is_empty(),
+        let visibility = Visibility::of(caller)?;
+        let this = Arc::clone(self);
+        let wanted = Id::clone(&call);
+        let found = self.activity.view().query(move |rows| {
+            let row = visibility.row(rows, &wanted)?;
+            row.map(|row| Ok(this.inverse_of(&row, &compensations(rows, &row)?))).transpose()
+        });
+        let inverse = found.await?.ok_or_else(|| no_activity(&call))??;
+        let inverse_json = serde_json::to_string(&inverse).expect("it is plain JSON");
+        Ok(GetInverseResponse { inverse_json })
+    }
+
+    /// What is left to do after these attempts.
+    fn inverse_of(&self, row: &Row, attempts: &[Row]) -> Result<Inverse, Error> {
+        let inverse = self.unsealed(row)?.inverse(row, &Vec::from_iter(attempts));
+        let mut inverse = inverse.map_err(|verdict| Error::Stale(verdict.message))?;
+        if let Some(last) = attempts.iter().rfind(|attempt| attempt.status == Status::Success) {
+            match self.unsealed(last)?.interim() {
+                Some(states) => {
+                    let reads = inverse.checks.into_iter().map(|(read, _)| read);
+                    inverse.checks = reads.zip(states).collect();
                 }
+                None => inverse.unsure |= !inverse.checks.is_empty(),
             }
-            Ok(GetInverseResponse {
-                inverse_json: serde_json::to_string(&inverse).expect("it is plain JSON"),
-            })
-        })
-        .await
+        }
+        Ok(inverse)
     }
 
     fn unsealed(&self, row: &Row) -> Result<RecordedCall, Error> {

@@ -1,7 +1,9 @@
 //! Which runs a caller sees, and by what names.
 
+use deedlog_activity::view::{self as activity, Row};
 use deedlog_command::{Caller, Error, require};
 use deedlog_engine::{Rows, ViewError};
+use deedlog_events::Id;
 use deedlog_events::run::{RunKey, RunName, Team};
 use deedlog_events::time;
 use deedlog_policy::access::{Action, allows};
@@ -20,7 +22,16 @@ pub(crate) struct Visibility {
     pub(crate) reads_content: bool,
 }
 
+pub(crate) fn no_activity(id: &Id) -> Error {
+    Error::NotFound(format!("no activity has the id {id}"))
+}
+
 impl Visibility {
+    /// None also where the row may not be seen.
+    pub(crate) fn row(&self, rows: &Rows<'_>, id: &Id) -> Result<Option<Row>, ViewError> {
+        Ok(activity::get(rows, id.as_str())?.filter(|row| self.sees(&row.actor)))
+    }
+
     pub(crate) fn of(caller: &Caller) -> Result<Self, Error> {
         require(caller, Action::ReadOwnActivity)?;
         let only = require(caller, Action::ReadFacts).is_err().then(|| caller.name.clone());

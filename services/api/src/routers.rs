@@ -46,6 +46,7 @@ impl Api {
         let in_process = in_process.with_state(()).into_service::<tonic::body::Body>();
         let client = Client::in_process(
             in_process.map_response(|response| response.map(tonic::body::Body::new)),
+            auth::appender(Arc::clone(&node)),
         );
 
         let itself = Principal { name: Principal::NODE.into(), grant: Grant::of(Role::Gateway) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use deedlog_activity::Activity;
-use deedlog_chain::{Checkpoint, Failure, Slice, Trust, Verified};
+use deedlog_chain::{Checkpoint, Failure, Passed, Slice, Trust, Verified};
 use deedlog_command::{Caller, Error, Pages, SharedLedger, given, require, require_role};
 use deedlog_engine::Fold;
 use deedlog_events::time;
@@ -70,19 +70,21 @@ impl Evidence {
             let mut total = 0;
             let outcome = History::in_directory(this.ledger.dir()).and_then(|history| {
                 total = history.claim.checkpoint.size.0;
-                let mut passed = || {
-                    checked += 1;
-                    match checked % PROGRESS_ENTRIES {
-                        1 => out.send(VerifyProgress { checked, total, verdict: None }),
-                        _ => Ok(()),
+                let mut tell_at = 0;
+                let mut passed = |passed: Passed<'_>| {
+                    checked += passed.count();
+                    if checked <= tell_at {
+                        return Ok(());
                     }
+                    tell_at = checked + PROGRESS_ENTRIES;
+                    out.send(VerifyProgress { checked, total, verdict: None })
                 };
                 match served {
-                    None => Ok((history.verify(trust, |_| Ok(passed()?))?, None)),
+                    None => Ok((history.verify(trust, |part| Ok(passed(part)?))?, None)),
                     Some(served) => {
                         let (verified, report) =
-                            history.replay(trust, served, None, None, |_| {
-                                passed().map_err(Failure::unread)
+                            history.replay(trust, served, None, None, |part| {
+                                passed(part).map_err(Failure::unread)
                             })?;
                         Ok((verified, Some(report)))
                     }

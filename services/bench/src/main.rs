@@ -10,6 +10,7 @@ mod plot;
 mod prose;
 mod report;
 mod scratch;
+mod sources;
 mod suites;
 mod tool_calls;
 mod upstream;

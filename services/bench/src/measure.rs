@@ -105,6 +105,25 @@ pub(crate) fn recall(relevant: &[String], found: &[&str]) -> f64 {
     hits.count() as f64 / relevant.len() as f64
 }
 
+/// That of all of a process's threads.
+pub(crate) fn processor_time(pid: u32) -> Result<Duration> {
+    time_in_stat(pid, 11)
+}
+
+/// That of the children which this process has waited for.
+pub(crate) fn processor_time_of_children() -> Result<Duration> {
+    time_in_stat(std::process::id(), 13)
+}
+
+/// The sum of two fields, counted from the one after the process's name.
+fn time_in_stat(pid: u32, first_field: usize) -> Result<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let (_, fields) = stat.rsplit_once(')').context("a process has no name")?;
+    let ticks = fields.split_whitespace().skip(first_field).take(2).map(str::parse::<u32>);
+    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use deedlog_client::Client;
-use deedlog_client::proto::{CreateKeyRequest, Key, StatusRequest, StatusResponse, StopRequest};
+use deedlog_client::proto::{
+    CreateKeyRequest, Key, SearchRequest, StatusRequest, StatusResponse, StopRequest,
+};
+use deedlog_client::{Client, Code};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use tokio::time::sleep;
 
-use crate::measure::Resident;
+use crate::measure::{Resident, processor_time};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(10);
@@ -202,6 +204,20 @@ impl Node {
             sleep(POLL).await;
         }
         Ok(())
+    }
+
+    /// Returns when the text index has all that was appended before the call.
+    pub(crate) async fn index_text(&self) -> Result<()> {
+        let request =
+            SearchRequest { text: "a text that no entry has".into(), ..SearchRequest::default() };
+        while let Err(error) = self.client.search(request.clone()).await {
+            ensure!(error.code == Code::ResourceExhausted, "{error}");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn processor_time(&self) -> Result<Duration> {
+        processor_time(self.process.id().context("the node has ended")?)
     }
 
     /// Returns when the model, if there is one, is loaded and has embedded every memory.

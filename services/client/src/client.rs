@@ -16,6 +16,7 @@ use tower::{BoxError, Service, ServiceExt};
 
 use crate::append_streams::AppendStreams;
 use crate::leader::Nodes;
+use crate::own_node::{Appender, OwnNode};
 use crate::transport::Transport;
 use crate::{Code, Error, NodeBuild, Socket};
 
@@ -32,6 +33,7 @@ pub type Launcher = Arc<dyn Fn() -> BoxFuture<'static, io::Result<()>> + Send + 
 pub struct Client {
     pub(crate) transport: Transport,
     pub(crate) append_streams: AppendStreams,
+    pub(crate) own_node: Option<OwnNode>,
 }
 
 impl Client {
@@ -85,7 +87,7 @@ impl Client {
     }
 
     /// A node's gRPC services in this process, as the owner. No socket is involved.
-    pub fn in_process<S>(services: S) -> Self
+    pub fn in_process<S>(services: S, appender: Appender) -> Self
     where
         S: Service<Request<Body>, Response = Response<Body>, Error = Infallible, Future: Send>
             + Clone
@@ -93,7 +95,7 @@ impl Client {
             + Sync
             + 'static,
     {
-        Self::over(services)
+        Self { own_node: Some(OwnNode { appender, acting_for: None }), ..Self::over(services) }
     }
 
     /// The same connection, acting for `principal`. Only the owner and a `gateway` key may.
@@ -101,10 +103,12 @@ impl Client {
         let json = serde_json::to_vec(principal).expect("a principal is plain JSON");
         // JSON escapes every byte that a header forbids, but for DEL.
         let json: Vec<u8> = json.into_iter().filter(|byte| *byte != 0x7f).collect();
-        self.with_header(
-            deedlog_proto::PRINCIPAL_HEADER,
-            HeaderValue::from_bytes(&json).expect("no control bytes"),
-        )
+        let header = HeaderValue::from_bytes(&json).expect("no control bytes");
+        let own_node = self
+            .own_node
+            .clone()
+            .map(|node| OwnNode { acting_for: Some(Arc::new(principal.clone())), ..node });
+        Self { own_node, ..self.with_header(deedlog_proto::PRINCIPAL_HEADER, header) }
     }
 
     /// The same connection, as one member of a cluster to another, whose heartbeats hold `pass`.
@@ -125,6 +129,7 @@ impl Client {
                 service.map_err(|error: S::Error| tonic::Status::from_error(error.into())),
             ),
             append_streams: AppendStreams::none(),
+            own_node: None,
         }
     }
 
@@ -140,6 +145,7 @@ impl Client {
         Self {
             transport: Transport::new(transport),
             append_streams: self.append_streams.for_another_caller(),
+            own_node: None,
         }
     }
 }

@@ -164,7 +164,7 @@ pub struct MemorySettings {
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
-    /// Whether the ledger's files are compressed, with LZ4.
+    /// Whether the ledger's files are compressed.
     pub compression: bool,
 }
 

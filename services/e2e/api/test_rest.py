@@ -87,7 +87,8 @@ def test_verify_reports_progress_and_refuses_another_key(deedlog, tmp_path):
     with api.http.stream("POST", "/verify/progress") as response:
         steps = [event["data"] for event in events(response)]
     size = api.get("/status")["size"]
-    assert [step["checked"] for step in steps] == [1, 4097, size]
+    first, middle, last = (step["checked"] for step in steps)
+    assert 0 < first < 200 and first + 4096 < middle < last == size
     assert steps[-1]["verdict"]["ok"] and steps[-1]["verdict"]["entries"] == size
     assert api.post("/verify", replay=True)["replay"]["changed"] == []
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use deedlog_chain::bundle::Reader;
-use deedlog_chain::{Part, Verifier};
+use deedlog_chain::{Part, Passed, Verifier};
 
 use crate::{Evidence, Problem, Tally, Verdict, open_bundle};
 
@@ -20,8 +20,8 @@ pub fn check_bundle(path: &Path, evidence: &Evidence) -> Result<Verdict, Problem
                         let part = part?;
                         verifier.take(&part)?;
                         if let Part::Entry(entry) = &part {
-                            times.push(entry)?;
-                            tally.pass(entry.record.seq);
+                            times.push(Passed::Entry(entry))?;
+                            tally.pass(Passed::Entry(entry));
                         }
                     }
                     evidence.accept(&claim, &verifier.finish()?, &saved, times)

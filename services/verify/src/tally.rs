@@ -1,6 +1,6 @@
 //! Counts the entries that have passed.
 
-use deedlog_chain::Seq;
+use deedlog_chain::{Passed, Seq};
 use indicatif::ProgressBar;
 
 use crate::terminal;
@@ -19,12 +19,13 @@ impl Tally {
         self.bar = Some(terminal::progress(size.0));
     }
 
-    pub fn pass(&mut self, seq: Seq) {
-        self.passed += 1;
+    pub fn pass(&mut self, passed: Passed<'_>) {
+        let steps = self.passed / ENTRIES_PER_STEP;
+        self.passed += passed.count();
         if let Some(bar) = &self.bar
-            && self.passed.is_multiple_of(ENTRIES_PER_STEP)
+            && self.passed / ENTRIES_PER_STEP > steps
         {
-            bar.set_position(seq.0);
+            bar.set_position(passed.last().0);
         }
     }
 

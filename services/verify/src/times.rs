@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use base64::prelude::*;
-use deedlog_chain::{Checkpoint, Entry, Failure, Hash, Record, Seq, WitnessKey, tree};
+use deedlog_chain::{Checkpoint, Entry, Failure, Hash, Passed, Record, Seq, WitnessKey, tree};
 use deedlog_events::evidence::Timestamped;
 use deedlog_events::{Facts, time};
 use jiff::SignedDuration;
@@ -73,25 +73,36 @@ impl Times {
         }
     }
 
-    pub fn push(&mut self, Entry { record, hash, .. }: &Entry) -> Result<(), Failure> {
-        self.take_cosigned_through(record.seq.previous());
-        let is_stamp = record.kind == Timestamped::KIND;
-        if is_stamp {
-            self.take_stamp(record).map_err(|problem| {
-                Failure::at(record.seq, format!("its time stamp is false: {problem}"))
-            })?;
+    pub fn push(&mut self, passed: Passed<'_>) -> Result<(), Failure> {
+        match passed {
+            Passed::Span(span) => {
+                span.entries().for_each(|(seq, hash, time_us)| self.see(seq, hash, Some(time_us)))
+            }
+            Passed::Entry(Entry { record, hash, .. }) if record.kind == Timestamped::KIND => {
+                self.take_cosigned_through(record.seq.previous());
+                self.take_stamp(record).map_err(|problem| {
+                    Failure::at(record.seq, format!("its time stamp is false: {problem}"))
+                })?;
+                self.see(record.seq, *hash, None);
+            }
+            Passed::Entry(Entry { record, hash, .. }) => {
+                self.see(record.seq, *hash, Some(record.time_us))
+            }
         }
-        let time_us =
-            Some(record.time_us).filter(|time| !is_stamp && self.period_us.contains(time));
+        Ok(())
+    }
+
+    fn see(&mut self, seq: Seq, hash: Hash, time_us: Option<i64>) {
+        self.take_cosigned_through(seq.previous());
+        let time_us = time_us.filter(|time| self.period_us.contains(time));
         if let Some(time_us) = time_us {
-            let dated = (record.seq, time_us);
+            let dated = (seq, time_us);
             self.uncovered.get_or_insert((dated, dated)).1 = dated;
         }
         if self.recent.len() as u64 == Timestamped::MAX_DISTANCE {
             self.recent.pop_front();
         }
-        self.recent.push_back(Seen { seq: record.seq, hash: *hash, time_us });
-        Ok(())
+        self.recent.push_back(Seen { seq, hash, time_us });
     }
 
     pub(crate) fn finish(mut self) -> Result<Timing, Failure> {

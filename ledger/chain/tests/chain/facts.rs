@@ -82,3 +82,10 @@ fn sameness_ignores_key_order_and_integer_width_but_no_value() {
     assert!(!facts::same(&of(r#"{"a":null}"#), &of(r#"{"a":[]}"#)));
     assert!(!facts::same(&of(r#"{"a":{}}"#), &of(r#"{"a":[]}"#)));
 }
+
+#[test]
+fn keys_and_texts_must_be_utf8() {
+    assert_eq!(facts::check(b"\x81\xa2\xc3\xa9\xa2\xc3\xa9"), Ok(()));
+    assert_eq!(facts::check(b"\x81\xa1\xff\xa1a"), Err(FactsError::NotAMap));
+    assert_eq!(facts::check(b"\x81\xa1a\xa1\xc3"), Err(FactsError::Malformed));
+}

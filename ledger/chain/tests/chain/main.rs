@@ -10,5 +10,6 @@ mod receipts;
 mod rfc6962;
 mod saved_checkpoint;
 mod signers;
+mod spans;
 mod tampering;
 mod vectors;

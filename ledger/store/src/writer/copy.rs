@@ -22,7 +22,8 @@ impl Writer {
         let bytes = entries.iter().map(Stored::size_bytes).sum();
         let mut group = Group::new(&self.db, self.tip.clone(), i64::MIN, bytes);
         entries.into_iter().for_each(|stored| group.copy(stored));
-        let Some((mut batch, tip, _)) = group.finish() else { return Ok(()) };
+        let Some((mut batch, tip, links)) = group.finish() else { return Ok(()) };
+        self.fit_compression(&links);
         if let Some(cited) = cited {
             Note::Cited.put(&mut batch, cited.max(self.db.note(Note::Cited)?));
         }

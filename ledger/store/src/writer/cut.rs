@@ -30,14 +30,17 @@ impl Writer {
 
     fn plan_cut(&self, keep: Seq) -> Result<(WriteBatch, Vec<Stored>), ReadError> {
         let db = &*self.db;
-        let split = db.block(keep.next())?;
+        // The block that is cut in two is written again.
+        let (before, hash_before) = db.with_block(keep.next(), Detail::Facts, |block| {
+            (block.first.previous(), block.hash(block.first.previous()))
+        })?;
         let mut kept: Vec<Stored> = Vec::new();
-        while let next = Seq(split.first.0 + kept.len() as u64)
+        while let next = Seq(before.next().0 + kept.len() as u64)
             && next <= self.tip.seq
         {
             kept.extend(db.page(next, self.tip.seq, Detail::Content)?);
         }
-        let tail = kept.split_off((keep.next().0 - split.first.0) as usize);
+        let tail = kept.split_off((keep.0 - before.0) as usize);
 
         let mut batch = WriteBatch::default();
         if db.note(Note::CutFrom)? == Seq(0) {
@@ -55,12 +58,11 @@ impl Writer {
             batch.delete_cf(db.family(Family::Streams), stream_key(&record.stream, record.seq));
         }
 
-        let before = split.first.previous();
         block::write(
             db,
             &mut batch,
             before,
-            split.hash(before),
+            hash_before,
             &kept.into_iter().map(Link::from).collect::<Vec<_>>(),
         );
         Ok((batch, tail))

@@ -1,12 +1,13 @@
-//! The one writer thread. It takes whatever is waiting, chains it, writes one batch and syncs once.
+//! The one writer. It takes whatever is waiting, chains it, writes one batch and syncs once.
 
 mod copy;
 mod cut;
 mod group;
+mod queue;
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use deedlog_chain::tree::Frontier;
 use deedlog_chain::{Hash, Seq, facts};
@@ -15,13 +16,18 @@ use deedlog_events::leader::{self, Leader};
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 
 use self::group::Group;
+pub(crate) use self::queue::Queue;
 use crate::append::{Prepared, overloaded};
 use crate::backlog::Backlog;
+use crate::compression::Chooser;
 use crate::db::{Db, Note};
-use crate::{AppendError, Detail, Marks, Options, Position, ReadError, Stored};
+use crate::{AppendError, Detail, Link, Marks, Options, Position, ReadError, Stored};
 
 /// While this many entries wait to be committed, appends are told to try again.
 const MAX_UNCOMMITTED: u64 = 100_000;
+const LIGHT_BYTES: usize = 64 * 1024;
+/// Beside a longer write, the waking of a thread does not count.
+const LIGHT_TIME: Duration = Duration::from_millis(2);
 
 /// An append's positions, and how many cuts the ledger had seen when they were given.
 pub(crate) type Placed = Result<(Vec<Position>, u64), AppendError>;
@@ -42,6 +48,20 @@ pub(crate) enum Job {
         reply: oneshot::Sender<Result<Vec<Stored>, AppendError>>,
     },
     Stop,
+}
+
+impl Job {
+    fn is_light(&self) -> bool {
+        matches!(self, Self::Append { room: Some(room), .. } if room.num_permits() <= LIGHT_BYTES)
+    }
+}
+
+/// What became of a group.
+struct Done {
+    /// The job that ended it.
+    next: Option<Job>,
+    /// Whether it was one small append, and soon written.
+    was_light: bool,
 }
 
 /// The end of the chain.
@@ -83,23 +103,14 @@ pub(crate) struct Writer {
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) may_replicate: bool,
     pub(crate) options: Options,
+    /// None where nothing is compressed.
+    pub(crate) compression: Option<Chooser>,
 }
 
 impl Writer {
-    pub(crate) fn run(mut self, jobs: &Receiver<Job>) {
-        let mut held_over = None;
-        while let Some(job) = held_over.take().or_else(|| jobs.recv().ok()) {
-            match job {
-                Job::Stop => break,
-                Job::CutBack { reply } => drop(reply.send(self.cut_back())),
-                Job::Copy { entries, reply } => drop(reply.send(self.copy(entries))),
-                append => held_over = self.commit_group(append, jobs),
-            }
-        }
-    }
-
-    /// Commits `first` and every append waiting behind it. Returns the job that ended the group.
-    fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Option<Job> {
+    /// Commits `first` and every append waiting behind it.
+    fn commit_group(&mut self, first: Job, jobs: &Receiver<Job>) -> Done {
+        let began = Instant::now();
         // Read first, so that whatever arrives while a slow clock answers still joins this group.
         let now_us = (self.options.clock_us)();
         let mut appends = Vec::new();
@@ -131,6 +142,7 @@ impl Writer {
         }
         let written = match group.finish() {
             Some((batch, tip, links)) => {
+                self.fit_compression(&links);
                 if tip.replicating {
                     self.backlog.push(tip.seq, links, bulk_rooms);
                 }
@@ -139,10 +151,17 @@ impl Writer {
             None => Ok(()),
         };
         let cuts = marks.cuts;
+        let was_light = waiting.len() == 1 && bytes <= LIGHT_BYTES && began.elapsed() < LIGHT_TIME;
         for (positions, reply, _room) in waiting {
             let _ = reply.send(written.clone().and(positions).map(|positions| (positions, cuts)));
         }
-        next
+        Done { next, was_light }
+    }
+
+    fn fit_compression(&mut self, links: &[Link]) {
+        if let Some(chooser) = &mut self.compression {
+            chooser.heed(links, &self.db);
+        }
     }
 
     fn check_healthy(&self) -> Result<(), AppendError> {

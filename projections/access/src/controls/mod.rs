@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use deedlog_chain::facts;
 use deedlog_command::{Error, SharedLedger};
+use deedlog_events::Facts;
 use deedlog_events::call::IntentDecided;
 use deedlog_store::NewEvent;
 use parking_lot::Mutex;
@@ -39,8 +40,17 @@ impl Controls {
 
     /// Refuses a gateway's decision that was made under another policy, or other suspensions, than
     /// those in force. The gateway then fetches these, and decides again.
-    pub fn check_decision(&self, actor: &str, event: &NewEvent) -> Result<(), Error> {
+    pub fn check_decisions(&self, actor: &str, events: &[NewEvent]) -> Result<(), Error> {
+        let mut decisions =
+            events.iter().filter(|event| event.kind == IntentDecided::KIND).peekable();
+        if decisions.peek().is_none() {
+            return Ok(());
+        }
         let state = self.current()?;
+        decisions.try_for_each(|event| self.check_decision(&state, actor, event))
+    }
+
+    fn check_decision(&self, state: &State, actor: &str, event: &NewEvent) -> Result<(), Error> {
         let decided = (state.seq.0 > 0).then(|| facts::decode::<IntentDecided>(&event.facts).ok());
         let Some(decided) = decided.flatten() else { return Ok(()) };
         let Some(inputs) = &decided.inputs else { return Ok(()) };

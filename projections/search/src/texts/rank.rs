@@ -2,6 +2,7 @@
 
 use std::collections::BinaryHeap;
 
+use parking_lot::RwLockReadGuard;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::query::Bm25StatisticsProvider;
 use tantivy::schema::IndexRecordOption;
@@ -12,15 +13,30 @@ use crate::words::{Match, Terms};
 use crate::{Hit, SearchError, analyzer, ranking};
 
 impl TextIndex {
-    /// Every text that has a word of the query or, with a model, is like it. The best come first.
+    /// Every text up to `last_seq` that has a word of the query or, with a model, is like it. The best come first.
     /// The caller filters, and then cuts.
-    pub fn search(&self, query: &str) -> Result<impl Iterator<Item = Hit> + use<>, SearchError> {
-        let (terms, matches) = self.matches(query)?;
-        let probe = self.encoder.get().and_then(|encoder| {
-            encoder.probe(query, terms.rarity()).inspect_err(|error| tracing::warn!("{error}")).ok()
-        });
+    pub fn search(
+        &self,
+        query: &str,
+        last_seq: u64,
+    ) -> Result<impl Iterator<Item = Hit> + use<>, SearchError> {
+        let contents = self.contents.read();
+        let terms = self.weigh(&contents, query)?;
+        let encoder = self.encoder.get();
+        let mut probe = None;
+        let matches = rayon::in_place_scope(|beside| {
+            let (probe, terms) = (&mut probe, &terms);
+            if let Some(encoder) = encoder {
+                beside.spawn(move |_| *probe = Some(encoder.probe(query, terms.rarity())));
+            }
+            self.matches(contents, terms)
+        })?;
+        let probe =
+            probe.and_then(|probe| probe.inspect_err(|error| tracing::warn!("{error}")).ok());
         let likenesses = probe.map(|probe| self.vectors.read().compare(&probe));
-        let mut hits = BinaryHeap::from(ranking::combine(&terms, matches, likenesses));
+        let mut hits = ranking::combine(&terms, matches, likenesses);
+        hits.retain(|hit| hit.seq <= last_seq);
+        let mut hits = BinaryHeap::from(hits);
         Ok(std::iter::from_fn(move || hits.pop()))
     }
 
@@ -53,12 +69,12 @@ impl TextIndex {
         Ok(seqs)
     }
 
-    fn matches(&self, query: &str) -> Result<(Terms, Vec<Match>), SearchError> {
-        let mut words = analyzer::query_terms(&self.analyzer, query);
-        words.sort_unstable();
-        words.dedup();
-        let contents = self.contents.read();
-        let terms = self.weigh(&contents, &words)?;
+    /// It lets go of the contents, so that no commit waits for the model.
+    fn matches(
+        &self,
+        contents: RwLockReadGuard<'_, Contents>,
+        terms: &Terms,
+    ) -> Result<Vec<Match>, SearchError> {
         let mut matches = Vec::new();
         for segment in contents.stored.segment_readers() {
             let seqs = segment.fast_fields().u64(SEQ)?.values;
@@ -82,16 +98,19 @@ impl TextIndex {
                 score,
             }));
         }
-        Ok((terms, matches))
+        Ok(matches)
     }
 
-    fn weigh(&self, contents: &Contents, words: &[String]) -> Result<Terms, SearchError> {
+    fn weigh(&self, contents: &Contents, query: &str) -> Result<Terms, SearchError> {
+        let mut words = analyzer::query_terms(&self.analyzer, query);
+        words.sort_unstable();
+        words.dedup();
         let stored = &contents.stored;
         let recent = &contents.recent;
         let count = stored.total_num_docs()? + recent.len() as u64;
         let tokens = stored.total_num_tokens(self.fields.words)?
             + recent.iter().map(|text| text.terms.len() as u64).sum::<u64>();
-        Terms::weigh(words, count, tokens, |word| {
+        Terms::weigh(&words, count, tokens, |word| {
             let lately = recent.iter().filter(|text| text.frequency(word) > 0).count() as u64;
             Ok(stored.doc_freq(&Term::from_field_text(self.fields.words, word))? + lately)
         })

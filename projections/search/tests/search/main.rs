@@ -46,5 +46,5 @@ async fn reopened(dir: &std::path::Path) -> TextIndex {
 }
 
 fn found(index: &TextIndex, query: &str) -> Vec<u64> {
-    index.search(query).unwrap().map(|hit| hit.seq).collect()
+    index.search(query, u64::MAX).unwrap().map(|hit| hit.seq).collect()
 }

@@ -56,7 +56,7 @@ async fn odd_queries_and_texts_have_finite_scores() {
     let dir = tempdir().unwrap();
     let index = embedded_index(dir.path(), &odd).await;
     for query in odd {
-        assert!(index.search(query).unwrap().all(|hit| hit.score.is_finite()), "{query}");
+        assert!(index.search(query, u64::MAX).unwrap().all(|hit| hit.score.is_finite()), "{query}");
     }
     assert_eq!(found(&index, "绿茶")[0], 5);
 }

@@ -1,10 +1,14 @@
 //! Requests in this process and on the Unix socket. They are the owner's, or from a gateway of the owner's.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
+use deedlog_client::Appender;
 use deedlog_command::{Caller, Route};
 use deedlog_events::identity::Principal;
+use deedlog_node::Node;
 use deedlog_proto::PRINCIPAL_HEADER;
 use http::HeaderMap;
 use tonic::Status;
@@ -20,10 +24,23 @@ pub(crate) async fn on_socket(request: Request, next: Next) -> Response {
     as_owner(request, next, true).await
 }
 
+/// What [`in_process`] lets in, with no request between.
+pub(crate) fn appender(node: Arc<Node>) -> Appender {
+    Arc::new(move |claimed, request| {
+        let node = Arc::clone(&node);
+        Box::pin(async move { Ok(node.entries.append(&caller(claimed), request).await?) })
+    })
+}
+
+fn caller(claimed: Option<Arc<Principal>>) -> Caller {
+    let relayed =
+        |principal| Caller { principal, route: Route::LocalGateway, revoked: Default::default() };
+    claimed.map_or_else(Caller::owner, relayed)
+}
+
 async fn as_owner(mut request: Request, next: Next, is_external: bool) -> Response {
     let caller = match acting_for(request.headers()) {
-        Ok(None) => Caller::owner(),
-        Ok(Some(claimed)) => Caller { route: Route::LocalGateway, ..Caller::new(claimed) },
+        Ok(claimed) => caller(claimed.map(Arc::new)),
         Err(malformed) => return refuse(&request, malformed),
     };
     request.extensions_mut().insert(Authenticated { caller, is_external, credential: None });

@@ -1,5 +1,7 @@
 //! Which entries the recorded erasures name, whether those are carried out or still owed.
 
+use std::collections::HashSet;
+
 use deedlog_chain::kinds::Erased;
 use deedlog_chain::{Seq, facts};
 use deedlog_command::Error;
@@ -10,13 +12,21 @@ use deedlog_store::{Detail, Ledger, NewEvent, Reader};
 
 /// The places in `events` of those that bring content to a call that has already ended, or been erased.
 pub fn late_outcomes(ledger: &Reader, events: &[NewEvent]) -> Result<Vec<usize>, Error> {
+    // A first decision expects an empty stream, and a second has no content.
+    let follows = |(_, event): &(usize, &NewEvent)| {
+        event.expected_seq != Some(Seq(0))
+            && call::id_of(&event.stream).is_some()
+            && event.content.is_some()
+    };
+    let mut following = Vec::from_iter(events.iter().enumerate().filter(follows));
+    if following.len() > 1 {
+        let begun =
+            ledger.begun_streams(following.iter().map(|(_, event)| &*event.stream).collect())?;
+        let begun: HashSet<&str> = begun.into_iter().collect();
+        following.retain(|(_, event)| begun.contains(&*event.stream));
+    }
     let mut late = Vec::new();
-    for (index, event) in events.iter().enumerate() {
-        // A first decision expects an empty stream, and a second has no content.
-        let follows = event.expected_seq != Some(Seq(0)) && call::id_of(&event.stream).is_some();
-        if !follows || event.content.is_none() {
-            continue;
-        }
+    for (index, event) in following {
         let seqs = ledger.stream(&event.stream, Seq(1), usize::MAX)?;
         if has_ended(ledger, &seqs)? || is_any_erased(ledger, &seqs)? {
             late.push(index);

@@ -1,6 +1,7 @@
 //! An auditor's work on files: it needs no node, trusts none, and changes no evidence.
 
 mod carried;
+mod ranges;
 mod read_ahead;
 mod slicing;
 
@@ -8,7 +9,7 @@ use std::io::{self, BufRead, Write};
 
 use deedlog_chain::kinds::SignerChanged;
 use deedlog_chain::{
-    Claim, Entry, Failure, Part, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
+    Claim, Entry, Failure, Part, Passed, Seq, Trust, Verified, Verifier, VerifierKey, bundle, facts,
 };
 use deedlog_store::{DataDir, Detail, OpenError, ReadError, Reader, Snapshot};
 
@@ -63,8 +64,22 @@ impl History {
         Ok(Self { claim, parts: Box::new(parts), ledger: None })
     }
 
-    /// Checks all of it, and hands each entry that passed to `each`.
+    /// Checks all of it, a directory on every core, and tells `each` of what has passed.
     pub fn verify(
+        self,
+        trust: Trust,
+        mut each: impl FnMut(Passed<'_>) -> Result<(), Error>,
+    ) -> Result<Verified, Error> {
+        let Some(ledger) = &self.ledger else {
+            return self.verify_entries(trust, |entry| each(Passed::Entry(entry)));
+        };
+        let mut verifier = Verifier::new(self.claim, trust)?;
+        ranges::verify(ledger, &mut verifier, each)?;
+        Ok(verifier.finish()?)
+    }
+
+    /// The same, for a caller that needs every entry.
+    pub(crate) fn verify_entries(
         self,
         trust: Trust,
         mut each: impl FnMut(&Entry) -> Result<(), Error>,

@@ -13,7 +13,7 @@ pub use self::report::{Finding, Findings, Projection, Report};
 use std::io;
 
 use deedlog_activity::view::Filter;
-use deedlog_chain::{Entry, Failure, Trust, Verified};
+use deedlog_chain::{Failure, Passed, Trust, Verified};
 use deedlog_engine::refold::{Comparison, Refold};
 use deedlog_events::Decoded;
 use deedlog_events::rules::Rules;
@@ -33,7 +33,7 @@ impl History {
         served: Served,
         other_rules: Option<Rules>,
         mut account: Option<&mut Account>,
-        mut passed: impl FnMut(&Entry) -> Result<(), Failure>,
+        mut passed: impl FnMut(Passed<'_>) -> Result<(), Failure>,
     ) -> Result<(Verified, Report), Error> {
         let slice = self.claim.slice.clone();
         let with_content =
@@ -48,8 +48,8 @@ impl History {
         let mut refold = Refold::new(scratch.path(), served).map_err(io::Error::other)?;
         let mut decisions = DecisionReplay::new(other_rules);
 
-        let verified = self.verify(trust, |entry| {
-            passed(entry)?;
+        let verified = self.verify_entries(trust, |entry| {
+            passed(Passed::Entry(entry))?;
             let decoded = Decoded::from(entry.clone());
             decisions.push(&decoded, entry);
             if let Some(call) = calls.as_mut().and_then(|calls| calls.push(&decoded, entry)) {

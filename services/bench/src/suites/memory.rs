@@ -43,7 +43,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-async fn commit(client: &Client, number: usize) -> Result<()> {
+pub(super) async fn commit(client: &Client, number: usize) -> Result<()> {
     let mut prose = Prose::new(number);
     let request = CommitMemoryRequest {
         title: prose.words(3),

@@ -1,10 +1,12 @@
 //! The benchmarks. Each checks the answers that it times, and fails on a wrong one.
 
+mod agent_calls;
 mod appends;
 mod calls;
 mod cluster;
 mod detectors;
 mod feeds;
+mod growth;
 mod hooks;
 mod large_ledger;
 mod locomo;
@@ -57,8 +59,10 @@ pub(crate) enum Suite {
     LargeLedger,
     /// Search, backups, erasing a person and a slice, at 10 million entries
     Privacy,
-    /// A minute of tool calls at full tilt, and how far the projections fall behind
+    /// A minute of tool calls at full tilt, and how far the projections fall behind; then a coding agent's calls, and their room on disk
     Sustained,
+    /// How undo plans, packs of the past and erasures grow, and the cost of doing next to nothing
+    Growth,
     /// Refusals and memory when far more is offered than the node can take
     Overload,
     /// Delivery to NATS subscribers, the relay's and ingest's rates, and slow subscribers
@@ -85,6 +89,7 @@ impl Suite {
             (Self::LargeLedger, _) => large_ledger::run(options).await,
             (Self::Privacy, _) => privacy::run(options).await,
             (Self::Sustained, _) => sustained::run(options).await,
+            (Self::Growth, _) => growth::run(options).await,
             (Self::Overload, _) => overload::run(options).await,
             (Self::Feeds, _) => feeds::run(options).await,
             (Self::Cluster, _) => cluster::run(options).await,

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
-use deedlog_client::Code;
 use deedlog_client::proto::SearchRequest;
 use jiff::Timestamp;
 use rand::rngs::StdRng;
@@ -55,9 +54,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
 
 async fn search(node: &Node, calls: usize, options: &Options) -> Result<()> {
     let began = Instant::now();
-    while let Err(error) = node.client.search(request(ADDRESS)).await {
-        ensure!(error.code == Code::ResourceExhausted, "{error}");
-    }
+    node.index_text().await?;
     report::row(
         "the first search, which waits for the index",
         format!("{:.2} s", began.elapsed().as_secs_f64()),

@@ -18,6 +18,11 @@ const MOST_CALLS: usize = 30_000_000;
 const STRETCH: usize = 50;
 
 pub(super) async fn run(options: &Options) -> Result<()> {
+    small_calls(options).await?;
+    super::agent_calls::run(options).await
+}
+
+async fn small_calls(options: &Options) -> Result<()> {
     let node = Scratch::new()?.serve().await?;
     let most = options.scaled(MOST_CALLS);
     let publisher = Publisher::new(&node, most).await?;

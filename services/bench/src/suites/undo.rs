@@ -20,7 +20,7 @@ const STEPS: usize = 1_000;
 /// The rest are tool calls, each with a snapshot.
 const ONE_MEMORY_IN: usize = 10;
 const FILE_BYTES: usize = 2_000;
-const RUN: &str = "long";
+pub(super) const RUN: &str = "long";
 
 pub(super) async fn run(options: &Options) -> Result<()> {
     let node = scratch()?.serve().await?;
@@ -67,8 +67,8 @@ pub(super) async fn run(options: &Options) -> Result<()> {
 }
 
 /// A server whose read gives its arguments back, so that the snapshot is as long as they are.
-fn scratch() -> Result<Scratch> {
-    let tool = |name, reads| json!({ "name": name, "annotations": { "readOnlyHint": reads }, "inputSchema": { "type": "object" } });
+pub(super) fn scratch() -> Result<Scratch> {
+    let tool = |name, reads| json!({ "name": name, "annotations": { "readOnlyHint": reads, "destructiveHint": false }, "inputSchema": { "type": "object" } });
     let scratch = Scratch::new()?;
     scratch.configure([("files".to_owned(), vec![tool("read", true), tool("write", false)])])?;
     let file = scratch.file("deedlog.json");
@@ -86,7 +86,7 @@ fn scratch() -> Result<Scratch> {
     Ok(scratch)
 }
 
-async fn take_step(node: &Node, number: usize) -> Result<()> {
+pub(super) async fn take_step(node: &Node, number: usize) -> Result<()> {
     let mut prose = Prose::new(number);
     let (name, arguments) = if number.is_multiple_of(ONE_MEMORY_IN) {
         ("commit_memory", json!({ "canonical_text": prose.words(12), "agent_run_id": RUN }))

@@ -1,21 +1,21 @@
 //! What `verify` and `replay` share: going through a history, and printing the verdict.
 
 use deedlog_audit::history::{Error, History};
-use deedlog_chain::{Entry, Failure, Trust, Verified};
+use deedlog_chain::{Failure, Passed, Trust, Verified};
 use deedlog_verify::{Evidence, Tally, Verdict, open_bundle};
 
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
 use crate::output;
 
-/// What must be called for each entry that passes.
-pub(super) type Passed<'a> = &'a mut dyn FnMut(&Entry) -> Result<(), Failure>;
+/// What must be told of all that passes.
+pub(super) type Watcher<'a> = &'a mut dyn FnMut(Passed<'_>) -> Result<(), Failure>;
 
 /// Has `check` go through the history.
 pub(super) fn examine<T>(
     evidence: &Evidence,
     context: &Context,
-    check: impl FnOnce(History, Trust, Passed<'_>) -> Result<(Verified, T), Error>,
+    check: impl FnOnce(History, Trust, Watcher<'_>) -> Result<(Verified, T), Error>,
 ) -> Outcome<(Verdict, Option<T>)> {
     context.refuse_url("this command")?;
     let saved = evidence.saved()?;
@@ -36,8 +36,8 @@ pub(super) fn examine<T>(
             let mut times = evidence.times(&claim, &earlier)?;
             tally.show(claim.checkpoint.size);
             let trust = evidence.trust(saved.clone().or(kept.clone()));
-            let checked = check(history, trust, &mut |entry| {
-                times.push(entry).map(|()| tally.pass(entry.record.seq))
+            let checked = check(history, trust, &mut |passed| {
+                times.push(passed).map(|()| tally.pass(passed))
             });
             checked.and_then(|(verified, found)| {
                 if saved.is_some() && kept.is_some() {

@@ -18,8 +18,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         context.refuse_url("this command")?;
         check_bundle(path, &args.evidence)?
     } else {
-        evidence::examine(&args.evidence, context, |history, trust, passed| {
-            Ok((history.verify(trust, |entry| Ok(passed(entry)?))?, ()))
+        evidence::examine(&args.evidence, context, |history, trust, tell| {
+            Ok((history.verify(trust, |passed| Ok(tell(passed)?))?, ()))
         })?
         .0
     };

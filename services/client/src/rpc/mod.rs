@@ -171,6 +171,9 @@ impl Client {
         }
         let request = &AppendRequest { events };
         let response = retried(move || async move {
+            if let Some(node) = &self.own_node {
+                return node.append(request.clone()).await.map(Response::new);
+            }
             match self.append_streams.append(&self.transport, request).await? {
                 Some(answer) => Ok(Response::new(answer)),
                 None => send!(self, LedgerClient::append, request.clone()).await,

@@ -101,11 +101,15 @@ impl Login {
 
     /// Whether the server turned us away, and nobody has logged in since.
     pub(crate) fn is_needed(&self) -> bool {
-        self.refused.lock().is_some() && !self.is_renewed()
+        self.was_refused() && !self.is_renewed()
+    }
+
+    pub(crate) fn was_refused(&self) -> bool {
+        self.refused.lock().is_some()
     }
 
     /// Whether the server turned us away, and somebody has logged in since.
-    pub(crate) fn is_renewed(&self) -> bool {
+    fn is_renewed(&self) -> bool {
         let Some(refused) = self.refused.lock().clone() else { return false };
         self.store.read().ok().flatten().is_some_and(|saved| Some(saved.id) != refused)
     }

@@ -187,7 +187,7 @@ impl ServerHandler for Handler {
         if !is_modern(&context) && (hides_error || !result["structuredContent"].is_object()) {
             result.as_object_mut().map(|members| members.shift_remove("structuredContent"));
         }
-        pack::<CallToolResult>("content", result).map(Into::into)
+        pack("content", result, |it: &mut CallToolResult| &mut it.meta).map(Into::into)
     }
 
     async fn list_resources(
@@ -231,7 +231,8 @@ impl ServerHandler for Handler {
         if result["resultType"] == "input_required" {
             typed(&result).map(ReadResourceResponse::InputRequired)
         } else {
-            pack("contents", result).map(ReadResourceResponse::Complete)
+            pack("contents", result, |it: &mut ReadResourceResult| &mut it.meta)
+                .map(ReadResourceResponse::Complete)
         }
     }
 
@@ -253,7 +254,8 @@ impl ServerHandler for Handler {
         if result["resultType"] == "input_required" {
             typed(&result).map(GetPromptResponse::InputRequired)
         } else {
-            pack("messages", result).map(GetPromptResponse::Complete)
+            pack("messages", result, |it: &mut GetPromptResult| &mut it.meta)
+                .map(GetPromptResponse::Complete)
         }
     }
 

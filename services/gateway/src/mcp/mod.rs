@@ -6,6 +6,7 @@ mod handler;
 mod info;
 mod notices;
 mod passthrough;
+mod sent_answers;
 mod sessions;
 mod stdio;
 mod typed;
@@ -47,7 +48,6 @@ pub fn http_service(
     sessions.session_config.sse_retry = None;
     // An editor may sit idle for hours, and most do not recover from an expired session.
     sessions.session_config.keep_alive = Some(Duration::from_secs(24 * 60 * 60));
-    // rmcp goes through all the answers that it keeps at every message of their session.
     sessions.session_config.completed_cache_ttl = RESUMABLE_FOR;
     let parked = Arc::default();
     StreamableHttpService::new(

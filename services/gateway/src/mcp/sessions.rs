@@ -3,17 +3,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::task::{Poll, ready};
 use std::time::Instant;
 
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use rmcp::model::*;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::session::local::{
+    LocalSessionManager, LocalSessionManagerError,
+};
 use rmcp::transport::streamable_http_server::session::{
     ServerSseMessage, SessionId, SessionManager,
 };
 
 use super::answering::ANSWERING;
+use super::sent_answers::SentAnswers;
 use crate::footprint::footprint;
 
 const MAX_SESSIONS_PER_KEY: usize = 500;
@@ -31,6 +35,7 @@ struct Session {
     key: String,
     /// Each of its open streams holds a reference to this.
     last_used: Arc<Mutex<Instant>>,
+    sent: Arc<SentAnswers>,
 }
 
 /// Held for as long as a request or a stream lasts.
@@ -69,7 +74,10 @@ impl Sessions {
             open.remove(&oldest);
             self.end(oldest);
         }
-        open.insert(id.clone(), Session { key, last_used: Arc::new(Mutex::new(Instant::now())) });
+        open.insert(
+            id.clone(),
+            Session { key, last_used: Arc::new(Mutex::new(Instant::now())), sent: Arc::default() },
+        );
         Ok(())
     }
 
@@ -126,7 +134,23 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Fallible<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static> {
-        Ok(holding(self.begin_use(id), self.local.create_stream(id, message).await?))
+        let session = self.local.sessions.read().await.get(id).cloned();
+        let session =
+            session.ok_or_else(|| LocalSessionManagerError::SessionNotFound(id.clone()))?;
+        let mut answers = session.establish_request_wise_channel().await?;
+        let request = answers.http_request_id;
+        session.push_message(message, request).await?;
+        let sent = self.open.lock().get(id).map(|open| Arc::clone(&open.sent));
+        let mut on_end =
+            sent.zip(request).map(|(sent, request)| move || sent.add(request, session));
+        let stream = stream::poll_fn(move |context| {
+            let answer = ready!(answers.inner.poll_recv(context));
+            if let Some(note_sent) = on_end.take_if(|_| answer.is_none()) {
+                note_sent();
+            }
+            Poll::Ready(answer)
+        });
+        Ok(holding(self.begin_use(id), stream))
     }
 
     async fn accept_message(&self, id: &SessionId, message: ClientJsonRpcMessage) -> Fallible<()> {

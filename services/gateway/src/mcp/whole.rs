@@ -4,6 +4,7 @@
 
 use indexmap::IndexMap;
 use rmcp::ErrorData;
+use rmcp::model::MetaObject;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -23,14 +24,20 @@ struct Response<'a> {
     result: Members<'a>,
 }
 
-/// `list` is the member that a result of this type must have.
-pub(super) fn pack<T: DeserializeOwned>(list: &str, mut result: Value) -> Result<T, ErrorData> {
+/// `list` is the member that a result of this type must have, and `meta` gives its `_meta`.
+pub(super) fn pack<T: DeserializeOwned>(
+    list: &str,
+    mut result: Value,
+    meta: fn(&mut T) -> &mut Option<MetaObject>,
+) -> Result<T, ErrorData> {
     if result[list].is_null() {
         result[list] = json!([]);
     }
     // rmcp says that, to the clients that know of it.
     result.as_object_mut().map(|members| members.shift_remove("resultType"));
-    typed(&json!({ list: [], "_meta": { PACKED: result.to_string() } }))
+    let mut packed = typed(&json!({ list: [] }))?;
+    meta(&mut packed).get_or_insert_default().insert(PACKED.into(), result);
+    Ok(packed)
 }
 
 /// None for a message that has nothing packed.
@@ -38,8 +45,7 @@ pub fn unpack(message: &[u8]) -> Option<Vec<u8>> {
     let mut response: Response<'_> = serde_json::from_slice(message).ok()?;
     let mut meta: Members<'_> =
         serde_json::from_str(response.result.shift_remove("_meta")?.get()).ok()?;
-    let packed: String = serde_json::from_str(meta.shift_remove(PACKED)?.get()).ok()?;
-    let mut whole: Members<'_> = serde_json::from_str(&packed).ok()?;
+    let mut whole: Members<'_> = serde_json::from_str(meta.shift_remove(PACKED)?.get()).ok()?;
     if let Some(own) = whole.shift_remove("_meta") {
         meta.extend(serde_json::from_str::<Members<'_>>(own.get()).unwrap_or_default());
     }

@@ -177,6 +177,8 @@ impl Upstreams {
 
 #[derive(Default)]
 struct State {
+    /// Whether its last start failed while the server was turning us away.
+    lacked_login: bool,
     session: Option<Arc<Session>>,
     /// The last list that it gave, each tool as JSON. It stands while the server restarts.
     tools: Arc<[Arc<str>]>,
@@ -298,9 +300,12 @@ impl Upstream {
     pub(crate) async fn listed(self: &Arc<Self>) {
         self.start();
         self.wait(|state| state.starts > 0).await;
-        // One that failed for want of a login does not wait out its back-off.
-        if self.login.as_ref().is_some_and(|login| login.is_renewed()) {
-            drop(self.session().await);
+        // One that failed for want of a login does not wait out its back-off. The start that is under way may be older than the login.
+        for _ in 0..2 {
+            let lacked_login = self.state.borrow().lacked_login;
+            if lacked_login && self.login.as_ref().is_some_and(|login| !login.is_needed()) {
+                drop(self.session().await);
+            }
         }
     }
 

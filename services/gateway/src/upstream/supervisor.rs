@@ -58,6 +58,7 @@ impl Upstream {
             }
             state.starts += u64::from(state.session.take().is_none());
             state.problem = Some(problem);
+            state.lacked_login = self.login.as_ref().is_some_and(|login| login.was_refused());
         });
     }
 
@@ -94,6 +95,7 @@ impl Upstream {
         self.state.send_modify(|state| {
             state.session = Some(Arc::clone(&session));
             state.problem = None;
+            state.lacked_login = false;
             state.instructions = session.instructions.clone();
             state.starts += 1;
         });

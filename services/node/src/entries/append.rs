@@ -54,6 +54,7 @@ impl Entries {
             self.check_from_gateway_node(caller, &events)?;
         }
         self.check_events(caller, &mut events)?;
+        self.controls.check_decisions(&caller.name, &events)?;
 
         // An outcome may come after its call was given up and erased. It keeps its facts, and no content.
         let late = lookup::late_outcomes(self.ledger.reader(), &events)?;
@@ -91,7 +92,6 @@ impl Entries {
 
             let is_decision = event.kind == IntentDecided::KIND;
             let continues_call = if is_decision {
-                self.controls.check_decision(&caller.name, event)?;
                 self.is_later_decision(event)?
             } else {
                 event.kind == ToolCompleted::KIND

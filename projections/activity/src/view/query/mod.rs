@@ -10,10 +10,14 @@ use std::str::FromStr;
 
 use deedlog_engine::{Rows, ViewError, prefix_end};
 use deedlog_proto::Count;
+use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::layout::*;
 use super::{Field, Filter, Row, Term};
+
+/// So many rows are read for their times, in place of their zone's. The page will mostly need them anyway.
+const FEW_ROWS: usize = 8;
 
 pub fn get(rows: &Rows<'_>, id: &str) -> Result<Option<Row>, ViewError> {
     Ok(find(rows, id)?.map(|(_, row)| row))
@@ -76,8 +80,17 @@ impl<'a> Selection<'a> {
     pub fn with_hidden(rows: &'a Rows<'a>, filter: &Filter) -> Result<Self, ViewError> {
         let bounds = rows.all::<Vec<(i64, i64)>>(b"z")?.concat();
         let mut selection = Self { rows, numbers: RoaringBitmap::new(), bounds };
-        selection.select_times(&filter.occurred_us)?;
-        for (field, value) in &filter.terms {
+        let count: u32 = rows.get(COUNT_KEY)?.unwrap_or(0);
+        selection.select_times(&filter.occurred_us, count)?;
+        let mut terms = filter.terms.iter();
+        if selection.total() == u64::from(count)
+            && let Some((field, value)) = terms.next()
+        {
+            selection.numbers = selection.having(*field, value)?;
+        }
+        // Bits are quicker to intersect than runs are.
+        selection.numbers.remove_run_compression();
+        for (field, value) in terms {
             let having = selection.having(*field, value)?;
             selection.numbers &= having;
         }
@@ -152,23 +165,29 @@ impl<'a> Selection<'a> {
         });
         zones.sort_unstable_by_key(|(zone, (_, latest))| Reverse((*latest, *zone)));
 
+        let mut zones = zones.into_iter().filter(|(zone, _)| self.count_in(*zone) > 0).peekable();
         let mut newest = BinaryHeap::new();
-        for (zone, (_, latest)) in zones {
+        while let Some(&(zone, (_, latest))) = zones.peek() {
             let best_here = Place { occurred_us: latest, number: zone_rows(zone).end };
             if newest.len() == wanted
                 && newest.peek().is_some_and(|Reverse(worst)| *worst > best_here)
             {
                 break;
             }
-            if self.numbers.range(zone_rows(zone)).next().is_none() {
-                continue;
+            // The zones that it takes to fill the page are read side by side.
+            let mut lacking = (wanted - newest.len()).max(1);
+            let mut next = Vec::new();
+            while let Some((zone, _)) = zones.next_if(|_| lacking > 0) {
+                lacking = lacking.saturating_sub(self.count_in(zone));
+                next.push(zone);
             }
-            let in_zone = self.places(zone)?;
-            let first = zone_rows(zone).start;
-            let selected = self.numbers.range(zone_rows(zone)).rev();
-            let places =
-                selected.filter_map(|number| in_zone.get((number - first) as usize).copied());
-            for place in places.filter(|place| cursor.is_none_or(|cursor| *place < cursor)) {
+            let places: Result<Vec<_>, _> =
+                next.into_par_iter().map(|zone| self.selected_places(zone)).collect();
+            for place in places?
+                .into_iter()
+                .flatten()
+                .filter(|place| cursor.is_none_or(|cursor| *place < cursor))
+            {
                 newest.push(Reverse(place));
                 if newest.len() > wanted {
                     newest.pop();
@@ -183,8 +202,10 @@ impl<'a> Selection<'a> {
             .take(limit)
             .map(|place| place.0)
             .collect();
-        let page =
-            places.iter().map(|place| row(self.rows, place.number)).collect::<Result<_, _>>()?;
+        let page = places
+            .par_iter()
+            .map(|place| row(self.rows, place.number))
+            .collect::<Result<_, _>>()?;
         Ok((page, places.last().copied().filter(|_| more)))
     }
 
@@ -219,14 +240,13 @@ impl<'a> Selection<'a> {
         let mut having = RoaringBitmap::new();
         for chunk in self.chunks() {
             if let Some(bitmap) = self.rows.get_bytes(&bitmap_key(field, value, chunk))? {
-                having |= &decode_bitmap(&bitmap)?;
+                having |= decode_bitmap(&bitmap)?;
             }
         }
         Ok(having)
     }
 
-    fn select_times(&mut self, times: &Range<i64>) -> Result<(), ViewError> {
-        let count: u32 = self.rows.get(COUNT_KEY)?.unwrap_or(0);
+    fn select_times(&mut self, times: &Range<i64>, count: u32) -> Result<(), ViewError> {
         let within =
             |(earliest, latest): &(i64, i64)| times.contains(earliest) && times.contains(latest);
         let mut next = 0;
@@ -242,8 +262,6 @@ impl<'a> Selection<'a> {
                 self.numbers.extend(places.map(|place| place.number));
             }
         }
-        // Bits are quicker to intersect than runs are.
-        self.numbers.remove_run_compression();
         Ok(())
     }
 
@@ -256,6 +274,23 @@ impl<'a> Selection<'a> {
             .zip(zone_rows(zone))
             .map(|(occurred_us, number)| Place { occurred_us, number })
             .collect())
+    }
+
+    fn count_in(&self, zone: u32) -> usize {
+        self.numbers.range_cardinality(zone_rows(zone)) as usize
+    }
+
+    /// The last to arrive come first.
+    fn selected_places(&self, zone: u32) -> Result<Vec<Place>, ViewError> {
+        let selected = self.numbers.range(zone_rows(zone)).rev();
+        if self.count_in(zone) <= FEW_ROWS {
+            let place =
+                |number| Ok(Place { occurred_us: row(self.rows, number)?.occurred_us, number });
+            return selected.map(place).collect();
+        }
+        let places = self.places(zone)?;
+        let first = zone_rows(zone).start;
+        Ok(selected.filter_map(|number| places.get((number - first) as usize).copied()).collect())
     }
 
     /// The chunks that hold the selected rows.

@@ -43,6 +43,7 @@ pub(super) async fn run(options: &Options) -> Result<()> {
         }
         report::row("  the node, after appends", node.resident()?);
 
+        node.index_text().await?;
         queries::run(&node, &publisher, options.scaled(100)).await?;
         prove(&node, options.scaled(1_000)).await?;
         report::row("  the node, after queries", node.resident()?);

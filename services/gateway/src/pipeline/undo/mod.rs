@@ -4,6 +4,7 @@
 mod capture;
 mod compensate;
 mod files;
+mod mentions;
 mod walk;
 
 use std::collections::HashSet;

@@ -4,16 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use deedlog_client::proto::{GetInverseRequest, NoteUndoRequest, UndoPlan, UndoRequest, UndoStep};
 use deedlog_client::{Code, Error};
-use deedlog_events::undo::{Finding, Inverse, Invocation, Obstacle, StepStatus, Verdict};
-use serde_json::Value;
+use deedlog_events::undo::{Finding, Inverse, Obstacle, StepStatus, Verdict};
 use tokio_util::sync::CancellationToken;
 
 use super::compensate::HeldCall;
+use super::mentions::Mentions;
 use crate::pipeline::state::{RecipeTarget, Resource, digest, lock_resources};
 use crate::{Caller, Gateway};
-
-/// A longer text is taken for content, and not for the name of something.
-const NAME_BYTES: usize = 1024;
 
 pub(super) struct UndoWalk<'a> {
     gateway: &'a Gateway,
@@ -30,7 +27,7 @@ pub(super) struct UndoWalk<'a> {
     held_calls: Vec<HeldCall>,
     /// In a plan: the states that the newer steps would leave, and each name that they mention.
     ahead: HashMap<Resource, Option<String>>,
-    mentioned: HashSet<(String, String)>,
+    mentioned: HashMap<String, Mentions>,
 }
 
 /// How things stand, against a call's own record.
@@ -54,7 +51,7 @@ impl<'a> UndoWalk<'a> {
             held: HashSet::new(),
             held_calls: Vec::new(),
             ahead: HashMap::new(),
-            mentioned: HashSet::new(),
+            mentioned: HashMap::new(),
         }
     }
 
@@ -202,29 +199,19 @@ impl<'a> UndoWalk<'a> {
             let as_left = now.as_ref() == Some(&states.after);
             comparison.as_left &= as_left;
             comparison.as_before &= now.is_some() && now == states.before;
-            comparison.in_doubt &= as_left || !is_certain && self.is_mentioned(target.server, read);
+            let is_mentioned =
+                || self.mentioned.get(target.server).is_some_and(|it| it.bear_on(read));
+            comparison.in_doubt &= as_left || !is_certain && is_mentioned();
         }
         Ok(comparison)
-    }
-
-    /// Whether a newer step names the same thing, a folder above it, or a longer form of its path.
-    fn is_mentioned(&self, server: &str, read: &Invocation) -> bool {
-        let holds = |long: &str, short: &str| {
-            long.strip_prefix(short).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-                || long.strip_suffix(short).is_some_and(|rest| rest.ends_with('/'))
-        };
-        names(read).into_iter().any(|name| {
-            let mut others = self.mentioned.iter().filter(|(on, _)| on == server);
-            others.any(|(_, other)| holds(name, other) || holds(other, name))
-        })
     }
 
     fn foresee(&mut self, target: &RecipeTarget<'_>, inverse: &Inverse) {
         for (read, states) in &inverse.checks {
             self.ahead.insert(target.resource(read), states.before.clone());
         }
-        let mentioned = inverse.calls.iter().flat_map(names);
-        self.mentioned.extend(mentioned.map(|name| (target.server.to_owned(), name.to_owned())));
+        let mentioned = self.mentioned.entry(target.server.to_owned()).or_default();
+        inverse.calls.iter().for_each(|call| mentioned.add(call));
     }
 
     /// Records a finding that the record lacks. An older step goes ahead only after that.
@@ -237,24 +224,6 @@ impl<'a> UndoWalk<'a> {
         let note = NoteUndoRequest { call_id: step.id.clone(), finding: finding.to_string() };
         self.caller.node.note_undo(note).await.map(drop)
     }
-}
-
-/// The short texts among a call's arguments.
-fn names(call: &Invocation) -> Vec<&str> {
-    let mut names = Vec::new();
-    let mut values = Vec::from_iter(call.arguments.values());
-    while let Some(value) = values.pop() {
-        match value {
-            Value::String(text) if (1..=NAME_BYTES).contains(&text.len()) => {
-                names.push(text.trim_start_matches("./").trim_end_matches('/'));
-            }
-            Value::Array(items) => values.extend(items),
-            Value::Object(members) => values.extend(members.values()),
-            _ => {}
-        }
-    }
-    names.retain(|name| !name.is_empty());
-    names
 }
 
 fn waiting() -> Verdict {
