@@ -1,6 +1,6 @@
 //! The jobs that wait for the writer, and the choice of the thread that does them.
 //!
-//! Waking the writer's own thread, and being woken by it, takes as long as a fast disk's sync.
+//! Waking the writer's own thread, and being woken by it, adds a third to a fast disk's sync.
 //! So the small appends of a lone caller are written on that caller's thread.
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -98,12 +98,16 @@ impl Queue {
         }
     }
 
-    /// False where there was none to do.
+    /// False where there was none to do, or the writer has stopped.
     fn do_next(&self, held: &mut Option<Turn>) -> bool {
-        let Some(Turn { writer, jobs, held_over }) = held else { return false };
-        match held_over.take().or_else(|| jobs.try_recv().ok()) {
-            None => return false,
-            Some(Job::Stop) => *held = None,
+        // It is taken out, so that after a panic callers are refused, and do not wait for ever.
+        let Some(mut turn) = held.take() else { return false };
+        let Turn { writer, jobs, held_over } = &mut turn;
+        let job = held_over.take().or_else(|| jobs.try_recv().ok());
+        let had_job = job.is_some();
+        match job {
+            None => {}
+            Some(Job::Stop) => return false,
             Some(Job::CutBack { reply }) => drop(reply.send(writer.cut_back())),
             Some(Job::Copy { entries, reply }) => drop(reply.send(writer.copy(entries))),
             Some(append) => {
@@ -114,7 +118,8 @@ impl Queue {
                     .store(if done.was_light { in_a_row } else { 0 }, Ordering::Relaxed);
             }
         }
-        true
+        *held = Some(turn);
+        had_job
     }
 
     fn wake_writer(&self) {
