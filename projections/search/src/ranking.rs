@@ -43,7 +43,7 @@ pub(crate) fn combine(
 ) -> Vec<Hit> {
     let hit = |found: &Match, score| Hit { score, seq: found.key, scope: found.scope };
     let Some(mut hits) = likenesses else {
-        return matches.iter().map(|found| hit(found, found.score.bm25)).collect();
+        return matches.into_iter().map(|found| hit(&found, found.score.bm25)).collect();
     };
     let share = terms.share();
     let mut matches: HashMap<u64, &Match> =

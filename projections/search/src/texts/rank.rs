@@ -75,7 +75,9 @@ impl TextIndex {
         contents: RwLockReadGuard<'_, Contents>,
         terms: &Terms,
     ) -> Result<Vec<Match>, SearchError> {
-        let mut matches = Vec::new();
+        // Growing it would leave freed memory behind on each thread that has searched.
+        let most = contents.stored.num_docs() as usize + contents.recent.len();
+        let mut matches = Vec::with_capacity(most);
         for segment in contents.stored.segment_readers() {
             let seqs = segment.fast_fields().u64(SEQ)?.values;
             let scopes = segment.fast_fields().u64(SCOPE)?.values;

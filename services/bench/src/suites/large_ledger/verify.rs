@@ -1,5 +1,8 @@
 //! `deedlog verify` on the files of a stopped node, and the least that any check of them must do.
 
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -13,6 +16,8 @@ use crate::report;
 use crate::scratch::Scratch;
 
 pub(super) async fn run(scratch: &Scratch, entries: usize, options: &Options) -> Result<()> {
+    let ledger = scratch.file("data/ledger");
+    read_into_cache(&ledger)?;
     let began = Instant::now();
     let mut command = scratch.deedlog(&["verify", "--output", "json"])?;
     let process = command.stdout(Stdio::piped()).spawn()?;
@@ -33,11 +38,20 @@ pub(super) async fn run(scratch: &Scratch, entries: usize, options: &Options) ->
     report::row("  verify, with content", figure);
 
     if !options.alone {
+        read_into_cache(&ledger)?;
         let began = Instant::now();
-        let bytes = rocks::scan(&scratch.file("data/ledger"))? / entries;
+        let bytes = rocks::scan(&ledger)? / entries;
         let rate = per_second(entries, began.elapsed());
         let figure = format!("{rate:.0} entries/s, of {bytes} bytes each");
         report::row("  a bare scan with hashing, on one core", figure);
+    }
+    Ok(())
+}
+
+/// Else whichever ran first would read the disk for the other.
+fn read_into_cache(folder: &Path) -> Result<()> {
+    for file in fs::read_dir(folder)? {
+        io::copy(&mut File::open(file?.path())?, &mut io::sink())?;
     }
     Ok(())
 }
