@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -62,6 +63,8 @@ pub(super) struct ServerRoots {
     pub(super) roots: Roots,
     /// What it was last told. None until it asks.
     given: watch::Sender<Option<Value>>,
+    /// The roots whose change it has heard of since then.
+    announced: Mutex<Option<Value>>,
     /// No call is sent before this.
     ready_at: watch::Sender<Instant>,
 }
@@ -69,7 +72,12 @@ pub(super) struct ServerRoots {
 impl ServerRoots {
     pub(super) fn new(roots: &Roots) -> Self {
         let ready_at = watch::Sender::new(Instant::now());
-        Self { roots: roots.clone(), given: watch::Sender::default(), ready_at }
+        Self {
+            roots: roots.clone(),
+            given: watch::Sender::default(),
+            announced: Mutex::default(),
+            ready_at,
+        }
     }
 
     pub(super) fn has_asked(&self) -> bool {
@@ -84,6 +92,7 @@ impl ServerRoots {
         }
         let mut offer = self.roots.0.subscribe();
         let _ = timeout(FIRST_ANSWER_WAIT, offer.wait_for(|offer| *offer != Offer::Expected)).await;
+        *self.announced.lock() = None;
         let listed = self.listed();
         if self.given.send_replace(Some(listed.clone())).as_ref() != Some(&listed) {
             let uptake = if is_first && listed == none() { Duration::ZERO } else { UPTAKE };
@@ -92,10 +101,22 @@ impl ServerRoots {
         listed
     }
 
-    /// Returns at the next change of the roots after which the server has others.
+    /// Returns once for each change after which the server has other roots, also for one that came before the wait.
     pub(super) async fn outdated(&self) {
         let mut offer = self.roots.0.subscribe();
-        while offer.changed().await.is_ok() && !self.is_outdated() {}
+        let mut given = self.given.subscribe();
+        loop {
+            let listed = Some(self.listed());
+            if self.is_outdated()
+                && std::mem::replace(&mut *self.announced.lock(), listed.clone()) != listed
+            {
+                return;
+            }
+            tokio::select! {
+                _ = offer.changed() => {}
+                _ = given.changed() => {}
+            }
+        }
     }
 
     /// Returns once the server has had the time to take up its roots.
@@ -126,4 +147,33 @@ impl ServerRoots {
 
 pub(super) fn none() -> Value {
     json!({ "roots": [] })
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn each_change_is_announced_once_whenever_it_comes() {
+        let roots = Roots::default();
+        let server = ServerRoots::new(&roots);
+        let change_to = |uri: &str| roots.take_answer(json!({ "roots": [{ "uri": uri }] }));
+        let is_announced = || server.outdated().now_or_never().is_some();
+
+        change_to("file:///a");
+        assert!(!is_announced(), "it has not asked");
+        server.answer().await;
+        assert!(!is_announced(), "it has these");
+
+        change_to("file:///b");
+        assert!(is_announced(), "the change came while nobody waited");
+        assert!(!is_announced());
+
+        change_to("file:///a");
+        server.answer().await;
+        change_to("file:///b");
+        assert!(is_announced(), "it has asked since it last heard of these");
+    }
 }
