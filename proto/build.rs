@@ -13,6 +13,7 @@ const WRITTEN: &[&str] = &["Identity", "Key", "ActivityFilter"];
 /// Messages that REST reads from a query string.
 const QUERIES: &[&str] = &[
     "ActivityFilter",
+    "DiffRequest",
     "DiffToolsRequest",
     "ListApprovalsRequest",
     "ListRunsRequest",
@@ -27,7 +28,7 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
     (
         "MemoryItem",
         "Option::is_none",
-        &["project", "user", "source_id", "corrects", "superseded_by", "score"],
+        &["project", "user", "source_id", "corrects", "superseded_by", "score", "choices"],
     ),
     ("MemoryItem", "Vec::is_empty", &["contradicts", "supersedes"]),
     (
@@ -45,9 +46,11 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
             "project_id",
             "organization_id",
             "user",
+            "denied_by",
         ],
     ),
     ("ActivityRow", "Vec::is_empty", &["paths", "rules"]),
+    ("ActivityRow", "std::ops::Not::not", &["is_command"]),
     ("MemoryDecision", "Option::is_none", &["memory", "confirmation_id", "proposal_id"]),
 ];
 

@@ -41,6 +41,8 @@ pub struct Failure {
     pub problem: String,
     /// Whether the history could not be read, which says nothing of whether it is whole.
     pub is_unread: bool,
+    /// Whether its one fault is that it ends before the saved checkpoint, as an older copy does.
+    pub ends_before_saved: bool,
 }
 
 impl Failure {
@@ -51,7 +53,12 @@ impl Failure {
 
     /// A failure of the history as a whole.
     pub fn whole(problem: impl fmt::Display) -> Self {
-        Self { first_bad_seq: None, problem: problem.to_string(), is_unread: false }
+        Self {
+            first_bad_seq: None,
+            problem: problem.to_string(),
+            is_unread: false,
+            ends_before_saved: false,
+        }
     }
 
     /// A failure to read the history, as for lack of files, memory or permission.
@@ -248,19 +255,18 @@ impl Verifier {
         let Some(signer) = self.signer else {
             return Err(cut("the checkpoint", self.claim.checkpoint.size));
         };
-        if let Some(earlier) =
-            self.trust.earlier.as_ref().filter(|earlier| earlier.size > self.head)
-        {
-            return Err(cut(
-                "this history was rolled back, since the saved checkpoint",
-                earlier.size,
-            ));
-        }
         if let Some(first) = self.open_gap {
             return Err(left_out(first));
         }
         if let Some((by, citing)) = self.cited.first_key_value() {
             return Err(unaccounted(citing.iter().next().unwrap_or_default(), *by));
+        }
+        if let Some(earlier) =
+            self.trust.earlier.as_ref().filter(|earlier| earlier.size > self.head)
+        {
+            let missing =
+                cut("this history was rolled back, since the saved checkpoint", earlier.size);
+            return Err(Failure { ends_before_saved: true, ..missing });
         }
         if let Some(earlier) = self.trust.earlier.filter(|_| !self.has_met_earlier) {
             return Err(Failure::unread(format!(

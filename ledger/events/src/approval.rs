@@ -2,6 +2,7 @@
 //!
 //! The held decision, then an answer, then a second decision that acts on the answer. Each is
 //! appended with the `expected_seq` of the one before, so an answer is given once and used once.
+//! Until an approval is used, a denial may follow it.
 
 use deedlog_chain::Seq;
 use serde::{Deserialize, Serialize};

@@ -15,6 +15,7 @@ mod event;
 pub mod evidence;
 mod facts;
 pub mod files;
+mod hidden;
 pub mod hold;
 mod id;
 pub mod identity;
@@ -32,6 +33,7 @@ mod text;
 pub mod time;
 pub mod trace;
 pub mod undo;
+pub mod zone;
 
 pub use check::{Author, MAX_NAME_BYTES, check};
 pub use event::{
@@ -39,6 +41,7 @@ pub use event::{
     RunEvent, UndoEvent,
 };
 pub use facts::{Facts, content_of, encode_content};
+pub use hidden::spell_out;
 pub use id::{Id, InvalidId};
-pub use text::{open_text, read_bytes, read_text, without_half_characters};
+pub use text::{open_text, read_bytes, read_text, without_half_characters, without_middle};
 pub use word::UnknownWord;

@@ -44,3 +44,14 @@ pub fn without_half_characters(text: &str) -> String {
     }
     whole + rest
 }
+
+/// At most `max_chars` of a text, and a mark where it was cut. Both its ends stay, since a path's name is at the last.
+pub fn without_middle(text: &str, max_chars: usize) -> String {
+    if text.chars().nth(max_chars).is_none() {
+        return text.to_owned();
+    }
+    let head: String = text.chars().take(max_chars / 2).collect();
+    let tail =
+        text.char_indices().rev().take(max_chars / 2).last().map_or("", |(at, _)| &text[at..]);
+    format!("{head}…{tail}")
+}

@@ -31,6 +31,9 @@ pub fn parse(text: &str) -> Result<i64, InvalidTime> {
         Ok(time)
     } else if let Ok(date) = Date::strptime("%Y-%m-%d", text) {
         date.to_zoned_datetime(TimeZone::UTC).map(|start| start.timestamp())
+    } else if text.contains(':') {
+        // A time of day would pass for an age of so many hours, minutes and seconds.
+        return Err(InvalidTime);
     } else {
         text.parse::<Span>().and_then(|age| Ok(now()?.checked_sub(age.abs())?.timestamp()))
     };

@@ -24,6 +24,21 @@ pub fn disk_advice(error: &std::io::Error) -> &'static str {
     if is_full || has_failed { MEND_DISK } else { "" }
 }
 
+/// Of what RocksDB says of a corrupt file, only its name is of use to a person. The log has the rest.
+fn in_plain_words(error: &rocksdb::Error) -> String {
+    let said: &str = error.as_ref();
+    if error.kind() != rocksdb::ErrorKind::Corruption {
+        return said.to_owned();
+    }
+    tracing::debug!(%error, "RocksDB found corruption");
+    let is_file =
+        |word: &&str| [".sst", ".log", ".blob", "MANIFEST-"].iter().any(|it| word.contains(it));
+    match said.split([' ', '/', ':', ',']).find(is_file) {
+        Some(file) => format!("its file {file} is missing, or is not as it was written"),
+        None => "one of its files is not as it was written".to_owned(),
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("no ledger in {0}")]
@@ -74,7 +89,7 @@ impl From<rocksdb::Error> for OpenError {
     fn from(error: rocksdb::Error) -> Self {
         match error.kind() {
             _ if is_shortage(error.as_ref()) => Self::Read(error.into()),
-            rocksdb::ErrorKind::Corruption => Self::Damaged(error.into_string()),
+            rocksdb::ErrorKind::Corruption => Self::Damaged(in_plain_words(&error)),
             _ => Self::Storage(error),
         }
     }
@@ -86,7 +101,7 @@ pub enum ReadError {
     Damaged { seq: Seq, problem: String },
     #[error("there is no entry {seq}: the ledger holds {size}")]
     NotFound { seq: Seq, size: Seq },
-    #[error("the ledger's storage is damaged or unreadable: {0}. {CHECK_LEDGER}")]
+    #[error("the ledger's storage is damaged or unreadable: {}. {CHECK_LEDGER}", in_plain_words(.0))]
     Storage(rocksdb::Error),
     #[error(
         "the process lacks files, memory or permission for the ledger ({0}). Give it those, then try again"
@@ -119,7 +134,7 @@ impl ReadError {
     /// RocksDB's failure to give entry `seq`.
     pub(crate) fn at(seq: Seq, error: rocksdb::Error) -> Self {
         match error.into() {
-            Self::Storage(error) => Self::damaged(seq, error),
+            Self::Storage(error) => Self::damaged(seq, in_plain_words(&error)),
             shortage => shortage,
         }
     }

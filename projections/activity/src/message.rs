@@ -5,6 +5,7 @@ use deedlog_events::approval::AnswerContent;
 use deedlog_events::call::{DecisionContent, OutcomeContent};
 use deedlog_events::memory::Texts;
 use deedlog_events::{content_of, time};
+use deedlog_policy::client_tools;
 use deedlog_proto::{ActivityRow, Intent};
 use deedlog_store::{Detail, ReadError, Reader};
 use serde::de::DeserializeOwned;
@@ -49,6 +50,7 @@ pub fn facts_only(row: Row) -> ActivityRow {
         recorded_by: row.actor,
         run_id: row.run_id,
         approved_by: row.approved_by,
+        denied_by: row.declined_by,
         undoes: row.undoes,
         traceparent: row.traceparent,
         code: row.code,
@@ -84,7 +86,8 @@ pub(crate) fn with_texts(
     }
 
     let decision: DecisionContent = read_content(ledger, seq, &mut shown)?;
-    let Subject { summary, paths } = Subject::of(&decision);
+    let Subject { summary, paths, has_command } = Subject::of(&decision);
+    shown.is_command = has_command && client_tools::is_shell(shown.tool_name());
     shown.summary = summary.map(|text| Depth::Brief.shorten(text));
     shown.erased |= decision.was_erased;
     shown.paths = paths;

@@ -2,6 +2,7 @@
 
 use deedlog_command::{Caller, Error, given, require, require_role};
 use deedlog_events::call::Code;
+use deedlog_events::zone::Zone;
 use deedlog_policy::access::Action;
 use deedlog_proto::{
     ActivityFilter, ActivityRow, Count, GetActivityRequest, HistogramRequest, HistogramResponse,
@@ -140,7 +141,9 @@ impl Activity {
         request: HistogramRequest,
     ) -> Result<HistogramResponse, Error> {
         let scope = self.scope(caller, request.filter).await?;
-        Ok(self.view.query(move |rows| scope.select_to_count(rows)?.histogram()).await?)
+        let zone: Zone =
+            Error::parse_optional("time_zone", given(&request.time_zone))?.unwrap_or_default();
+        Ok(self.view.query(move |rows| scope.select_to_count(rows)?.histogram(&zone)).await?)
     }
 
     /// A filter's type must be one of ours, or one that an import brought.

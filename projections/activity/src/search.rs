@@ -77,7 +77,9 @@ impl Unshown {
 
 /// A hit without its row.
 pub fn search_hit(record: &Record, place: String, snippet: Option<String>) -> SearchHit {
-    let started = || RunStarted::of(record).map(|run| run.run_id);
+    let started = || RunStarted::of(record).map(|run| (run.run_id, run.occurred_at));
+    let prompted = RunPrompted::of(record).map(|prompt| (prompt.run_id, prompt.occurred_at));
+    let (run_id, occurred_us) = prompted.or_else(started).unzip();
     let memory = MemoryEvent::of(record)
         .and_then(|event| event.changes.first().map(|state| state.id.clone()).or(event.memory));
     SearchHit {
@@ -87,10 +89,8 @@ pub fn search_hit(record: &Record, place: String, snippet: Option<String>) -> Se
         place,
         snippet,
         row: None,
-        run_id: RunPrompted::of(record)
-            .map(|prompt| prompt.run_id)
-            .or_else(started)
-            .map(String::from),
+        run_id: run_id.map(String::from),
+        occurred_at: time::format(occurred_us.unwrap_or(record.time_us)),
         memory_id: memory.map(String::from),
     }
 }
@@ -112,6 +112,7 @@ fn show(
     }
     Ok(Some(SearchHit {
         run_id: row.run_id.clone(),
+        occurred_at: time::format(row.occurred_us),
         row: Some(scope.show(row, Depth::Brief)?),
         ..hit
     }))

@@ -27,6 +27,8 @@ struct Telling {
 pub(crate) struct Subject {
     pub(crate) summary: Option<String>,
     pub(crate) paths: Vec<String>,
+    /// Whether the summary is its `command`.
+    pub(crate) has_command: bool,
 }
 
 impl Subject {
@@ -45,13 +47,14 @@ impl Subject {
         let files = (!paths.is_empty()).then(|| short.collect::<Vec<_>>().join(", "));
         // A patch comes as a command too, but names its files.
         let command = text(command).filter(|_| call.paths.is_empty());
+        let has_command = command.is_some();
         let summary = match (text(pattern), files) {
             (Some(pattern), Some(files)) => Some(format!("{pattern} in {files}")),
             (pattern, files) => pattern.or(files),
         };
         let summary =
             command.or(summary).or_else(|| [url, query, description].into_iter().find_map(text));
-        Self { summary: summary.or_else(|| call.summary.clone()), paths }
+        Self { summary: summary.or_else(|| call.summary.clone()), paths, has_command }
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) struct MemoryCaller {
     pub(crate) is_person: bool,
     pub(crate) team: Team,
     organization: Option<Id>,
+    max_class: Option<Class>,
     /// Whether it was granted some projects only, and so may not change what all of them share.
     is_confined: bool,
     agent: String,
@@ -92,6 +93,7 @@ impl MemoryCaller {
             is_person: grant.role != Role::Agent,
             team: grant.team(),
             organization: grant.organizations.first().cloned(),
+            max_class: grant.max_class,
             is_confined: !grant.projects.is_empty(),
             agent: caller.agent().to_owned(),
             claims_higher_profile: profile > grant.profile,
@@ -116,6 +118,10 @@ impl MemoryCaller {
             ))),
             _ => Ok(caller),
         }
+    }
+
+    pub(crate) fn may_send(&self, command: Command) -> bool {
+        self.max_class.is_none_or(|limit| command.class() <= limit)
     }
 
     /// Where a memory that it writes goes.
@@ -170,6 +176,9 @@ impl MemoryCaller {
             memory: memory.cloned(),
             waiting: None,
             answered_by: None,
+            is_browsing: command == Command::ContextPack
+                && self.is_person
+                && self.claims.run_id.is_none(),
             changes: Vec::new(),
             handed: Vec::new(),
         }

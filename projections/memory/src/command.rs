@@ -7,7 +7,7 @@ use deedlog_chain::{Seq, facts};
 use deedlog_command::{Error, as_id, new_event};
 use deedlog_engine::ViewError;
 use deedlog_events::identity::Principal;
-use deedlog_events::memory::{self, Command, MemoryEvent, State, Texts};
+use deedlog_events::memory::{self, Command, MemoryEvent, Outcome, Reason, State, Texts};
 use deedlog_events::rules::RulesDeclared;
 use deedlog_events::{Id, encode_content};
 use deedlog_proto::MemoryDecision;
@@ -28,6 +28,12 @@ impl Draft {
     /// A rejection, which keeps no text.
     pub(crate) fn bare(facts: MemoryEvent) -> Vec<Self> {
         vec![Self { facts, texts: None }]
+    }
+
+    /// The rejection of a change that would give a memory the text of another.
+    pub(crate) fn duplicate(facts: MemoryEvent) -> Vec<Self> {
+        let reasons = vec![Reason::DuplicateOfExistingMemory];
+        Self::bare(MemoryEvent { outcome: Outcome::Rejected, reasons, ..facts })
     }
 
     /// An event that brings `state` into being.
@@ -52,6 +58,14 @@ impl Draft {
                 .map(|texts| encode_content(&texts)),
             expected_seq: None,
         }
+    }
+}
+
+/// Tells a command's refusal, which is the inner error, from a failure to decide it.
+pub(crate) fn unless_refused<T>(decided: Result<T, Error>) -> Result<Result<T, String>, Error> {
+    match decided {
+        Err(Error::Stale(why) | Error::Denied(why) | Error::NotFound(why)) => Ok(Err(why)),
+        decided => decided.map(Ok),
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use deedlog_chain::Seq;
-use deedlog_command::{Caller, Error};
+use deedlog_command::{Caller, Error, given};
+use deedlog_events::Id;
 use deedlog_events::memory::*;
 use deedlog_proto::{ConfirmMemoryRequest, MemoryDecision};
 
@@ -12,8 +13,8 @@ use super::input;
 use super::reader::{MAX_SUPERSEDED, MemoryReader};
 use crate::Memory;
 use crate::caller::MemoryCaller;
-use crate::command::{Draft, Locking, Repeat};
-use crate::states::{changed, followed, has_expired, superseded};
+use crate::command::{Draft, Locking, Repeat, unless_refused};
+use crate::states::{changed, digest, followed, has_expired, superseded};
 use crate::view::Revision;
 
 impl Memory {
@@ -46,6 +47,7 @@ impl Memory {
                 let waiting = reader.find(&id)?;
                 check_answerable(reader, &waiting, rejects, needs_person)?;
                 let waiting = waiting.state;
+                let shown = reader.shown_rivals(&waiting, given(&request.digest))?;
                 let memory = waiting.corrects.as_ref().map_or(&waiting.id, |(memory, _)| memory);
                 let mut facts = match reader.may_change(
                     Command::ConfirmMemory,
@@ -62,34 +64,24 @@ impl Memory {
                 } else {
                     AnsweredBy::Agent
                 });
-                let mut texts = texts.clone();
-                (facts.outcome, facts.reasons, facts.changes) = if rejects {
-                    (
-                        Outcome::Rejected,
-                        vec![Reason::Declined],
-                        vec![followed(&waiting, Operation::Reject, Status::Rejected)],
-                    )
-                } else {
-                    let changes = accept(reader, &waiting, &mut texts, request.keep_both)?;
-                    if changes[0].status.is_pending() {
-                        facts.waiting = Some(waiting.id.clone());
-                        (
-                            Outcome::ConfirmationRequired,
-                            vec![Reason::ContradictionRequiresConfirmation],
-                            changes,
-                        )
-                    } else {
-                        (Outcome::Committed, vec![Reason::Confirmed], changes)
-                    }
-                };
-                Ok(vec![Draft { facts, texts: Some(texts) }])
+                if rejects {
+                    facts.outcome = Outcome::Rejected;
+                    facts.reasons = vec![Reason::Declined];
+                    facts.changes = vec![followed(&waiting, Operation::Reject, Status::Rejected)];
+                    return Ok(vec![Draft { facts, texts: Some(texts.clone()) }]);
+                }
+                let mut acceptance = reader.acceptance(&waiting, texts.clone())?;
+                if request.keep_both {
+                    acceptance.superseded.clear();
+                }
+                Ok(acceptance.into_drafts(&waiting, &shown, facts))
             },
         )
         .await
     }
 }
 
-fn check_answerable(
+pub(crate) fn check_answerable(
     reader: &MemoryReader<'_>,
     waiting: &Revision,
     rejects: bool,
@@ -113,78 +105,154 @@ fn check_answerable(
     }
 }
 
-/// The states that accepting leaves. `edit` holds a new text, or none.
-/// An edit that contradicts something new leaves it waiting, to be confirmed again.
-fn accept(
-    reader: &MemoryReader<'_>,
-    waiting: &State,
-    edit: &mut Texts,
-    keep_both: bool,
-) -> Result<Vec<State>, Error> {
-    let offered = reader
-        .texts(waiting.text)?
-        .ok_or_else(|| Error::Stale(format!("the text of {} was erased", waiting.id)))?;
-    let (text, words) =
-        if edit.text.is_empty() { (waiting.text, &offered.text) } else { (Seq(0), &edit.text) };
-    let keys = Keys::of(&waiting.scope, words, waiting.artifact.is_some());
-    let own = Some(waiting.corrects.as_ref().map_or(&waiting.id, |(id, _)| id));
-    let mut declared = waiting.contradicts.clone();
-    if !edit.text.is_empty() {
-        input::retitle(edit, &offered);
-        // What the first text was found to contradict says nothing of this one.
-        let detected = reader.contradicted(
-            &Keys::of(&waiting.scope, &offered.text, false),
-            &waiting.scope,
-            &[],
-            own,
-        )?;
-        declared.retain(|id| detected.iter().all(|state| state.id != *id));
-    }
-    // Found again, since memory may have changed while this waited.
-    let contradicted = if keep_both {
-        Vec::new()
-    } else {
-        superseded(&waiting.scope, reader.contradicted(&keys, &waiting.scope, &declared, own)?)
-    };
-    if !edit.text.is_empty()
-        && contradicted.iter().any(|state| !waiting.contradicts.contains(&state.id))
-    {
-        let contradicts = contradicted.into_iter().map(|state| state.id).collect();
-        return Ok(vec![State {
-            text,
-            contradicts,
-            ..followed(waiting, Operation::Correct, Status::PendingConfirmation)
-        }]);
-    }
-    let mut changes = Vec::new();
-    let mut accepted = match &waiting.corrects {
-        None => State {
-            text,
-            undo_to: None,
-            contradicts: Vec::new(),
-            ..changed(waiting, Operation::Confirm, Status::Active)
-        },
-        Some((id, revision)) => {
-            let memory = reader.find(id)?.state;
-            if memory.revision != *revision {
-                return Err(Error::Stale(format!(
-                    "{id} has changed since this correction was made; reject it, and correct again"
-                )));
-            }
-            changes.push(State {
-                effective: 0,
-                ..followed(waiting, Operation::Confirm, Status::Applied)
-            });
-            State { text, ..changed(&memory, Operation::Correct, Status::Active) }
+/// What accepting a memory would come to now. Memory may have changed while it waited.
+pub(crate) struct Acceptance {
+    /// With a new text, or with none.
+    edit: Texts,
+    /// The entry of the text that is accepted.
+    text: Seq,
+    pub(crate) corrected: Option<State>,
+    /// An active memory that has that text already.
+    pub(crate) twin: Option<Id>,
+    pub(crate) superseded: Vec<State>,
+}
+
+impl MemoryReader<'_> {
+    pub(crate) fn acceptance(&self, waiting: &State, mut edit: Texts) -> Result<Acceptance, Error> {
+        let offered = self
+            .texts(waiting.text)?
+            .ok_or_else(|| Error::Stale(format!("the text of {} was erased", waiting.id)))?;
+        let corrected = waiting
+            .corrects
+            .as_ref()
+            .map(|(id, revision)| self.corrected(id, *revision))
+            .transpose()?;
+        let own = corrected.as_ref().map_or(&waiting.id, |memory| &memory.id);
+        let scope = &waiting.scope;
+        let is_artifact = waiting.artifact.is_some();
+        let mut keys = Keys::of(scope, &offered.text, is_artifact);
+        let mut declared = waiting.contradicts.clone();
+        let mut text = waiting.text;
+        if !edit.text.is_empty() {
+            input::retitle(&mut edit, &offered);
+            // What the first text was found to contradict says nothing of this one.
+            let detected = self.contradicted(&keys, scope, &[], Some(own))?;
+            declared.retain(|id| detected.iter().all(|state| state.id != *id));
+            keys = Keys::of(scope, &edit.text, is_artifact);
+            text = Seq(0);
         }
-    };
-    for old in contradicted.iter().take(MAX_SUPERSEDED.saturating_sub(accepted.supersedes.len())) {
-        accepted.supersedes.push(old.id.clone());
-        changes.push(State {
-            superseded_by: Some(accepted.id.clone()),
-            ..followed(old, Operation::Supersede, Status::Superseded)
+        let twin = self.twin(&keys, scope, own)?;
+        let mut superseded =
+            superseded(scope, self.contradicted(&keys, scope, &declared, Some(own))?);
+        let has_superseded = corrected.as_ref().map_or(0, |memory| memory.supersedes.len());
+        superseded.truncate(if twin.is_some() {
+            0
+        } else {
+            MAX_SUPERSEDED.saturating_sub(has_superseded)
         });
+        Ok(Acceptance { edit, text, corrected, twin, superseded })
     }
-    changes.insert(0, accepted);
-    Ok(changes)
+
+    fn corrected(&self, id: &Id, revision: u32) -> Result<State, Error> {
+        let memory = self.find(id)?.state;
+        if memory.revision != revision {
+            return Err(Error::Stale(format!(
+                "{id} has changed since this correction was made; reject it, and correct again"
+            )));
+        } else if memory.status == Status::Forgotten && !self.caller.viewer.reviews() {
+            return Err(Error::Denied(format!(
+                "{id} was forgotten, and only a reviewer can restore it"
+            )));
+        }
+        Ok(memory)
+    }
+
+    /// What accepting it would supersede now. Nothing, where it cannot be accepted.
+    pub(crate) fn rivals(&self, waiting: &State) -> Result<Vec<State>, Error> {
+        let acceptance = unless_refused(self.acceptance(waiting, Texts::default()))?;
+        Ok(acceptance.map(|it| it.superseded).unwrap_or_default())
+    }
+
+    /// What the caller knows it to supersede: by the choices that it was shown, or else by its record.
+    fn shown_rivals(&self, waiting: &State, shown: Option<&str>) -> Result<Vec<Id>, Error> {
+        let Some(shown) = shown else { return Ok(waiting.contradicts.clone()) };
+        let rivals = self.rivals(waiting)?;
+        if shown != digest([waiting].into_iter().chain(&rivals)) {
+            return Err(Error::Stale(
+                "it, or what it would replace, has changed since it was shown; look again".into(),
+            ));
+        }
+        Ok(rivals.into_iter().map(|rival| rival.id).collect())
+    }
+}
+
+impl Acceptance {
+    /// It supersedes none but the `shown`. Where it would, it waits to be confirmed again.
+    fn into_drafts(self, waiting: &State, shown: &[Id], mut facts: MemoryEvent) -> Vec<Draft> {
+        let applied =
+            State { effective: 0, ..followed(waiting, Operation::Confirm, Status::Applied) };
+        facts.outcome = Outcome::Committed;
+        if self.twin.is_some() && self.corrected.is_some() {
+            return Draft::duplicate(facts);
+        } else if let Some(twin) = &self.twin {
+            facts.memory = Some(twin.clone());
+            facts.reasons = vec![Reason::DuplicateOfExistingMemory];
+            facts.changes = vec![applied];
+        } else if self.superseded.iter().any(|rival| !shown.contains(&rival.id)) {
+            let again = self.waiting_again(waiting);
+            let is_for_reviewer = again.status == Status::PendingReview;
+            facts.outcome = if is_for_reviewer {
+                Outcome::ReviewRequired
+            } else {
+                Outcome::ConfirmationRequired
+            };
+            facts.reasons = vec![Reason::ContradictionRequiresConfirmation];
+            facts.waiting = Some(waiting.id.clone());
+            facts.changes = vec![again];
+        } else {
+            facts.reasons = vec![Reason::Confirmed];
+            facts.changes = self.accepted(waiting, applied);
+        }
+        vec![Draft { facts, texts: Some(self.edit) }]
+    }
+
+    fn waiting_again(&self, waiting: &State) -> State {
+        let next = match self.edit.text.is_empty() {
+            true => followed(waiting, Operation::Confirm, waiting.status),
+            false => followed(waiting, Operation::Correct, Status::PendingConfirmation),
+        };
+        let contradicts = self.superseded.iter().map(|rival| rival.id.clone()).collect();
+        State { text: self.text, contradicts, ..next }
+    }
+
+    /// The memory that becomes active, and then what follows from that.
+    fn accepted(&self, waiting: &State, applied: State) -> Vec<State> {
+        let mut changes = Vec::new();
+        let mut accepted = match &self.corrected {
+            None => State {
+                undo_to: None,
+                contradicts: Vec::new(),
+                ..changed(waiting, Operation::Confirm, Status::Active)
+            },
+            Some(memory) => {
+                changes.push(applied);
+                let operation = if memory.status == Status::Active {
+                    Operation::Correct
+                } else {
+                    Operation::Restore
+                };
+                State { superseded_by: None, ..changed(memory, operation, Status::Active) }
+            }
+        };
+        accepted.text = self.text;
+        for old in &self.superseded {
+            accepted.supersedes.push(old.id.clone());
+            changes.push(State {
+                superseded_by: Some(accepted.id.clone()),
+                ..followed(old, Operation::Supersede, Status::Superseded)
+            });
+        }
+        changes.insert(0, accepted);
+        changes
+    }
 }

@@ -1,11 +1,10 @@
 //! Checks of what a caller wrote. Each error names the field.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 
 use deedlog_chain::Seq;
 use deedlog_command::Error;
-use deedlog_events::memory::{Command, Label, Texts};
+use deedlog_events::memory::{Command, Label, State, Texts};
 use deedlog_events::{Id, time};
 use deedlog_policy::memory::Viewer;
 use deedlog_policy::secrets;
@@ -147,17 +146,21 @@ pub(crate) fn new_id(prefix: &str) -> Id {
         .expect("a prefixed ULID is a valid id")
 }
 
-/// Where no new title is given the old one stays, unless it repeats a word that the new text has dropped.
+/// Where no new title is given the old one stays, unless it was only made from the old text.
 pub(crate) fn retitle(new: &mut Texts, old: &Texts) {
-    let words = |text: &str| {
-        text.split(|char: char| !char.is_alphanumeric())
-            .map(str::to_lowercase)
-            .collect::<HashSet<_>>()
-    };
-    let dropped = &words(&old.text) - &words(&new.text);
     if new.title.is_empty() {
-        let is_stale = old.title.is_empty()
-            || words(&old.title).iter().any(|word| !word.is_empty() && dropped.contains(word));
-        new.title = if is_stale { title_for(&new.text) } else { old.title.clone() };
+        let was_made = old.title.is_empty() || old.title == title_for(&old.text);
+        new.title = if was_made { title_for(&new.text) } else { old.title.clone() };
+    }
+}
+
+/// Refuses a command that was meant for another revision.
+pub(crate) fn check_revision(state: &State, expected: Option<u32>) -> Result<(), Error> {
+    match expected.filter(|expected| *expected != state.revision) {
+        None => Ok(()),
+        Some(expected) => Err(Error::Stale(format!(
+            "expected_revision is {expected}, but {} is at revision {}",
+            state.id, state.revision
+        ))),
     }
 }

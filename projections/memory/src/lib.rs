@@ -3,9 +3,11 @@
 
 mod caller;
 mod change;
+mod choices;
 mod command;
 mod commit;
 mod confirm;
+mod conflict;
 mod index;
 mod ingest;
 mod input;
@@ -16,6 +18,7 @@ mod pack;
 mod reader;
 mod revert;
 mod states;
+mod undo;
 mod upkeep;
 pub mod view;
 mod watch;

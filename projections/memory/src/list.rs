@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use deedlog_chain::Seq;
 use deedlog_command::{Caller, Error};
+use deedlog_engine::ViewError;
 use deedlog_events::memory::{Command, MemoryEvent, Outcome, Status, Texts};
-use deedlog_events::{Id, memory as events};
+use deedlog_events::{Id, memory as events, time};
 use deedlog_proto::{
     AuditMemoryRequest, AuditMemoryResponse, ListMemoriesRequest, ListMemoriesResponse, MemoryItem,
 };
 use deedlog_store::Detail;
 
-use super::input;
+use super::input::{self, MAX_QUERY_CHARS};
 use crate::caller::MemoryCaller;
 use crate::command::Draft;
+use crate::reader::MemoryReader;
 use crate::states::has_expired;
-use crate::view::{self, Revision};
+use crate::view::{self, AsOf, Revision};
 use crate::{Memory, messages};
 
 const DEFAULT_LIMIT: u32 = 20;
@@ -39,43 +41,43 @@ impl Memory {
         let status: Option<Status> = (!is_queue && !request.status.is_empty())
             .then(|| Error::parse("status", &request.status))
             .transpose()?;
-        let page = self.read(&caller, move |reader| {
-            let mut found = Vec::new();
-            let visit = |memory: Revision| {
-                let is_listed = |stood: &Revision| {
-                    status.is_none_or(|status| stood.state.status == status)
-                        && if is_queue {
-                            !has_expired(stood)
-                        } else {
-                            stood.state.corrects.is_none()
-                        }
-                };
-                if reader.shows(&memory.state)? {
-                    found.extend(view::as_of(reader.rows, &memory, as_of)?.filter(is_listed));
-                }
-                Ok(found.len() <= limit)
-            };
-            match request.cursor.map(Seq) {
-                after if is_queue => view::waiting(reader.rows, after.unwrap_or_default(), visit)?,
-                before => {
-                    let end = reader.last_entry(as_of)?.next();
-                    view::newest(reader.rows, before.map_or(end, |before| before.min(end)), visit)?
-                }
+        let query = input::text("query", &request.query, MAX_QUERY_CHARS)?;
+        let page = if query.is_empty() {
+            let listing =
+                Listing { is_queue, status, as_of, limit, cursor: request.cursor.map(Seq) };
+            self.read(&caller, move |reader| reader.page(&listing)).await?
+        } else if !is_queue && status.is_none_or(|status| status == Status::Active) {
+            let skipped = request.cursor.unwrap_or_default() as usize;
+            let end = skipped.saturating_add(limit);
+            let ranked = self.ranked(&caller, query, as_of, end.saturating_add(1)).await?;
+            ListMemoriesResponse {
+                next_cursor: (ranked.len() > end).then_some(end as u64),
+                memories: ranked.into_iter().skip(skipped).take(limit).collect(),
+                ..ListMemoriesResponse::default()
             }
-            let next = (found.len() > limit).then(|| found[limit - 1].created.0.0);
-            Ok((
-                found
-                    .into_iter()
-                    .take(limit)
-                    .map(|memory| reader.item(memory))
-                    .collect::<Result<Vec<_>, _>>()?,
-                next,
-            ))
-        });
-        let (memories, next_cursor) = page.await?;
-        let (seq, hash) =
-            self.record_if_agent(&caller, Command::RecentMemoryCommits, &memories).await?.unzip();
-        Ok(ListMemoriesResponse { memories, next_cursor, seq, hash })
+        } else {
+            return Err(Error::Invalid(
+                "a query finds only active memories, so it takes no other status".into(),
+            ));
+        };
+        let as_of_time = as_of.map(|point| self.time_of(point)).transpose()?.flatten();
+        let (seq, hash) = self
+            .record_if_agent(&caller, Command::RecentMemoryCommits, &page.memories)
+            .await?
+            .unzip();
+        Ok(ListMemoriesResponse { seq, hash, as_of_time, ..page })
+    }
+
+    /// None before the first entry.
+    fn time_of(&self, point: AsOf) -> Result<Option<String>, Error> {
+        let ledger = self.ledger.reader();
+        Ok(match point {
+            AsOf::TimeUs(time_us) => Some(time::format(time_us)),
+            AsOf::Seq(seq) => match seq.min(ledger.head()) {
+                Seq(0) => None,
+                seq => Some(time::format(ledger.get(seq, Detail::Facts)?.record.time_us)),
+            },
+        })
     }
 
     pub async fn audit(
@@ -104,11 +106,16 @@ impl Memory {
             let events = seqs
                 .into_iter()
                 .map(|seq| reader.ledger.get(seq, Detail::Facts).map(messages::event));
+            let item = reader.whole_item(stood.clone())?;
             Ok(AuditMemoryResponse {
                 revisions: revisions.collect::<Result<_, _>>()?,
                 events: events.collect::<Result<_, _>>()?,
                 provenance_links: vec![reader.provenance(&stood)?],
-                memory: Some(reader.whole_item(stood)?),
+                memory: Some(if as_of.is_none() {
+                    reader.with_choices(item, &stood)?
+                } else {
+                    item
+                }),
                 ..AuditMemoryResponse::default()
             })
         });
@@ -148,5 +155,64 @@ impl Memory {
         let event = Draft { facts, texts }.into_event(None);
         let positions = self.ledger.append(&caller.viewer.principal, vec![event]).await?;
         Ok((positions[0].seq.0, positions[0].hash.to_string()))
+    }
+}
+
+struct Listing {
+    is_queue: bool,
+    status: Option<Status>,
+    as_of: Option<AsOf>,
+    limit: usize,
+    cursor: Option<Seq>,
+}
+
+impl MemoryReader<'_> {
+    /// The revision under which a memory is listed, if it is.
+    fn listed(&self, memory: &Revision, listing: &Listing) -> Result<Option<Revision>, ViewError> {
+        let is_listed = |stood: &Revision| {
+            listing.status.is_none_or(|status| stood.state.status == status)
+                && if listing.is_queue {
+                    !has_expired(stood)
+                } else {
+                    stood.state.corrects.is_none()
+                }
+        };
+        if !self.shows(&memory.state)? {
+            return Ok(None);
+        }
+        Ok(view::as_of(self.rows, memory, listing.as_of)?.filter(is_listed))
+    }
+
+    fn page(&self, listing: &Listing) -> Result<ListMemoriesResponse, Error> {
+        let Listing { is_queue, as_of, limit, cursor, .. } = *listing;
+        let mut found = Vec::new();
+        let mut waiting = 0;
+        if is_queue {
+            view::waiting(self.rows, Seq(0), |memory| {
+                let listed = self.listed(&memory, listing)?;
+                waiting += u64::from(listed.is_some());
+                found.extend(
+                    listed.filter(|it| found.len() <= limit && Some(it.created.0) > cursor),
+                );
+                Ok(true)
+            })?;
+        } else {
+            let end = self.last_entry(as_of)?.next();
+            view::newest(self.rows, cursor.map_or(end, |before| before.min(end)), |memory| {
+                found.extend(self.listed(&memory, listing)?);
+                Ok(found.len() <= limit)
+            })?;
+        }
+        let next_cursor = (found.len() > limit).then(|| found[limit - 1].created.0.0);
+        let show = |memory: Revision| {
+            let item = self.item(memory.clone())?;
+            if is_queue && as_of.is_none() { self.with_choices(item, &memory) } else { Ok(item) }
+        };
+        Ok(ListMemoriesResponse {
+            memories: found.into_iter().take(limit).map(show).collect::<Result<_, _>>()?,
+            next_cursor,
+            total: is_queue.then_some(waiting),
+            ..ListMemoriesResponse::default()
+        })
     }
 }

@@ -31,7 +31,7 @@ impl MemoryReader<'_> {
             && (of_forgotten || is_forgotten(&state.id)?))
     }
 
-    fn shown_texts(&self, state: &State, seq: Seq) -> Result<Option<Texts>, Error> {
+    pub(crate) fn shown_texts(&self, state: &State, seq: Seq) -> Result<Option<Texts>, Error> {
         if self.hides(state)? { Ok(None) } else { self.texts(seq) }
     }
 
@@ -154,6 +154,7 @@ impl MemoryReader<'_> {
             source_id: state.source().map(source_id),
             source_title: source_texts.transpose()?.flatten().map(|texts| texts.title),
             source_refs: texts.source_refs,
+            author: self.ledger.get(seq, Detail::Facts)?.record.actor,
             quote: Some(texts.quote).filter(|quote| !quote.is_empty()),
         })
     }
@@ -180,7 +181,7 @@ pub(crate) fn item_facts(revision: Revision) -> MemoryItem {
         confidence: state.confidence,
         project: state.scope.project.map(String::from),
         user: state.scope.user.map(String::from),
-        author: state.scope.author,
+        author: revision.author,
         created_at: time::format(created_us),
         updated_at: time::format(revision.time_us),
         seq: revision.seq.0,
@@ -204,6 +205,7 @@ pub(crate) fn revision_facts(
         operation: revision.state.operation.to_string(),
         status: revision.state.status.to_string(),
         actor: revision.actor,
+        author: revision.author,
         timestamp: time::format(revision.time_us),
         seq: revision.seq.0,
         answered_by: answered_by.map(|by| by.to_string()),
@@ -222,6 +224,6 @@ pub(crate) fn event(Entry { record, hash, .. }: Entry) -> proto::MemoryEvent {
     }
 }
 
-fn reasons(event: &MemoryEvent) -> Vec<String> {
+pub(crate) fn reasons(event: &MemoryEvent) -> Vec<String> {
     event.reasons.iter().map(ToString::to_string).collect()
 }

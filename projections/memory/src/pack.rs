@@ -25,6 +25,7 @@ const OPENING_TOKENS: usize = 1500;
 const MAX_PASSED_OVER: usize = 50;
 
 /// An empty list sets no limit.
+#[derive(Default)]
 struct Wanted {
     query: String,
     domains: Vec<Domain>,
@@ -95,6 +96,21 @@ impl Memory {
         pack.open_loops = of_type(&pack.relevant_memories, MemoryType::OpenLoop);
         pack.warnings.extend(warnings);
         Ok(pack)
+    }
+
+    /// The active memories that bear most on a query. Nothing is recorded.
+    pub(crate) async fn ranked(
+        self: &Arc<Self>,
+        caller: &Arc<MemoryCaller>,
+        query: String,
+        as_of: Option<AsOf>,
+        max_items: usize,
+    ) -> Result<Vec<MemoryItem>, Error> {
+        let wanted =
+            Wanted { query, as_of, max_items, max_tokens: usize::MAX, ..Wanted::default() };
+        // Without the model it goes by keywords, and the status says why.
+        let _ = self.encoder(meaning::SEARCH_PATIENCE).await;
+        Ok(self.read(caller, move |reader| reader.pack(&wanted)).await?.relevant_memories)
     }
 
     /// The newest memories that a run may be handed unasked: none that is sensitive. Where there are

@@ -4,7 +4,7 @@ use deedlog_chain::Seq;
 use deedlog_command::Error;
 use deedlog_engine::{Rows, ViewError};
 use deedlog_events::identity::Profile;
-use deedlog_events::memory::{MemoryEvent, MemoryScope, Reason, State, Status, Texts};
+use deedlog_events::memory::{Command, MemoryEvent, MemoryScope, Reason, State, Status, Texts};
 use deedlog_events::{Id, content_of};
 use deedlog_policy::memory::Statements;
 use deedlog_policy::memory::plain;
@@ -89,6 +89,9 @@ impl MemoryReader<'_> {
         }
         // A duplicate stored no text of its own.
         let known = event
+            .filter(|event| {
+                matches!(event.command, Command::CommitMemory | Command::IngestAgentOutput)
+            })
             .filter(|event| event.reasons.contains(&Reason::DuplicateOfExistingMemory))
             .and_then(|event| event.memory);
         let then = known

@@ -19,6 +19,7 @@ use super::reader::MemoryReader;
 use crate::Memory;
 use crate::caller::MemoryCaller;
 use crate::command::Draft;
+use crate::conflict::Conflict;
 use crate::states::followed;
 use crate::view::{self, Revision};
 
@@ -88,6 +89,19 @@ struct Reverter<'a> {
 fn is_same(one: &State, other: &State) -> bool {
     (one.text, one.status, &one.supersedes, &one.superseded_by)
         == (other.text, other.status, &other.supersedes, &other.superseded_by)
+}
+
+/// For a person: what the `changes` that take back `own` come to.
+fn describe(own: &State, changes: &[State]) -> String {
+    let mut message = match own.revision - 1 {
+        0 => "retire the memory".to_owned(),
+        earlier => format!("go back to revision {earlier}"),
+    };
+    for other in &changes[1..] {
+        let verb = if other.status == Status::Superseded { "supersede" } else { "bring back" };
+        message += &format!(", and {verb} {}", other.id);
+    }
+    message
 }
 
 impl<'a> Reverter<'a> {
@@ -162,14 +176,34 @@ impl<'a> Reverter<'a> {
                 changes.push(self.before(other, &now, operation)?);
             }
         }
+        if let Some(other) = self.in_the_way(&changes)? {
+            let how =
+                format!("what it would bring back repeats or contradicts {other}, which is newer");
+            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+        }
+        let message = describe(own, &changes);
         self.ahead.extend(changes.iter().map(|state| (state.id.clone(), state.clone())));
         let facts = MemoryEvent { outcome: Outcome::Undone, changes, ..facts };
         let id = undo::reversal_id(&change.id);
         self.events.push(Draft { facts, texts: None }.into_event(Some(id)));
-        Ok(Verdict::ready(match own.revision - 1 {
-            0 => "retire the memory".into(),
-            earlier => format!("go back to revision {earlier}"),
-        }))
+        Ok(Verdict::ready(message))
+    }
+
+    /// A newer memory that a text which `changes` bring back would repeat or contradict.
+    fn in_the_way(&self, changes: &[State]) -> Result<Option<Id>, Error> {
+        let is_leaving = |other: &State| {
+            let ahead = changes.iter().find(|it| it.id == other.id).or(self.ahead.get(&other.id));
+            ahead.is_some_and(|it| it.status != Status::Active || it.text != other.text)
+        };
+        for next in changes {
+            let Some(now) = self.now(&next.id)? else { continue };
+            match self.reader.conflict_of_return(&now, next, is_leaving)? {
+                Some(Conflict::Duplicate(twin)) => return Ok(Some(twin)),
+                Some(Conflict::Contradicts(rivals)) => return Ok(Some(rivals[0].id.clone())),
+                None => {}
+            }
+        }
+        Ok(None)
     }
 
     /// The revision after `now` that says what stood before `changed`.
@@ -201,6 +235,7 @@ impl<'a> Reverter<'a> {
             let record = ledger.get(seq, Detail::Facts)?.record;
             if MemoryEvent::of(&record).is_some_and(|later| {
                 later.reasons.contains(&Reason::DuplicateOfExistingMemory)
+                    && later.outcome != Outcome::Rejected
                     && (&later.claims.run_id, &later.team)
                         != (&change.event.claims.run_id, &change.event.team)
             }) {

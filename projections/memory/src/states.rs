@@ -6,8 +6,10 @@ use deedlog_events::memory::{
 };
 use deedlog_events::{Id, time};
 
-use crate::input::DEFAULT_CONFIDENCE;
+use crate::input::{DEFAULT_CONFIDENCE, new_id};
 use crate::view::Revision;
+
+const DIGEST_CHARS: usize = 20;
 
 /// The first revision of a memory whose text is in the same event.
 pub(crate) fn first_state(id: Id, scope: MemoryScope, outcome: Outcome) -> State {
@@ -34,6 +36,30 @@ pub(crate) fn first_state(id: Id, scope: MemoryScope, outcome: Outcome) -> State
         supersedes: Vec::new(),
         superseded_by: None,
     }
+}
+
+/// A new text for `memory`, which stands as it is while that waits for an answer.
+pub(crate) fn waiting_correction(
+    memory: &State,
+    contradicted: Vec<State>,
+    outcome: Outcome,
+) -> State {
+    State {
+        memory_type: memory.memory_type,
+        corrects: Some((memory.id.clone(), memory.revision)),
+        contradicts: superseded(&memory.scope, contradicted)
+            .into_iter()
+            .map(|other| other.id)
+            .collect(),
+        ..first_state(new_id("fix"), memory.scope.clone(), outcome)
+    }
+}
+
+/// Stands for these revisions, and for what they say.
+pub(crate) fn digest<'a>(states: impl IntoIterator<Item = &'a State>) -> String {
+    let told: Vec<_> =
+        states.into_iter().map(|it| (&it.id, it.revision, it.status, it.text)).collect();
+    blake3::hash(serde_json::json!(told).to_string().as_bytes()).to_hex()[..DIGEST_CHARS].to_owned()
 }
 
 /// The revision after `state`, as a change that an undo takes back.

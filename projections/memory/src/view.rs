@@ -8,6 +8,7 @@
 //! | `q` seq, id | those that wait for an answer, the oldest first |
 //! | `c` actor, 0, !seq, id | the revisions that an actor could undo, the newest first |
 //! | `t` seq | the memory whose text an entry holds |
+//! | `a` seq | who wrote that text |
 
 use deedlog_chain::{Record, Seq};
 use deedlog_engine::{Fold, Rows, ViewError, decode, prefix_end};
@@ -15,7 +16,7 @@ use deedlog_events::memory::{Operation, State};
 use deedlog_events::{Decoded, Event, Id};
 use serde::{Deserialize, Serialize};
 
-pub const FOLD: Fold = Fold { name: "memory", version: 1, is_costly: false, apply };
+pub const FOLD: Fold = Fold { name: "memory", version: 2, is_costly: false, apply };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
@@ -23,6 +24,8 @@ pub struct Revision {
     pub seq: Seq,
     pub time_us: i64,
     pub actor: String,
+    /// Who wrote its text.
+    pub author: String,
     /// The entry of the memory's first revision, and its time.
     pub created: (Seq, i64),
 }
@@ -87,7 +90,10 @@ fn add_revision(rows: &mut Rows<'_>, record: &Record, state: State) -> Result<()
     if before.is_none() {
         rows.put(key(&[b"o", &newest_first, bytes(&id)]), &id);
     }
+    let author_key = key(&[b"a", &state.text.0.to_be_bytes()]);
+    let author = rows.get(&author_key)?.unwrap_or_else(|| record.actor.clone());
     if state.text == record.seq {
+        rows.put(author_key, &author);
         // A correction that waits holds a text that may become its memory's.
         rows.put(
             text_key(record.seq),
@@ -107,6 +113,7 @@ fn add_revision(rows: &mut Rows<'_>, record: &Record, state: State) -> Result<()
         time_us: record.time_us,
         actor: record.actor.clone(),
         created,
+        author,
     };
     rows.put_named(revision_key(&id, revision.state.revision), &revision);
     rows.put_named(key(&[b"m", bytes(&id)]), &revision);

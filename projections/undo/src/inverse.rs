@@ -1,11 +1,13 @@
 //! A tool call's compensating calls, built from the entries of its stream.
 
+use std::path::Path;
+
 use deedlog_activity::view::{Row, Status};
 use deedlog_chain::{Content, Entry};
 use deedlog_events::call::{self, DecisionContent, IntentDecided, OutcomeContent};
 use deedlog_events::origin::Source;
 use deedlog_events::undo::{Unmasked, Verdict, *};
-use deedlog_events::{Facts, content_of};
+use deedlog_events::{Facts, content_of, without_middle};
 use deedlog_proto::{UndoCall, UndoStep};
 use deedlog_seal::{CannotOpen, Key, SealedText};
 use deedlog_store::{Detail, ReadError, Reader};
@@ -195,6 +197,24 @@ impl RecordedCall {
         })
     }
 
+    /// What its undo does, for a person. It names a file only for one who `reads_content`.
+    fn effect(&self, reads_content: bool) -> String {
+        let recipe = self.inverse.as_ref().and_then(|(_, content)| Some(&content.as_ref()?.recipe));
+        let arguments = self.arguments.as_ref().filter(|_| reads_content);
+        let file =
+            |key: &str| Some(cut(Path::new(arguments?[key].as_str()?).file_name()?.to_str()?));
+        if let Some((source, destination)) = file("source").zip(file("destination")) {
+            format!("move {destination} back to {source}")
+        } else if recipe.is_some_and(|recipe| recipe.uses("snapshot")) {
+            let file = file("path").or_else(|| file("file_path"));
+            file.map_or("put back what was there before".into(), |file| {
+                format!("put back what {file} held before")
+            })
+        } else {
+            "reverse what it did".into()
+        }
+    }
+
     pub(crate) fn step(
         mut self,
         row: &Row,
@@ -218,6 +238,7 @@ impl RecordedCall {
             undone_by: succeeded.map(|attempt| attempt.id.clone()).collect(),
             ..step::of_row(row)
         };
+        let effect = self.effect(reads_content);
         let was_changed = self.finding == Some(Finding::ChangedSince);
         let has_no_undo = self.is_beyond_recipe()
             && (row.source != Some(Source::Hook) || row.imported_as.is_some());
@@ -233,6 +254,8 @@ impl RecordedCall {
             step.calls.push(UndoCall { tool_name: call.tool, arguments_json });
         }
         let tools: Vec<&str> = step.calls.iter().map(|call| call.tool_name.as_str()).collect();
+        let effect = format!("{effect}, with {}", tools.join(", then "));
+        step.effect = Some(effect.clone());
         let verdict = match attempts.last() {
             _ if was_changed => Obstacle::ChangedSince.into(),
             Some(last) if last.status == Status::Held => {
@@ -243,7 +266,7 @@ impl RecordedCall {
                 StepStatus::Failed,
                 format!("the last try failed; see call {}", last.id),
             ),
-            _ => Verdict::ready(format!("call {}", tools.join(", then "))),
+            _ => Verdict::ready(effect),
         };
         with_verdict(step, verdict)
     }
@@ -268,10 +291,7 @@ fn first_text(value: &Value) -> Option<&str> {
 }
 
 fn cut(text: &str) -> String {
-    match text.char_indices().nth(BRIEF_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    without_middle(text, BRIEF_CHARS)
 }
 
 fn brief(value: Value) -> Value {

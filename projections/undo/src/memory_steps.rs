@@ -37,6 +37,7 @@ pub(crate) fn of_row(
         let step = UndoStep {
             id: id.to_string(),
             seq: seq.0,
+            redoable: stands_undone,
             memory_id: event.memory.clone().map(String::from),
             undone_by: reversals
                 .last()

@@ -76,7 +76,7 @@ impl Runs {
             return Err(no_run(&scope.name));
         }
         self.blocking(move |this| {
-            let files = RunFiles::read(this.ledger.reader(), &file_entries)?;
+            let files = RunFiles::read(this.ledger.reader(), &file_entries, scope.through)?;
             FoundSteps::new(this.ledger.reader(), &rows, &files, &visibility, &scope, max_steps)
         })
         .await
@@ -101,6 +101,7 @@ impl Runs {
         steps.sort_by_key(|(took_effect, _)| Reverse(*took_effect));
         Ok(UndoPlan {
             run_id: scope.name.to_string(),
+            as_of_seq: scope.through.0,
             steps: steps.into_iter().map(|(_, step)| step).collect(),
             unreached: if reads_content && !scope.is_redo { unreached } else { Vec::new() },
             ..UndoPlan::default()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use deedlog_activity::page_limit;
 use deedlog_command::{Caller, Error, Pages, given};
 use deedlog_engine::{Rows, ViewError};
+use deedlog_events::origin::Client;
 use deedlog_events::run::RunName;
 use deedlog_events::{Decoded, time};
 use deedlog_proto as proto;
@@ -21,15 +22,16 @@ use crate::view::{self, Place, Run};
 use crate::visibility::Visibility;
 
 impl Runs {
-    /// The most recently active first. An empty `agent` or `since` filters nothing.
+    /// The most recently active first. An empty field filters nothing.
     pub async fn list(
         &self,
         caller: &Caller,
         request: ListRunsRequest,
     ) -> Result<ListRunsResponse, Error> {
-        let ListRunsRequest { agent, since, limit, cursor } = request;
+        let ListRunsRequest { agent, since, limit, cursor, client, folder } = request;
         let cursor = Error::parse_optional("cursor", given(&cursor))?;
         let limit = page_limit(limit)?;
+        let client: Option<Client> = Error::parse_optional("client", given(&client))?;
         let visibility = Visibility::of(caller)?;
         let since_us = parse_since(&since)?.unwrap_or(i64::MIN);
         let ledger = self.ledger.reader().clone();
@@ -40,6 +42,10 @@ impl Runs {
                 if is_recent
                     && visibility.sees(&run.actor)
                     && (agent.is_empty() || run.agent == agent)
+                    && (client.is_none() || run.client == client)
+                    && (folder.is_empty()
+                        || turns::start_of(&ledger, &visibility, &run)?
+                            .is_some_and(|start| start.folder == folder))
                 {
                     found.push(run);
                 }
@@ -62,7 +68,7 @@ impl Runs {
         caller: &Caller,
         request: GetRunRequest,
     ) -> Result<GetRunResponse, Error> {
-        let GetRunRequest { id, limit, cursor } = request;
+        let GetRunRequest { id, limit, cursor, from_turn } = request;
         let name = Error::parse("id", &id)?;
         let run = self.find(caller, &name).await?;
         let run_id = RunName::from(run.key.clone()).into();
@@ -79,8 +85,10 @@ impl Runs {
             let mut timeline = page.activities.clone();
             let ends = PageEnds { is_newest, is_oldest: page.next_cursor.is_none() };
             let prompts = view::prompts(rows, &run.key)?;
+            let reached = turns::number(&prompts, &mut timeline, ends);
+            let wanted = from_turn.map_or(reached, |first| turns::starting_at(first, &prompts));
             Ok(GetRunResponse {
-                turns: turns::number(&ledger, &visibility, &prompts, &mut timeline, ends)?,
+                turns: turns::show(&ledger, &visibility, &prompts, wanted)?,
                 run: Some(visibility.show_as(name.clone(), &ledger, run.clone())?),
                 timeline,
                 total: page.total,

@@ -128,6 +128,7 @@ impl RunChange {
             agent: call.agent.clone(),
             principal: call.principal.clone(),
             releases: call.answer.is_some(),
+            occurred_us: call.occurred_at,
             ..change
         })
     }

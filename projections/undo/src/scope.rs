@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use deedlog_activity::view::Row;
+use deedlog_chain::Seq;
 use deedlog_command::{Caller, Error, given, require};
 use deedlog_events::Id;
 use deedlog_events::run::{RunKey, RunName};
@@ -27,12 +28,15 @@ pub(crate) struct UndoScope {
     pub(crate) turn: Option<(u32, Range<i64>)>,
     pub(crate) file: Option<PathBuf>,
     pub(crate) is_redo: bool,
+    /// What a call did after this entry is not its business.
+    pub(crate) through: Seq,
 }
 
 impl UndoScope {
     /// Whether it takes in a row, as far as the row's facts tell.
     pub(crate) fn covers(&self, row: &Row) -> bool {
-        self.call.as_ref().is_none_or(|call| call.as_str() == row.id)
+        row.outcome_seq.unwrap_or(row.seq) <= self.through
+            && self.call.as_ref().is_none_or(|call| call.as_str() == row.id)
             && self.since_us.is_none_or(|since_us| row.occurred_us >= since_us)
             && self.turn.as_ref().is_none_or(|(_, times)| times.contains(&row.occurred_us))
     }
@@ -76,7 +80,8 @@ impl Runs {
             Some(number) => Some((number, self.times_of_turn(&run, number).await?)),
             None => None,
         };
-        Ok(UndoScope { name, run, call, since_us, turn, file, is_redo: request.redo })
+        let through = request.through_seq.map_or(self.ledger.reader().head(), Seq);
+        Ok(UndoScope { name, run, call, since_us, turn, file, is_redo: request.redo, through })
     }
 
     async fn run_named(&self, caller: &Caller, name: RunName) -> Result<(RunName, RunKey), Error> {

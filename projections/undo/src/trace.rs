@@ -72,7 +72,8 @@ impl Runs {
             // Past its prefix, an id sorts by time.
             let mut newest: Vec<&Id> = ids.keys().collect();
             newest.sort_by_key(|id| Reverse(id.as_str().split_once('_').map(|(_, time)| time)));
-            let origins = newest.into_iter().take(MAX_MEMORIES);
+            let origins =
+                newest.into_iter().skip(request.memories_offset as usize).take(MAX_MEMORIES);
             origins.filter_map(|id| origin(rows, &ledger, id, reads_content).transpose()).collect()
         });
         let memories = memories.await?;
@@ -80,7 +81,7 @@ impl Runs {
         let recipients = self.view.query(move |rows| recipients(rows, &traced)).await?;
         let total_runs = recipients.len() as u64;
         let mut runs = Vec::new();
-        for recipient in recipients.into_iter().take(MAX_RUNS) {
+        for recipient in recipients.into_iter().skip(request.runs_offset as usize).take(MAX_RUNS) {
             runs.push(self.with_what_followed(recipient).await?);
         }
         Ok(TraceResponse { memories, total_memories, runs, total_runs })

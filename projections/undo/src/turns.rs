@@ -59,14 +59,8 @@ impl Runs {
     }
 }
 
-/// Gives each row of a page, which is newest first, its turn. Returns the turns that the page reaches into.
-pub(crate) fn number(
-    ledger: &Reader,
-    visibility: &Visibility,
-    prompts: &[Prompt],
-    page: &mut [ActivityRow],
-    ends: PageEnds,
-) -> Result<Vec<Turn>, ReadError> {
+/// Gives each row of a page, which is newest first, its turn. Returns the places of the prompts that the page reaches into.
+pub(crate) fn number(prompts: &[Prompt], page: &mut [ActivityRow], ends: PageEnds) -> Range<usize> {
     for row in page.iter_mut().filter(|_| !prompts.is_empty()) {
         let time_us = time::parse(&row.timestamp).unwrap_or_default();
         row.turn = Some(prompts.partition_point(|prompt| prompt.time_us <= time_us) as u32);
@@ -74,9 +68,23 @@ pub(crate) fn number(
     let turn_of = |row: Option<&ActivityRow>| Some(row?.turn? as usize);
     let last = turn_of(page.first()).filter(|_| !ends.is_newest).unwrap_or(prompts.len());
     let first = turn_of(page.last()).filter(|_| !ends.is_oldest).unwrap_or(0);
-    let skipped = first.saturating_sub(1).max(last.saturating_sub(MAX_TURNS));
+    first.saturating_sub(1).max(last.saturating_sub(MAX_TURNS))..last
+}
+
+/// The places of the prompts from turn `first` on, as many as one answer holds.
+pub(crate) fn starting_at(first: u32, prompts: &[Prompt]) -> Range<usize> {
+    let skipped = first.saturating_sub(1) as usize;
+    skipped..prompts.len().min(skipped + MAX_TURNS)
+}
+
+pub(crate) fn show(
+    ledger: &Reader,
+    visibility: &Visibility,
+    prompts: &[Prompt],
+    places: Range<usize>,
+) -> Result<Vec<Turn>, ReadError> {
     let mut turns = Vec::new();
-    for (prompt, number) in prompts[..last].iter().zip(1..).skip(skipped) {
+    for (prompt, number) in prompts[..places.end].iter().zip(1..).skip(places.start) {
         turns.push(Turn {
             number,
             started_at: time::format(prompt.time_us),

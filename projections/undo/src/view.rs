@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::run_change::{Effect, RunChange};
 
-pub const FOLD: Fold = Fold { name: "runs", version: 5, is_costly: false, apply };
+pub const FOLD: Fold = Fold { name: "runs", version: 6, is_costly: false, apply };
 
 /// No count includes the work of an undo.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -178,6 +178,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
         crate::files::view::apply(rows, entry)?;
         if let Event::Memory(pack) = &entry.event
             && pack.command == Command::ContextPack
+            && !pack.is_browsing
         {
             note_deliveries(rows, record, pack)?;
         }

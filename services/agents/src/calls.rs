@@ -145,6 +145,7 @@ impl Session {
                 approve: true,
                 reason: String::new(),
                 elicited: true,
+                withdraw: false,
             };
             // Where it was answered or has expired meanwhile, the decision says what follows.
             let _ = self.node.answer_approval(answer).await;

@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io;
 
 use comfy_table::{Table, presets};
-use deedlog_verify::terminal::{self, escape};
+use deedlog_events::spell_out;
+use deedlog_verify::terminal;
 pub(crate) use deedlog_verify::terminal::{note, progress};
 use serde::Serialize;
 
@@ -43,8 +44,8 @@ pub(crate) fn line(text: impl Display) -> Outcome {
 /// Text on one line, cut to `max_chars`.
 pub(crate) fn cell(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
-        Some((cut, _)) => escape(&text[..cut], &[]) + "…",
-        None => escape(text, &[]),
+        Some((cut, _)) => spell_out(&text[..cut], &[]) + "…",
+        None => spell_out(text, &[]),
     }
 }
 
@@ -94,7 +95,7 @@ impl Stages {
             let style = indicatif::ProgressStyle::with_template("{msg} {wide_bar} {percent}%");
             progress(total).with_style(style.expect("a valid template"))
         });
-        let stage = escape(stage, &[]);
+        let stage = spell_out(stage, &[]);
         if bar.is_hidden() && bar.message() != stage {
             note(format!("{stage}…"));
         }

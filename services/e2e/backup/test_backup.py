@@ -123,7 +123,7 @@ def test_a_backup_that_does_not_verify_is_refused_before_anything_is_written(dee
 
     assert "entry 51: it is missing" in refusal(backup, "--checkpoint", later)
     assert "does not verify" in refusal(backup, "--verifier-key", other_key)
-    assert "checksum mismatch" in harmed(flip)
+    assert ".sst is missing, or is not as it was written" in harmed(flip)
     assert "checkpoint: it is missing" in harmed(lambda copy: (copy / "checkpoint").unlink())
     assert "is not a backup" in harmed(lambda copy: (copy / "backup").unlink())
     assert "--signing-key" in harmed(lambda copy: (copy / "signing.key.sealed").unlink())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use deedlog_client::proto::{FileList, UndoRequest};
-use deedlog_events::files::MadeBy;
+use deedlog_events::files::{MadeBy, taken_back};
 use futures::TryStreamExt;
 
 use crate::change::Change;
@@ -37,6 +37,14 @@ pub(crate) struct History {
     pub(crate) damaged: HashSet<String>,
     /// The run's workspace.
     pub(crate) base: PathBuf,
+}
+
+impl History {
+    /// The numbers of the changes that stand undone.
+    pub(crate) fn taken_back(&self) -> HashSet<u64> {
+        let made = self.changes.values().filter(|listed| listed.is_made);
+        taken_back(made.map(|listed| (listed.change.number, &listed.change.reverts[..])))
+    }
 }
 
 impl Machine {

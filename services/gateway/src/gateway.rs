@@ -69,7 +69,7 @@ impl Gateway {
 
     /// The gateway that takes the calls from now on. Those under way end under this one's rules.
     pub(crate) fn successor(&self, config: Config) -> Arc<Self> {
-        self.masker.know(config.servers.iter().flat_map(credentials::known));
+        self.mask_credentials_of(&config);
         let rules = config.rules();
         let node = &self.recorder.node;
         Arc::new(Self {
@@ -89,6 +89,15 @@ impl Gateway {
             config,
             rules,
         })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Has the credentials of another config masked here too.
+    pub fn mask_credentials_of(&self, config: &Config) {
+        self.masker.know(config.servers.iter().flat_map(credentials::known));
     }
 
     /// Starts every server, side by side.

@@ -37,7 +37,7 @@ pub use gateway::Gateway;
 pub use hooked::{AgentTool, HookSide, HookVerdict, HookedCall, HookedOutcome, Standing};
 pub use live::{LiveGateway, ServerChanges};
 pub use message::MAX_MESSAGE_BYTES;
-pub use pipeline::describe_metrics;
+pub use pipeline::{check_plan, describe_metrics};
 pub use surface::UNDECLARED_CALL;
 pub use trace::Trace;
 pub use upstream::Health;

@@ -53,7 +53,7 @@ const REMARKS: [&str; 8] = [
 
 /// None for a tool that is not known.
 pub fn class(tool: &str, arguments: &Value) -> Option<(Class, ClassSource)> {
-    if is_in(SHELLS, tool) {
+    if is_shell(tool) {
         let class = arguments["command"].as_str().map_or(Class::Destructive, shell::class);
         return Some((class, ClassSource::Command));
     }
@@ -71,9 +71,14 @@ pub fn is_editor(tool: &str) -> bool {
     is_in(EDITORS, tool)
 }
 
+/// Whether a tool gives its `command` to a shell.
+pub fn is_shell(tool: &str) -> bool {
+    is_in(SHELLS, tool)
+}
+
 /// The line that a call gives to a shell.
 pub fn shell_line<'a>(tool: &str, arguments: &'a Value) -> Option<&'a str> {
-    arguments["command"].as_str().filter(|_| is_in(SHELLS, tool))
+    arguments["command"].as_str().filter(|_| is_shell(tool))
 }
 
 /// The files that a call names, each absolute where `folder` is.

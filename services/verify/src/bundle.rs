@@ -24,7 +24,8 @@ pub fn check_bundle(path: &Path, evidence: &Evidence) -> Result<Verdict, Problem
                             tally.pass(Passed::Entry(entry));
                         }
                     }
-                    evidence.accept(&claim, &verifier.finish()?, &saved, times)
+                    let explained = |failure| evidence.explain(failure, &claim, saved[0].as_ref());
+                    evidence.accept(&claim, &verifier.finish().map_err(explained)?, &saved, times)
                 },
             )
         }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::files::read_certificate;
-use crate::terminal::escape;
 use crate::{Evidence, Problem, Verdict};
+use deedlog_events::spell_out;
 
 const TITLE: &str = "CERTIFICATE OF ERASURE";
 const HOW_TO_CHECK: &str = "To check this offline: deedlog-verify --certificate FILE";
@@ -35,13 +35,13 @@ impl Default for Statement {
 
 impl Statement {
     pub fn field(&mut self, name: &str, value: &str) {
-        self.text += &format!("{:11}{}\n", format!("{name}:"), escape(value, &[]));
+        self.text += &format!("{:11}{}\n", format!("{name}:"), spell_out(value, &[]));
     }
 
     pub fn section(&mut self, title: &str, lines: Vec<String>) {
         self.text += &format!("\n{title}\n");
         for line in lines {
-            self.text += &format!("- {}\n", escape(&line, &[]));
+            self.text += &format!("- {}\n", spell_out(&line, &[]));
         }
     }
 

@@ -82,6 +82,23 @@ impl Evidence {
         Ok(sizes.collect::<Result<Vec<_>, _>>()?.into_iter().min())
     }
 
+    /// A bundle that ends before the saved checkpoint may only be older. A witness's times can tell.
+    pub fn explain(&self, failure: Failure, claim: &Claim, saved: Option<&Checkpoint>) -> Failure {
+        let is_in_doubt = failure.ends_before_saved && self.bundle.is_some();
+        let Some(saved) = saved.filter(|_| is_in_doubt) else { return failure };
+        let own = &claim.checkpoint;
+        let cosigned_later = |key: &WitnessKey| matches!((own.check_cosigned(key), saved.check_cosigned(key)), (Ok(own), Ok(saved)) if own > saved);
+        if self.witnesses.iter().any(cosigned_later) {
+            return failure;
+        }
+        let problem = format!(
+            "this bundle is older than the saved checkpoint: it is whole, with {} entries, and that covers {}. \
+            Export a new one, and verify that. If it was exported after the checkpoint was saved, entries were cut",
+            own.size, saved.size
+        );
+        Failure { problem, ..failure }
+    }
+
     /// The verdict on a history that passed, and that extends the `earlier` checkpoints.
     pub fn accept(
         &self,

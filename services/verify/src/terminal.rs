@@ -3,33 +3,16 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use deedlog_events::spell_out;
+
 /// Prints to standard output. In JSON the escapes that this adds mean the same.
 pub fn line(text: impl Display) -> io::Result<()> {
-    writeln!(io::stdout().lock(), "{}", escape(&text.to_string(), &['\n', '\t']))
+    writeln!(io::stdout().lock(), "{}", spell_out(&text.to_string(), &['\n', '\t']))
 }
 
 /// Prints to standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr().lock(), "{}", escape(&text.to_string(), &['\n', '\t']));
-}
-
-/// Spells out control characters, and those that reorder text.
-pub fn escape(text: &str, kept: &[char]) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for char in text.chars() {
-        match char {
-            _ if kept.contains(&char) => escaped.push(char),
-            '\n' => escaped += "\\n",
-            '\0'..='\x1f'
-            | '\x7f'..='\u{9f}'
-            | '\u{202a}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}' => {
-                escaped += &format!("\\u{:04x}", u32::from(char));
-            }
-            _ => escaped.push(char),
-        }
-    }
-    escaped
+    let _ = writeln!(io::stderr().lock(), "{}", spell_out(&text.to_string(), &['\n', '\t']));
 }
 
 /// A bar on standard error, where that is a terminal.

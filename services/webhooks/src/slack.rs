@@ -1,5 +1,6 @@
 //! A row as a Slack message. Only deedlog's own words are markup.
 
+use deedlog_events::spell_out;
 use deedlog_proto::ActivityRow;
 use serde_json::{Value, json};
 
@@ -50,6 +51,7 @@ fn section(text: Value) -> Value {
 
 /// Slack takes these three for mentions and links.
 fn escape(text: &str) -> String {
+    let text = spell_out(text, &['\n', '\t']);
     let mut short: String = text.chars().take(MAX_TEXT_CHARS).collect();
     short.extend((short.len() < text.len()).then_some('…'));
     short.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

@@ -265,6 +265,9 @@ pub struct MemoryEvent {
     pub waiting: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answered_by: Option<AnsweredBy>,
+    /// Of a context pack: a person searched, in no run, so that no agent was handed anything.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_browsing: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<State>,
     /// The memories and revisions that a read handed out, or that an ingest drew.

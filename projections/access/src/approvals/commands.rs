@@ -12,8 +12,9 @@ use deedlog_events::identity::Principal;
 use deedlog_events::{CallEvent, Decoded, Event, Facts, Id, content_of, encode_content, time};
 use deedlog_policy::access::{Action, allows};
 use deedlog_policy::approval::{covers_call, speaks_for_a_person};
-use deedlog_policy::rules;
+
 use deedlog_policy::secrets::Masker;
+use deedlog_policy::{client_tools, rules};
 use deedlog_proto as proto;
 use deedlog_proto::{AnswerApprovalRequest, ListApprovalsRequest, ListApprovalsResponse};
 use deedlog_store::{AppendError, Detail, NewEvent};
@@ -22,19 +23,23 @@ use super::Approvals;
 use super::expiry::Expiry;
 use super::view::{self, Approval};
 
-const MOST_SHOWN: usize = 200;
+const MOST_SHOWN: u32 = 200;
 const MAX_REASON_CHARS: usize = 1000;
 /// Longer arguments are left to the call's activity row.
 const MAX_SHOWN_ARGUMENT_BYTES: usize = 64 * 1024;
 
 impl Approvals {
-    /// The oldest of those within the caller's scopes, and how many there are.
+    /// A page of those within the caller's scopes, and how many there are.
     pub async fn list(
         self: &Arc<Self>,
         caller: &Caller,
         request: ListApprovalsRequest,
     ) -> Result<ListApprovalsResponse, Error> {
         require_role(caller, Action::ReadFacts)?;
+        let limit = match request.limit.unwrap_or(MOST_SHOWN) {
+            limit @ 1..=MOST_SHOWN => limit as usize,
+            _ => return Err(Error::Invalid(format!("limit must be from 1 to {MOST_SHOWN}"))),
+        };
         let mut open = self.open_approvals().await?;
         let expiry = Expiry::now(self.ledger.reader())?;
         open.retain(|approval| {
@@ -43,12 +48,14 @@ impl Approvals {
                 && covers_call(&caller.grant, &approval.call)
         });
         open.sort_by_key(|approval| approval.seq);
-        let total = open.len();
+        let total = open.len() as u64;
+        open.retain(|approval| approval.seq > Seq(request.cursor));
+        let next_cursor = (open.len() > limit).then(|| open[limit - 1].seq.0);
         let with_texts = allows(caller.grant.role, Action::ReadContent);
         let show = move |this: &Self| {
-            open.into_iter().take(MOST_SHOWN).map(|one| this.show(one, with_texts)).collect()
+            open.into_iter().take(limit).map(|one| this.show(one, with_texts)).collect()
         };
-        Ok(ListApprovalsResponse { approvals: self.blocking(show).await?, total: total as u64 })
+        Ok(ListApprovalsResponse { approvals: self.blocking(show).await?, total, next_cursor })
     }
 
     /// When each call was held that waits for an answer now.
@@ -68,7 +75,10 @@ impl Approvals {
         caller: &Caller,
         request: AnswerApprovalRequest,
     ) -> Result<proto::Approval, Error> {
-        let AnswerApprovalRequest { id, approve: approved, reason, elicited } = request;
+        let AnswerApprovalRequest { id, approve: approved, reason, elicited, withdraw } = request;
+        if withdraw && (approved || elicited) {
+            return Err(Error::Invalid("a withdrawal is a reviewer's denial".into()));
+        }
         let via = if elicited { Via::Elicitation } else { Via::Reviewer };
         match via {
             Via::Reviewer => require(caller, Action::Review)?,
@@ -92,7 +102,9 @@ impl Approvals {
         let expiry = Expiry::now(self.ledger.reader())?;
         let approval = (self.approval_until(id.as_str(), self.ledger.reader().head())?)
             .filter(|held| is_known(held) && expiry.spares(held))
-            .ok_or_else(|| Error::NotFound(format!("no call {id} is held; it may have expired")))?;
+            .ok_or_else(|| {
+                Error::NotFound(format!("no call {id} is held; it may have run, or expired"))
+            })?;
         let by = match (via, &caller.grant.user) {
             (Via::Reviewer, _) if approved && approval.principal == caller.name => {
                 return Err(Error::Denied(format!(
@@ -112,9 +124,16 @@ impl Approvals {
         let answer = ApprovalAnswered { approved, by, via };
         match &approval.answer {
             Some(first) if *first == answer => return self.show(approval, true),
+            Some(first) if withdraw && first.approved => {}
             Some(first) => {
-                return Err(Error::Stale(format!("{} has {} it", first.by, approval.state())));
+                let hint = if first.approved && !approved { "; that can be withdrawn" } else { "" };
+                return Err(Error::Stale(format!(
+                    "{} has {} it{hint}",
+                    first.by,
+                    approval.state()
+                )));
             }
+            None if withdraw => return Err(Error::Stale("nobody has approved it".into())),
             None => {}
         }
         let reason = Some(Masker::default().text(&reason).into_owned()).filter(|it| !it.is_empty());
@@ -122,7 +141,7 @@ impl Approvals {
         let event = NewEvent { content, ..following(&approval, &answer) };
         let seq = match self.ledger.append(&caller.name, vec![event]).await {
             Err(AppendError::UnexpectedSeq { .. }) => {
-                return Err(Error::Stale("it has just been answered, or has expired".into()));
+                return Err(Error::Stale("it has just been answered, run or expired".into()));
             }
             appended => appended?[0].seq,
         };
@@ -186,8 +205,8 @@ impl Approvals {
         with_texts: bool,
     ) -> Result<proto::Approval, Error> {
         let detail = if with_texts { Detail::Content } else { Detail::Facts };
-        let call: DecisionContent =
-            content_of(&self.ledger.reader().get(approval.seq, detail)?).unwrap_or_default();
+        let held = self.ledger.reader().get(approval.seq, detail)?;
+        let call: DecisionContent = content_of(&held).unwrap_or_default();
         let answer: Option<AnswerContent> = match approval.answer {
             Some(_) => content_of(&self.ledger.reader().get(approval.last_seq, detail)?),
             None => None,
@@ -196,8 +215,16 @@ impl Approvals {
         let matched = approval.call.inputs.as_ref().map_or(&[][..], |inputs| &inputs.matched);
         Ok(proto::Approval {
             rules: rules::stopping(matched).map(|rule| rule.name.clone()).collect(),
-            message: call.message,
             state: approval.state().to_string(),
+            message: call.message,
+            erased: matches!(held.content, Content::Erased { .. }),
+            is_command: approval.call.tool.as_deref().is_some_and(client_tools::is_shell),
+            folder: call.folder,
+            project_id: approval.call.project_id.map(String::from),
+            organization_id: approval.call.organization_id.map(String::from),
+            user: approval.call.user.map(String::from),
+            undoes: approval.call.undoes.map(String::from),
+
             id: approval.id,
             server_name: approval.call.server.unwrap_or_default(),
             tool_name: approval.call.tool.unwrap_or_default(),

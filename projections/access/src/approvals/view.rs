@@ -3,7 +3,7 @@
 use deedlog_chain::{Record, Seq};
 use deedlog_engine::{Rows, ViewError, decode};
 use deedlog_events::CallEvent;
-use deedlog_events::approval::{ApprovalAnswered, Held, State};
+use deedlog_events::approval::{ApprovalAnswered, Held, State, Via};
 use deedlog_events::call::{self, Decision, IntentDecided};
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +53,7 @@ impl Approval {
     /// The approval after a later entry of its stream. None once it is used or has expired.
     pub fn after(self, record: &Record, event: &CallEvent) -> Option<Self> {
         match event {
-            CallEvent::Answered(answer) if self.answer.is_none() => {
+            CallEvent::Answered(answer) if self.takes(answer) => {
                 let expires_us = expiry(record, &self.held);
                 Some(Self {
                     answer: Some(answer.clone()),
@@ -65,6 +65,15 @@ impl Approval {
             CallEvent::Decided(second) if second.answer.is_some() => None,
             CallEvent::Expired(_) => None,
             _ => Some(self),
+        }
+    }
+
+    /// A call is answered once. Only a reviewer's denial may follow an approval, and withdraws it.
+    pub fn takes(&self, answer: &ApprovalAnswered) -> bool {
+        match self.state() {
+            State::Pending => true,
+            State::Approved => !answer.approved && answer.via == Via::Reviewer,
+            State::Denied => false,
         }
     }
 

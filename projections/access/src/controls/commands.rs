@@ -109,9 +109,15 @@ impl Controls {
     ) -> Result<ControlsInForce, Error> {
         require(caller, Action::Administer)?;
         let target = parse_target(&request.agent, &request.run_id, request.all)?;
+        if target.is_some() && request.seq.is_some() {
+            return Err(Error::Invalid("give a seq or a name, and not both".into()));
+        }
         let mut resumed = Vec::new();
         let in_force = self.change(caller, |state| {
-            resumed = to_resume(state, target.as_ref())?;
+            resumed = match request.seq {
+                Some(seq) => vec![standing(state, seq)?],
+                None => to_resume(state, target.as_ref())?,
+            };
             let end = |it: &Suspension| {
                 new_event(controls::STREAM, &Resumed { suspension: it.record.seq })
             };
@@ -216,6 +222,11 @@ fn parse_target(agent: &str, run_id: &str, all: bool) -> Result<Option<Suspendee
         (Some(name), None, false) => Ok(Some(Suspendee::Agent(name.to_owned()))),
         _ => Err(Error::Invalid("name only one of an agent, a run, and all".into())),
     }
+}
+
+fn standing(state: &State, seq: u64) -> Result<Suspension, Error> {
+    let found = state.suspensions.iter().find(|it| it.record.seq.0 == seq).cloned();
+    found.ok_or_else(|| Error::NotFound("this suspension has ended already".into()))
 }
 
 fn to_resume(state: &State, target: Option<&Suspendee>) -> Result<Vec<Suspension>, Error> {

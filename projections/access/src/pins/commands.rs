@@ -65,7 +65,12 @@ impl Pins {
                     .diff_lines(&old, &new);
                 Ok(ToolChange { tool: Some(message(pin)), diff: lines.unified_diff().to_string() })
             };
-            changed.into_iter().take(MOST_SHOWN).map(with_difference).collect()
+            changed
+                .into_iter()
+                .skip(request.offset as usize)
+                .take(MOST_SHOWN)
+                .map(with_difference)
+                .collect()
         };
         Ok(DiffToolsResponse { changes: self.blocking(differences).await?, total })
     }

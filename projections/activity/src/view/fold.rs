@@ -10,7 +10,7 @@ use roaring::RoaringBitmap;
 use super::layout::*;
 use super::{Field, Row, query, waits};
 
-pub const FOLD: Fold = Fold { name: "activity", version: 9, is_costly: true, apply };
+pub const FOLD: Fold = Fold { name: "activity", version: 10, is_costly: true, apply };
 /// From this many entries on, a seek for [`UnusedIds`] pays.
 const MANY_ENTRIES: usize = 16;
 
@@ -53,7 +53,7 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
         let record = &entry.record;
         let Some(id) = Row::id_of(record) else { continue };
         let ended = waits::fold(rows, entry)?;
-        answers.extend(ended.into_iter().map(|(id, status)| (id, record.seq, status)));
+        answers.extend(ended.into_iter().map(|(id, status)| (id, record, status)));
         if let Some(change) = by_id.get(id).map(|index| &mut changes[*index]) {
             if let Some(row) = Row::after(Some(&change.row), entry) {
                 change.row = row;
@@ -71,12 +71,12 @@ fn apply(rows: &mut Rows<'_>, entries: &[Decoded]) -> Result<(), ViewError> {
             count += u32::from(number.is_none());
         }
     }
-    for (id, seq, status) in answers {
+    for (id, record, status) in answers {
         if let Some(index) = by_id.get(id.as_str()) {
-            changes[*index].row.answer(seq, status);
+            changes[*index].row.answer(record, status);
         } else if let Some((number, mut row)) = query::find(rows, &id)? {
             let stored = Some(row.clone());
-            row.answer(seq, status);
+            row.answer(record, status);
             changes.push(Change { number, stored, row });
         }
     }

@@ -59,6 +59,8 @@ pub struct Row {
     /// The answer to a held call.
     pub answer_seq: Option<Seq>,
     pub approved_by: Option<String>,
+    /// The person who turned it down.
+    pub declined_by: Option<String>,
     /// The row that this one takes back.
     pub undoes: Option<String>,
     pub traceparent: Option<String>,
@@ -190,9 +192,10 @@ impl Row {
         Some(self)
     }
 
-    /// Ends the wait of a memory command: entry `seq` left its memory with this status.
-    pub(super) fn answer(&mut self, seq: Seq, memory: memory::Status) {
-        self.updated_seq = seq;
+    /// Ends the wait of a memory command: the `answer` left its memory with this status.
+    pub(super) fn answer(&mut self, answer: &Record, memory: memory::Status) {
+        self.updated_seq = answer.seq;
+        self.declined_by = (memory == memory::Status::Rejected).then(|| answer.actor.clone());
         (self.status, self.code) = match memory {
             memory::Status::Active | memory::Status::Applied => (Status::Success, None),
             memory::Status::Rejected => (Status::Blocked, Some(Reason::Declined.to_string())),
@@ -204,6 +207,8 @@ impl Row {
     fn answered(mut self, seq: Seq, answer: &ApprovalAnswered) -> Self {
         self.answer_seq = Some(seq);
         if !answer.approved {
+            self.approved_by = None;
+            self.declined_by = Some(answer.by.clone());
             return self.blocked(Code::ApprovalDenied.as_str());
         }
         Self { approved_by: Some(answer.by.clone()), code: None, ..self }
@@ -259,6 +264,7 @@ impl Row {
             imported_as: None,
             answer_seq: None,
             approved_by: None,
+            declined_by: None,
             undoes: None,
             traceparent: None,
             source: None,

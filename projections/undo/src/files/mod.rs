@@ -25,6 +25,7 @@ pub(crate) use self::step::StepScope;
 pub(crate) use self::unreached::Unreached;
 use crate::Runs;
 use crate::rows::rows_of;
+use crate::scope::UndoScope;
 use crate::visibility::Visibility;
 
 const LISTS_A_PAGE: usize = 16;
@@ -57,14 +58,17 @@ impl List {
 }
 
 impl RunFiles {
-    pub(crate) fn read(ledger: &Reader, seqs: &[Seq]) -> Result<Self, ReadError> {
+    /// Leaves out what calls changed after entry `through`.
+    pub(crate) fn read(ledger: &Reader, seqs: &[Seq], through: Seq) -> Result<Self, ReadError> {
         let mut found = Self::default();
         let mut failed = HashMap::new();
         for &seq in seqs {
             let entry = ledger.get(seq, Detail::Content)?;
             if let Some(restored) = FilesRestored::of(&entry.record) {
                 failed.insert(String::from(restored.list), restored.failed);
-            } else if let Some(facts) = FilesChanged::of(&entry.record) {
+            } else if let Some(facts) = FilesChanged::of(&entry.record)
+                && (seq <= through || facts.by != MadeBy::Call)
+            {
                 let call = call::id_of(&entry.record.stream).unwrap_or_default().to_owned();
                 if facts.by == MadeBy::Call {
                     found.by_call.entry(call.clone()).or_default().push(found.lists.len());
@@ -134,7 +138,7 @@ impl Runs {
         if !visibility.reads_content {
             require(caller, Action::ReadContent)?;
         }
-        let run = self.undo_scope(caller, &request).await?.run;
+        let UndoScope { run, through, .. } = self.undo_scope(caller, &request).await?;
         let of = run.clone();
         let rows = self
             .activity
@@ -142,8 +146,9 @@ impl Runs {
             .query(move |rows| rows_of(rows, &of, |row| visibility.sees(&row.actor)));
         let visible: HashSet<String> = rows.await?.into_iter().map(|row| row.id).collect();
         let seqs = self.view.query(move |rows| view::entries(rows, &run)).await?;
-        let files =
-            self.blocking(move |this| Ok(RunFiles::read(this.ledger.reader(), &seqs)?)).await?;
+        let files = self
+            .blocking(move |this| Ok(RunFiles::read(this.ledger.reader(), &seqs, through)?))
+            .await?;
         let lists =
             files.lists.into_iter().filter(move |list| visible.contains(&list.call)).filter_map(
                 |list| {

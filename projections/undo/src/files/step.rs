@@ -90,6 +90,7 @@ impl RunFiles {
             UndoStep {
                 store,
                 beyond_recipe,
+                redoable: has_undone,
                 is_incomplete: gap.is_some() && !scope.is_redo,
                 ..step
             },

@@ -16,6 +16,7 @@ use deedlog_node::Node;
 use deedlog_webhooks::Webhooks;
 use futures::StreamExt;
 
+pub(crate) use self::dashboard::is_of_link;
 use crate::authenticated::Authenticated;
 use crate::usage::Usage;
 

@@ -20,6 +20,9 @@ pub(crate) enum Purpose {
     Download,
     #[serde(skip)]
     SignIn,
+    /// A sign-in whose key is yet to be made.
+    #[serde(skip)]
+    NewKey,
 }
 
 impl Purpose {
@@ -27,7 +30,7 @@ impl Purpose {
         Duration::from_secs(match self {
             Self::Download => 60,
             Self::Stream => 5 * 60,
-            Self::SignIn => 10 * 60,
+            Self::SignIn | Self::NewKey => 10 * 60,
         })
     }
 }

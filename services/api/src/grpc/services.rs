@@ -51,6 +51,7 @@ services! {
         fn find(FindRunRequest) -> Run = node.runs.find_by_short_name;
         fn plan_undo(UndoRequest) -> UndoPlan = plan_undo;
         fn apply_undo(UndoRequest) -> UndoPlan = apply_undo;
+        fn diff(DiffRequest) -> DiffResponse = diff;
         fn trace(TraceRequest) -> TraceResponse = node.runs.trace;
         stream watch(WatchRunsRequest) -> WatchStream<Run> = node.runs.watch;
     }
@@ -137,6 +138,8 @@ services! {
         fn open_port(OpenPortRequest) -> OpenPortResponse = open_port;
         fn create_sign_in(CreateSignInRequest) -> CreateSignInResponse = create_sign_in;
         fn histogram(HistogramRequest) -> HistogramResponse = node.activity.histogram;
+        fn add_config(AddConfigRequest) -> AddConfigResponse = add_config;
+        fn list_rules(ListRulesRequest) -> ListRulesResponse = list_rules;
     }
 
     access_server::Access by AccessServer, MAX_SMALL_MESSAGE_BYTES {

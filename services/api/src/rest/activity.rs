@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
-use super::extract::{Filtered, Path, Session, Upload};
+use super::extract::{Filtered, PathId, Session, Upload};
 use super::streams;
 use crate::refusal::Problem;
 
@@ -40,6 +40,8 @@ struct Page {
     cursor: String,
     #[param(ignore)]
     format: Format,
+    #[param(ignore)]
+    time_zone: String,
 }
 
 /// One page of rows, newest first
@@ -76,13 +78,21 @@ async fn summarize_activity(
 }
 
 /// Counts over time, by status and by intent
-#[utoipa::path(get, path = "/activity/histogram", tag = "activity", params(ActivityFilter),
+#[utoipa::path(get, path = "/activity/histogram", tag = "activity",
+    params(ActivityFilter, ("time_zone" = Option<String>, Query,
+        description = "The zone whose hours and days the buckets are, such as Europe/Paris. Default: UTC")),
     responses((status = OK, body = HistogramResponse)))]
 async fn chart_activity(
     Session { backend, sender }: Session,
-    Filtered(filter, _): Filtered<Page>,
+    Filtered(filter, Page { time_zone, .. }): Filtered<Page>,
 ) -> Answer {
-    data(backend.node.activity.histogram(&sender.caller, HistogramRequest { filter }).await?)
+    data(
+        backend
+            .node
+            .activity
+            .histogram(&sender.caller, HistogramRequest { filter, time_zone })
+            .await?,
+    )
 }
 
 /// Every matching row, with its arguments and response
@@ -132,6 +142,6 @@ async fn import_activity(Session { backend, sender }: Session, Upload(file): Upl
 /// One row, with its arguments and response
 #[utoipa::path(get, path = "/activity/{id}", tag = "activity", params(("id" = String, Path)),
     responses((status = OK, body = ActivityRow)))]
-async fn show_activity(Session { backend, sender }: Session, Path(id): Path<String>) -> Answer {
+async fn show_activity(Session { backend, sender }: Session, PathId(id): PathId) -> Answer {
     data(backend.node.activity.get(&sender.caller, GetActivityRequest { id }).await?)
 }

@@ -3,15 +3,15 @@
 use deedlog_proto::{
     ApproveToolsRequest, CommitMemoryRequest, ConfirmMemoryRequest, ConfirmRequest,
     ConfirmResponse, ContextPackRequest, ContextPackResponse, ControlsInForce,
-    CorrectMemoryRequest, DiffToolsRequest, DiffToolsResponse, ForgetMemoryRequest,
-    GetControlsRequest, IngestRequest, IngestResponse, ListApprovalsRequest, ListApprovalsResponse,
-    ListHoldsRequest, ListHoldsResponse, ListKeysRequest, ListKeysResponse, ListRunsRequest,
-    ListRunsResponse, ListToolsRequest, ListToolsResponse, MemoryDecision, PromoteRequest,
-    PromoteResponse, PublishPolicyRequest, ReadmitRequest, ReadmitResponse, RebuildRequest,
-    RebuildResponse, ResumeRequest, RetireRequest, RetireResponse, RotateSigningKeyRequest,
-    RotateSigningKeyResponse, SearchRequest, SearchResponse, StatusRequest, StatusResponse,
-    StopRequest, StopResponse, SuspendRequest, TraceRequest, TraceResponse, UndoMemoryRequest,
-    UndoPlan, UndoRequest,
+    CorrectMemoryRequest, DiffRequest, DiffResponse, DiffToolsRequest, DiffToolsResponse,
+    ForgetMemoryRequest, GetControlsRequest, IngestRequest, IngestResponse, ListApprovalsRequest,
+    ListApprovalsResponse, ListHoldsRequest, ListHoldsResponse, ListKeysRequest, ListKeysResponse,
+    ListRulesRequest, ListRulesResponse, ListRunsRequest, ListRunsResponse, ListToolsRequest,
+    ListToolsResponse, MemoryDecision, PromoteRequest, PromoteResponse, PublishPolicyRequest,
+    ReadmitRequest, ReadmitResponse, RebuildRequest, RebuildResponse, ResumeRequest, RetireRequest,
+    RetireResponse, RotateSigningKeyRequest, RotateSigningKeyResponse, SearchRequest,
+    SearchResponse, StatusRequest, StatusResponse, StopRequest, StopResponse, SuspendRequest,
+    TraceRequest, TraceResponse, UndoMemoryRequest, UndoPlan, UndoRequest,
 };
 use utoipa_axum::routes;
 
@@ -43,6 +43,8 @@ commands! {
     "runs": get "/undo" plan_undo(Query<UndoRequest>) -> UndoPlan = plan_undo;
     /// Takes back all that can be. Repeating it repeats no step
     "runs": post "/undo" apply_undo(Message<UndoRequest>) -> UndoPlan = apply_undo;
+    /// What a run, a turn or a call did to each file
+    "runs": get "/diff" diff(Query<DiffRequest>) -> DiffResponse = diff;
     /// Where memories came from, which runs were handed them, and what those did afterwards
     "runs": get "/trace" trace(Query<TraceRequest>) -> TraceResponse = node.runs.trace;
 
@@ -57,6 +59,8 @@ commands! {
 
     /// The published policy, the suspensions, and the gateways that lack their last change
     "rules": get "/controls" get_controls(Empty<GetControlsRequest>) -> ControlsInForce = node.controls.get;
+    /// The guards, the rules of the node's configs, and those that are published
+    "rules": get "/rules" list_rules(Empty<ListRulesRequest>) -> ListRulesResponse = list_rules;
     /// Publishes a policy, which every gateway and hook then obeys beside its own config
     "rules": post "/policy" publish_policy(Message<PublishPolicyRequest>) -> ControlsInForce = node.publish_policy;
     /// Refuses the calls of an agent, of a run, or of everyone

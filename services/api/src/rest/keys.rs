@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
-use super::extract::{Message, Path, Session};
+use super::extract::{Message, PathId, Session};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(create_key)).routes(routes!(revoke_key))
@@ -33,6 +33,6 @@ async fn create_key(Session { backend, sender }: Session, Message(key): Message<
 /// Revokes a key, at once
 #[utoipa::path(delete, path = "/keys/{name}", tag = "keys", params(("name" = String, Path)),
     responses((status = OK, body = Key)))]
-async fn revoke_key(Session { backend, sender }: Session, Path(name): Path<String>) -> Answer {
+async fn revoke_key(Session { backend, sender }: Session, PathId(name): PathId) -> Answer {
     data(backend.node.revoke_key(&sender.caller, RevokeKeyRequest { name }).await?)
 }

@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
-use super::extract::{Path, Query, Session};
+use super::extract::{PathId, Query, Session};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_memories)).routes(routes!(show_memory))
@@ -26,6 +26,8 @@ struct Listing {
     as_of: String,
     /// The next_cursor of the page before.
     cursor: Option<u64>,
+    /// Lists the active memories that bear on this, the best first.
+    query: String,
 }
 
 /// A page of memories, or of the review queue
@@ -35,8 +37,8 @@ async fn list_memories(
     Session { backend, sender }: Session,
     Query(listing): Query<Listing>,
 ) -> Answer {
-    let Listing { status, limit, as_of, cursor } = listing;
-    let request = ListMemoriesRequest { identity: None, status, limit, as_of, cursor };
+    let Listing { status, limit, as_of, cursor, query } = listing;
+    let request = ListMemoriesRequest { identity: None, status, limit, as_of, cursor, query };
     data(backend.node.memory.list(&sender.caller, request).await?)
 }
 
@@ -53,7 +55,7 @@ struct When {
     responses((status = OK, body = AuditMemoryResponse)))]
 async fn show_memory(
     Session { backend, sender }: Session,
-    Path(memory_id): Path<String>,
+    PathId(memory_id): PathId,
     Query(When { as_of }): Query<When>,
 ) -> Answer {
     data(

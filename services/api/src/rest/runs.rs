@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use super::adapter::Routes;
 use super::envelope::{Answer, data};
-use super::extract::{Path, Query, Session};
+use super::extract::{PathId, Query, Session};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(show_run))
@@ -22,6 +22,8 @@ struct Timeline {
     limit: Option<u32>,
     /// The next_cursor of the page before.
     cursor: String,
+    /// Gives the turns from this one on, whichever the timeline reaches into.
+    from_turn: Option<u32>,
 }
 
 /// One run, with its counts and a page of its timeline
@@ -29,14 +31,15 @@ struct Timeline {
     responses((status = OK, body = GetRunResponse)))]
 async fn show_run(
     Session { backend, sender }: Session,
-    Path(id): Path<String>,
+    PathId(id): PathId,
     Query(page): Query<Timeline>,
 ) -> Answer {
+    let Timeline { limit, cursor, from_turn } = page;
     data(
         backend
             .node
             .runs
-            .get(&sender.caller, GetRunRequest { id, limit: page.limit, cursor: page.cursor })
+            .get(&sender.caller, GetRunRequest { id, limit, cursor, from_turn })
             .await?,
     )
 }

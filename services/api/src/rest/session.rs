@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use deedlog_command::require;
-use deedlog_policy::access::Action;
+use deedlog_policy::access::{Action, allows};
 use http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -20,7 +20,7 @@ use super::envelope::{Answer, data};
 use super::extract::Body;
 use crate::auth;
 use crate::authenticated::Authenticated;
-use crate::backend::Backend;
+use crate::backend::{Backend, is_of_link};
 use crate::dashboard::Purpose;
 use crate::refusal::Problem;
 
@@ -37,6 +37,8 @@ pub(super) fn open_routes() -> Routes {
 struct Caller {
     name: String,
     role: String,
+    /// Whether a sign-in link made its key, so that signing out should revoke it.
+    is_of_link: bool,
     may: Abilities,
 }
 
@@ -44,6 +46,10 @@ struct Caller {
 struct Abilities {
     read_facts: bool,
     read_content: bool,
+    /// Search the content that it may read, which may be only its own.
+    search: bool,
+    /// Get receipts of the calls that it sees, and not only of its own.
+    get_receipts: bool,
     use_memory: bool,
     call_tools: bool,
     /// Answer held calls and changed tools.
@@ -56,12 +62,16 @@ struct Abilities {
 async fn get_caller(Extension(sender): Extension<Authenticated>) -> Answer {
     let principal = sender.caller.principal;
     let may = |action| require(&principal, action).is_ok();
+    let has_role = |action| allows(principal.grant.role, action);
     data(Caller {
         name: principal.name.clone(),
         role: principal.grant.role.to_string(),
+        is_of_link: is_of_link(&principal),
         may: Abilities {
             read_facts: may(Action::ReadFacts),
             read_content: may(Action::ReadContent),
+            search: has_role(Action::ReadContent) || !has_role(Action::ReadFacts),
+            get_receipts: has_role(Action::ReadFacts),
             use_memory: may(Action::UseMemory),
             call_tools: may(Action::CallTools),
             review: may(Action::Review),
@@ -141,6 +151,8 @@ pub(crate) async fn carry_tokens(
 struct SignIn {
     /// From the link that `deedlog dashboard` printed.
     code: String,
+    /// The key that the browser had. If a link gave it, it is revoked.
+    replaces: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -153,9 +165,9 @@ struct SignedIn {
     responses((status = OK, body = SignedIn)))]
 async fn sign_in(
     State(backend): State<Arc<Backend>>,
-    Body(SignIn { code }): Body<SignIn>,
+    Body(SignIn { code, replaces }): Body<SignIn>,
 ) -> Answer {
     let stale = "this link was used already, or has expired; `deedlog dashboard` prints a new one";
-    let key = backend.dashboard.tickets.redeem(Purpose::SignIn, &code);
+    let key = backend.sign_in(&code, replaces.as_deref()).await?;
     data(SignedIn { key: key.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, stale))? })
 }

@@ -51,7 +51,7 @@ fn fault_of_answer(
     record: &Record,
     answer: &ApprovalAnswered,
 ) -> Option<&'static str> {
-    let Some(open) = open.filter(|open| open.state() == State::Pending) else {
+    let Some(open) = open.filter(|open| open.takes(answer)) else {
         return Some("it answers no held call");
     };
     let is_own = record.actor == open.principal;

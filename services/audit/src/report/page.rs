@@ -1,7 +1,7 @@
 //! The report as one page, for an auditor's file. It has no script, and fetches nothing.
 
+use deedlog_events::spell_out;
 use deedlog_events::time;
-use deedlog_verify::terminal::escape;
 use maud::{DOCTYPE, Markup, html};
 
 use super::{Account, CallAccount, Table};
@@ -29,11 +29,11 @@ pub fn page(replayed: &Replayed<'_>) -> String {
         h1 { "deedlog replay " span.ok[replayed.is_ok] { @if replayed.is_ok { "passed" } @else { "failed" } } }
         p { (made_at()) " This page is a record of a check; the evidence is the history itself." }
         h2 { "The chain" }
-        @for line in replayed.chain { p { (escape(line, &[])) } }
+        @for line in replayed.chain { p { (spell_out(line, &[])) } }
         @if let Some(checkpoint) = replayed.checkpoint { pre { (checkpoint) } }
         @if let Some((report, account)) = replayed.found {
             p { "What follows is about all that was recorded" (period(account)) "."
-                @if !account.described.is_empty() { " Of the calls, it is about those with " (escape(&account.described, &[])) "." } }
+                @if !account.described.is_empty() { " Of the calls, it is about those with " (spell_out(&account.described, &[])) "." } }
             (account.calls.render())
             (account.changes.render(account.calls.imported))
             h2 { "Decisions" }
@@ -55,7 +55,7 @@ pub fn page(replayed: &Replayed<'_>) -> String {
 pub fn scoped_page(reader: &str, described: &str, calls: &CallAccount) -> String {
     let body = html! {
         h1 { "deedlog report" }
-        p { (made_at()) " It is about the calls that " (reader) " may see" @if !described.is_empty() { ", with " (escape(described, &[])) } "." }
+        p { (made_at()) " It is about the calls that " (reader) " may see" @if !described.is_empty() { ", with " (spell_out(described, &[])) } "." }
         p { strong { "This is the node's own word, and proves no completeness." }
             " A receipt proves that one of these entries is in the ledger: run deedlog receipt with its number. Only a bundle proves that no call "
             "was left out, and tells of rules, keys and erasures. It shows everyone's facts, so it needs a key with no scopes." }
@@ -75,7 +75,7 @@ pub(super) fn section<const COLUMNS: usize>(
         @if table.count > 0 {
             table {
                 tr { @for column in columns { th { (column) } } }
-                @for row in &table.rows { tr { @for cell in row { td { (escape(cell, &[])) } } } }
+                @for row in &table.rows { tr { @for cell in row { td { (spell_out(cell, &[])) } } } }
             }
         }
     }

@@ -2,13 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use deedlog_client::proto::{UndoPlan, UndoStep};
-use deedlog_events::undo::Obstacle;
-use deedlog_files::Machine;
-use deedlog_files::diff::FileDiff;
+use deedlog_events::spell_out;
+use deedlog_files::diff::{FileDiff, unseen};
 use deedlog_files::undo::Request;
 use deedlog_gateway::Gateway;
-use deedlog_verify::terminal::escape;
 use serde_json::json;
 
 use super::selector::{Selector, caught_up_store};
@@ -30,15 +27,14 @@ pub(super) async fn run(args: Args, context: &Context) -> Outcome {
     let (request, within) = args.selector.resolve(&node).await?;
     let machine = caught_up_store(&node, context, &request).await?;
     let plan = node.plan_undo(request).await?;
-    let mut is_whole = note_unseen(&plan, machine.as_ref());
+
     let diff = match &machine {
         Some(machine) => Some(machine.diff(Request { within, ..Request::of(&plan) }).await?),
         None => None,
     };
-    for call in diff.iter().flat_map(|diff| diff.damaged_calls()) {
-        output::note(format!("not shown: the call {call}, whose list of files is damaged"));
-        is_whole = false;
-    }
+    let unseen = unseen(&plan, diff.as_ref());
+    unseen.iter().for_each(|what| output::note(format!("not shown: {what}")));
+    let mut is_whole = unseen.is_empty();
 
     let gateway = Gateway::new(context.config()?, node, context.local.dir.path());
     let is_patch = context.format == Format::Table && !args.stat && !io::stdout().is_terminal();
@@ -50,7 +46,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Outcome {
             if file.has_others_edit {
                 output::note(format!(
                     "{} is shown with an edit that another made between two calls",
-                    escape(&file.path, &[])
+                    spell_out(&file.path, &[])
                 ));
             }
         });
@@ -67,29 +63,10 @@ pub(super) async fn run(args: Args, context: &Context) -> Outcome {
     if is_whole { Ok(()) } else { Err(Exit::FOUND_WRONG) }
 }
 
-/// Names the calls whose changes cannot be shown, and says whether there are none.
-fn note_unseen(plan: &UndoPlan, machine: Option<&Machine>) -> bool {
-    let own = machine.map(|machine| String::from(machine.store_id()));
-    let why = |step: &UndoStep| {
-        let has_none =
-            [Obstacle::Erased, Obstacle::NoSnapshot].iter().any(|it| it.as_str() == step.reason());
-        if step.store.is_some() && step.store != own {
-            Some("its files are in another store; run this on the agent's machine".to_owned())
-        } else {
-            (step.is_incomplete || has_none && step.store.is_none() && !step.beyond_recipe)
-                .then(|| step.message.clone())
-        }
-    };
-    let calls = plan.steps.iter().filter(|step| step.memory_id.is_none());
-    let unseen =
-        calls.filter_map(|step| Some(format!("not shown: the call {}: {}", step.id, why(step)?)));
-    unseen.map(output::note).count() == 0
-}
-
 /// A patch has the files' very bytes. On a terminal, they are spelled out where they could steer it.
 fn print(file: &FileDiff, is_patch: bool) -> Outcome {
     if let Some(why) = file.left_out.as_ref().filter(|_| is_patch || file.patch.is_empty()) {
-        output::note(format!("left out: {}: {why}", escape(&file.path, &[])));
+        output::note(format!("left out: {}: {why}", spell_out(&file.path, &[])));
         return Ok(());
     } else if is_patch {
         return Ok(io::stdout().write_all(&file.patch)?);
@@ -106,7 +83,7 @@ fn print(file: &FileDiff, is_patch: bool) -> Outcome {
             Some(b'-') => "31",
             _ => "",
         };
-        let line = escape(line, &['\t']);
+        let line = spell_out(line, &['\t']);
         match has_colour && !colour.is_empty() {
             true => writeln!(out, "\x1b[{colour}m{line}\x1b[0m")?,
             false => writeln!(out, "{line}")?,

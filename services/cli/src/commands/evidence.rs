@@ -39,6 +39,12 @@ pub(super) fn examine<T>(
             let checked = check(history, trust, &mut |passed| {
                 times.push(passed).map(|()| tally.pass(passed))
             });
+            let checked = checked.map_err(|error| match error {
+                Error::Wrong(failure) => {
+                    Error::Wrong(evidence.explain(failure, &claim, saved.as_ref()))
+                }
+                other => other,
+            });
             checked.and_then(|(verified, found)| {
                 if saved.is_some() && kept.is_some() {
                     History::in_directory(&context.local.dir)?

@@ -7,6 +7,7 @@ use deedlog_hook::workspace;
 use super::memory_output as show;
 use crate::context::Context;
 use crate::exit::{Exit, Outcome};
+use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -78,6 +79,9 @@ pub(crate) enum Command {
         /// Go to this revision, back or forward
         #[arg(long, value_name = "N")]
         to_revision: Option<u32>,
+        /// Fail if the memory is at another revision
+        #[arg(long, value_name = "N")]
+        expected_revision: Option<u32>,
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
@@ -141,6 +145,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             limit: Some(page.limit),
             as_of: as_of.unwrap_or_default(),
             cursor: page.cursor,
+            query: String::new(),
         };
         format.print(&client.list_memories(request).await?, |page| {
             show::list(&page.memories, page.next_cursor)
@@ -199,12 +204,13 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 })
                 .await?
         }
-        Command::Undo { id, to_revision, reason } => {
+        Command::Undo { id, to_revision, expected_revision, reason } => {
             client
                 .undo_memory(UndoMemoryRequest {
                     memory_id: id.unwrap_or_default(),
                     reason: reason.unwrap_or_default(),
                     to_revision,
+                    expected_revision,
                     ..Default::default()
                 })
                 .await?
@@ -220,6 +226,13 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         }
     };
     format.print(&decision, show::decision)?;
+    if let Some(id) = decision.confirmation_id.as_ref().or(decision.proposal_id.as_ref())
+        && format == Format::Table
+    {
+        let waiting =
+            client.audit_memory(AuditMemoryRequest { memory_id: id.clone(), ..Default::default() });
+        show::waiting(&waiting.await?.memory.unwrap_or_default())?;
+    }
     let was_refused = decision.status == "rejected" && decision.reasons != ["declined"];
     if was_refused { Err(Exit::FOUND_WRONG) } else { Ok(()) }
 }

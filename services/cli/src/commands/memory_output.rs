@@ -25,6 +25,7 @@ pub(super) fn list(memories: &[MemoryItem], next_cursor: Option<u64>) -> Outcome
         &["ID", "KIND", "STATUS", "REV", "DOMAIN", "AUTHOR", "PROJECT", "TEXT"],
         memories.iter().map(row),
     )?;
+    memories.iter().flat_map(replaced).try_for_each(output::line)?;
     next_cursor.inspect(|cursor| output::note(format!("For the next page: --cursor {cursor}")));
     Ok(())
 }
@@ -42,9 +43,21 @@ pub(super) fn decision(decision: &MemoryDecision) -> Outcome {
             cell(memory.canonical_text(), 200)
         ))?;
     }
-    let waiting = decision.confirmation_id.as_ref().or(decision.proposal_id.as_ref());
-    waiting.map_or(Ok(()), |id| {
-        output::line(format!("To apply the change: deedlog memory confirm {id}"))
+    Ok(())
+}
+
+/// What confirming a memory would do, and how.
+pub(super) fn waiting(memory: &MemoryItem) -> Outcome {
+    replaced(memory).try_for_each(output::line)?;
+    output::line(format!("To apply the change: deedlog memory confirm {}", memory.id))
+}
+
+/// A line for each memory whose text would go.
+fn replaced(memory: &MemoryItem) -> impl Iterator<Item = String> {
+    let others = memory.choices.iter().flat_map(|it| it.corrects.iter().chain(&it.supersedes));
+    others.map(|other| {
+        let text = cell(other.canonical_text.as_deref().unwrap_or(NO_TEXT), 200);
+        format!("{} would replace {}: {text}", memory.id, other.id)
     })
 }
 
@@ -78,6 +91,7 @@ pub(super) fn audit(audit: &AuditMemoryResponse) -> Outcome {
         ("quote", source.quote().into()),
     ])?;
     output::line(format!("\n{}\n", memory.canonical_text.as_deref().unwrap_or(NO_TEXT)))?;
+    replaced(&memory).try_for_each(output::line)?;
     let row = |step: &Revision| {
         let text = cell(step.text_after.as_deref().unwrap_or(NO_TEXT), 60);
         let time = output::short_time(&step.timestamp);

@@ -27,11 +27,16 @@ pub(crate) enum Approvals {
         /// Also those that are answered, and that their caller has yet to repeat
         #[arg(long)]
         all: bool,
+        /// Go on from an earlier page
+        #[arg(long)]
+        cursor: Option<u64>,
     },
     /// Let a held call run once, when its caller repeats it
     Approve(Answer),
     /// Refuse a held call
     Deny(Answer),
+    /// Refuse a call that was approved, and has not run
+    Withdraw(Answer),
 }
 
 #[derive(clap::Args)]
@@ -40,6 +45,13 @@ pub(crate) struct Answer {
     /// Why, for the record and for the caller
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
+}
+
+impl Answer {
+    fn denial(self) -> AnswerApprovalRequest {
+        let reason = self.reason.unwrap_or_default();
+        AnswerApprovalRequest { id: self.id, reason, ..AnswerApprovalRequest::default() }
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -56,6 +68,9 @@ pub(crate) enum Tools {
     Diff {
         #[arg(value_name = "SERVER[:TOOL]")]
         name: Option<String>,
+        /// How many changes to pass over
+        #[arg(long, default_value_t = 0, value_name = "N")]
+        offset: u32,
     },
     /// Pin a changed tool, or all those of a server, as last seen
     Approve {
@@ -69,9 +84,17 @@ pub(crate) enum Tools {
 
 pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     match command {
-        Command::Approvals(Approvals::List { all }) => list_approvals(all, context).await,
-        Command::Approvals(Approvals::Approve(args)) => answer(args, true, context).await,
-        Command::Approvals(Approvals::Deny(args)) => answer(args, false, context).await,
+        Command::Approvals(Approvals::List { all, cursor }) => {
+            let cursor = cursor.unwrap_or_default();
+            list_approvals(ListApprovalsRequest { all, cursor, limit: None }, context).await
+        }
+        Command::Approvals(Approvals::Approve(args)) => {
+            answer(AnswerApprovalRequest { approve: true, ..args.denial() }, context).await
+        }
+        Command::Approvals(Approvals::Deny(args)) => answer(args.denial(), context).await,
+        Command::Approvals(Approvals::Withdraw(args)) => {
+            answer(AnswerApprovalRequest { withdraw: true, ..args.denial() }, context).await
+        }
         Command::Tools(command) => tools(command, context).await,
     }
 }
@@ -90,8 +113,8 @@ pub(crate) fn terminal_asker() -> Option<AskUser> {
     (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then_some(ask_user)
 }
 
-async fn list_approvals(all: bool, context: &Context) -> Outcome {
-    let listed = context.client()?.list_approvals(ListApprovalsRequest { all }).await?;
+async fn list_approvals(request: ListApprovalsRequest, context: &Context) -> Outcome {
+    let listed = context.client()?.list_approvals(request).await?;
     context.format.print(&listed, |listed| {
         if listed.approvals.is_empty() {
             return output::line("No call is held.");
@@ -102,6 +125,7 @@ async fn list_approvals(all: bool, context: &Context) -> Outcome {
                 held.state.clone(),
                 held.agent.clone(),
                 format!("{}:{}", held.server_name, held.tool_name),
+                target(held),
                 output::short_time(&held.expires_at),
                 output::cell(&held.rules.join(", "), 40),
                 output::cell(held.reason(), 40),
@@ -109,19 +133,27 @@ async fn list_approvals(all: bool, context: &Context) -> Outcome {
             ]
         });
         output::table(
-            &["ID", "STATE", "AGENT", "TOOL", "EXPIRES", "RULES", "REASON", "ARGUMENTS"],
+            &["ID", "STATE", "AGENT", "TOOL", "FOR", "EXPIRES", "RULES", "REASON", "ARGUMENTS"],
             rows,
         )?;
         let shown = listed.approvals.len();
         let total = listed.total;
         output::note(format!("{shown} of {total}. `deedlog activity show ID` shows one whole."));
+        listed
+            .next_cursor
+            .inspect(|next| output::note(format!("For the next page: --cursor {next}")));
         Ok(())
     })
 }
 
-async fn answer(Answer { id, reason }: Answer, approve: bool, context: &Context) -> Outcome {
-    let reason = reason.unwrap_or_default();
-    let request = AnswerApprovalRequest { id, approve, reason, elicited: false };
+/// Its project, its organization and its folder.
+fn target(held: &Approval) -> String {
+    let parts = [&held.project_id, &held.organization_id, &held.folder];
+    parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(", ")
+}
+
+async fn answer(request: AnswerApprovalRequest, context: &Context) -> Outcome {
+    let approve = request.approve;
     context.format.print(&context.client()?.answer_approval(request).await?, |held| {
         let call = output::cell(&format!("{}:{}", held.server_name, held.tool_name), 600);
         let until = output::short_time(&held.expires_at);
@@ -155,9 +187,10 @@ async fn tools(command: Tools, context: &Context) -> Outcome {
             let digest = digest.unwrap_or_default();
             client.approve_tools(ApproveToolsRequest { name, digest }).await?
         }
-        Tools::Diff { name } => {
-            let request = DiffToolsRequest { name: name.unwrap_or_default() };
-            return context.format.print(&client.diff_tools(request).await?, show_differences);
+        Tools::Diff { name, offset } => {
+            let request = DiffToolsRequest { name: name.unwrap_or_default(), offset };
+            let found = client.diff_tools(request).await?;
+            return context.format.print(&found, |found| show_differences(found, offset));
         }
     };
     context.format.print(&listed, |listed| {
@@ -173,7 +206,7 @@ async fn tools(command: Tools, context: &Context) -> Outcome {
     })
 }
 
-fn show_differences(found: &DiffToolsResponse) -> Outcome {
+fn show_differences(found: &DiffToolsResponse, offset: u32) -> Outcome {
     for change in &found.changes {
         let Some(tool) = &change.tool else { continue };
         let name = output::cell(&tool.name, 600);
@@ -186,9 +219,11 @@ fn show_differences(found: &DiffToolsResponse) -> Outcome {
         ))?;
         output::line(format!("To accept it: {command} --digest {}\n", tool.digest))?;
     }
-    match (found.total, found.changes.len() as u64) {
+    match (found.total, u64::from(offset) + found.changes.len() as u64) {
         (0, _) => output::line("No tool differs from its pin."),
-        (total, shown) if total > shown => output::line(format!("{} more differ.", total - shown)),
+        (total, shown) if total > shown => {
+            output::line(format!("{} more differ: add --offset {shown}", total - shown))
+        }
         _ => Ok(()),
     }
 }

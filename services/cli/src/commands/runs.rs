@@ -64,6 +64,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
                 since: since.unwrap_or_default(),
                 limit: page.limit,
                 cursor: page.cursor.unwrap_or_default(),
+                ..ListRunsRequest::default()
             };
             context.format.print(&client.list_runs(request).await?, |page| {
                 if page.runs.is_empty() {
@@ -77,7 +78,10 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
             let id = run_name::resolve(&client, id).await?;
             let limit = page.limit.or((context.format == Format::Table).then_some(STORY_ROWS));
             let cursor = page.cursor.unwrap_or_default();
-            context.format.print(&client.get_run(GetRunRequest { id, limit, cursor }).await?, show)
+            context.format.print(
+                &client.get_run(GetRunRequest { id, limit, cursor, from_turn: None }).await?,
+                show,
+            )
         }
     }
 }

@@ -54,7 +54,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
         }
         Command::Resume(Whom { agent, run, all }) => {
             let run_id = run_name::resolve_option(&node, run).await?;
-            node.resume(ResumeRequest { agent: agent.unwrap_or_default(), run_id, all }).await?
+            node.resume(ResumeRequest { agent: agent.unwrap_or_default(), run_id, all, seq: None })
+                .await?
         }
     };
     warn_of_laggards(&in_force);

@@ -8,8 +8,20 @@ use crate::exit::Outcome;
 use crate::output::{self, cell, short_time};
 
 #[derive(clap::Args)]
-#[group(id = "traced", required = true, multiple = false)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    traced: Traced,
+    /// How many of the memories to pass over
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    memories_offset: u32,
+    /// How many of the runs to pass over
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    runs_offset: u32,
+}
+
+#[derive(clap::Args)]
+#[group(id = "traced", required = true, multiple = false)]
+struct Traced {
     #[arg(long, value_name = "ID")]
     memory: Option<String>,
     /// An ingested source's id, or a text that memories name among their source_refs
@@ -23,21 +35,29 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let node = context.client()?;
     let request = TraceRequest {
-        memory_id: args.memory.unwrap_or_default(),
-        source: args.source.unwrap_or_default(),
-        run_id: run_name::resolve_option(&node, args.run).await?,
+        memory_id: args.traced.memory.unwrap_or_default(),
+        source: args.traced.source.unwrap_or_default(),
+        run_id: run_name::resolve_option(&node, args.traced.run).await?,
+        memories_offset: args.memories_offset,
+        runs_offset: args.runs_offset,
     };
     context.format.print(&node.trace(request).await?, |trace| {
-        if trace.memories.is_empty() {
+        if trace.total_memories == 0 {
             return output::line("This run wrote no memory.");
         }
         trace.memories.iter().try_for_each(show_origin)?;
-        note_rest(trace.total_memories, trace.memories.len(), "older memories");
-        if trace.runs.is_empty() {
+        let shown = args.memories_offset as usize + trace.memories.len();
+        note_rest(
+            trace.total_memories,
+            shown,
+            &format!("older memories: add --memories-offset {shown}"),
+        );
+        if trace.total_runs == 0 {
             return output::line("No run was handed any of this in a context pack.");
         }
         trace.runs.iter().try_for_each(show_run)?;
-        note_rest(trace.total_runs, trace.runs.len(), "earlier runs");
+        let shown = args.runs_offset as usize + trace.runs.len();
+        note_rest(trace.total_runs, shown, &format!("earlier runs: add --runs-offset {shown}"));
         output::note("This is what came after. It does not show what was caused.");
         Ok(())
     })

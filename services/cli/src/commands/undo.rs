@@ -6,9 +6,10 @@ use deedlog_client::Client;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
 use deedlog_events::identity::Principal;
 use deedlog_events::undo::StepStatus;
+use deedlog_events::without_middle;
 use deedlog_files::Machine;
 use deedlog_files::undo::{self, Report};
-use deedlog_gateway::{Caller, Gateway};
+use deedlog_gateway::{Caller, Gateway, check_plan};
 use deedlog_server::interrupted;
 
 use super::selector::{Selector, caught_up_store};
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// Carry the plan out. Without this it is only shown
     #[arg(long)]
     apply: bool,
+    /// With --apply: do nothing unless the plan still has this digest
+    #[arg(long, value_name = "DIGEST", requires = "apply")]
+    plan: Option<String>,
     /// Restore a file even where later edits collide. A redo brings those back
     #[arg(long)]
     force: bool,
@@ -67,7 +71,6 @@ pub(crate) async fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-/// The files are this command's own work, since they are on this machine wherever the node is.
 async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
     let node = context.client()?;
     let (request, within) = args.selector.resolve(&node).await?;
@@ -81,71 +84,103 @@ async fn undo(args: Args, context: &Context) -> Outcome<UndoPlan> {
         redo: args.redo,
         ..undo::Request::of(&recorded)
     };
-    let has_calls = recorded.steps.iter().any(|step| !step.calls.is_empty());
-    if args.record_only || !args.apply && !has_calls && files.calls.is_empty() {
+    if args.record_only {
         return Ok(recorded);
     }
-    let config = context.config()?;
-    let report = undo_files(machine, files, args.apply).await?;
-    let gateway = Gateway::new(config, node.clone(), context.local.dir.path());
-    let request = UndoRequest { run_id: recorded.run_id.clone(), record_only: false, ..request };
-    let mut plan = match args.apply || has_calls {
-        true => undo_the_rest(&node, &gateway, context, request, &recorded, args.apply).await?,
-        false => recorded,
+    let request = UndoRequest {
+        run_id: recorded.run_id.clone(),
+        record_only: false,
+        through_seq: Some(recorded.as_of_seq),
+        ..request
     };
-    report.add_to(&mut plan, gateway.masker());
-    Ok(plan)
-}
-
-async fn undo_files(
-    machine: Option<Machine>,
-    files: undo::Request,
-    applies: bool,
-) -> Outcome<Report> {
-    let Some(machine) = machine.filter(|_| !files.calls.is_empty()) else {
-        return Ok(Report::default());
-    };
-    if !applies {
-        return Ok(machine.plan_undo(files).await?);
-    }
-    let bar = output::progress(0);
-    let progress = move |done, total| {
-        bar.set_length(total);
-        bar.set_position(done);
-    };
-    Ok(machine.apply_undo(files, progress).await?)
-}
-
-/// Uses this config's servers where the run called one of them, and otherwise the node's.
-async fn undo_the_rest(
-    node: &Client,
-    gateway: &Arc<Gateway>,
-    context: &Context,
-    request: UndoRequest,
-    recorded: &UndoPlan,
-    applies: bool,
-) -> Outcome<UndoPlan> {
-    if context.url.is_some() || !gateway.has_a_server_of(recorded) {
-        return Ok(match applies {
-            true => node.apply_undo(request).await?,
-            false => node.plan_undo(request).await?,
-        });
-    }
+    let gateway = Gateway::new(context.config()?, node.clone(), context.local.dir.path());
+    let is_local = context.url.is_none() && gateway.has_a_server_of(&recorded);
     let caller = Caller::new(Principal::owner(), node.acting_for(&Principal::owner()), None)
         .asking(super::oversight::terminal_asker());
-    let work = async {
-        match applies {
-            true => gateway.apply_undo(&caller, request).await,
-            false => gateway.plan_undo(&caller, request).await,
-        }
-    };
+    let machine = machine.filter(|_| !files.calls.is_empty());
+    let undoing = Undoing { node, gateway, caller, machine, files, request, recorded };
+    if !is_local {
+        return undoing.run(args.apply, args.plan, Servers::Nodes).await;
+    }
     let outcome = tokio::select! {
-        plan = work => plan.map_err(Exit::from),
+        plan = undoing.run(args.apply, args.plan, Servers::Own) => plan,
         () = interrupted()? => Err(Exit::refused("interrupted; run it again to go on")),
     };
-    gateway.cancel_calls();
-    gateway.shut_down().await;
+    undoing.gateway.cancel_calls();
+    undoing.gateway.shut_down().await;
     outcome
+}
+
+/// Whose servers make the compensating calls: this config's where the run called one of them.
+#[derive(Clone, Copy)]
+enum Servers {
+    Own,
+    Nodes,
+}
+
+/// The files are this command's own work, since they are on this machine wherever the node is.
+struct Undoing {
+    node: Client,
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    machine: Option<Machine>,
+    files: undo::Request,
+    request: UndoRequest,
+    recorded: UndoPlan,
+}
+
+impl Undoing {
+    async fn run(
+        &self,
+        applies: bool,
+        shown: Option<String>,
+        servers: Servers,
+    ) -> Outcome<UndoPlan> {
+        if let Some(shown) = shown {
+            check_plan(&self.plan(servers).await?, &shown)?;
+        }
+        if applies { self.apply(servers).await } else { self.plan(servers).await }
+    }
+
+    async fn plan(&self, servers: Servers) -> Outcome<UndoPlan> {
+        let report = match &self.machine {
+            Some(machine) => machine.plan_undo(self.files.clone()).await?,
+            None => Report::default(),
+        };
+        let request = self.request.clone();
+        let mut plan = match servers {
+            _ if self.recorded.steps.iter().all(|step| step.calls.is_empty()) => {
+                self.recorded.clone()
+            }
+            Servers::Own => self.gateway.plan_undo(&self.caller, request).await?,
+            Servers::Nodes => self.node.plan_undo(request).await?,
+        };
+        report.add_to(&mut plan, self.gateway.masker());
+        plan.digest = Some(report.digest_with(&plan));
+        Ok(plan)
+    }
+
+    async fn apply(&self, servers: Servers) -> Outcome<UndoPlan> {
+        let report = match &self.machine {
+            Some(machine) => machine.apply_undo(self.files.clone(), progress()).await?,
+            None => Report::default(),
+        };
+        let request = self.request.clone();
+        let mut plan = match servers {
+            Servers::Own => self.gateway.apply_undo(&self.caller, request).await?,
+            Servers::Nodes => self.node.apply_undo(request).await?,
+        };
+        report.add_to(&mut plan, self.gateway.masker());
+        Ok(plan)
+    }
+}
+
+fn progress() -> impl Fn(u64, u64) {
+    let bar = output::progress(0);
+    move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+    }
 }
 
 fn is(step: &UndoStep, status: StepStatus) -> bool {
@@ -171,7 +206,7 @@ fn show(plan: &UndoPlan, verb: &str) -> Outcome {
             short_time(&step.timestamp),
             step.agent.clone(),
             format!("{}:{}", step.server_name(), step.tool_name()),
-            cell(step.subject(), 60),
+            without_middle(step.subject(), 60),
             step.status.clone(),
             step.message.clone(),
         ]
@@ -184,7 +219,13 @@ fn show(plan: &UndoPlan, verb: &str) -> Outcome {
     });
     let advice = match (plan.applied, plan.steps.iter().any(|step| step.undoable)) {
         (true, _) => String::new(),
-        (false, true) => format!(" Nothing was changed. Add --apply to {verb}."),
+        (false, true) => {
+            let exactly = plan
+                .digest
+                .as_ref()
+                .map(|it| format!(", or --apply --plan {it} to {verb} only if it is still this"));
+            format!(" Nothing was changed. Add --apply to {verb}{}.", exactly.unwrap_or_default())
+        }
         (false, false) => format!(" Nothing is left that can be {verb}ne."),
     };
     output::note(format!("{}.{advice}", counts.collect::<Vec<_>>().join(", ")));

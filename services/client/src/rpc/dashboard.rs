@@ -10,6 +10,8 @@ requests! {
     retried open_port(OpenPortRequest) -> OpenPortResponse = DashboardClient::open_port;
     /// A code that a browser exchanges for a key, once.
     retried create_sign_in(CreateSignInRequest) -> CreateSignInResponse = DashboardClient::create_sign_in;
+    /// Lets admins undo with the servers of a config.
+    retried add_config(AddConfigRequest) -> AddConfigResponse = DashboardClient::add_config;
     /// Activity over time.
     retried histogram(HistogramRequest) -> HistogramResponse = DashboardClient::histogram;
 

@@ -1,14 +1,17 @@
 //! What some calls did to each file, as a patch. What others changed between the calls is left out.
 
 mod binary;
+mod page;
 mod patch;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use deedlog_events::files::{ChangeKind, MadeBy};
 use deedlog_policy::secrets::Masker;
 use serde::Serialize;
 
+pub use self::page::unseen;
 use self::patch::Side;
 use crate::change::Change;
 use crate::history::{History, Listed, groups};
@@ -44,6 +47,24 @@ struct Pair {
     new: (PathBuf, State),
 }
 
+/// What is known of the files that renames join.
+struct Group<'a> {
+    versions: Versions<'a>,
+    has_others_edit: bool,
+    /// Whether some of its changes stand, and whether some are undone.
+    undoable: bool,
+    redoable: bool,
+}
+
+impl Pair {
+    /// A folder has nothing to show.
+    fn is_shown(&self) -> bool {
+        [self.old.1, self.new.1]
+            .iter()
+            .any(|state| state.blob().is_some() || state.left_out().is_some())
+    }
+}
+
 pub struct Diff {
     machine: Machine,
     history: History,
@@ -59,7 +80,7 @@ impl Machine {
 
 impl Diff {
     /// The calls whose lists do not open.
-    pub fn damaged_calls(&self) -> impl Iterator<Item = &String> {
+    fn damaged_calls(&self) -> impl Iterator<Item = &String> {
         self.history.damaged.intersection(&self.request.calls)
     }
 
@@ -69,6 +90,12 @@ impl Diff {
         masker: &'a Masker,
         with_binary: bool,
     ) -> impl Iterator<Item = FileDiff> + 'a {
+        self.pairs().map(move |(group, pair)| self.file(&group, pair, masker, with_binary))
+    }
+
+    /// It reads no file that it can do without.
+    fn pairs(&self) -> impl Iterator<Item = (Rc<Group<'_>>, Pair)> {
+        let taken_back = self.history.taken_back();
         let is_asked = |listed: &&Listed| {
             listed.by == MadeBy::Call
                 && listed.calls.iter().any(|call| self.request.calls.contains(call))
@@ -77,20 +104,21 @@ impl Diff {
         groups(changes, self.request.within.as_deref()).into_iter().flat_map(move |group| {
             let mut versions = Versions::new(&self.machine.store);
             let (pairs, has_others_edit) = pairs(&mut versions, &joined(&group));
-            let files = pairs
-                .into_iter()
-                .filter_map(move |pair| self.file(&versions, pair, masker, with_binary));
-            files.map(move |file| FileDiff { has_others_edit, ..file })
+            let is_undone = |listed: &&Listed| taken_back.contains(&listed.change.number);
+            let undoable = !group.iter().all(is_undone);
+            let redoable = group.iter().any(is_undone);
+            let group = Rc::new(Group { versions, has_others_edit, undoable, redoable });
+            pairs.into_iter().filter(Pair::is_shown).map(move |pair| (Rc::clone(&group), pair))
         })
     }
 
     fn file(
         &self,
-        versions: &Versions<'_>,
+        group: &Group<'_>,
         Pair { old, new }: Pair,
         masker: &Masker,
         with_binary: bool,
-    ) -> Option<FileDiff> {
+    ) -> FileDiff {
         let relative =
             |path: &'_ Path| path.strip_prefix(&self.history.base).unwrap_or(path).to_owned();
         let [old_path, new_path] = [&old.0, &new.0].map(|path| relative(path));
@@ -110,23 +138,22 @@ impl Diff {
             is_binary: false,
             left_out: None,
             is_lost: false,
-            has_others_edit: false,
+            has_others_edit: group.has_others_edit,
             patch: Vec::new(),
         };
         if let Some(why) = old.1.left_out().or(new.1.left_out()) {
-            return Some(FileDiff { left_out: Some(why.describe().into()), ..diff });
+            return FileDiff { left_out: Some(why.describe().into()), ..diff };
         }
         let side = |path, state: State| {
             Ok::<_, Error>(
                 state
                     .blob()
-                    .map(|blob| versions.get(blob))
+                    .map(|blob| group.versions.get(blob))
                     .transpose()?
                     .map(|bytes| Side::new(path, state, bytes)),
             )
         };
         match (side(&old_path, old.1), side(&new_path, new.1)) {
-            (Ok(None), Ok(None)) => return None,
             (Ok(old), Ok(new)) => patch::write(&mut diff, old, new, masker, with_binary),
             (Err(error), _) | (_, Err(error)) => {
                 (diff.left_out, diff.is_lost) = (Some(error.to_string()), true)
@@ -135,7 +162,7 @@ impl Diff {
         if old_path.is_absolute() || new_path.is_absolute() {
             diff.left_out.get_or_insert_with(|| "it lies outside the workspace".into());
         }
-        Some(diff)
+        diff
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Request {
     pub within: Option<PathBuf>,
     pub force: bool,
     pub redo: bool,
+    /// How many files its report leaves out of the list.
+    pub files_offset: usize,
 }
 
 impl Request {
@@ -46,6 +48,7 @@ impl Request {
             within: None,
             force: false,
             redo: false,
+            files_offset: 0,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use deedlog_client::proto::RestoredList;
-use deedlog_events::files::{LeftOut, MadeBy, taken_back};
+use deedlog_events::files::{LeftOut, MadeBy};
 use deedlog_events::undo::{Obstacle, StepStatus, Verdict};
 
 use super::Request;
@@ -71,12 +71,11 @@ impl Plan {
         let unfinished: HashMap<&[u64], &Change> =
             unfinished.map(|change| (&change.reverts[..], change)).collect();
 
-        let made = || history.changes.values().filter(|listed| listed.is_made);
-        let taken_back =
-            taken_back(made().map(|listed| (listed.change.number, &listed.change.reverts[..])));
+        let made = history.changes.values().filter(|listed| listed.is_made);
+        let taken_back = history.taken_back();
         let by = if request.redo { MadeBy::Undo } else { MadeBy::Call };
         let standing: Vec<&Listed> =
-            made().filter(|it| it.by == by && !taken_back.contains(&it.change.number)).collect();
+            made.filter(|it| it.by == by && !taken_back.contains(&it.change.number)).collect();
         let asked = standing
             .iter()
             .copied()

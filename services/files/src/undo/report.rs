@@ -14,6 +14,7 @@ use crate::shown;
 use crate::state::State;
 
 const MAX_FILES: usize = 1000;
+const DIGEST_CHARS: usize = 20;
 
 /// The default is that of a machine with no store.
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub struct Report {
     files: Vec<UndoFile>,
     total_files: u64,
     calls: HashMap<String, OfCall>,
+    /// Of each file that would change, with what it is and what it would become.
+    changes: blake3::Hasher,
 }
 
 #[derive(Default)]
@@ -52,13 +55,29 @@ impl Report {
         listed.sort_by_key(|action| (!is_left(action), !action.is(StepStatus::Skipped)));
         let files = listed
             .iter()
+            .skip(request.files_offset)
             .take(MAX_FILES)
             .map(|action| file(action, &plan.actions, &plan.base))
             .collect();
-        Self { store: Some(store), files, total_files: listed.len() as u64, calls }
+        let mut changes = blake3::Hasher::new();
+        for action in plan.actions.iter().filter(|action| action.is(StepStatus::Ready)) {
+            let change = (shown(&action.path), action.current, action.target);
+            changes.update(&rmp_serde::to_vec(&change).expect("a state can be encoded"));
+        }
+        Self { store: Some(store), files, total_files: listed.len() as u64, calls, changes }
     }
 
-    pub fn add_to(self, plan: &mut UndoPlan, masker: &Masker) {
+    /// Stands for all that `plan` would do, once this report is added to it. An approval leaves it as it is.
+    pub fn digest_with(&self, plan: &UndoPlan) -> String {
+        let steps = plan.steps.iter().filter(|step| step.undoable);
+        let steps = steps
+            .map(|step| (&step.id, &step.calls, step.memory_id.as_ref().map(|_| &step.message)));
+        let told = serde_json::json!([plan.run_id, steps.collect::<Vec<_>>(), plan.unreached]);
+        let digest = self.changes.clone().update(told.to_string().as_bytes()).finalize();
+        digest.to_hex()[..DIGEST_CHARS].to_owned()
+    }
+
+    pub fn add_to(&self, plan: &mut UndoPlan, masker: &Masker) {
         for step in plan.steps.iter_mut().filter(|step| step.store.is_some()) {
             let is_elsewhere = step.store.as_deref() != self.store.as_ref().map(Id::as_str);
             match self.calls.get(&step.id) {
@@ -71,7 +90,7 @@ impl Report {
             step.message = masker.text(&step.message).into_owned();
         }
         plan.total_files = self.total_files;
-        plan.files = self.files;
+        plan.files.clone_from(&self.files);
         for file in &mut plan.files {
             file.path = masker.text(&file.path).into_owned();
             file.message = masker.text(&file.message).into_owned();

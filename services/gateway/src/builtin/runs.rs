@@ -26,6 +26,10 @@ impl RunTool {
             properties["call_id"] = text("One call or memory change, in place of a run.");
             properties["since"] = text("Only the steps since: RFC 3339, or an age such as 2h.");
         }
+        if self == Self::ApplyUndo {
+            properties["plan"] =
+                text("The digest from plan_undo. Nothing is done if the plan has changed.");
+        }
         let description = match self {
             Self::GetRun => "Shows one of your runs: its counts, undo state and timeline.",
             Self::PlanUndo => {
@@ -56,14 +60,25 @@ impl Gateway {
         if run_id.is_empty() && call_id.is_empty() {
             run_id = request.run().unwrap_or_else(|| self.runs.current(caller)).into();
         }
-        let undo = UndoRequest { run_id, call_id, since: text("since"), ..UndoRequest::default() };
+        let undo = UndoRequest {
+            run_id,
+            call_id,
+            since: text("since"),
+            plan: text("plan"),
+            ..UndoRequest::default()
+        };
         let plan = match tool {
             RunTool::PlanUndo => self.plan_undo(caller, undo).await?,
             RunTool::ApplyUndo => self.undo(caller, undo, link).await?,
             RunTool::GetRun => {
                 let limit =
                     Some(count(&request.arguments["limit"]).unwrap_or(DEFAULT_LIMIT) as u32);
-                let request = GetRunRequest { id: undo.run_id, limit, cursor: text("cursor") };
+                let request = GetRunRequest {
+                    id: undo.run_id,
+                    limit,
+                    cursor: text("cursor"),
+                    from_turn: None,
+                };
                 let run = caller.node.get_run(request).await?;
                 let seqs = run.timeline.iter().map(|row| row.seq).collect();
                 return Ok(Answer { seqs, value: json!(run) });

@@ -5,7 +5,7 @@ use std::time::Duration;
 use deedlog_client::proto::{AnswerApprovalRequest, Approval, MatchApprovalRequest};
 use deedlog_client::{Code, Error};
 use deedlog_events::approval::{Answer, State};
-use deedlog_events::{Id, UnknownWord};
+use deedlog_events::{Id, UnknownWord, spell_out};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -152,6 +152,7 @@ impl Gateway {
         }
         let mut question = self.question(caller, request, tool, id);
         question.extend(terms.by_rules.as_ref().map(|text| format!("\n{text}")));
+        let question = spell_out(&question, &['\n']);
         let asked = async {
             match &caller.ask_user {
                 Some(ask) => Some((ask(question).await?, String::new())),
@@ -167,7 +168,13 @@ impl Gateway {
         };
         let Some((approve, reason)) = answer else { return Ok(false) };
         let reason = self.masker.text(&reason).chars().take(REASON_CHARS).collect();
-        let answer = AnswerApprovalRequest { id: id.to_string(), approve, reason, elicited: true };
+        let answer = AnswerApprovalRequest {
+            id: id.to_string(),
+            approve,
+            reason,
+            elicited: true,
+            withdraw: false,
+        };
         match caller.node.answer_approval(answer).await {
             // A reviewer was first. The user's refusal still stops this attempt.
             Err(error) if error.code == Code::FailedPrecondition => Ok(approve),
@@ -191,8 +198,11 @@ impl Gateway {
         let class = tool.class;
         let reason = reason.unwrap_or_default();
         let changed = if tool.has_changed() { " that has changed since it was pinned" } else { "" };
+        let targets = [("Project", &request.project), ("Organization", &request.organization)];
+        let targets = targets.map(|(label, id)| id.valid().map(|id| format!("{label}: {id}\n")));
+        let targets: String = targets.into_iter().flatten().collect();
         format!(
-            "Allow {agent} to call {name}, a {class} tool{changed}?\n{reason}Arguments: {arguments}"
+            "Allow {agent} to call {name}, a {class} tool{changed}?\n{targets}{reason}Arguments: {arguments}"
         )
     }
 }

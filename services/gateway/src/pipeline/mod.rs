@@ -33,6 +33,7 @@ use crate::{Caller, Gateway};
 
 pub(crate) use self::approval::Question;
 pub use self::metrics::describe_metrics;
+pub use self::undo::check_plan;
 
 /// How often one call is decided: again after its user's answer, or after losing a race.
 const MAX_ROUNDS: usize = 8;

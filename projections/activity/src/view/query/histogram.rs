@@ -2,6 +2,7 @@
 
 use deedlog_engine::ViewError;
 use deedlog_events::time;
+use deedlog_events::zone::Zone;
 use deedlog_proto::{Bucket, Count, HistogramResponse};
 use roaring::RoaringBitmap;
 
@@ -16,36 +17,50 @@ const DAY: i64 = 24 * HOUR;
 const WIDTHS: [i64; 12] =
     [1, 5, 15, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 7 * DAY];
 
-impl Selection<'_> {
-    /// Buckets of a round width, from the first selected row to the last.
-    pub fn histogram(&self) -> Result<HistogramResponse, ViewError> {
-        let Some((first, last)) = self.span()? else { return Ok(HistogramResponse::default()) };
-        let doubled = (1..).map(|times| WIDTHS[WIDTHS.len() - 1] << times);
-        let width_us = WIDTHS
-            .into_iter()
-            .chain(doubled)
-            .map(|seconds| seconds * 1_000_000)
-            .find(|width| last.div_euclid(*width) - first.div_euclid(*width) < MAX_BUCKETS)
-            .expect("the widths never end");
-        let skipped = first.div_euclid(width_us);
-        let bucket_of = |time: i64| time.div_euclid(width_us) - skipped;
+/// Weeks begin on a Monday, and 1970 began on a Thursday.
+const MONDAY_US: i64 = 4 * DAY * 1_000_000;
 
-        let mut members = vec![RoaringBitmap::new(); bucket_of(last) as usize + 1];
+/// The width of the buckets in seconds, and the times at which they begin and end.
+fn edges(first: i64, last: i64, zone: &Zone) -> (i64, Vec<i64>) {
+    let doubled = (1..).map(|times| WIDTHS[WIDTHS.len() - 1] << times);
+    let with_edges = |seconds: i64| {
+        let width_us = seconds * 1_000_000;
+        let offset_us = zone.offset_us(first);
+        let local_start =
+            (first + offset_us - MONDAY_US).div_euclid(width_us) * width_us + MONDAY_US;
+        // Short buckets keep their width while the clocks change.
+        let time_of = |local| if seconds > HOUR { zone.time_of(local) } else { local - offset_us };
+        let edge = |index| time_of(local_start.saturating_add(index * width_us));
+        let count = (1..=MAX_BUCKETS).find(|index| edge(*index) > last)?;
+        Some((seconds, (0..=count).map(edge).collect()))
+    };
+    WIDTHS.into_iter().chain(doubled).find_map(with_edges).expect("the widths never end")
+}
+
+impl Selection<'_> {
+    /// Buckets that are round in `time_zone`, from the first selected row to the last.
+    pub fn histogram(&self, time_zone: &Zone) -> Result<HistogramResponse, ViewError> {
+        let Some((first, last)) = self.span()? else { return Ok(HistogramResponse::default()) };
+        let (seconds, edges) = edges(first, last, time_zone);
+        let between = &edges[1..edges.len() - 1];
+        let bucket_of = |time: i64| between.partition_point(|edge| *edge <= time);
+
+        let mut members = vec![RoaringBitmap::new(); edges.len() - 1];
         for (zone, (earliest, latest)) in self.zones() {
             if bucket_of(earliest) == bucket_of(latest) {
-                members[bucket_of(earliest) as usize].insert_range(zone_rows(zone));
+                members[bucket_of(earliest)].insert_range(zone_rows(zone));
                 continue;
             }
             for place in self.places(zone)? {
                 if self.numbers.contains(place.number) {
-                    members[bucket_of(place.occurred_us) as usize].insert(place.number);
+                    members[bucket_of(place.occurred_us)].insert(place.number);
                 }
             }
         }
 
         let statuses = self.partition(Field::Status, Status::NAMES)?;
         let intents = self.partition(Field::Intent, &["destructive", "write", "read"])?;
-        let buckets = (skipped..).zip(members).map(|(index, members)| {
+        let buckets = edges.windows(2).zip(members).map(|(span, members)| {
             let count = |parts: &[(&str, RoaringBitmap)]| {
                 let counts =
                     parts.iter().map(|(name, rows)| (name, rows.intersection_len(&members)));
@@ -55,16 +70,14 @@ impl Selection<'_> {
                     .collect()
             };
             Bucket {
-                start: time::format(index * width_us),
+                start: time::format(span[0]),
+                end: time::format(span[1]),
                 total: self.numbers.intersection_len(&members),
                 by_status: count(&statuses),
                 by_intent: count(&intents),
             }
         });
-        Ok(HistogramResponse {
-            bucket_seconds: width_us.unsigned_abs() / 1_000_000,
-            buckets: buckets.collect(),
-        })
+        Ok(HistogramResponse { bucket_seconds: seconds.unsigned_abs(), buckets: buckets.collect() })
     }
 
     /// The zones that hold a selected row, with their bounds.

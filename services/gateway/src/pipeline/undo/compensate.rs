@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use deedlog_client::Error;
 use deedlog_client::proto::UndoStep;
-use deedlog_events::Id;
+use deedlog_events::approval::State;
 use deedlog_events::call::{Class, Code, Mode, Variant};
 use deedlog_events::run::RunName;
 use deedlog_events::undo::{
-    Inverse, InverseContent, Invocation, StepStatus, ToolInverse, Unmasked, Verdict,
+    Inverse, InverseContent, Invocation, Obstacle, StepStatus, ToolInverse, Unmasked, Verdict,
 };
+use deedlog_events::{Id, ruling};
 use deedlog_policy::access::{Action, allows};
+use deedlog_policy::approval::speaks_for_a_person;
+use deedlog_policy::rules;
 use serde_json::json;
 
 use super::capture::on_stream;
@@ -45,7 +48,7 @@ impl Gateway {
         let tool = self.find_tool(target.caller, &name).await?;
         let undone = step.id.clone();
         let class = tool.as_ref().map_or(Class::Destructive, |tool| tool.class);
-        let request = || request(target, run, &undone, inverse, class);
+        let request = || request(target, run, &undone, inverse, inverse.made, class);
         let result = self.call_within(&target.caller.clone().asking(None), request()).await;
         let ours = &result["_meta"]["deedlog"];
         if result["isError"] != true {
@@ -68,6 +71,53 @@ impl Gateway {
             let text = self.problem(reply::texts(&result).next().unwrap_or_default());
             Ok(Some(Verdict::new(StepStatus::Failed, format!("{} failed: {text}", call.tool))))
         }
+    }
+
+    /// For a plan: the verdict on a step that is `ready`, once policy has had its say. Nothing is recorded.
+    pub(super) async fn foresee_rulings(
+        &self,
+        target: &RecipeTarget<'_>,
+        run: &str,
+        step: &mut UndoStep,
+        inverse: &Inverse,
+        ready: Verdict,
+    ) -> Result<Verdict, Error> {
+        let caller = target.caller;
+        self.recorder.stay_attached().await?;
+        for (index, call) in inverse.calls.iter().enumerate().skip(inverse.made) {
+            let name = format!("{}:{}", target.server, call.tool);
+            let Some(tool) = self.find_tool(caller, &name).await? else { continue };
+            let mut request = request(target, run, &step.id, inverse, index, tool.class);
+            request.fit_to(&tool, &caller.principal.grant);
+            let ruling = self.ruling(caller, &request, Some(&tool)).await?;
+            let by_rules = rules::explain(&ruling.findings).unwrap_or_default();
+            if rules::stops(&ruling.inputs.matched) == Some(ruling::Action::Deny) {
+                return Ok(Verdict::blocked(
+                    Obstacle::NotPermitted,
+                    format!("its undo calls {name}. {by_rules}"),
+                ));
+            }
+            let Some(terms) = ruling.terms else { continue };
+            let found = self
+                .approval_request(caller, &request, Some(&tool), &ruling)
+                .await?
+                .and_then(|it| it.found);
+            match found.as_ref().map(|found| (found.state, found.approval.answered_by())) {
+                Some((State::Approved, _)) => continue,
+                Some((State::Denied, by)) => {
+                    return Ok(Verdict::new(
+                        StepStatus::Failed,
+                        format!("{by} has denied its undo"),
+                    ));
+                }
+                Some((State::Pending, _)) | None => {}
+            }
+            step.approval_id = found.map(|found| found.id.into());
+            step.may_approve = terms.ask_user && speaks_for_a_person(&caller.principal);
+            let message = format!("{}, once that is approved. {by_rules}", ready.message);
+            return Ok(Verdict::new(StepStatus::Held, message.trim_end_matches(['.', ' '])));
+        }
+        Ok(ready)
     }
 
     /// Records the state that a call leaves for the next one of its inverse to find.
@@ -115,9 +165,10 @@ fn request(
     run: &str,
     undone: &str,
     inverse: &Inverse,
+    index: usize,
     class: Class,
 ) -> Request {
-    let call = &inverse.calls[inverse.made];
+    let call = &inverse.calls[index];
     let mut fields = target.fields(call);
     let intent = json!({ "operation_type": class, "reason": format!("Undo the call {undone}") });
     fields.insert("intent".into(), intent);
@@ -128,7 +179,7 @@ fn request(
     let mut request = Request::wrapped(class.variant(), fields);
     request.undoes = undone.parse().ok();
     request.team = Some(inverse.team.clone());
-    let masked = inverse.masked_calls.get(inverse.made).filter(|masked| *masked != call);
+    let masked = inverse.masked_calls.get(index).filter(|masked| *masked != call);
     request.masked_arguments = masked.map(|masked| masked.arguments.clone().into());
     request
 }

@@ -124,7 +124,7 @@ impl Gateway {
         caller: &Caller,
         request: &UndoRequest,
         plan: &mut UndoPlan,
-    ) -> Result<(), Error> {
+    ) -> Result<Report, Error> {
         if !allows(caller.principal.grant.role, Action::Administer) {
             self.recorder.stay_attached().await?;
         }
@@ -145,10 +145,11 @@ impl Gateway {
             within,
             force: request.force,
             redo: request.redo,
+            files_offset: request.files_offset as usize,
             ..undo::Request::of(plan)
         };
         if request.skip_files || files.calls.is_empty() {
-            return Ok(());
+            return Ok(Report::default());
         }
         let report =
             match Machine::existing(&caller.node, &self.data_dir, self.config.settings.snapshots)
@@ -159,7 +160,7 @@ impl Gateway {
                 None => Report::default(),
             };
         report.add_to(plan, &self.masker);
-        Ok(())
+        Ok(report)
     }
 
     /// No server is called, so neither a key's scopes, an approval nor a suspension would stop it otherwise.

@@ -3,6 +3,7 @@
 
 mod capture;
 mod compensate;
+mod diff;
 mod files;
 mod mentions;
 mod walk;
@@ -10,8 +11,8 @@ mod walk;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use deedlog_client::Error;
 use deedlog_client::proto::{UndoPlan, UndoRequest, UndoStep};
+use deedlog_client::{Code, Error};
 use deedlog_events::call::Class;
 use deedlog_events::undo::StepStatus;
 use deedlog_policy::access::{Action, allows};
@@ -36,8 +37,9 @@ impl Gateway {
         let request = UndoRequest { record_only: true, ..request };
         let mut plan = caller.node.plan_undo(request.clone()).await?;
         if asks {
-            self.undo_files(caller, &request, &mut plan).await?;
+            let files = self.undo_files(caller, &request, &mut plan).await?;
             UndoWalk::new(self, caller, Some(request)).through(&mut plan).await?;
+            plan.digest = Some(files.digest_with(&plan));
         }
         Ok(plan)
     }
@@ -56,18 +58,27 @@ impl Gateway {
     }
 
     /// The user is asked between two rounds, while nothing is locked. Things may change while a
-    /// person thinks, so the next round compares each state again.
+    /// person thinks, so the next round compares each state again. It takes no step that was added meanwhile.
     pub(crate) async fn undo(
         &self,
         caller: &Caller,
-        request: UndoRequest,
+        mut request: UndoRequest,
         link: &ClientLink,
     ) -> Result<UndoPlan, Error> {
+        let caller = &with_standing_answer(caller, &request)?;
+        if !request.plan.is_empty() {
+            let now = self
+                .plan_undo(caller, UndoRequest { record_only: false, ..request.clone() })
+                .await?;
+            check_plan(&now, &request.plan)?;
+            request.through_seq = Some(now.as_of_seq);
+        }
         let mut just_undone = HashSet::new();
         let mut restored = (Vec::new(), 0);
         let mut is_first_round = true;
         loop {
             let (mut plan, held) = self.undo_round(caller, request.clone()).await?;
+            request.through_seq = Some(plan.as_of_seq);
             for step in
                 plan.steps.iter_mut().filter(|step| step.status == StepStatus::Undone.as_str())
             {
@@ -131,6 +142,11 @@ impl Gateway {
         plan.steps.iter().any(|step| is_open(step) && self.has_server_of(step))
     }
 
+    /// Whether it has one that is on none of them.
+    pub fn lacks_a_server_of(&self, plan: &UndoPlan) -> bool {
+        plan.steps.iter().any(|step| is_open(step) && !self.has_server_of(step))
+    }
+
     /// Two configs may each call another server by the same name.
     fn has_server_of(&self, step: &UndoStep) -> bool {
         self.upstreams.iter().any(|upstream| {
@@ -148,5 +164,25 @@ impl Gateway {
                 && tool.config.recipe.as_ref().is_none_or(|recipe| recipe.undo.is_empty())
         });
         lacking.map(|tool| tool.full_name.clone()).collect()
+    }
+}
+
+/// Refuses an undo that is no longer the one that was `shown`.
+pub fn check_plan(now: &UndoPlan, shown: &str) -> Result<(), Error> {
+    if now.digest() == shown {
+        return Ok(());
+    }
+    let problem = "the plan has changed since it was shown, so nothing was done; look at it again";
+    Err(Error::new(Code::FailedPrecondition, problem))
+}
+
+/// A user who approves a plan answers yes to each question about it. Policy still decides whether they are asked.
+fn with_standing_answer(caller: &Caller, request: &UndoRequest) -> Result<Caller, Error> {
+    match request.approve {
+        false => Ok(caller.clone()),
+        true if request.plan.is_empty() => {
+            Err(Error::new(Code::InvalidArgument, "approve needs the plan that was shown"))
+        }
+        true => Ok(caller.clone().asking(Some(Arc::new(|_| Box::pin(async { Some(true) }))))),
     }
 }

@@ -108,7 +108,7 @@ impl<'a> UndoWalk<'a> {
             }
             let locks = lock_resources(resources.clone()).await;
             let mut verdict = match &locks {
-                Ok(_) => self.rule(&target, &inverse, &resources).await,
+                Ok(_) => self.rule(&target, &inverse, &resources, step.effect()).await,
                 Err(problem) => Verdict::new(StepStatus::Failed, problem),
             };
             if self.applies && verdict.status == StepStatus::Ready {
@@ -122,13 +122,18 @@ impl<'a> UndoWalk<'a> {
                 }
             } else if self.applies {
                 self.note(step, &verdict).await?;
+            } else if verdict.status == StepStatus::Ready {
+                verdict =
+                    self.gateway.foresee_rulings(&target, run, step, &inverse, verdict).await?;
             }
             match verdict.status {
                 StepStatus::Ready => self.foresee(&target, &inverse),
+                // A plan shows what the older steps would do once this one is approved.
+                StepStatus::Held if !self.applies => self.foresee(&target, &inverse),
                 StepStatus::Undone => {}
                 status => self.stopped.extend(resources.into_iter().map(|it| (it, status))),
             }
-            if verdict.status == StepStatus::Held {
+            if self.applies && verdict.status == StepStatus::Held {
                 self.held.insert(server);
             }
             return Ok(verdict);
@@ -141,16 +146,14 @@ impl<'a> UndoWalk<'a> {
         target: &RecipeTarget<'_>,
         inverse: &Inverse,
         resources: &BTreeSet<Resource>,
+        effect: &str,
     ) -> Verdict {
         match resources.iter().find_map(|resource| self.stopped.get(resource)) {
             Some(StepStatus::Blocked) => return Verdict::from(Obstacle::ChangedSince),
             Some(_) => return waiting(),
             None => {}
         }
-        let tools: Vec<&str> =
-            inverse.calls[inverse.made..].iter().map(|call| &*call.tool).collect();
-        let ready =
-            |more| Verdict::new(StepStatus::Ready, format!("call {}{more}", tools.join(", then ")));
+        let ready = |more| Verdict::ready(format!("{effect}{more}"));
         if let Some(read) = &inverse.snapshot_tool
             && !self.gateway.may_see_snapshot(target, read, inverse).await
         {
