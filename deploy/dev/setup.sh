@@ -109,10 +109,14 @@ for job; do
         if command -v micromamba >/dev/null; then once actionlint actionlint=1.7 conda; fi
         ;;
     test)
-        debian python3-venv chromium fish zsh git libfaketime shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
+        debian python3-venv chromium firefox-esr fish zsh git libfaketime shellcheck strace openssl openssh-client golang-go golang-golang-x-mod-dev debian-archive-keyring
         # Debian 12 has no witness, and that of Debian 13 cannot cosign.
         once witness torchwood forky
         once py "$(xargs <deploy/dev/python-packages.txt)" pip
+        # Debian has no driver for its Firefox.
+        if command -v micromamba >/dev/null; then once gecko geckodriver=0.37 conda; else once gecko geckodriver@0.37 cargo_packages; fi
+        command -v npm >/dev/null || debian nodejs npm
+        once axe axe-core@4.14.1 npm_packages
         # The SQLite server needs the SDK's first major version.
         once py1 'mcp==1.30.0 mcp-server-sqlite==2025.4.25' pip
         ;;

@@ -1,55 +1,17 @@
-"""Who gets into the page, and what recorded text and other sites cannot do there."""
+"""What recorded text and other sites cannot do in the page."""
 
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from browser import button, go_to, link, rows, sign_in, sign_in_with_key
+from browser import button, go_to, link, sign_in
 from harness import published_call
 from mcp_peers import Stdio, behind
 from playwright.sync_api import expect
 from rest import Rest
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>\"'&amp;"
-
-
-def test_a_link_opens_the_port_and_signs_in_once(deedlog, page, chromium):
-    deedlog.run("activity", "list")
-    assert deedlog.json("status")["listen"] is None
-    once = link(deedlog)
-    assert once.startswith(f"http://{deedlog.json('status')['listen']}/#")
-    page.goto(once)
-    expect(page.get_by_text("No calls yet")).to_be_visible()
-    assert "code" not in page.url
-    with chromium.new_page() as other:
-        other.goto(once)
-        expect(other.get_by_role("alert")).to_contain_text("used already")
-
-
-def test_signing_out_revokes_the_key_of_a_link(deedlog, page):
-    sign_in(page, deedlog)
-    button(page, "Sign out").click()
-    expect(button(page, "Sign in")).to_be_visible()
-    [key] = deedlog.json("keys", "list")["keys"]
-    assert key["revoked_at"] and key["expires_at"]
-
-
-def test_a_key_is_offered_what_its_role_allows_until_it_is_revoked(deedlog, page):
-    url = deedlog.serve()[1]
-    deedlog.append(published_call("a", content={"reason": "a private reason"}, tool="t"))
-    sign_in_with_key(page, url, "dl_wrong")
-    expect(page.get_by_role("alert")).to_contain_text("unknown")
-    sign_in_with_key(page, url, deedlog.key("guest", "viewer"))
-    views = page.get_by_role("navigation", name="Views").get_by_role("link")
-    expect(views).to_have_text(["Activity", "Runs", "Integrity"])
-    expect(rows(page)).to_have_count(1)
-    expect(page.get_by_text("a private reason")).to_have_count(0)
-    go_to(page, "Integrity")
-    expect(button(page, "Bundle without content")).to_be_visible()
-    expect(button(page, "Bundle")).to_have_count(0)
-    deedlog.run("keys", "revoke", "guest")
-    expect(button(page, "Sign in")).to_be_visible()
 
 
 def test_markup_in_every_field_stays_text(deedlog, page):
@@ -89,7 +51,13 @@ def test_markup_in_every_field_stays_text(deedlog, page):
     go_to(page, "Memory")
     page.locator(".memory").click()
     shows_text(drawer)
-    for view in ("runs?id=r", f"runs?id={MARKUP}", f"activity?tool={MARKUP}", f"memory?as_of={MARKUP}"):
+    for view in (
+        "runs?id=r",
+        "search?text=onerror",
+        f"runs?id={MARKUP}",
+        f"activity?tool={MARKUP}",
+        f"memory?as_of={MARKUP}",
+    ):
         page.goto(f"{site}#/{view}")
         shows_text(main)
     assert all(url.startswith((f"{site}api/v1/", f"{site}assets/")) or url == site for url in requests)

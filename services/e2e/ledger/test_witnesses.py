@@ -1,6 +1,7 @@
 """A real witness cosigns the ledger, and `verify` can require that."""
 
 import shutil
+import time
 
 import pytest
 from harness import eventually, notes
@@ -93,3 +94,34 @@ def test_after_a_rotation_the_witness_must_admit_the_new_key(deedlog, witness):
     witness.admit(new_key)
     cosigned(deedlog, 4)
     assert deedlog.json("verify", "--witness", witness.key)["witnessed"] == 4
+
+
+def test_a_witnesss_times_tell_a_bundle_that_was_cut_from_one_that_is_older(deedlog, witness):
+    saved = deedlog.root / "saved"
+    bundle = deedlog.root / "bundle"
+    old = deedlog.root / "old"
+    deedlog.append(notes(3))
+    cosigned(deedlog, 3)
+    deedlog.run("export", "--to", bundle)
+    deedlog.run("stop")
+    shutil.copytree(deedlog.data, old)
+    deedlog.append(notes(3, start=3))
+    saved.write_text(
+        eventually(lambda: witness.key.split("+")[0] in (note := deedlog.run("checkpoint").stdout) and note)
+    )
+    verify = ["--bundle", bundle, "--checkpoint", saved, "--witness", witness.key]
+    for command in ("verify", "replay"):
+        assert "older than the saved checkpoint" in deedlog.json(command, *verify, status=1)["error"]
+
+    # A witness that has lost its memory cosigns the shorter history again, at a later time.
+    deedlog.run("stop")
+    witness.forget()
+    shutil.rmtree(deedlog.data)
+    old.rename(deedlog.data)
+    for stale in deedlog.data.glob("witnessed*"):
+        stale.unlink()
+    time.sleep(1)
+    cosigned(deedlog, len(deedlog.entries()))
+    bundle.unlink()
+    deedlog.run("export", "--to", bundle)
+    assert "rolled back" in deedlog.json("verify", *verify, status=1)["error"]

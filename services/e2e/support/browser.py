@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 60_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -27,23 +27,35 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
-    """A fresh browser. An uncaught error or a breach of the security policy fails the test."""
-    context = chromium.new_context(locale="en-US", reduced_motion="reduce")
+def new_page(chromium):
+    """Opens fresh browsers. An uncaught error or a breach of the security policy fails the test."""
+    contexts = []
     faults = []
-    context.set_default_timeout(PATIENCE_MS)
-    context.expose_function("noteFault", lambda fault: faults.append(fault))
-    context.add_init_script(
-        "addEventListener('securitypolicyviolation', e => noteFault(e.violatedDirective))"
-    )
-    context.on("weberror", lambda error: faults.append(error.error))
-    yield context.new_page()
-    context.close()
+
+    def open_page(**options):
+        context = chromium.new_context(**{"locale": "en-US", "reduced_motion": "reduce"} | options)
+        contexts.append(context)
+        context.set_default_timeout(PATIENCE_MS)
+        context.expose_function("noteFault", lambda fault: faults.append(fault))
+        context.add_init_script(
+            "addEventListener('securitypolicyviolation', e => noteFault(e.violatedDirective))"
+        )
+        context.on("weberror", lambda error: faults.append(error.error))
+        return context.new_page()
+
+    yield open_page
+    for context in contexts:
+        context.close()
     assert faults == []
 
 
-def link(deedlog):
-    return deedlog.json("dashboard", "--port", 0)["url"]
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+def link(deedlog, *flags, **options):
+    return deedlog.json("dashboard", "--port", 0, *flags, **options)["url"]
 
 
 def sign_in(page, deedlog, view="Activity"):
@@ -68,3 +80,29 @@ def button(within, name):
 
 def rows(page):
     return page.get_by_role("table", name="Calls").locator("tbody tr")
+
+
+def visit(page, place):
+    """Goes to a place such as `runs?id=r`, in the page that is open."""
+    page.goto(f"{page.url.split('#')[0]}#/{place}")
+
+
+def anchor(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def type_into(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def downloaded(page, name, within=None):
+    with page.expect_download() as download:
+        button(within or page, name).click()
+    return download.value.path()
+
+
+def middle_of(element):
+    element.scroll_into_view_if_needed()
+    box = element.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

@@ -1,9 +1,13 @@
 """A real C2SP witness on loopback, with an ssh-agent of its own to hold its key."""
 
+import base64
+import hashlib
 import os
 import re
 import socket
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from harness import CACHE, eventually
 
@@ -59,6 +63,12 @@ class Litewitness:
         origin = verifier_key.split("+")[0]
         self.run(BIN / "witnessctl", "add-log", "-origin", origin)
         self.run(BIN / "witnessctl", "add-key", "-origin", origin, "-key", verifier_key)
+
+    def forget(self):
+        """As if it had cosigned nothing."""
+        with closing(sqlite3.connect(self.folder / "litewitness.db")) as database, database:
+            empty = base64.b64encode(hashlib.sha256().digest()).decode()
+            database.execute("UPDATE log SET tree_size = 0, tree_hash = ?", [empty])
 
     def __exit__(self, *_):
         self.stop()

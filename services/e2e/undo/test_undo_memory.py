@@ -92,3 +92,12 @@ def test_a_change_is_undone_and_redone_twenty_times_and_then_refused(deedlog):
         assert undo(deedlog, "--apply") == ["undone"] and not agent.recall("launch")
         assert undo(deedlog, "--redo", "--apply") == ["redone"] and agent.recall("launch")
     assert "too often" in deedlog.run("undo", "--run", RUN, "--apply", status=1).stdout
+
+
+def test_an_undo_brings_back_no_text_that_a_newer_memory_contradicts(deedlog):
+    other = Run(deedlog, run="other")
+    memory = other.remember("My name is Ana")
+    Run(deedlog).correct(memory, "I live in Lisbon")
+    other.remember("My name is Bea")
+    assert undo(deedlog, "--apply", status=1) == ["changed_since"]
+    assert other.recall("name") == ["My name is Bea"]

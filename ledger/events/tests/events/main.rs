@@ -2,3 +2,4 @@
 
 mod clock;
 mod stored_facts;
+mod texts;

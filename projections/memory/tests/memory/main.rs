@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agent;
+mod choices;
 mod commits;
 mod contradictions;
 mod model;

@@ -4,6 +4,8 @@ import json
 import uuid
 from contextlib import contextmanager
 
+from harness import published_call
+
 from . import elsewhere, keeps
 
 
@@ -31,6 +33,42 @@ def listed_files(node, count):
     plan = node.json("undo", "--run", folder.name, "--apply")
     assert plan["total_files"] == count and not list(folder.iterdir())
     return len(plan["files"])
+
+
+@keeps("files in a page of a diff")
+def diffed_files(node, count):
+    with command(node, folder := new_folder(node)):
+        for number in range(count):
+            (folder / str(number)).touch()
+    return len(node.rest.get("/diff", run_id=folder.name)["files"])
+
+
+@keeps("a patch in such a page")
+def patch(node, size):
+    header = "diff --git a/a b/a\nnew file mode 100644\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+"
+    with command(node, folder := new_folder(node)):
+        for name, each in [("a", size - 1), ("b", size)]:
+            (folder / name).write_text("\n".rjust(each - len(header)))
+    within, beyond = node.rest.get("/diff", run_id=folder.name)["files"]
+    [whole] = node.rest.get("/diff", run_id=folder.name, offset=1, whole=True)["files"]
+    assert beyond["patch"] is None and len(whole["patch"]) == size
+    return len(within["patch"])
+
+
+@keeps("calls that such a page names as not shown")
+def unseen(node, count):
+    calls = [published_call(f"unseen{n}", run_id="unseen", origin={"source": "hook"}) for n in range(count)]
+    node.append(event for call in calls for event in call)
+    return len(node.rest.get("/diff", run_id="unseen")["unseen"])
+
+
+@keeps("configs that `deedlog dashboard` has added to a node")
+def added_configs(node, count):
+    folder = new_folder(node)
+    for number in range(count):
+        (folder / f"{number}.json").write_text("{}")
+        node.run("dashboard", "--config", folder / f"{number}.json")
+    return sum(str(folder) in (each["file"] or "") for each in node.rest.get("/rules")["lists"])
 
 
 @keeps("things that a plan lists as out of reach")

@@ -1,5 +1,5 @@
 // Requests to the REST API, typed by its OpenAPI document.
-import { key, signOut } from "../state/key";
+import { isCurrent, key, signOut } from "../state/key";
 import type { paths } from "./schema";
 
 type Method = "get" | "post" | "delete";
@@ -32,6 +32,9 @@ export class ApiError extends Error {
 export const isPassing = (error: unknown) =>
   !(error instanceof ApiError) || [0, 429, 502, 503, 504].includes(error.status);
 
+/** Whether things are no longer as the request expected. */
+export const isConflict = (error: unknown) => error instanceof ApiError && error.status === 409;
+
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 /** With its question mark, and without the values that are empty. */
@@ -40,7 +43,8 @@ export function queryString(values: Values = {}): string {
   return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : "";
 }
 
-export const urlOf = (route: string, query?: Values) => `api/v1${route}${queryString(query)}`;
+/** A browser drops a segment that is `.` or `..`, so the API lets a `~` stand before it. */
+const segment = (id: string) => encodeURIComponent(/^\.\.?$/.test(id) ? `~${id}` : id);
 
 /** The response, where it is a success. */
 export async function send<M extends Method, R extends Route<M>>(
@@ -49,8 +53,8 @@ export async function send<M extends Method, R extends Route<M>>(
   { path, query, body, signal }: Options<Operation<M, R>> = {},
 ): Promise<Response> {
   const sent = key.peek();
-  const filled = route.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(`${(path as Values)[name]}`));
-  const response = await fetch(urlOf(filled, query as Values), {
+  const filled = route.replace(/\{(\w+)\}/g, (_, name) => segment(`${(path as Values)[name]}`));
+  const response = await fetch(`api/v1${filled}${queryString(query as Values)}`, {
     method,
     signal,
     headers: { ...(sent && { authorization: `Bearer ${sent}` }), "content-type": "application/json" },
@@ -60,7 +64,7 @@ export async function send<M extends Method, R extends Route<M>>(
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
-  if (response.status === 401 && sent && sent === key.peek() && route !== "/sign-in") signOut(error);
+  if (response.status === 401 && sent && isCurrent(sent) && route !== "/sign-in") signOut(error);
   throw new ApiError(response.status, error);
 }
 

@@ -2,7 +2,7 @@
 import { useEffect } from "preact/hooks";
 import { api, messageOf } from "../api/client";
 import { CallerContext } from "../state/caller";
-import { key, refusal } from "../state/key";
+import { destination, key, refusal } from "../state/key";
 import { actions, watchNode } from "../state/node";
 import { link, replace, route } from "../state/route";
 import { useLoad } from "../state/use-load";
@@ -19,13 +19,14 @@ export function App() {
 /** A link that was used already does no harm to a browser that is signed in. */
 function Redeem({ code }: { code: string }) {
   useEffect(() => {
+    const wanted = destination.peek();
     (async () => {
       try {
-        key.value = (await api.post("/sign-in", { body: { code } })).key;
+        key.value = (await api.post("/sign-in", { body: { code, replaces: key.peek() || undefined } })).key;
       } catch (error) {
         refusal.value = messageOf(error);
       }
-      replace(link("activity"));
+      replace(wanted || link("activity"));
     })();
   }, [code]);
   return null;
@@ -34,6 +35,7 @@ function Redeem({ code }: { code: string }) {
 function SignedIn() {
   const caller = useLoad("me", (signal) => api.get("/me", { signal }), actions);
   useEffect(() => {
+    destination.value = "";
     const stop = new AbortController();
     watchNode(stop.signal);
     return () => stop.abort();

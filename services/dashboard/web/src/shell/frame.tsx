@@ -1,31 +1,31 @@
 // What stands round every view: navigation, the state of the connection, and who is signed in.
-import { Lock, LogOut, Unplug } from "lucide-preact";
+import { Lock, LogOut } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { api } from "../api/client";
 import { count, counted } from "../format";
 import { useCaller } from "../state/caller";
 import { signOut } from "../state/key";
 import { reachable, status } from "../state/node";
-import { link, route } from "../state/route";
-import { toast } from "../state/use-action";
+import { go, link, route } from "../state/route";
 import { Dot } from "../ui/badge";
-import { ActionButton } from "../ui/controls";
-import { Empty, Problem } from "../ui/states";
-import { InboxContext, useInbox, waitingIn } from "../views/inbox/contents";
+import { ActionButton, SearchBox } from "../ui/controls";
+import { Empty } from "../ui/states";
+import { Toast } from "../ui/toast";
+import { CountsContext, totalOf, useCounts } from "../views/inbox/counts";
+import { Alarms } from "./alarms";
 import { useShortcuts } from "./shortcuts";
 import { Brand } from "./sign-in";
 import { ThemeButton } from "./theme";
-import { viewsOf } from "./views";
-
-/** How the names of the keys that `deedlog dashboard` makes begin. */
-const LINK_KEY_PREFIX = "browser:";
+import { SEARCH, viewsOf } from "./views";
 
 export function Frame() {
   const caller = useCaller();
   const views = viewsOf(caller);
-  const view = views.find(({ name }) => name === route.value.view);
-  const inbox = useInbox(caller);
-  const waiting = inbox.data ? waitingIn(inbox.data) : 0;
+  const view = [...views, ...(caller.may.search ? [SEARCH] : [])].find(
+    ({ name }) => name === route.value.view,
+  );
+  const counts = useCounts(caller);
+  const waiting = totalOf(counts);
   useShortcuts(views);
   useEffect(() => {
     document.title = `${waiting ? `(${waiting}) ` : ""}${view?.title ?? "Not found"} · deedlog`;
@@ -35,6 +35,7 @@ export function Frame() {
     <div class="frame">
       <aside class="side">
         <Brand />
+        {caller.may.search && <SearchEverything />}
         <nav aria-label="Views">
           {views.map(({ name, title, icon: Icon }, index) => (
             <a
@@ -46,6 +47,7 @@ export function Frame() {
               <Icon size={17} />
               {title}
               {name === "inbox" && waiting > 0 && <b class="waiting">{count(waiting)}</b>}
+              {name === "rules" && <Suspended />}
             </a>
           ))}
         </nav>
@@ -54,7 +56,7 @@ export function Frame() {
       </aside>
       <main>
         <Alarms />
-        <InboxContext.Provider value={inbox}>
+        <CountsContext.Provider value={counts}>
           {view ? (
             <view.body />
           ) : (
@@ -62,11 +64,23 @@ export function Frame() {
               There is no such view for the role {caller.role}. <a href={link("activity")}>Go to Activity</a>
             </Empty>
           )}
-        </InboxContext.Provider>
+        </CountsContext.Provider>
       </main>
-      <output class="toast">{toast}</output>
+      <Toast />
     </div>
   );
+}
+
+function SearchEverything() {
+  const { view, params } = route.value;
+  const isShown = view === SEARCH.name;
+  const search = (text: string) => (text || isShown) && go(link(SEARCH.name, { text }));
+  return <SearchBox label="Search everything" value={isShown ? params.text : ""} onSearch={search} />;
+}
+
+function Suspended() {
+  const standing = status.value?.suspensions.length;
+  return standing ? <b class="waiting">{count(standing)} suspended</b> : null;
 }
 
 function Connection() {
@@ -79,26 +93,11 @@ function Connection() {
   );
 }
 
-function Alarms() {
-  const failure = status.value?.failure;
-  if (reachable.value) return <Problem text={failure && `The ledger takes no writes: ${failure}`} />;
-  return (
-    <p class="notice" data-tone="amber" role="alert">
-      <Unplug size={16} />
-      <span>
-        The node does not answer, so this may be out of date. The page goes on by itself once it is back;{" "}
-        <code>deedlog dashboard</code> starts it.
-      </span>
-    </p>
-  );
-}
-
 function Account() {
-  const { name, role, may } = useCaller();
+  const { name, role, is_of_link } = useCaller();
   async function leave() {
     try {
-      const isOwnKey = may.administer && name.startsWith(LINK_KEY_PREFIX);
-      if (isOwnKey) await api.delete("/keys/{name}", { path: { name } });
+      if (is_of_link) await api.delete("/keys/{name}", { path: { name } });
       signOut();
     } catch {
       signOut(`This browser has forgotten its key, but could not revoke it: deedlog keys revoke ${name}`);

@@ -2,7 +2,7 @@ import { useEffect } from "preact/hooks";
 import { go, link } from "../state/route";
 import type { View } from "./views";
 
-/** Digits go to the views, / to the search box, and j and k from item to item. */
+/** Digits go to the views, / to the box that searches everything, and j and k from item to item. */
 export function useShortcuts(views: View[]) {
   useEffect(() => {
     function onKey(event: KeyboardEvent) {
@@ -11,7 +11,7 @@ export function useShortcuts(views: View[]) {
       if (document.querySelector("dialog[open]")) return;
       const view = views[Number(event.key) - 1];
       if (view) go(link(view.name));
-      else if (event.key === "/") document.querySelector<HTMLElement>("input[type=search]")?.focus();
+      else if (event.key === "/") document.querySelector<HTMLElement>(".side input[type=search]")?.focus();
       else if (event.key === "j") step(1);
       else if (event.key === "k") step(-1);
       else return;

@@ -1,4 +1,6 @@
-import { key, refusal } from "../state/key";
+import { useEffect } from "preact/hooks";
+import { destination, key, refusal } from "../state/key";
+import { link, route } from "../state/route";
 import { Button, Form } from "../ui/controls";
 import { Problem } from "../ui/states";
 
@@ -12,6 +14,11 @@ export function Brand() {
 }
 
 export function SignIn() {
+  const { view, params } = route.value;
+  const here = link(view, params);
+  useEffect(() => {
+    if (location.hash) destination.value = here;
+  }, [here]);
   const signIn = (typed: string) => {
     const fitsHeader = /^[!-~]+$/.test(typed);
     refusal.value = fitsHeader ? "" : "That is not a key: a key is one word, and begins with dl_.";

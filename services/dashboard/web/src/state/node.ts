@@ -1,5 +1,5 @@
 // How the node stands, and when what is on the page may be out of date.
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import { api } from "../api/client";
 import type { Status } from "../api/types";
 import { pause } from "./waiting";
@@ -7,6 +7,7 @@ import { pause } from "./waiting";
 const POLL_MS = 1000;
 const HIDDEN_POLL_MS = 5000;
 const PATIENCE_MS = 10_000;
+const TICK_MS = 5000;
 
 export const status = signal<Status>();
 export const reachable = signal(true);
@@ -14,6 +15,17 @@ export const reachable = signal(true);
 export const changes = signal(0);
 /** Counts this user's own actions. */
 export const actions = signal(0);
+
+/** Counts time, for what changes with no entry, such as the rows of the last hour. */
+export const ticks = signal(0);
+setInterval(() => ticks.value++, TICK_MS);
+export const changesAndTicks = computed(() => changes.value + ticks.value);
+/** For what is loaded once. */
+export const never = signal(0);
+/** Counts the times that an erasure was seen. All content on the page is then read again. */
+export const erasures = signal(0);
+/** A follower takes no writes. */
+export const follows = computed(() => status.value?.role === "follower");
 
 export const visible = signal(!document.hidden);
 document.addEventListener("visibilitychange", () => {
@@ -29,7 +41,9 @@ export async function watchNode(stop: AbortSignal) {
   while (!stop.aborted) {
     try {
       const signal = AbortSignal.any([stop, AbortSignal.timeout(PATIENCE_MS)]);
-      const [before, now] = [status.peek(), await api.get("/status", { signal })];
+      const before = status.peek();
+      const now = await api.get("/status", { signal });
+      if (before && before.erasure_seq !== now.erasure_seq) erasures.value++;
       if (!reachable.peek() || (before && before.size !== now.size)) changes.value++;
       status.value = now;
       reachable.value = true;

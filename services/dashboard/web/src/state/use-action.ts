@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
-import { useState } from "preact/hooks";
-import { messageOf } from "../api/client";
+import { useRef, useState } from "preact/hooks";
+import { isConflict, messageOf } from "../api/client";
 import { acted } from "./node";
 
 const TOAST_MS = 6000;
@@ -18,7 +18,11 @@ type Action = {
 
 export function useAction(): Action {
   const [state, setState] = useState({ busy: false, error: "" });
+  // The state disables a button only once it is drawn.
+  const isRunning = useRef(false);
   async function run(work: () => Promise<unknown>) {
+    if (isRunning.current) return;
+    isRunning.current = true;
     setState({ busy: true, error: "" });
     try {
       const outcome = await work();
@@ -26,7 +30,9 @@ export function useAction(): Action {
       if (typeof outcome === "string") announce(outcome);
     } catch (error) {
       setState({ busy: false, error: messageOf(error) });
+      if (isConflict(error)) acted();
     }
+    isRunning.current = false;
   }
   return { ...state, run };
 }

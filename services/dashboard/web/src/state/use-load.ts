@@ -1,7 +1,7 @@
 import type { ReadonlySignal } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { isPassing, messageOf } from "../api/client";
-import { changes } from "./node";
+import { changes, erasures } from "./node";
 import { moved, pause } from "./waiting";
 
 const RETRY_MS = 1500;
@@ -13,11 +13,13 @@ export type Loaded<T> = { data?: T; error?: string };
 /**
  * What `load` gives for the question `about`, asked again whenever `counter` moves. One request is
  * open at a time, with a rest after it, so a slow query takes at most a quarter of the node's time.
+ * After an erasure, or when `again` differs, it is asked at once, and the last answer stays meanwhile.
  */
 export function useLoad<T>(
   about: unknown,
   load: (signal: AbortSignal) => Promise<T>,
   counter: ReadonlySignal<number> = changes,
+  again?: unknown,
 ): Loaded<T> {
   const question = JSON.stringify(about);
   const [answer, setAnswer] = useState<Loaded<T> & { question?: string }>({});
@@ -48,7 +50,7 @@ export function useLoad<T>(
       }
     })();
     return () => stop.abort();
-  }, [question, counter]);
+  }, [question, counter, again, erasures.value]);
 
   return answer.question === question ? answer : {};
 }

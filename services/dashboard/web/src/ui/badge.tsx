@@ -1,10 +1,20 @@
 import { words } from "../format";
 
 const TONES = {
-  green: ["success", "active", "approved", "ready", "ok", "pinned", "leader"],
-  red: ["error", "destructive", "failed", "denied", "rejected", "changed"],
-  amber: ["write", "held", "waiting", "partial", "started", "pending_confirmation", "pending_review", "new"],
-  blue: ["read", "running", "undone", "follower"],
+  green: ["success", "active", "approved", "ready", "ok", "pinned", "leader", "created", "allow"],
+  red: ["error", "destructive", "failed", "denied", "rejected", "changed", "deleted", "deny"],
+  amber: [
+    "write",
+    "held",
+    "waiting",
+    "partial",
+    "started",
+    "pending_confirmation",
+    "pending_review",
+    "new",
+    "hold",
+  ],
+  blue: ["read", "running", "undone", "redone", "follower", "moved"],
   violet: ["blocked"],
   orange: ["timeout"],
 };

@@ -1,6 +1,7 @@
-import { type LucideIcon, Search } from "lucide-preact";
+import { ChevronsDown, type LucideIcon, Search } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { count } from "../format";
 import { useAction } from "../state/use-action";
 import { Problem } from "./states";
 
@@ -15,13 +16,35 @@ export type ButtonProps = {
   children?: ComponentChildren;
 };
 
-export function Button({ icon: Icon, kind, label, children, ...rest }: ButtonProps) {
-  const type = rest.onClick ? "button" : "submit";
+export function Button({ icon: Icon, kind, label, onClick, children, ...rest }: ButtonProps) {
+  // What the second click of a double one lands on is not what the person aimed at.
+  function click(event: MouseEvent) {
+    if (event.detail > 1 && kind !== "quiet") event.preventDefault();
+    else onClick?.();
+  }
+  const type = onClick ? "button" : "submit";
   return (
-    <button type={type} class="button" data-kind={kind} aria-label={label} title={label} {...rest}>
+    <button
+      type={type}
+      class="button"
+      data-kind={kind}
+      aria-label={label}
+      title={label}
+      onClick={click}
+      {...rest}
+    >
       {Icon && <Icon size={15} />}
       {children}
     </button>
+  );
+}
+
+export function LinkButton({ icon: Icon, kind, label, href, children }: ButtonProps & { href: string }) {
+  return (
+    <a class="button" data-kind={kind} aria-label={label} href={href}>
+      {Icon && <Icon size={15} />}
+      {children}
+    </a>
   );
 }
 
@@ -30,7 +53,7 @@ export function ActionButton({ work, ...props }: ButtonProps & { work: () => Pro
   const action = useAction();
   return (
     <>
-      <Button {...props} disabled={action.busy} onClick={() => action.run(work)} />
+      <Button {...props} disabled={action.busy || props.disabled} onClick={() => action.run(work)} />
       <Problem text={action.error} />
     </>
   );
@@ -58,16 +81,18 @@ export function Form({ onSubmit, ...rest }: FormProps) {
 type AskProps = {
   verb: string;
   danger?: boolean;
+  disabled?: boolean;
   work: (field: (name: string) => string) => Promise<string>;
   onClose: () => void;
   children: ComponentChildren;
 };
 
+/** Never the button, which a key that is still held down would press. */
 const focusFirst = (box: HTMLElement | null) =>
-  box?.querySelector<HTMLElement>("textarea, input, button")?.focus();
+  (box?.querySelector<HTMLElement>("textarea, input") ?? box)?.focus();
 
 /** The second step of an action: its fields or its warning, and the button that does it. */
-export function Ask({ verb, danger, work, onClose, children }: AskProps) {
+export function Ask({ verb, danger, disabled, work, onClose, children }: AskProps) {
   const action = useAction();
   const submit = (field: (name: string) => string) =>
     action.run(async () => {
@@ -76,12 +101,12 @@ export function Ask({ verb, danger, work, onClose, children }: AskProps) {
       return outcome;
     });
   return (
-    <div class="ask" ref={focusFirst}>
+    <div class="ask" tabIndex={-1} ref={focusFirst}>
       <Form class="stack" onSubmit={submit}>
         {children}
         <Problem text={action.error} />
         <div class="buttons">
-          <Button kind={danger ? "danger" : "primary"} disabled={action.busy}>
+          <Button kind={danger ? "danger" : "primary"} disabled={action.busy || disabled}>
             {verb}
           </Button>
           <Button onClick={onClose}>Cancel</Button>
@@ -112,10 +137,16 @@ export function Select({ label, value = "", options, onChange }: SelectProps) {
   );
 }
 
-type SearchProps = { label: string; value?: string; icon?: LucideIcon; onSearch: (text: string) => void };
+type SearchProps = {
+  label: string;
+  value?: string;
+  icon?: LucideIcon;
+  hint?: string;
+  onSearch: (text: string) => void;
+};
 
 /** Searches at Enter, and when it is cleared. */
-export function SearchBox({ label, value = "", icon: Icon = Search, onSearch }: SearchProps) {
+export function SearchBox({ label, value = "", icon: Icon = Search, hint, onSearch }: SearchProps) {
   const [draft, setDraft] = useState({ over: value, text: value });
   const text = draft.over === value ? draft.text : value;
   const search = (text: string) => {
@@ -128,7 +159,7 @@ export function SearchBox({ label, value = "", icon: Icon = Search, onSearch }: 
       <input
         type="search"
         aria-label={label}
-        placeholder={label}
+        placeholder={hint ?? label}
         value={text}
         onInput={({ currentTarget: { value: text } }) =>
           text ? setDraft({ over: value, text }) : search("")
@@ -138,16 +169,35 @@ export function SearchBox({ label, value = "", icon: Icon = Search, onSearch }: 
   );
 }
 
-type TabsProps<T> = { label: string; value: T; options: readonly T[]; onChange: (value: T) => void };
+type TabsProps<T> = {
+  label: string;
+  value: T;
+  options: readonly T[];
+  /** A number to stand beside an option. */
+  countOf?: (option: T) => number;
+  onChange: (value: T) => void;
+};
 
-export function Tabs<T extends string>({ label, value, options, onChange }: TabsProps<T>) {
+export function Tabs<T extends string>({ label, value, options, countOf, onChange }: TabsProps<T>) {
   return (
     <fieldset class="tabs" aria-label={label}>
       {options.map((option) => (
         <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
-          {option}
+          {option} {countOf && count(countOf(option))}
         </button>
       ))}
     </fieldset>
+  );
+}
+
+/** Lengthens a list, while there is more of it. */
+export function More({ of, children }: { of: { more?: () => void }; children: ComponentChildren }) {
+  if (!of.more) return null;
+  return (
+    <div class="buttons">
+      <Button icon={ChevronsDown} onClick={of.more}>
+        {children}
+      </Button>
+    </div>
   );
 }

@@ -26,6 +26,7 @@ export function Card({ title, aside, children }: Titled) {
   );
 }
 
+/** Within a drawer, or below another heading of a view. */
 export function Section({ title, aside, children }: Titled) {
   return (
     <section class="section">
@@ -69,19 +70,21 @@ export function Tile({ label, value, tone, href, hint }: TileProps) {
   );
 }
 
+type PagerProps = { first?: string | false; next?: string | false; labels?: [string, string] };
+
 /** Goes to the next page of a list, and back to its first. */
-export function Pager({ first, next }: { first?: string | false; next?: string | false }) {
+export function Pager({ first, next, labels = ["Newest", "Older"] }: PagerProps) {
   if (!first && !next) return null;
   return (
     <nav class="buttons pager" aria-label="Pages">
       {first && (
         <a class="button" href={first}>
-          Newest
+          {labels[0]}
         </a>
       )}
       {next && (
         <a class="button" href={next}>
-          Older
+          {labels[1]}
         </a>
       )}
     </nav>

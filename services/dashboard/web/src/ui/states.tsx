@@ -1,4 +1,4 @@
-import { CircleAlert, type LucideIcon } from "lucide-preact";
+import { CircleAlert, Info, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import type { Loaded } from "../state/use-load";
 
@@ -21,6 +21,17 @@ export function Problem({ text }: { text?: string | null }) {
       <CircleAlert size={16} />
       <span>{text}</span>
     </p>
+  );
+}
+
+type NoticeProps = { tone: string; icon?: LucideIcon; children: ComponentChildren };
+
+export function Notice({ tone, icon: Icon = Info, children }: NoticeProps) {
+  return (
+    <div class="notice" data-tone={tone}>
+      <Icon size={16} />
+      <div class="stack">{children}</div>
+    </div>
   );
 }
 

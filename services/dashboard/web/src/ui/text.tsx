@@ -1,7 +1,8 @@
 // Recorded text, shown as text.
 import { diffWordsWithSpace } from "diff";
 import { useMemo, useState } from "preact/hooks";
-import { counted, time, unhidden } from "../format";
+import { counted, time } from "../format";
+import { unhidden } from "../hidden";
 import { Button } from "./controls";
 
 const FIRST_CHARS = 20_000;
@@ -19,41 +20,70 @@ export function Time({ at, full }: { at: string; full?: boolean }) {
 export function ToolName({ of }: { of: { server_name?: string | null; tool_name?: string | null } }) {
   return (
     <span class="tool">
-      {of.server_name && <bdi class="muted">{unhidden(of.server_name)}:</bdi>}
-      <bdi>{of.tool_name ? unhidden(of.tool_name) : "(no tool)"}</bdi>
+      {of.server_name && <bdi class="muted">{of.server_name}:</bdi>}
+      <bdi>{of.tool_name || "(no tool)"}</bdi>
     </span>
   );
 }
 
-export function Json({ value }: { value: unknown }) {
+/** All of it, with the file's name set off from its folders. */
+export function Path({ path }: { path: string }) {
+  const cut = path.lastIndexOf("/") + 1;
+  return (
+    <bdi class="path">
+      <span class="muted">{path.slice(0, cut)}</span>
+      <b>{path.slice(cut)}</b>
+    </bdi>
+  );
+}
+
+export function Command({ line }: { line: string }) {
+  return (
+    <pre class="code command">
+      <LongText text={line} />
+    </pre>
+  );
+}
+
+/** The start of a text, and a button for the rest. */
+export function LongText({ text, from = 0 }: { text: string; from?: number }) {
   const [whole, setWhole] = useState(false);
-  const text = useMemo(() => unhidden(JSON.stringify(value, null, 2)), [value]);
-  const tokens = text.slice(0, FIRST_CHARS).split(JSON_TOKEN);
-  const kind = (token: string, index: number) => (index % 2 ? (token.endsWith(":") ? "name" : "string") : "");
+  const rest = text.length - FIRST_CHARS;
   return (
     <>
-      <pre class="code">
-        {tokens.map((token, index) => (
-          <span key={index} class={kind(token, index)}>
-            {token}
-          </span>
-        ))}
-        {whole && text.slice(FIRST_CHARS)}
-      </pre>
-      {!whole && text.length > FIRST_CHARS && (
-        <Button onClick={() => setWhole(true)}>
-          Show {counted(text.length - FIRST_CHARS, "more character")}
-        </Button>
+      {text.slice(from, whole ? undefined : FIRST_CHARS)}
+      {!whole && rest > 0 && (
+        <Button onClick={() => setWhole(true)}>Show {counted(rest, "more character")}</Button>
       )}
     </>
   );
 }
 
+export function Json({ value }: { value: unknown }) {
+  const text = useMemo(() => JSON.stringify(value, null, 2), [value]);
+  const tokens = text.slice(0, FIRST_CHARS).split(JSON_TOKEN);
+  const kind = (token: string, index: number) => (index % 2 ? (token.endsWith(":") ? "name" : "string") : "");
+  return (
+    <pre class="code">
+      {tokens.map((token, index) => (
+        <span key={index} class={kind(token, index)}>
+          {token}
+        </span>
+      ))}
+      <LongText text={text} from={FIRST_CHARS} />
+    </pre>
+  );
+}
+
+/** The words that two texts share, and those of each alone. None where they have little in common. */
+export const compareWords = (before: string, after: string) =>
+  diffWordsWithSpace(unhidden(before), unhidden(after), { maxEditLength: MAX_DIFF_EDITS });
+
 /** `after`, with the words that changed marked. */
 export function WordDiff({ before, after }: { before: string; after: string }) {
   const parts = useMemo(
     () =>
-      diffWordsWithSpace(before, after, { maxEditLength: MAX_DIFF_EDITS }) ?? [
+      compareWords(before, after) ?? [
         { value: before, removed: true, added: false },
         { value: after, removed: false, added: true },
       ],
@@ -66,18 +96,5 @@ export function WordDiff({ before, after }: { before: string; after: string }) {
         return <Tag key={index}>{value}</Tag>;
       })}
     </p>
-  );
-}
-
-export function UnifiedDiff({ text }: { text: string }) {
-  const lines = unhidden(text.trimEnd()).split("\n");
-  const hunks = lines.slice(lines.findIndex((line) => line.startsWith("@@")) + 1);
-  return (
-    <pre class="code lines">
-      {hunks.map((line, index) => {
-        const Tag = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "span";
-        return <Tag key={index}>{line.startsWith("@@") ? "⋯" : line}</Tag>;
-      })}
-    </pre>
   );
 }

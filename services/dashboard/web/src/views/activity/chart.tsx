@@ -43,6 +43,16 @@ export function Chart({ histogram }: { histogram: Loaded<Histogram> }) {
   );
 }
 
+/** The bars are one stop for Tab, and the arrow keys move among them. */
+function moveFocus(event: KeyboardEvent) {
+  const bars = [...(event.currentTarget as HTMLElement).querySelectorAll("a")];
+  const at = bars.indexOf(event.target as HTMLAnchorElement);
+  const to = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: bars.length - 1 }[event.key];
+  if (to === undefined) return;
+  event.preventDefault();
+  bars[to]?.focus();
+}
+
 function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
   const [pointed, setPointed] = useState<string>();
   const first = histogram.buckets[0];
@@ -52,6 +62,7 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
   const missing = Math.max(MIN_BARS - histogram.buckets.length, 0);
   const blank = (_: unknown, index: number) => ({
     start: shifted(first.start, index - missing),
+    end: shifted(first.start, index - missing + 1),
     total: 0,
     by_intent: [],
     by_status: [],
@@ -59,6 +70,8 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
   const buckets: Bucket[] = [...Array.from({ length: missing }, blank), ...histogram.buckets];
   const top = ceiling(Math.max(...buckets.map((bucket) => bucket.total)));
   const chosen = buckets.find((bucket) => bucket.start === pointed);
+  const filled = buckets.filter((bucket) => bucket.total > 0);
+  const tabStop = filled.find((bucket) => bucket === chosen) ?? filled.at(-1);
   const ticks = [0, 0.5, 1].map((share) => buckets[Math.round(share * (buckets.length - 1))]?.start ?? "");
   return (
     <div class="chart">
@@ -67,24 +80,36 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
         <span>{count(top / 2)}</span>
         <span>0</span>
       </div>
-      <div class="bars" onPointerLeave={() => setPointed(undefined)}>
-        {buckets.map((bucket) => (
-          <a
-            key={bucket.start}
-            tabIndex={-1}
-            aria-label={`${time(bucket.start, true)}: ${counted(bucket.total, "call")}`}
-            href={narrowed({ start_time: bucket.start, end_time: shifted(bucket.start, 1) })}
-            onPointerEnter={() => setPointed(bucket.start)}
-          >
-            {partsOf([bucket], by).map((part) => (
-              <i
-                key={part.name}
-                data-tone={toneOf(part.name)}
-                style={{ height: `${(100 * part.count) / top}%` }}
-              />
-            ))}
-          </a>
-        ))}
+      <div
+        class="bars"
+        role="toolbar"
+        aria-label="Calls over time"
+        onKeyDown={moveFocus}
+        onPointerLeave={() => setPointed(undefined)}
+      >
+        {buckets.map((bucket) =>
+          bucket.total === 0 ? (
+            <span key={bucket.start} />
+          ) : (
+            <a
+              key={bucket.start}
+              tabIndex={bucket === tabStop ? 0 : -1}
+              aria-label={`${time(bucket.start, true)}: ${counted(bucket.total, "call")}`}
+              href={narrowed({ start_time: bucket.start, end_time: bucket.end })}
+              onPointerEnter={() => setPointed(bucket.start)}
+              onFocus={() => setPointed(bucket.start)}
+              onBlur={() => setPointed(undefined)}
+            >
+              {partsOf([bucket], by).map((part) => (
+                <i
+                  key={part.name}
+                  data-tone={toneOf(part.name)}
+                  style={{ height: `${(100 * part.count) / top}%` }}
+                />
+              ))}
+            </a>
+          ),
+        )}
       </div>
       <div class="ticks" aria-hidden="true">
         {ticks.map((start) => (

@@ -3,7 +3,7 @@ import { api } from "../../api/client";
 import { saveReceipt } from "../../api/download";
 import type { Row } from "../../api/types";
 import { count, duration, words } from "../../format";
-import { useCaller } from "../../state/caller";
+import { useCaller, useMayChange } from "../../state/caller";
 import { status } from "../../state/node";
 import { go, link, linkHere, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
@@ -11,8 +11,8 @@ import { Badge } from "../../ui/badge";
 import { ActionButton } from "../../ui/controls";
 import { Drawer } from "../../ui/drawer";
 import { Facts, Section } from "../../ui/layout";
-import { Await } from "../../ui/states";
-import { Json, Time, ToolName } from "../../ui/text";
+import { Await, Notice } from "../../ui/states";
+import { Command, Json, Path, Time, ToolName } from "../../ui/text";
 
 /** The row that the URL names, if it names one. */
 export function OpenRow() {
@@ -43,8 +43,9 @@ function Detail({ row }: { row: Row }) {
         {row.has_secret && <Badge code="held" label="a secret was masked" />}
         {row.imported && <Badge code="imported" />}
         {row.erased && <Badge code="erased" label="content erased" />}
-        {row.status === "held" && may.review && <a href={link("inbox")}>Answer it in the inbox</a>}
       </p>
+      {row.status === "held" && <Held row={row} />}
+      {row.is_command && row.summary && <Command line={commandOf(row)} />}
       {row.message && (
         <p class="notice prose" data-tone={row.status === "error" ? "red" : "amber"}>
           {row.message}
@@ -59,6 +60,14 @@ function Detail({ row }: { row: Row }) {
           Principal: row.principal !== row.agent && row.principal,
           "Recorded by": row.recorded_by !== row.principal && row.recorded_by,
           "Approved by": row.approved_by,
+          "Denied by": deniedBy(row),
+          Rules: row.rules?.join(", "),
+          Project: like("project", row.project_id),
+          Organization: like("organization", row.organization_id),
+          User: like("user", row.user),
+          Folder: row.folder && <Path path={row.folder} />,
+          Source: like("source", row.source),
+          Subagent: row.subagent,
           Undoes: row.undoes && <a href={linkHere({ row: row.undoes })}>{row.undoes}</a>,
           Run: row.run_id && (
             <a
@@ -92,9 +101,55 @@ function Detail({ row }: { row: Row }) {
         <p class="muted">The role {role} sees no arguments, results or reasons.</p>
       )}
       <Section title="In the chain">
-        {may.read_facts ? <Chain row={row} /> : <p>Entry {count(row.seq)}</p>}
+        {may.read_facts ? <Chain row={row} /> : <FirstEntry row={row} />}
       </Section>
     </>
+  );
+}
+
+/** The summary is cut, where the arguments are not. */
+export const commandOf = (row: Pick<Row, "arguments" | "summary">) =>
+  String((row.arguments as { command?: unknown } | undefined)?.command ?? row.summary ?? "");
+
+function deniedBy({ denied_by, code, status }: Row) {
+  if (denied_by || status !== "blocked") return denied_by;
+  return code === "rule_denied" ? "a rule" : code === "suspended" && "a suspension";
+}
+
+/** What a held call waits for. */
+function Held({ row }: { row: Row }) {
+  const inbox = useMayChange().review && link("inbox");
+  const next = row.undoes ? "the undo is applied again" : `${row.agent} repeats it`;
+  return (
+    <Notice tone={row.approved_by ? "green" : "amber"}>
+      {row.approved_by ? (
+        <p>
+          {row.approved_by} has approved it. It has not run yet: it runs once, when {next}.{" "}
+          {inbox && <a href={inbox}>Until then it can be withdrawn in the inbox</a>}
+        </p>
+      ) : (
+        <p>It waits for a person. {inbox && <a href={inbox}>Answer it in the inbox</a>}</p>
+      )}
+    </Notice>
+  );
+}
+
+function Receipt({ seq }: { seq: number }) {
+  return (
+    <ActionButton icon={Download} kind="quiet" work={() => saveReceipt(seq)}>
+      Receipt
+    </ActionButton>
+  );
+}
+
+/** For a caller who cannot read the ledger's entries. */
+function FirstEntry({ row }: { row: Row }) {
+  const { may, name } = useCaller();
+  return (
+    <div class="buttons">
+      Entry {count(row.seq)}
+      {(may.get_receipts || row.recorded_by === name) && <Receipt seq={row.seq} />}
+    </div>
   );
 }
 
@@ -116,9 +171,7 @@ function Chain({ row }: { row: Row }) {
                 <span class="muted">
                   {kind} by {actor}, {seq <= signed ? "signed" : "not signed yet"}
                 </span>
-                <ActionButton icon={Download} kind="quiet" work={() => saveReceipt(seq)}>
-                  Receipt
-                </ActionButton>
+                <Receipt seq={seq} />
               </header>
               <code class="muted">{hash}</code>
             </li>

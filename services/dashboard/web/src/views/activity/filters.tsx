@@ -1,31 +1,33 @@
-import { X } from "lucide-preact";
+import { ListFilter, X } from "lucide-preact";
+import { useState } from "preact/hooks";
 import type { Filter } from "../../api/types";
 import { time, words } from "../../format";
 import { useCaller } from "../../state/caller";
 import { go, link, linkHere, type Params } from "../../state/route";
-import { SearchBox, Select } from "../../ui/controls";
+import { Button, Form, SearchBox, Select } from "../../ui/controls";
+import { choiceOf, PeriodPicker } from "./period";
 
 export const INTENTS = ["read", "write", "destructive"];
 export const STATUSES = ["success", "running", "held", "blocked", "error", "timeout", "cancelled", "unknown"];
 const TYPES = ["tool_call", "internal_tool_call", "memory"];
-const AGES = {
-  "15m": "Last 15 minutes",
-  "1h": "Last hour",
-  "24h": "Last day",
-  "7d": "Last week",
-  "30d": "Last 30 days",
-};
+const SOURCES = ["hook", "gateway", "transcript", "otlp"];
 
-/** Filters that are set by a click on what they name, and how each reads. */
-const CHIPS = {
-  server: "server",
-  tool: "tool",
-  agent: "agent",
-  run_id: "run",
-  start_time: "from",
-  end_time: "until",
+/** Filters that are typed, or set by a click on what they name, and how each reads. */
+const TYPED = {
+  file: "File",
+  server: "Server",
+  tool: "Tool",
+  agent: "Agent",
+  run_id: "Run",
+  project: "Project",
+  organization: "Organization",
+  user: "User",
+  key: "Key",
+  approver: "Approver",
+  code: "Refusal code",
 };
-const NAMES = ["grep", "intent_type", "status", "type", ...Object.keys(CHIPS)];
+const CHIPS = { ...TYPED, start_time: "From", end_time: "Until" };
+const NAMES = ["grep", "intent_type", "status", "type", "source", ...Object.keys(CHIPS)];
 
 export const filterIn = (params: Params): Filter =>
   Object.fromEntries(NAMES.filter((name) => params[name]).map((name) => [name, params[name]]));
@@ -40,45 +42,67 @@ const choices = (any: string, codes: string[]) => ({
 
 export function Filters({ filter }: { filter: Filter }) {
   const { may } = useCaller();
+  const [showsMore, setShowsMore] = useState(false);
   const set = (name: keyof Filter) => (value: string) => go(narrowed({ [name]: value }));
-  const age = Object.keys(AGES).find((age) => age === filter.start_time);
-  const chips = (Object.keys(CHIPS) as (keyof typeof CHIPS)[]).flatMap((name) => {
-    const value = filter[name];
-    if (!value || (name === "start_time" && age)) return [];
-    return { name, text: name.endsWith("_time") ? time(value, true) : value };
-  });
+  const select = (label: string, name: keyof Filter, codes: string[]) => (
+    <Select
+      label={label}
+      value={filter[name]}
+      options={choices(`Any ${label.toLowerCase()}`, codes)}
+      onChange={set(name)}
+    />
+  );
   return (
     <div class="filters">
-      {(may.read_content || !may.read_facts) && (
-        <SearchBox label="Search arguments and results" value={filter.grep} onSearch={set("grep")} />
+      {may.search && (
+        <SearchBox label="Filter by text" icon={ListFilter} value={filter.grep} onSearch={set("grep")} />
       )}
-      <Select
-        label="Intent"
-        value={filter.intent_type}
-        options={choices("Any intent", INTENTS)}
-        onChange={set("intent_type")}
-      />
-      <Select
-        label="Status"
-        value={filter.status}
-        options={choices("Any status", STATUSES)}
-        onChange={set("status")}
-      />
-      <Select label="Type" value={filter.type} options={choices("Any type", TYPES)} onChange={set("type")} />
-      <Select
-        label="Time"
-        value={age}
-        options={{ "": "Any time", ...AGES }}
-        onChange={(start_time) => go(narrowed({ start_time, end_time: "" }))}
-      />
-      {chips.map(({ name, text }) => (
-        <a key={name} class="chip" href={narrowed({ [name]: "" })} title="Remove this filter">
-          <span class="muted">{CHIPS[name]}</span>
-          <bdi>{text}</bdi>
-          <X size={13} />
-        </a>
-      ))}
+      {select("Intent", "intent_type", INTENTS)}
+      {select("Status", "status", STATUSES)}
+      {select("Type", "type", TYPES)}
+      {select("Source", "source", SOURCES)}
+      <PeriodPicker period={filter} onChange={(period) => go(narrowed(period))} />
+      <Button onClick={() => setShowsMore(!showsMore)}>More filters</Button>
+      {showsMore && <TypedFilters filter={filter} onDone={() => setShowsMore(false)} />}
+      <Chips filter={filter} />
       {Object.keys(filter).length > 0 && <a href={link("activity")}>Clear</a>}
     </div>
   );
+}
+
+function TypedFilters({ filter, onDone }: { filter: Filter; onDone: () => void }) {
+  const { may } = useCaller();
+  const names = (Object.keys(TYPED) as (keyof typeof TYPED)[]).filter(
+    (name) => name !== "file" || may.search,
+  );
+  function submit(field: (name: string) => string) {
+    go(narrowed(Object.fromEntries(names.map((name) => [name, field(name)]))));
+    onDone();
+  }
+  return (
+    <Form class="ask fields" onSubmit={submit}>
+      {names.map((name) => (
+        <label key={name}>
+          {TYPED[name]}
+          <input name={name} defaultValue={filter[name] ?? ""} spellcheck={false} />
+        </label>
+      ))}
+      <Button kind="primary">Apply filters</Button>
+    </Form>
+  );
+}
+
+function Chips({ filter }: { filter: Filter }) {
+  const isTime = (name: string) => name.endsWith("_time");
+  const isListed = choiceOf(filter) !== undefined;
+  const names = (Object.keys(CHIPS) as (keyof typeof CHIPS)[]).filter(
+    (name) => filter[name] && !(isTime(name) && isListed),
+  );
+  return names.map((name) => (
+    <a key={name} class="chip" href={narrowed({ [name]: "" })} title="Remove this filter">
+      <span>{CHIPS[name]}</span>
+      <bdi>{isTime(name) ? time(filter[name] ?? "", true) : filter[name]}</bdi>
+      <X size={13} />
+    </a>
+  ));
 }

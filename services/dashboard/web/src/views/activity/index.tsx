@@ -1,68 +1,84 @@
-import { Activity, Download, Pause, Play, SearchX } from "lucide-preact";
+import { Pause, Play, SearchX } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { api } from "../../api/client";
-import { saveStream } from "../../api/download";
-import type { Filter } from "../../api/types";
+import { api, send } from "../../api/client";
+import { save } from "../../api/download";
+import type { Filter, Row } from "../../api/types";
 import { count, counted } from "../../format";
-import { actions, changes } from "../../state/node";
+import { changes, changesAndTicks } from "../../state/node";
 import { go, link, linkHere, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
+import { hasAge, useRows } from "../../state/use-rows";
+import { HowToConnect } from "../../ui/connect";
 import { ActionButton, Button } from "../../ui/controls";
+import { DownloadButton } from "../../ui/download";
 import { Heading } from "../../ui/layout";
 import { Await, Empty } from "../../ui/states";
 import { OpenRow } from "./detail";
 import { Filters, filterIn } from "./filters";
-import { Overview } from "./overview";
+import { loadCounts, Overview, totalOf } from "./overview";
 import { RowTable } from "./table";
-import { PAGE_ROWS, useRows } from "./use-rows";
+
+const PAGE_ROWS = 100;
+
+const justAfter = (row: Row) => new Date(Date.parse(row.timestamp) + 1).toISOString();
 
 export function ActivityView() {
-  const { params } = route.value;
-  const [paused, setPaused] = useState(false);
-  const [filter, live] = [filterIn(params), !paused && !params.cursor];
-  const rows = useRows(filter, params.cursor, live);
-  const counts = useLoad(filter, (signal) => loadCounts(filter, signal), live ? changes : actions);
-  const total = counts.data?.summary.total;
+  const { cursor, ...params } = route.value.params;
+  const asked = filterIn(params);
+  // A pause is an end in time, so the rows and every count stop at the same call.
+  const [pause, setPause] = useState<{ at: string; of: string }>();
+  const pausedAt = pause?.of === JSON.stringify(asked) ? pause.at : undefined;
+  const filter = pausedAt ? { ...asked, end_time: pausedAt } : asked;
+  const page = useRows({ filter, cursor, limit: PAGE_ROWS });
+  const counts = useLoad(
+    filter,
+    (signal) => loadCounts(filter, signal),
+    hasAge(filter) ? changesAndTicks : changes,
+  );
+  const newest = page.data?.rows[0];
 
   // Rows arrive meanwhile, so where the next page begins is asked only now.
   async function older() {
-    const page = await api.get("/activity", {
-      query: { ...filter, limit: PAGE_ROWS, cursor: params.cursor },
-    });
+    const page = await api.get("/activity", { query: { ...filter, limit: PAGE_ROWS, cursor } });
     if (!page.next_cursor) throw new Error("There are no older rows.");
     go(linkHere({ cursor: page.next_cursor }));
     scrollTo(0, 0);
   }
 
-  const exportAs = (format: string, name: string) => () =>
-    saveStream("/activity/export", { ...filter, format }, name);
+  const exportAs = (format: string, name: string) => ({
+    request: () => send("get", "/activity/export", { query: { ...filter, format } }),
+    onReceived: (file: Blob) => save(file, name),
+  });
   const buttons = (
     <>
-      {!params.cursor && (
-        <Button icon={paused ? Play : Pause} onClick={() => setPaused(!paused)}>
-          {paused ? "Resume" : "Pause"}
+      {pausedAt && (
+        <Button icon={Play} onClick={() => setPause(undefined)}>
+          Resume
         </Button>
       )}
-      <ActionButton icon={Download} work={exportAs("csv", "activity.csv")}>
-        CSV
-      </ActionButton>
-      <ActionButton icon={Download} work={exportAs("json", "activity.jsonl")}>
-        JSON
-      </ActionButton>
+      {!pausedAt && !cursor && newest && (
+        <Button icon={Pause} onClick={() => setPause({ at: justAfter(newest), of: JSON.stringify(asked) })}>
+          Pause
+        </Button>
+      )}
+      <DownloadButton {...exportAs("csv", "activity.csv")}>CSV</DownloadButton>
+      <DownloadButton {...exportAs("json", "activity.jsonl")}>JSON</DownloadButton>
     </>
   );
 
   return (
     <>
       <Heading title="Activity" aside={buttons}>
-        {live
-          ? "Every call, allowed or refused, as it happens."
-          : "Every call, allowed or refused. Not live."}
+        {pausedAt ? (
+          <NewCalls filter={{ ...asked, start_time: pausedAt }} />
+        ) : (
+          `Every call, allowed or refused${cursor ? ". These are older ones" : ", as it happens"}.`
+        )}
       </Heading>
-      <Filters filter={filter} />
-      {!rows.error && rows.data?.length !== 0 && <Overview counts={counts} />}
-      <Await loaded={rows}>
-        {(rows) =>
+      <Filters filter={asked} />
+      {!page.error && page.data?.rows.length !== 0 && <Overview counts={counts} />}
+      <Await loaded={page}>
+        {({ rows, hasOlder }) =>
           rows.length === 0 ? (
             <NoRows filtered={Object.keys(filter).length > 0} />
           ) : (
@@ -70,10 +86,11 @@ export function ActivityView() {
               <RowTable rows={rows} />
               <footer class="buttons pager">
                 <span class="muted">
-                  {total !== undefined && `${count(rows.length)} of ${counted(total, "row")}`}
+                  {counts.data &&
+                    `${count(rows.length)} of ${counted(Math.max(totalOf(counts.data), rows.length), "row")}`}
                 </span>
-                {params.cursor && <Button onClick={() => go(linkHere({ cursor: "" }))}>Newest</Button>}
-                {rows.length === PAGE_ROWS && <ActionButton work={older}>Older</ActionButton>}
+                {cursor && <Button onClick={() => go(linkHere({ cursor: "" }))}>Newest</Button>}
+                {hasOlder && <ActionButton work={older}>Older</ActionButton>}
               </footer>
             </>
           )
@@ -84,23 +101,16 @@ export function ActivityView() {
   );
 }
 
-async function loadCounts(query: Filter, signal: AbortSignal) {
-  const [summary, histogram] = await Promise.all([
-    api.get("/activity/summary", { query, signal }),
-    api.get("/activity/histogram", { query, signal }),
-  ]);
-  return { summary, histogram };
+function NewCalls({ filter }: { filter: Filter }) {
+  const page = useLoad(filter, (signal) => api.get("/activity", { query: { ...filter, limit: 1 }, signal }));
+  return <>Paused. {page.data && `${counted(page.data.total, "new call")} since.`}</>;
 }
 
 function NoRows({ filtered }: { filtered: boolean }) {
-  return filtered ? (
+  if (!filtered) return <HowToConnect title="No calls yet" />;
+  return (
     <Empty icon={SearchX} title="No call matches">
       One that does will appear here. <a href={link("activity")}>Clear the filters</a>
-    </Empty>
-  ) : (
-    <Empty icon={Activity} title="No calls yet">
-      <p>Put deedlog in front of your editor's MCP servers, and each call will appear here.</p>
-      <pre class="code">deedlog init --help</pre>
     </Empty>
   );
 }

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Count, Histogram, Summary } from "../../api/types";
-import { count, unhidden } from "../../format";
+import { api } from "../../api/client";
+import type { Bucket, Count, Filter, Histogram, Summary } from "../../api/types";
+import { count } from "../../format";
 import type { Loaded } from "../../state/use-load";
 import { toneOf } from "../../ui/badge";
 import { Tabs } from "../../ui/controls";
@@ -16,29 +17,41 @@ const RANKED = {
   Servers: ["server", "top_servers"],
 } as const;
 
-export function Overview({ counts }: { counts: Loaded<{ summary: Summary; histogram: Histogram }> }) {
-  const { summary, histogram } = counts.data ?? {};
+type Counts = { summary: Summary; histogram: Histogram };
+
+/** The two answers are of different moments, so every count but the rankings is the histogram's. */
+export async function loadCounts(filter: Filter, signal: AbortSignal): Promise<Counts> {
+  const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const [summary, histogram] = await Promise.all([
+    api.get("/activity/summary", { query: filter, signal }),
+    api.get("/activity/histogram", { query: { ...filter, time_zone }, signal }),
+  ]);
+  return { summary, histogram };
+}
+
+export const totalOf = ({ histogram }: Counts) =>
+  histogram.buckets.reduce((sum, { total }) => sum + total, 0);
+
+export function Overview({ counts }: { counts: Loaded<Counts> }) {
+  const histogram = counts.data?.histogram;
   const [ranked, setRanked] = useState<keyof typeof RANKED>("Tools");
   const [filter, list] = RANKED[ranked];
   const shown = (n?: number) => (n === undefined ? "–" : count(n));
+  const sum = (parts: (bucket: Bucket) => Count[], name: string) =>
+    histogram && sumOf(histogram.buckets.flatMap(parts), name);
   const byStatus = (label: string, status: string) => (
     <Tile
       label={label}
-      value={shown(summary && sumOf(summary.by_status, status))}
+      value={shown(sum((bucket) => bucket.by_status, status))}
       tone={toneOf(status)}
       href={narrowed({ status })}
     />
   );
-  const destructive =
-    histogram &&
-    sumOf(
-      histogram.buckets.flatMap((bucket) => bucket.by_intent),
-      "destructive",
-    );
+  const destructive = sum((bucket) => bucket.by_intent, "destructive");
   return (
     <>
       <div class="tiles">
-        <Tile label="Calls" value={shown(summary?.total)} />
+        <Tile label="Calls" value={shown(counts.data && totalOf(counts.data))} />
         <Tile
           label="Destructive"
           value={shown(destructive)}
@@ -73,7 +86,7 @@ function Ranking({ counts, filter }: { counts: Count[]; filter: string }) {
       {counts.map(({ name, count: n }) => (
         <li key={name}>
           <a href={narrowed({ [filter]: name })} style={{ "--share": `${(100 * n) / most}%` }}>
-            <bdi>{unhidden(name)}</bdi>
+            <bdi>{name}</bdi>
             <span>{count(n)}</span>
           </a>
         </li>

@@ -20,7 +20,7 @@ export function RowTable({ rows }: { rows: Row[] }) {
           <th class="status">Status</th>
           <th class="name">Tool</th>
           <th class="intent">Intent</th>
-          <th class="reason">Reason</th>
+          <th class="reason">About</th>
           <th class="agent">Agent</th>
           <th class="took">Took</th>
         </tr>
@@ -48,11 +48,13 @@ function Line({ row }: { row: Row }) {
         <a class="opens" data-item href={linkHere({ row: row.id })}>
           <ToolName of={row} />
         </a>
-        {row.approved_by && <UserCheck size={13} aria-label="Approved by a person" />}
-        {row.has_secret && <KeyRound size={13} aria-label="A secret was masked" />}
+        {row.approved_by && <UserCheck size={13} role="img" aria-label="Approved by a person" />}
+        {row.has_secret && <KeyRound size={13} role="img" aria-label="A secret was masked" />}
       </td>
       <td class="intent">{intent && <Badge code={intent} />}</td>
-      <td class="reason">{row.erased ? <i>erased</i> : (row.intent?.reason ?? row.message)}</td>
+      <td class="reason">
+        {row.erased ? <i>erased</i> : (row.intent?.reason ?? row.summary ?? row.message)}
+      </td>
       <td class="agent">{row.agent}</td>
       <td class="took">{row.duration_ms != null && duration(row.duration_ms)}</td>
     </tr>

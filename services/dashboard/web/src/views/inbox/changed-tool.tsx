@@ -1,12 +1,15 @@
 import { Check } from "lucide-preact";
 import { api } from "../../api/client";
 import type { ToolChange } from "../../api/types";
+import { useMayChange } from "../../state/caller";
 import { Badge } from "../../ui/badge";
 import { ActionButton } from "../../ui/controls";
-import { Time, ToolName, UnifiedDiff } from "../../ui/text";
+import { Patch } from "../../ui/patch";
+import { Time, ToolName } from "../../ui/text";
 import { Item } from "./item";
 
 export function ChangedTool({ change: { tool, diff } }: { change: ToolChange }) {
+  const mayAnswer = useMayChange().review;
   if (!tool) return null;
   // With the digest, what is approved is what was on the screen.
   const approve = async () => {
@@ -20,14 +23,16 @@ export function ChangedTool({ change: { tool, diff } }: { change: ToolChange }) 
   );
   return (
     <Item title={<ToolName of={tool} />} badges={<Badge code={tool.state} />} about={about}>
-      <UnifiedDiff text={diff} />
+      <Patch text={diff} />
       <div class="buttons">
         <span class="muted grows">
           A model reads this text as instructions. Approve only what you would tell it.
         </span>
-        <ActionButton icon={Check} kind="primary" work={approve}>
-          Approve change
-        </ActionButton>
+        {mayAnswer && (
+          <ActionButton icon={Check} kind="primary" work={approve}>
+            Approve change
+          </ActionButton>
+        )}
       </div>
     </Item>
   );

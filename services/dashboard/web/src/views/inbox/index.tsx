@@ -1,68 +1,58 @@
-import { CheckCheck } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { useContext } from "preact/hooks";
-import { count } from "../../format";
-import { Heading, Section } from "../../ui/layout";
+import { CheckCheck, ListX } from "lucide-preact";
+import { useContext, useState } from "preact/hooks";
+import { Button, More, Tabs } from "../../ui/controls";
+import { Heading } from "../../ui/layout";
 import { Await, Empty } from "../../ui/states";
 import { OpenRow } from "../activity/detail";
-import { ChangedTool } from "./changed-tool";
-import { type Contents, InboxContext, waitingIn } from "./contents";
-import { HeldCall } from "./held-call";
-import { WaitingMemory } from "./waiting-memory";
+import { CountsContext, type Kind, totalOf } from "./counts";
+import { hasLeft, usePlaces } from "./entries";
+import { Slot, waits } from "./slot";
+
+const KINDS: Kind[] = ["Calls", "Tools", "Memories"];
 
 export function InboxView() {
+  const counts = useContext(CountsContext);
+  const [tab, setTab] = useState<Kind | "All">("All");
+  const [round, setRound] = useState(0);
+  const places = usePlaces(tab === "All" ? KINDS : [tab], round);
   return (
     <div class="narrow stack">
       <Heading title="Inbox">What waits for a person. Each answer is recorded under your name.</Heading>
-      <Await loaded={useContext(InboxContext)}>{(contents) => contents && <Queues {...contents} />}</Await>
+      <div class="buttons apart">
+        <Tabs
+          label="Kind"
+          value={tab}
+          options={["All", ...KINDS]}
+          countOf={(tab) => (tab === "All" ? totalOf(counts) : counts[tab])}
+          onChange={setTab}
+        />
+        <Button icon={ListX} disabled={!places.data?.some(hasLeft)} onClick={() => setRound(round + 1)}>
+          Clear answered
+        </Button>
+      </div>
+      <Await loaded={places}>
+        {(loaded) => (
+          <>
+            {loaded.map((place) => (
+              <Slot key={`${round} ${place.key}`} place={place} />
+            ))}
+            <More of={places}>Show more</More>
+            {!places.more && !loaded.some(waits) && <NothingWaits />}
+          </>
+        )}
+      </Await>
       <OpenRow />
     </div>
   );
 }
 
-function Queues(contents: Contents) {
-  const { calls, tools, memories } = contents;
-  if (waitingIn(contents) === 0) {
-    return (
-      <Empty icon={CheckCheck} title="Nothing waits for you">
-        <p>
-          Held calls, tools that have changed and memories to review come here. To hold destructive calls,
-          set:
-        </p>
-        <pre class="code">{'"approval": { "require_for": ["destructive"] }'}</pre>
-      </Empty>
-    );
-  }
+function NothingWaits() {
   return (
-    <>
-      <Queue title="Held calls" more={calls.total > calls.approvals.length}>
-        {calls.approvals.map((call) => (
-          <HeldCall key={call.id} call={call} />
-        ))}
-      </Queue>
-      <Queue title="Changed tools" more={tools.total > tools.changes.length}>
-        {tools.changes.map((change) => (
-          <ChangedTool
-            key={`${change.tool?.name} ${change.tool?.server_id} ${change.tool?.digest}`}
-            change={change}
-          />
-        ))}
-      </Queue>
-      <Queue title="Memories" more={memories.next_cursor != null}>
-        {memories.memories.map((memory) => (
-          <WaitingMemory key={memory.id} memory={memory} />
-        ))}
-      </Queue>
-    </>
-  );
-}
-
-function Queue({ title, more, children }: { title: string; more: boolean; children: ComponentChildren[] }) {
-  if (children.length === 0) return null;
-  return (
-    <Section title={`${title} · ${count(children.length)}${more ? "+" : ""}`}>
-      {children}
-      {more && <p class="muted">More follow once these are answered.</p>}
-    </Section>
+    <Empty icon={CheckCheck} title="Nothing waits for you">
+      <p>
+        Held calls, tools that have changed and memories to review come here. To hold destructive calls, set:
+      </p>
+      <pre class="code">{'"approval": { "require_for": ["destructive"] }'}</pre>
+    </Empty>
   );
 }

@@ -9,9 +9,9 @@ type Props = {
 
 export function Item({ title, badges, about, children }: Props) {
   return (
-    <article class="card stack" data-item tabIndex={-1}>
+    <article class="card stack">
       <header class="item-head">
-        <h4>{title}</h4>
+        <h2>{title}</h2>
         {badges}
         <span class="muted">{about}</span>
       </header>

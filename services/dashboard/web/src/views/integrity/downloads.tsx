@@ -1,50 +1,91 @@
+import { signal } from "@preact/signals";
 import { Download } from "lucide-preact";
-import { api } from "../../api/client";
-import { saveReceipt, saveStream, saveText } from "../../api/download";
+import { api, send } from "../../api/client";
+import { save, saveReceipt } from "../../api/download";
+import { counted } from "../../format";
+import { readMoment } from "../../moment";
 import { useCaller } from "../../state/caller";
 import { useAction } from "../../state/use-action";
 import { ActionButton, Button, Form } from "../../ui/controls";
+import { DownloadButton } from "../../ui/download";
 import { Card } from "../../ui/layout";
 import { Problem } from "../../ui/states";
 
+/** A bundle's first line has its checkpoint, which is at most 1 MiB. */
+const MAX_HEADER_BYTES = 2 ** 21;
+
+/** That of the bundle which was downloaded last. No bundle extends a later checkpoint. */
+const bundled = signal<string>();
+
+/** The second line of a checkpoint. */
+const sizeOf = (checkpoint: string) => Number(checkpoint.split("\n")[1]);
+
+const saveCheckpoint = (checkpoint: string) => save(checkpoint, `checkpoint-${sizeOf(checkpoint)}.txt`);
+
+async function saveBundle(file: Blob) {
+  const [header = ""] = (await file.slice(0, MAX_HEADER_BYTES).text()).split("\n", 1);
+  const checkpoint: string = JSON.parse(header).checkpoint;
+  bundled.value = checkpoint;
+  save(file, `bundle-${sizeOf(checkpoint)}.jsonl`);
+}
+
 export function Downloads() {
   const { may } = useCaller();
-  const receipt = useAction();
-  const bundle = (omit_content: boolean) => () => saveStream("/bundle", { omit_content }, "bundle.jsonl");
-  const checkpoint = async () => {
-    const { checkpoint, size } = await api.get("/checkpoint");
-    saveText(checkpoint, `checkpoint-${size}.txt`);
-  };
+  const bundle = (omit_content: boolean) => ({
+    request: () => send("get", "/bundle", { query: { omit_content } }),
+    onReceived: saveBundle,
+  });
+  const newest = async () => saveCheckpoint((await api.get("/checkpoint")).checkpoint);
+  const fitting = async () => (bundled.value ? saveCheckpoint(bundled.value) : newest());
   const verifierKey = async () =>
-    saveText(`${(await api.get("/checkpoint")).verifier_key}\n`, "verifier-key.txt");
+    save(`${(await api.get("/checkpoint")).verifier_key}\n`, "verifier-key.txt");
   return (
     <Card title="Evidence">
       <p class="muted">
         An auditor need not trust this node. <code>deedlog verify</code> checks these files on any machine.
       </p>
       <div class="buttons">
-        {may.read_content && (
-          <ActionButton icon={Download} work={bundle(false)}>
-            Bundle
-          </ActionButton>
-        )}
-        {may.read_facts && (
-          <ActionButton icon={Download} work={bundle(true)}>
-            Bundle without content
-          </ActionButton>
-        )}
-        <ActionButton icon={Download} work={checkpoint}>
+        {may.read_content && <DownloadButton {...bundle(false)}>Bundle</DownloadButton>}
+        {may.read_facts && <DownloadButton {...bundle(true)}>Bundle without content</DownloadButton>}
+        <ActionButton icon={Download} work={fitting}>
           Checkpoint
         </ActionButton>
         <ActionButton icon={Download} work={verifierKey}>
           Verifier key
         </ActionButton>
       </div>
-      <Form class="buttons" onSubmit={(field) => receipt.run(() => saveReceipt(Number(field("seq"))))}>
+      {bundled.value && (
+        <div class="buttons">
+          <p class="muted grows">
+            The checkpoint is the one that fits your bundle, of{" "}
+            {counted(sizeOf(bundled.value), "entry", "entries")}. A newer one is for later bundles.
+          </p>
+          <ActionButton icon={Download} work={newest}>
+            Newest checkpoint
+          </ActionButton>
+        </div>
+      )}
+      {may.read_facts ? (
+        <ReceiptForm />
+      ) : (
+        <p class="muted">For the receipt of a call, open that call in Activity.</p>
+      )}
+    </Card>
+  );
+}
+
+function ReceiptForm() {
+  const receipt = useAction();
+  return (
+    <>
+      <Form
+        class="buttons"
+        onSubmit={(field) => receipt.run(() => saveReceipt(Number(readMoment(field("seq")))))}
+      >
         <input
           name="seq"
-          type="number"
-          min={1}
+          inputMode="numeric"
+          pattern="\d[^A-Za-z:]*"
           aria-label="Entry number"
           placeholder="Entry number"
           required
@@ -54,6 +95,6 @@ export function Downloads() {
         </Button>
       </Form>
       <Problem text={receipt.error} />
-    </Card>
+    </>
   );
 }

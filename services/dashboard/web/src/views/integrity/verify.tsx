@@ -1,37 +1,18 @@
 import { ShieldAlert, ShieldCheck } from "lucide-preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import { send } from "../../api/client";
-import { readEvents } from "../../api/events";
-import type { Verdict } from "../../api/types";
-import { count, counted } from "../../format";
-import { useAction } from "../../state/use-action";
+import { count, counted, sentence } from "../../format";
+import { type Finding, failure, passed, problem, running, verify } from "../../state/verification";
 import { Button, Form } from "../../ui/controls";
 import { Card } from "../../ui/layout";
 import { Problem } from "../../ui/states";
-
-type Progress = { checked: number; total: number; verdict?: Verdict | null };
+import { Time } from "../../ui/text";
 
 export function Verify() {
-  const action = useAction();
-  const [progress, setProgress] = useState<Progress>();
-  const running = useRef<AbortController | undefined>(undefined);
-  useEffect(() => () => running.current?.abort(), []);
-
-  async function verify(field: (name: string) => string) {
-    running.current = new AbortController();
-    const { signal } = running.current;
-    setProgress(undefined);
-    const body = { verifier_key: field("verifier_key"), replay: field("replay") !== "" };
-    try {
-      await readEvents(await send("post", "/verify/progress", { body, signal }), setProgress);
-    } catch (error) {
-      if (!signal.aborted) throw error;
-    }
-  }
-
+  const progress = running.value;
+  const start = (field: (name: string) => string) =>
+    verify({ verifier_key: field("verifier_key"), replay: field("replay") !== "" });
   return (
     <Card title="Verify">
-      <Form class="stack" onSubmit={(field) => action.run(() => verify(field))}>
+      <Form class="stack" onSubmit={start}>
         <p class="muted">
           The node reads every entry from its disk, and checks each hash, link and signature.
         </p>
@@ -41,29 +22,32 @@ export function Verify() {
         </label>
         <div class="buttons">
           <label class="check grows">
-            <input type="checkbox" name="replay" /> Also make every decision again
+            <input type="checkbox" name="replay" defaultChecked={failure.peek()?.replay} /> Also make every
+            decision again
           </label>
-          {action.busy && <Button onClick={() => running.current?.abort()}>Stop</Button>}
-          <Button icon={ShieldCheck} kind="primary" disabled={action.busy}>
+          {progress && <Button onClick={progress.stop}>Stop</Button>}
+          <Button icon={ShieldCheck} kind="primary" disabled={!!progress}>
             Verify
           </Button>
         </div>
-        {action.busy && (
+        {progress && (
           <label class="muted">
-            {progress
+            {progress.total
               ? `${count(progress.checked)} of ${count(progress.total)} entries`
               : "Opening the ledger…"}
-            <progress value={progress?.checked ?? 0} max={progress?.total || 1} />
+            <progress value={progress.checked} max={progress.total || 1} />
           </label>
         )}
-        <Problem text={action.error} />
-        {progress?.verdict && <Outcome verdict={progress.verdict} />}
+        <Problem text={problem.value} />
+        {passed.value && <Outcome finding={passed.value} />}
+        {failure.value && <Outcome finding={failure.value} />}
       </Form>
     </Card>
   );
 }
 
-function Outcome({ verdict: { ok, entries, erased, error, replay } }: { verdict: Verdict }) {
+function Outcome({ finding: { at, verdict } }: { finding: Finding }) {
+  const { ok, entries, erased, error, replay } = verdict;
   const wrong = [
     ...(replay?.changed ?? []).map(
       ({ seq, recorded, replayed }) => `Entry ${seq} says ${recorded}, but its rules give ${replayed}.`,
@@ -77,8 +61,9 @@ function Outcome({ verdict: { ok, entries, erased, error, replay } }: { verdict:
       <div>
         <b>{ok ? "The record is whole." : "The record does not verify."}</b>
         <p>
-          {error ??
-            `${counted(entries, "entry", "entries")} checked, ${count(erased ?? 0)} with erased content.`}
+          {error
+            ? sentence(error)
+            : `${counted(entries, "entry", "entries")} checked, ${count(erased ?? 0)} with erased content.`}
         </p>
         {replay && (
           <p>
@@ -88,6 +73,12 @@ function Outcome({ verdict: { ok, entries, erased, error, replay } }: { verdict:
         {wrong.map((line) => (
           <p key={line}>{line}</p>
         ))}
+        {!ok && (
+          <p>
+            This was found at <Time at={at} full />, and stays here until a later{" "}
+            {replay ? "replay" : "check"} passes.
+          </p>
+        )}
       </div>
     </div>
   );

@@ -1,14 +1,14 @@
 import { Brain, History, SearchX } from "lucide-preact";
 import { api } from "../../api/client";
 import type { Memory } from "../../api/types";
-import { words } from "../../format";
-import { actions, changes } from "../../state/node";
+import { count, time, words } from "../../format";
+import { readMoment } from "../../moment";
 import { go, linkHere, type Params, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
 import { Badge } from "../../ui/badge";
 import { SearchBox, Select } from "../../ui/controls";
 import { Heading, Pager } from "../../ui/layout";
-import { Await, Empty } from "../../ui/states";
+import { Await, Empty, Notice } from "../../ui/states";
 import { Time } from "../../ui/text";
 import { MemoryDrawer } from "./detail";
 import { Labels } from "./parts";
@@ -29,13 +29,10 @@ const SHOWN = {
   ...Object.fromEntries(STATUSES.map((code) => [code, words(code)])),
 };
 
-async function load({ q, status = "active", as_of, cursor }: Params, signal: AbortSignal) {
-  if (q) {
-    const pack = await api.post("/memory/search", { body: { query: q, as_of, max_items: PAGE }, signal });
-    return { memories: pack.relevant_memories, next_cursor: null };
-  }
+function load({ q, status = "active", as_of, cursor }: Params, signal: AbortSignal) {
   const query = {
-    status: status === "all" ? "" : status,
+    query: q,
+    status: q || status === "all" ? "" : status,
     as_of,
     limit: PAGE,
     cursor: Number(cursor) || undefined,
@@ -45,8 +42,7 @@ async function load({ q, status = "active", as_of, cursor }: Params, signal: Abo
 
 export function MemoryView() {
   const { id, ...asked } = route.value.params;
-  // A search is itself recorded, so it must not be repeated whenever the ledger grows.
-  const page = useLoad(asked, (signal) => load(asked, signal), asked.q ? actions : changes);
+  const page = useLoad(asked, (signal) => load(asked, signal));
   const set = (name: string) => (value: string) => go(linkHere({ [name]: value, cursor: "" }));
   return (
     <>
@@ -54,21 +50,15 @@ export function MemoryView() {
       <div class="filters">
         <SearchBox label="Search memories" value={asked.q} onSearch={set("q")} />
         <SearchBox
-          label="As of: a seq, a date, or 2h"
+          label="As of"
+          hint="As of: an entry, a time, or 2h"
           icon={History}
-          value={asked.as_of}
-          onSearch={set("as_of")}
+          value={time(asked.as_of ?? "", true)}
+          onSearch={(typed) => set("as_of")(readMoment(typed))}
         />
         {!asked.q && <Select label="Status" value={asked.status} options={SHOWN} onChange={set("status")} />}
       </div>
-      {asked.as_of && (
-        <p class="notice" data-tone="blue">
-          <History size={16} />
-          <span>
-            This is memory as it stood at {asked.as_of}. <a href={linkHere({ as_of: "" })}>Back to now</a>
-          </span>
-        </p>
-      )}
+      {asked.as_of && page.data && <Past asked={asked.as_of} moment={page.data.as_of_time} />}
       <Await loaded={page}>
         {({ memories, next_cursor }) => (
           <>
@@ -81,12 +71,25 @@ export function MemoryView() {
             <Pager
               first={asked.cursor && linkHere({ cursor: "" })}
               next={next_cursor != null && linkHere({ cursor: String(next_cursor) })}
+              labels={asked.q ? ["Best matches", "More matches"] : undefined}
             />
           </>
         )}
       </Await>
       {id && <MemoryDrawer key={id} id={id} as_of={asked.as_of} />}
     </>
+  );
+}
+
+function Past({ asked, moment }: { asked: string; moment?: string | null }) {
+  return (
+    <Notice tone="blue" icon={History}>
+      <p>
+        This is memory as it stood at {moment ? <Time at={moment} full /> : "the very start"}
+        {/^\d+$/.test(asked) && `, after entry ${count(Number(asked))}`}.{" "}
+        <a href={linkHere({ as_of: "" })}>Back to now</a>
+      </p>
+    </Notice>
   );
 }
 

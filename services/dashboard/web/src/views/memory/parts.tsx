@@ -1,19 +1,23 @@
-import type { Decision, Memory } from "../../api/types";
+import type { Affected, Decision, Memory } from "../../api/types";
 import { words } from "../../format";
+import { link } from "../../state/route";
 
 const OUTCOMES: Record<string, string> = {
   committed: "Saved. Agents recall it from now on.",
-  confirmation_required: "It waits in the inbox for confirmation.",
-  review_required: "It waits in the inbox for review.",
+  confirmation_required: "Nothing has changed yet: it waits in the inbox for confirmation.",
+  review_required: "Nothing has changed yet: it waits in the inbox for review.",
   rejected: "Rejected.",
-  undone: "Undone.",
+  undone: "Done.",
   forgotten: "Forgotten. No agent sees it again.",
 };
 
 /** What a command came to, for a person. A refusal by policy is thrown. */
 export function outcome({ status, reasons }: Decision): string {
+  const isDuplicate = reasons.includes("duplicate_of_existing_memory");
+  if (status === "rejected" && isDuplicate) throw new Error("Refused: another memory has this text already.");
   if (status === "rejected" && !reasons.includes("declined"))
     throw new Error(`Refused: ${reasons.map(words).join(", ")}.`);
+  if (isDuplicate) return "Another memory has this text already, and stands for both.";
   return OUTCOMES[status] ?? words(status);
 }
 
@@ -41,11 +45,17 @@ export function Labels({ memory }: { memory: Memory }) {
   );
 }
 
-export function TextField({ memory }: { memory: Memory }) {
+/** Another memory, and what an action would do to it. */
+export function Other({ memory, fate }: { memory: Affected; fate: string }) {
   return (
-    <label>
-      Text
-      <textarea name="text" rows={4} defaultValue={memory.canonical_text ?? ""} required />
-    </label>
+    <blockquote>
+      <p>
+        <a href={link("memory", { id: memory.id })}>{fate}</a>{" "}
+        <span class="muted">
+          by <bdi>{memory.author}</bdi>
+        </span>
+      </p>
+      <p class="prose">{memory.canonical_text ?? <i class="muted">Its text is not shown.</i>}</p>
+    </blockquote>
   );
 }
