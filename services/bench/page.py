@@ -1,4 +1,4 @@
-"""Measures the dashboard in Chromium: its first screen on a large ledger, and its cost under load."""
+"""Measures the dashboard: its first screen on a large ledger, its cost under load, and long runs."""
 
 import argparse
 import http.client
@@ -21,6 +21,9 @@ from playwright.sync_api import Browser, Page, sync_playwright
 EVENTS_PER_SECOND = 1000
 BATCHES_PER_SECOND = 50
 VISITS = 10
+RUN_TURNS = 100
+TURN_CALLS = 50
+DIFF_LINES = 50_000
 WEEK_US = 7 * 24 * 3600 * 10**6
 
 # Notes, in the page, when the rows and the chart were first drawn, and each later gap between frames.
@@ -38,11 +41,28 @@ requestAnimationFrame(function frame() {
 });
 """
 
+# Scrolls as a quick wheel does, and gives the gaps between frames.
+SCROLL = """async () => {
+  const gaps = [];
+  for (let last = performance.now(); gaps.length < 600; ) {
+    scrollBy(0, 100);
+    await new Promise(requestAnimationFrame);
+    gaps.push(performance.now() - last);
+    last = performance.now();
+  }
+  return gaps;
+}"""
+
 Json = dict[str, Any]
 
 
 def report(what: str, figure: str) -> None:
     print(f"  {what:<62} {figure}", flush=True)
+
+
+def report_frames(what: str, gaps: list[float]) -> None:
+    tail = statistics.quantiles(gaps, n=100)[-1]
+    report(what, f"{statistics.median(gaps):.0f} ms median, {tail:.0f} ms p99, {max(gaps):.0f} ms worst")
 
 
 def call(number: int, occurred_us: int | None = None) -> list[Json]:
@@ -87,6 +107,18 @@ class Node:
         assert append.returncode == 0, "the ledger could not be filled"
         while any(view["seq"] < 2 * calls for view in self.ask("status")["projections"]):
             time.sleep(0.2)
+
+    def hook(self, event: str, run: str, folder: Path, **fields: Any) -> None:
+        payload = {"hook_event_name": event, "session_id": run, "cwd": str(folder), **fields}
+        subprocess.run([*self.command, "hook", "claude"], input=json.dumps(payload), text=True, check=True)
+
+    @contextmanager
+    def shell(self, run: str, folder: Path, number: int, line: str) -> Iterator[None]:
+        """What is done meanwhile is this command's work."""
+        call = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": str(number)}
+        self.hook("PreToolUse", run, folder, **call)
+        yield
+        self.hook("PostToolUse", run, folder, **call, tool_response={"stdout": f"line {number}\n" * 20})
 
     def link(self) -> str:
         return str(self.ask("dashboard", "--port", "0", "--no-open")["url"])
@@ -171,13 +203,45 @@ def under_load(browser: Browser, node: Node, calls: int, seconds: int) -> None:
     behind = time.monotonic() - ended
     gaps = page.evaluate("gaps.splice(0)")
     report(f"published for {seconds} s", f"{rates[0]:.0f} events/s")
-    tail = statistics.quantiles(gaps, n=100)[-1]
-    figure = f"{statistics.median(gaps):.0f} ms median, {tail:.0f} ms p99, {max(gaps):.0f} ms worst"
-    report("between frames meanwhile", figure)
+    report_frames("between frames meanwhile", gaps)
     report("the page's main thread", f"{100 * busy / (ended - began):.0f}% of a core")
     report("the last call is on the page after", f"{1000 * behind:.0f} ms")
     report(f"the page after {seconds // 6} s", early)
     report(f"the page after {seconds} s", size())
+    page.close()
+
+
+def record_runs(node: Node, folder: Path) -> None:
+    for number in range(RUN_TURNS * TURN_CALLS):
+        if number % TURN_CALLS == 0:
+            node.hook("UserPromptSubmit", "long", folder, prompt=f"Turn {number}")
+        edits = number % 10 == 0
+        with node.shell("long", folder, number, "./edit" if edits else f"grep -r word{number} ."):
+            if edits:
+                with (folder / f"file{number % 170}").open("a") as file:
+                    file.write(f"line {number}\n")
+    with node.shell("wide", folder, 0, "./generate"):
+        (folder / "big").write_text("".join(f"line {number}\n" for number in range(DIFF_LINES)))
+
+
+def long_runs(browser: Browser, node: Node) -> None:
+    with tempfile.TemporaryDirectory(prefix="deedlog-bench-") as folder:
+        record_runs(node, Path(folder))
+        page = visit(browser, node)
+
+        def open_until(what: str, place: str, selector: str) -> None:
+            began = time.monotonic()
+            page.evaluate("place => { location.hash = place }", place)
+            page.locator(selector).first.wait_for()
+            report(what, f"{1000 * (time.monotonic() - began):.0f} ms")
+
+        open_until(f"a run of {RUN_TURNS * TURN_CALLS} calls, until its first output", "/runs?id=long", ".output")
+        report_frames("between frames, scrolling it", page.evaluate(SCROLL))
+        open_until("the preview of its undo", "/runs?id=long&plan=undo", ".planned")
+        open_until(f"a diff of {DIFF_LINES} lines, until its file", "/runs?id=wide&tab=files", ".file")
+        page.get_by_role("button", name="big").click()
+        open_until("and then until its first line", "/runs?id=wide&tab=files", ".patch ins")
+        report_frames("between frames, scrolling it", page.evaluate(SCROLL))
 
 
 def main() -> None:
@@ -195,6 +259,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=chromium)
         first_screen(browser, node, options.entries // 2)
         under_load(browser, node, options.entries // 2, options.seconds)
+        long_runs(browser, node)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,8 @@ pub struct ActivityImported {
 pub struct Exported {
     pub principal: Option<String>,
     pub approved_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied_by: Option<String>,
     pub code: Option<String>,
     pub warning: Option<String>,
     pub undoes: Option<String>,

@@ -63,6 +63,7 @@ fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Er
     let exported = Exported {
         principal: given(&row.principal).map(str::to_owned),
         approved_by: row.approved_by,
+        denied_by: row.denied_by,
         code: row.code,
         warning: row.warning,
         undoes: row.undoes,
@@ -122,6 +123,7 @@ fn check(id: &Id, facts: &ActivityImported) -> Result<(), Error> {
     let Exported {
         principal,
         approved_by,
+        denied_by,
         code,
         warning,
         undoes,
@@ -132,7 +134,7 @@ fn check(id: &Id, facts: &ActivityImported) -> Result<(), Error> {
     } = &facts.exported.clone().unwrap_or_default();
     let names_fit = [&facts.server, &facts.tool, &facts.agent, &facts.traceparent]
         .into_iter()
-        .chain([principal, approved_by, code, warning, undoes, subagent, subagent_id])
+        .chain([principal, approved_by, denied_by, code, warning, undoes, subagent, subagent_id])
         .flatten()
         .chain(rules)
         .all(|name| name.len() <= MAX_NAME_BYTES);

@@ -38,7 +38,7 @@ def fill(machine):
     policy = machine.root / "policy.json"
     policy.write_text(json.dumps({"rules": [{"name": "none", "when": "false", "action": "allow"}]}))
     machine.run("rules", "publish", policy)
-    machine.run("suspend", "--agent", "other", "--reason", "A test")
+    machine.run("suspend", "other", "--reason", "A test")
     machine.run("undo", "--run", agent.id, "--turn", 2, "--apply")
     run = f"runs?id={agent.id}"
     return {

@@ -37,8 +37,9 @@ class Firefox:
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def firefox(tmp_path, monkeypatch):
     """It saves downloads in `tmp_path`, and has that for its home."""
+    monkeypatch.setenv("no_proxy", "*")
     options = webdriver.FirefoxOptions()
     options.binary_location = os.environ.get("FIREFOX") or shutil.which("firefox-esr") or ""
     assert options.binary_location, (
@@ -49,7 +50,7 @@ def firefox(tmp_path):
     options.set_preference("network.proxy.type", 0)
     options.set_preference("browser.download.folderList", 2)
     options.set_preference("browser.download.dir", str(tmp_path))
-    options.ignore_local_proxy_environment_variables()
+    
     service = webdriver.FirefoxService(
         str(CACHE / "gecko/bin/geckodriver"), env={"HOME": str(tmp_path), "PATH": os.defpath}
     )

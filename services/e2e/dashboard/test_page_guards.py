@@ -56,7 +56,7 @@ def test_markup_in_every_field_stays_text(deedlog, page):
         "search?text=onerror",
         f"runs?id={MARKUP}",
         f"activity?tool={MARKUP}",
-        f"memory?as_of={MARKUP}",
+        f"runs?folder={MARKUP}",
     ):
         page.goto(f"{site}#/{view}")
         shows_text(main)

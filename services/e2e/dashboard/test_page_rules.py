@@ -35,7 +35,7 @@ def test_an_agent_is_suspended_from_its_run_and_resumed(machine, page):
     expect(page.get_by_text("Suspended: the agent claude")).to_be_visible()
     assert "It went astray" in session.denial(session.shell("ls"))
 
-    machine.run("suspend", "--agent", "other")
+    machine.run("suspend", "other")
     expect(page.get_by_role("navigation", name="Views")).to_contain_text("2 suspended")
     button(page, "Resume…").first.click()
     button(page, "Resume").dblclick()

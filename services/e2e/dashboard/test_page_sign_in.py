@@ -114,8 +114,8 @@ def test_all_that_a_key_is_offered_works(deedlog, page, role, scopes):
         expect(page.get_by_label("Loading")).to_have_count(0)
         if view.inner_text().startswith("Inbox"):
             expect(page.get_by_role("article")).to_have_count(1)
-            expect(button(page, "Accept")).to_have_count("read" not in scopes)
-    expect(page.get_by_label("Entry number")).to_have_count(role != "agent" and not scopes)
+            expect(button(page, "Accept")).to_have_count(int("read" not in scopes))
+    expect(page.get_by_label("Entry number")).to_have_count(int(role != "agent" and not scopes))
     downloaded(page, "Checkpoint")
     assert refused == []
 

@@ -43,7 +43,7 @@ def test_a_step_that_comes_while_the_user_is_asked_is_not_undone(deedlog, files)
     Run(deedlog).write("plan.txt", "Never")
     other = Run(deedlog)
     other.answer("get_run")
-    strict = deedlog.root / "strict.json"
+    strict = deedlog.config.with_name("strict.json")
     strict.write_text(deedlog.config.read_text()[:-1] + ', "approval": {"require_for": ["destructive"]}}')
     asked = Stdio(deedlog, "--run", RUN, "--config", strict, capabilities={"elicitation": {}})
     undoing = asked.begin("tools/call", name="apply_undo", arguments={})

@@ -83,7 +83,7 @@ impl Node {
             projections,
             witnesses: self.proofs.witnesses(),
             timestamp_authorities: self.proofs.timestamp_authorities(),
-            erasure_seq: self.erasure.last_erasure().unwrap_or_default().0,
+            erased_through: self.ledger.erased_through().unwrap_or_default().0,
             erasures_owed: self.erasure.owed_anywhere() as u64,
             still_owing: self.erasure.still_owing(),
             unconfirmed: doubts.iter().map(ToString::to_string).collect(),

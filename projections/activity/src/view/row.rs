@@ -324,6 +324,7 @@ impl Row {
         let Exported {
             principal,
             approved_by,
+            denied_by,
             code,
             warning,
             undoes,
@@ -338,6 +339,7 @@ impl Row {
         Some(Self {
             principal,
             approved_by,
+            declined_by: denied_by,
             code,
             warning,
             undoes,

@@ -28,7 +28,7 @@ impl Agent {
 
 #[tokio::test]
 async fn accepting_supersedes_nothing_that_was_not_shown() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let owner = agent.owner();
     let waiting = agent.proposed(BEA).await;
@@ -50,7 +50,7 @@ async fn accepting_supersedes_nothing_that_was_not_shown() {
 
 #[tokio::test]
 async fn with_the_digest_of_what_was_shown_one_answer_is_enough() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let waiting = agent.proposed(BEA).await;
     agent.stored(ANA, json!({})).await;
@@ -61,7 +61,7 @@ async fn with_the_digest_of_what_was_shown_one_answer_is_enough() {
 
 #[tokio::test]
 async fn a_restore_that_contradicts_waits_for_a_confirmation() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let ana = agent.stored(ANA, json!({})).await;
     agent.forget(&ana).await.unwrap();
@@ -80,7 +80,7 @@ async fn a_restore_that_contradicts_waits_for_a_confirmation() {
 
 #[tokio::test]
 async fn a_memory_that_newer_ones_have_overtaken_does_not_come_back_unasked() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let ana = agent.stored(ANA, json!({})).await;
     let bea = agent.stored(BEA, json!({})).await;
@@ -93,7 +93,7 @@ async fn a_memory_that_newer_ones_have_overtaken_does_not_come_back_unasked() {
 
 #[tokio::test]
 async fn memories_that_stood_side_by_side_may_do_so_again() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let ana = agent.stored(ANA, json!({})).await;
     let bea = id_of(&agent.commit(BEA).await);
@@ -105,7 +105,7 @@ async fn memories_that_stood_side_by_side_may_do_so_again() {
 
 #[tokio::test]
 async fn no_change_makes_a_duplicate() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let owner = agent.owner();
     let forgotten = agent.stored("Use tabs", json!({})).await;
@@ -136,7 +136,7 @@ async fn no_change_makes_a_duplicate() {
 
 #[tokio::test]
 async fn an_undo_that_names_what_was_shown_is_done_once() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     let id = agent.stored(ANA, json!({})).await;
     for guard in ["digest", "expected_revision"] {
@@ -151,7 +151,7 @@ async fn an_undo_that_names_what_was_shown_is_done_once() {
 
 #[tokio::test]
 async fn a_title_of_its_own_stays_and_one_made_from_the_text_follows_it() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let agent = Agent::on(&scratch);
     for (title, old, new, kept) in [
         ("Friday launch", "Launch on Friday", "Launch on Monday", "Friday launch"),
@@ -164,7 +164,7 @@ async fn a_title_of_its_own_stays_and_one_made_from_the_text_follows_it() {
 
 #[tokio::test]
 async fn each_text_has_its_own_author() {
-    let scratch = Scratch::new();
+    let scratch = Scratch::default();
     let first = Agent::on(&scratch);
     let second = first.named("second", None);
     let id = first.stored(ANA, json!({})).await;

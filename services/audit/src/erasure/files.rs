@@ -154,7 +154,7 @@ impl Erasure {
         key.map_or(Ok(None), |key| Store::existing(data, &key, Default::default()).map_err(failed))
     }
 
-    pub fn last_erasure(&self) -> Result<Seq, Error> {
+    fn last_erasure(&self) -> Result<Seq, Error> {
         let known = Seq(self.last_erasure.load(Ordering::Relaxed));
         let last = lookup::last_erasure(self.ledger.reader(), known)?;
         self.last_erasure.store(last.0, Ordering::Relaxed);

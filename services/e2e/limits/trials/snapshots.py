@@ -40,7 +40,7 @@ def diffed_files(node, count):
     with command(node, folder := new_folder(node)):
         for number in range(count):
             (folder / str(number)).touch()
-    return len(node.rest.get("/diff", run_id=folder.name)["files"])
+    return len(node.get("/diff", run_id=folder.name)["files"])
 
 
 @keeps("a patch in such a page")
@@ -49,8 +49,8 @@ def patch(node, size):
     with command(node, folder := new_folder(node)):
         for name, each in [("a", size - 1), ("b", size)]:
             (folder / name).write_text("\n".rjust(each - len(header)))
-    within, beyond = node.rest.get("/diff", run_id=folder.name)["files"]
-    [whole] = node.rest.get("/diff", run_id=folder.name, offset=1, whole=True)["files"]
+    within, beyond = node.get("/diff", run_id=folder.name)["files"]
+    [whole] = node.get("/diff", run_id=folder.name, offset=1, whole=True)["files"]
     assert beyond["patch"] is None and len(whole["patch"]) == size
     return len(within["patch"])
 
@@ -59,7 +59,7 @@ def patch(node, size):
 def unseen(node, count):
     calls = [published_call(f"unseen{n}", run_id="unseen", origin={"source": "hook"}) for n in range(count)]
     node.append(event for call in calls for event in call)
-    return len(node.rest.get("/diff", run_id="unseen")["unseen"])
+    return len(node.get("/diff", run_id="unseen")["unseen"])
 
 
 @keeps("configs that `deedlog dashboard` has added to a node")
@@ -68,7 +68,7 @@ def added_configs(node, count):
     for number in range(count):
         (folder / f"{number}.json").write_text("{}")
         node.run("dashboard", "--config", folder / f"{number}.json")
-    return sum(str(folder) in (each["file"] or "") for each in node.rest.get("/rules")["lists"])
+    return sum(str(folder) in (each["file"] or "") for each in node.get("/rules")["lists"])
 
 
 @keeps("things that a plan lists as out of reach")

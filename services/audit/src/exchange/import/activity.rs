@@ -110,6 +110,7 @@ fn our_fields(row: &Row) -> Result<ActivityRow, String> {
         client: row.first(["client"], one_of::<Client>)?.map(|it| it.to_string()),
         principal: text("principal")?.unwrap_or_default(),
         approved_by: text("approved_by")?,
+        denied_by: text("denied_by")?,
         project_id: row.first(["project_id"], one_of::<Id>)?.map(String::from),
         organization_id: row.first(["organization_id"], one_of::<Id>)?.map(String::from),
         user: row.first(["user"], one_of::<Id>)?.map(String::from),

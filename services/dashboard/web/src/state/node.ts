@@ -43,7 +43,7 @@ export async function watchNode(stop: AbortSignal) {
       const signal = AbortSignal.any([stop, AbortSignal.timeout(PATIENCE_MS)]);
       const before = status.peek();
       const now = await api.get("/status", { signal });
-      if (before && before.erasure_seq !== now.erasure_seq) erasures.value++;
+      if (before && before.erased_through !== now.erased_through) erasures.value++;
       if (!reachable.peek() || (before && before.size !== now.size)) changes.value++;
       status.value = now;
       reachable.value = true;
