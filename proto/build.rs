@@ -31,6 +31,7 @@ const SPARSE: &[(&str, &str, &[&str])] = &[
         &["project", "user", "source_id", "corrects", "superseded_by", "score", "choices"],
     ),
     ("MemoryItem", "Vec::is_empty", &["contradicts", "supersedes"]),
+    ("MemoryDecision", "Vec::is_empty", &["also_changed"]),
     (
         "ActivityRow",
         "Option::is_none",

@@ -235,7 +235,8 @@ def long_runs(browser: Browser, node: Node) -> None:
             page.locator(selector).first.wait_for()
             report(what, f"{1000 * (time.monotonic() - began):.0f} ms")
 
-        open_until(f"a run of {RUN_TURNS * TURN_CALLS} calls, until its first output", "/runs?id=long", ".output")
+        calls = RUN_TURNS * TURN_CALLS
+        open_until(f"a run of {calls} calls, until its first output", "/runs?id=long", ".output")
         report_frames("between frames, scrolling it", page.evaluate(SCROLL))
         open_until("the preview of its undo", "/runs?id=long&plan=undo", ".planned")
         open_until(f"a diff of {DIFF_LINES} lines, until its file", "/runs?id=wide&tab=files", ".file")

@@ -79,6 +79,7 @@ pub(crate) fn with_texts(
     if row_type == RowType::Memory {
         if let Some(texts) = read_content::<Option<Texts>>(ledger, seq, &mut shown)? {
             shown.arguments_json = (depth != Depth::Brief).then(|| json!(texts).to_string());
+            shown.summary = Some(Depth::Brief.shorten(texts.text)).filter(|text| !text.is_empty());
             shown.intent.get_or_insert_default().reason =
                 Some(texts.reason).filter(|reason| !reason.is_empty());
         }

@@ -98,11 +98,11 @@ impl MemoryReader<'_> {
         Ok(undos)
     }
 
-    fn all_affected(&self, states: &[State]) -> Result<Vec<AffectedMemory>, Error> {
+    pub(crate) fn all_affected(&self, states: &[State]) -> Result<Vec<AffectedMemory>, Error> {
         states.iter().map(|state| self.affected(state)).collect()
     }
 
-    fn affected(&self, state: &State) -> Result<AffectedMemory, Error> {
+    pub(crate) fn affected(&self, state: &State) -> Result<AffectedMemory, Error> {
         let is_seen = self.caller.viewer.sees(&state.scope);
         let texts = self.shown_texts(state, state.text)?.filter(|_| is_seen);
         let (title, canonical_text) = texts.map(|texts| (texts.title, texts.text)).unzip();

@@ -46,6 +46,9 @@ impl Memory {
             move |reader, rules| {
                 let waiting = reader.find(&id)?;
                 check_answerable(reader, &waiting, rejects, needs_person)?;
+                if !rejects && request.digest.is_empty() {
+                    check_unaltered(reader, &waiting)?;
+                }
                 let waiting = waiting.state;
                 let shown = reader.shown_rivals(&waiting, given(&request.digest))?;
                 let memory = waiting.corrects.as_ref().map_or(&waiting.id, |(memory, _)| memory);
@@ -103,6 +106,19 @@ pub(crate) fn check_answerable(
         Status::PendingReview | Status::PendingConfirmation => Ok(()),
         status => Err(Error::Stale(format!("{id} waits for no answer: it is {status}"))),
     }
+}
+
+/// A person who names only an id means what was first offered under it, or their own change to that.
+fn check_unaltered(reader: &MemoryReader<'_>, waiting: &Revision) -> Result<(), Error> {
+    let Revision { state, actor, .. } = waiting;
+    if reader.caller.is_person && state.revision > 1 && *actor != reader.caller.viewer.principal {
+        return Err(Error::Stale(format!(
+            "{actor} has changed {id} while it waited; \
+             `deedlog memory show {id}` has it as it is now, with the digest that accepts it",
+            id = state.id
+        )));
+    }
+    Ok(())
 }
 
 /// What accepting a memory would come to now. Memory may have changed while it waited.

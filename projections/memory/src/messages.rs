@@ -61,7 +61,13 @@ impl MemoryReader<'_> {
         let waiting_for =
             |outcome| event.waiting.clone().filter(|_| event.outcome == outcome).map(String::from);
         let memory = event.memory.as_ref().map(|id| self.as_left_by(seq, &event, id));
+        let is_other = |state: &&State| {
+            Some(&state.id) != event.memory.as_ref()
+                && matches!(state.status, Status::Active | Status::Superseded | Status::Undone)
+        };
+        let others = event.changes.iter().filter(is_other).filter(|_| self.caller.is_person);
         Ok(MemoryDecision {
+            also_changed: others.map(|state| self.affected(state)).collect::<Result<_, _>>()?,
             status: event.outcome.to_string(),
             reasons: reasons(&event),
             memory: memory.transpose()?.flatten(),
@@ -132,9 +138,12 @@ impl MemoryReader<'_> {
         let shows_reason =
             first_changed.is_some_and(|first| first.id == state.id) && !self.hides(state)?;
         let reason = content_of::<Texts>(&entry).map(|texts| texts.reason);
+        let after = self.shown_texts(state, state.text)?;
+        let (title, text_after) = after.map(|texts| (texts.title, texts.text)).unzip();
         Ok(proto::Revision {
+            title,
             text_before: earlier.map(|earlier| text(earlier.state.text)).transpose()?.flatten(),
-            text_after: text(state.text)?,
+            text_after,
             reason: reason.filter(|reason| shows_reason && !reason.is_empty()),
             ..revision_facts(revision, event.and_then(|event| event.answered_by))
         })

@@ -33,6 +33,8 @@ pub struct Change {
 
 pub struct Reversal {
     pub title: Option<String>,
+    /// With the texts that agents would get or lose, for those who may read them.
+    pub effect: Option<String>,
     pub verdict: Verdict,
 }
 
@@ -83,6 +85,8 @@ struct Reverter<'a> {
     /// The states that the reversals so far would leave.
     ahead: HashMap<Id, State>,
     events: Vec<NewEvent>,
+    /// That of the last reversal.
+    effect: Option<String>,
 }
 
 /// Whether two revisions say the same, however each came about.
@@ -91,35 +95,43 @@ fn is_same(one: &State, other: &State) -> bool {
         == (other.text, other.status, &other.supersedes, &other.superseded_by)
 }
 
-/// For a person: what the `changes` that take back `own` come to.
-fn describe(own: &State, changes: &[State]) -> String {
-    let mut message = match own.revision - 1 {
-        0 => "retire the memory".to_owned(),
-        earlier => format!("go back to revision {earlier}"),
+/// For a person: what the `changes` that take back `own` come to. Each may have its text in `texts`.
+fn describe(own: &State, changes: &[State], texts: &[Option<String>]) -> String {
+    let earlier = own.revision - 1;
+    let clause = |(at, state): (usize, &State)| {
+        let what = match (at, state.status) {
+            (0, _) if earlier == 0 => "retire the memory".to_owned(),
+            (0, Status::Active) => format!("go back to revision {earlier}"),
+            (0, status) => format!("go back to revision {earlier}, at which it is {status}"),
+            (_, Status::Active) => format!("bring back {}", state.id),
+            (_, Status::Superseded) => format!("supersede {}", state.id),
+            (_, status) => format!("make {} {status} again", state.id),
+        };
+        match texts.get(at) {
+            Some(Some(text)) => format!("{what}: “{text}”"),
+            _ => what,
+        }
     };
-    for other in &changes[1..] {
-        let verb = if other.status == Status::Superseded { "supersede" } else { "bring back" };
-        message += &format!(", and {verb} {}", other.id);
-    }
-    message
+    changes.iter().enumerate().map(clause).collect::<Vec<_>>().join(", and ")
 }
 
 impl<'a> Reverter<'a> {
     fn new(reader: &'a MemoryReader<'a>, rules: Seq) -> Self {
-        Self { reader, rules, ahead: HashMap::new(), events: Vec::new() }
+        Self { reader, rules, ahead: HashMap::new(), events: Vec::new(), effect: None }
     }
 
     fn revert_all(mut self, changes: &[Change]) -> Result<(Vec<Reversal>, Vec<NewEvent>), Error> {
         let mut reversals = Vec::new();
         for change in changes {
             let Some(latest) = self.reader.visible(&change.event.changes[0].id)? else {
-                reversals.push(Reversal { title: None, verdict: Obstacle::NotPermitted.into() });
+                let verdict = Obstacle::NotPermitted.into();
+                reversals.push(Reversal { title: None, effect: None, verdict });
                 continue;
             };
             let verdict =
                 if change.is_undone { Verdict::undone() } else { self.revert(change, &latest)? };
             let title = self.reader.item(latest)?.title;
-            reversals.push(Reversal { title, verdict });
+            reversals.push(Reversal { title, effect: self.effect.take(), verdict });
         }
         Ok((reversals, self.events))
     }
@@ -181,7 +193,10 @@ impl<'a> Reverter<'a> {
                 format!("what it would bring back repeats or contradicts {other}, which is newer");
             return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
         }
-        let message = describe(own, &changes);
+        let message = describe(own, &changes, &[]);
+        let affected = reader.all_affected(&changes)?.into_iter();
+        let texts: Vec<_> = affected.map(|memory| memory.canonical_text).collect();
+        self.effect = Some(describe(own, &changes, &texts));
         self.ahead.extend(changes.iter().map(|state| (state.id.clone(), state.clone())));
         let facts = MemoryEvent { outcome: Outcome::Undone, changes, ..facts };
         let id = undo::reversal_id(&change.id);

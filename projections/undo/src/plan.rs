@@ -95,7 +95,10 @@ impl Runs {
         for (step, reversal) in memories.into_iter().zip(reversals) {
             let step = UndoStep { subject: reversal.title.filter(|_| reads_content), ..step };
             let is_redone = scope.is_redo && reversal.verdict.status == StepStatus::Undone;
-            let verdict = if is_redone { Verdict::redone() } else { reversal.verdict };
+            let mut verdict = if is_redone { Verdict::redone() } else { reversal.verdict };
+            if let Some(effect) = reversal.effect.filter(|_| reads_content) {
+                verdict.message = effect;
+            }
             steps.push((Seq(step.seq), step::with_verdict(step, verdict)));
         }
         steps.sort_by_key(|(took_effect, _)| Reverse(*took_effect));

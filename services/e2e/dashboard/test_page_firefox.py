@@ -50,7 +50,7 @@ def firefox(tmp_path, monkeypatch):
     options.set_preference("network.proxy.type", 0)
     options.set_preference("browser.download.folderList", 2)
     options.set_preference("browser.download.dir", str(tmp_path))
-    
+
     service = webdriver.FirefoxService(
         str(CACHE / "gecko/bin/geckodriver"), env={"HOME": str(tmp_path), "PATH": os.defpath}
     )

@@ -68,6 +68,33 @@ def test_a_second_click_in_the_same_place_answers_no_other_card(deedlog, page):
     assert states(deedlog) == ["approved", "denied", "pending"]
 
 
+def test_a_card_that_gets_shorter_moves_no_other(deedlog, page):
+    _, agent = hold(deedlog)
+    for arguments in (dict.fromkeys("abcdefghijkl", 1), {"amount": 2}, {"amount": 3}):
+        agent.declare("write", "fx:save", arguments)
+    page.set_viewport_size({"width": 1280, "height": 1400})
+    sign_in(page, deedlog, "Inbox")
+    expect(button(page, "Approve")).to_have_count(3)
+    second = button(cards(page).nth(1), "Approve")
+    place = middle_of(second)
+    first = deedlog.json("approvals", "list")["approvals"][0]["id"]
+    deedlog.run("erase", "--call", first, "--reason", "asked", "--yes")
+    expect(cards(page).first).to_contain_text("was erased")
+    assert middle_of(second) == place
+
+
+def test_a_long_call_is_approved_only_once_all_of_it_is_shown(deedlog, page):
+    hold(deedlog, "x " * 11_000 + "the end")
+    sign_in(page, deedlog, "Inbox")
+    unfold = button(page, "Show all of it, to approve it")
+    expect(unfold).to_be_visible()
+    expect(button(page, "Approve")).to_have_count(0)
+    unfold.click()
+    expect(cards(page)).to_contain_text("the end")
+    button(page, "Approve").click()
+    expect(page.get_by_text("has approved")).to_be_visible()
+
+
 def test_an_unused_approval_says_what_follows_and_can_be_withdrawn(deedlog, page):
     fixture, agent = hold(deedlog, 1)
     [held] = deedlog.rows()

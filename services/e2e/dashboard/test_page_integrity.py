@@ -24,6 +24,7 @@ def test_a_checkpoint_fits_the_bundle_that_was_downloaded_before_it(deedlog, pag
     sign_in(page, deedlog, "Integrity")
     verify = ["verify", "--bundle", downloaded(page, "Bundle"), "--checkpoint"]
     deedlog.append(notes(3))
+    page.reload()
     assert deedlog.json(*verify, downloaded(page, "Checkpoint"))["ok"]
     error = deedlog.json(*verify, downloaded(page, "Newest checkpoint"), status=1)["error"]
     assert "older than the saved checkpoint" in error and "rolled back" not in error

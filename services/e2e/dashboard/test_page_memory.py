@@ -105,7 +105,7 @@ def test_a_card_whose_rivals_change_gives_way_to_a_new_one_below(deedlog, page):
     expect(page.get_by_role("article")).to_contain_text("My name is Ana")
     page.mouse.click(*place)
     expect(page.locator(".slot")).to_contain_text(
-        ["no longer waits as it was shown", "It would supersede this"]
+        ["was answered, or has changed", "It would supersede this"]
     )
     assert active(deedlog) == ["My name is Ana"]
 
@@ -220,3 +220,12 @@ def test_with_the_model_a_memory_is_found_by_its_meaning(deedlog, page):
     expect(page.locator(".memory .prose").first).to_have_text("I am allergic to peanuts")
     go_to(page, "Integrity")
     expect(page.get_by_role("main")).to_contain_text(MODEL)
+
+
+def test_a_new_title_is_shown_with_its_revision(deedlog, page):
+    memory = commit(Stdio(deedlog), "Tabs rule")
+    deedlog.run("memory", "correct", memory, "Tabs rule", "--title", "Indentation")
+    drawer = open_memory(page, deedlog, memory)
+    expect(drawer.locator(".timeline")).to_contain_text("Its title becomes “Indentation”.")
+    button(drawer, "Go back to the text before").click()
+    expect(drawer.locator(".ask")).to_contain_text("Its title becomes “Tabs rule”.")

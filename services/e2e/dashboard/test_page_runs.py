@@ -1,6 +1,7 @@
 """A run as a conversation, with its output and its diffs."""
 
 import json
+import re
 
 from browser import anchor, button, go_to, sign_in, visit
 from harness import published_call
@@ -106,3 +107,25 @@ def test_an_imported_run_has_its_own_dates_and_old_rows_their_time_of_day(deedlo
     for view in ("Activity", "Runs"):
         sign_in(page, deedlog, view)
         expect(page.locator("td.time")).to_have_text(["Mar 4, 2020, 04:35"] * 2)
+
+
+def test_a_hit_leads_to_its_call_in_a_long_run(deedlog, page):
+    contents = [{"arguments": {"word": f"needle{n}x"}} for n in range(300)]
+    calls = (published_call(f"c{n}", tool="t", run_id="long", content=it) for n, it in enumerate(contents))
+    deedlog.append(event for call in calls for event in call)
+    sign_in(page, deedlog)
+    visit(page, "search?text=needle151x")
+    anchor(page, "In its run").click()
+    expect(page.locator(".found a[title='Open the call']")).to_have_attribute("href", re.compile("row=c151$"))
+    expect(page.locator(".found")).to_be_in_viewport()
+
+
+def test_a_return_in_a_diff_is_spelled_out_only_where_lines_differ_in_it(machine, page):
+    (machine.project / "dos.txt").write_bytes(b"one\r\ntwo\r\n")
+    (machine.project / "mixed.txt").write_bytes(b"one\n")
+    agent = Agent(machine)
+    agent.prompt("Edit")
+    run(agent, r"sed -i s/two/three/ dos.txt; printf 'one\r\n' > mixed.txt")
+    sign_in(page, machine)
+    visit(page, f"runs?id={agent.id}")
+    expect(page.locator(".patch ins")).to_have_text(["three", r"one\u{d}"])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from browser import anchor, button, link, sign_in, visit
+from harness import published_call
 from playwright.sync_api import expect
 from story import files_of, run, two_turns
 from undoing import BY_CALLS, RUN, Run, contents
@@ -16,7 +17,7 @@ def apply(page, label, outcome):
     drawer = page.get_by_role("dialog")
     button(drawer, label).click()
     expect(drawer.get_by_role("status")).to_have_text(outcome)
-    expect(drawer).to_contain_text("This is what was done.")
+    expect(drawer).to_contain_text("This is the plan that was applied")
     page.keyboard.press("Escape")
 
 
@@ -64,6 +65,45 @@ def test_a_plan_that_has_changed_is_refused_and_shown_anew(machine, page):
     assert files_of(machine) == {"plan.txt": FRIDAY, "old.txt": "old\n"}
 
 
+def test_an_erasure_does_not_swap_an_open_plan_for_another(machine, page):
+    machine.append(published_call("other", tool="t", content={"arguments": {"a": 1}}))
+    agent = two_turns(machine)
+    sign_in(page, machine)
+    visit(page, f"runs?id={agent.id}&plan=undo")
+    drawer = page.get_by_role("dialog")
+    expect(drawer).to_contain_text("This would undo 2 steps.")
+    run(agent, "touch more")
+    machine.run("erase", "--call", "other", "--reason", "asked", "--yes")
+    expect(drawer.get_by_role("alert")).to_contain_text("no longer the plan that you opened")
+    expect(button(drawer, "Apply the undo")).to_have_count(0)
+    button(drawer, "Plan again").click()
+    apply(page, "Apply the undo", "3 steps undone.")
+
+
+def test_a_step_that_is_undone_in_part_says_so(machine, page):
+    agent = two_turns(machine)
+    run(agent, "echo a > one.txt; echo b > two.txt")
+    (machine.project / "one.txt").write_text("mine")
+    sign_in(page, machine)
+    visit(page, f"runs?id={agent.id}&plan=undo&turn=2")
+    expect(page.get_by_role("dialog")).to_contain_text("its other files are ready")
+    apply(page, "Apply the undo", "1 step undone. 1 partly undone.")
+    assert files_of(machine)["one.txt"] == "mine" and "two.txt" not in files_of(machine)
+
+
+def test_a_plan_for_memory_has_the_texts_that_would_go_and_come_back(deedlog, page):
+    deedlog.run("memory", "add", "My name is Ana", "--all-projects")
+    agent = Run(deedlog)
+    agent.remember("My name is Bea")
+    sign_in(page, deedlog)
+    visit(page, f"runs?id={RUN}")
+    expect(page.locator(".call").first).to_contain_text("My name is Bea")
+    anchor(page, "Undo run").click()
+    drawer = page.get_by_role("dialog")
+    expect(drawer).to_contain_text("Retire the memory: “My name is Bea”")
+    expect(drawer).to_contain_text("“My name is Ana”")
+
+
 def test_a_file_that_collides_is_left_alone_unless_it_is_forced(machine, page):
     agent = two_turns(machine)
     (machine.project / "plan.txt").write_text("mine")
@@ -73,6 +113,7 @@ def test_a_file_that_collides_is_left_alone_unless_it_is_forced(machine, page):
     expect(drawer).to_contain_text("A later change collides")
     expect(button(drawer, "Apply the undo")).to_have_count(0)
     drawer.get_by_role("checkbox").check()
+    expect(drawer).to_contain_text("by force: what others have put there goes")
     apply(page, "Apply the undo", "1 step undone.")
     assert files_of(machine)["plan.txt"] == FRIDAY
 
@@ -159,11 +200,11 @@ def test_a_step_that_was_denied_reads_failed_and_not_once_it_is_planned_again(de
     visit(page, f"runs?id={RUN}&plan=undo&call={deedlog.rows()[0]['id']}")
     badge = page.locator(".planned .badge")
     button(page, "Apply, and ask for approval").click()
-    expect(page.get_by_text("This is what was done.")).to_be_visible()
+    expect(page.get_by_text("This is the plan that was applied")).to_be_visible()
     deedlog.run("approvals", "deny", deedlog.rows()[0]["id"])
     button(page, "Plan again").click()
     expect(badge).to_have_text(["failed"])
     button(page, "Apply the undo").click()
-    expect(page.get_by_text("This is what was done.")).to_be_visible()
+    expect(page.get_by_text("This is the plan that was applied")).to_be_visible()
     button(page, "Plan again").click()
     expect(badge).to_have_text(["held"])

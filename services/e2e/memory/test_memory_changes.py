@@ -67,3 +67,25 @@ async def test_twenty_commits_at_once_survive_kill_9(deedlog):
         os.kill(deedlog.json("status")["pid"], signal.SIGKILL)
         assert len(await memory.recall("parallel", max_items=50)) == 20
     assert {item["id"] for item in deedlog.json("memory", "list")["memories"]} == set(ids)
+
+
+async def test_a_person_confirms_by_its_id_alone_only_what_no_other_has_changed(deedlog):
+    async with agent(deedlog) as memory:
+        await memory.commit("My name is Ana")
+        await memory.commit("My favorite color is red")
+        id = (await memory.commit("My name is Bea"))["confirmation_id"]
+        swap = {"action": "edit", "canonical_text": "My favorite color is blue"}
+        await memory.call("confirm_memory", confirmation_id=id, **swap)
+        assert "while it waited" in deedlog.run("memory", "confirm", id, status=None).stderr
+        assert await memory.recall("color") == ["My favorite color is red"]
+
+        shown = deedlog.run("memory", "show", id).stdout
+        command = shown.split("To apply the change: deedlog ")[1].splitlines()[0]
+        assert "is now superseded: My favorite color is red" in deedlog.run(*command.split()).stdout
+        assert "is now active: My favorite color is red" in deedlog.run("memory", "undo", id).stdout
+
+
+async def test_a_review_at_the_terminal_has_the_whole_text(deedlog):
+    async with agent(deedlog) as memory:
+        await memory.commit("A harmless start. " * 20 + "And the tail", confidence=0.7)
+    assert "And the tail" in deedlog.run("memory", "review").stdout

@@ -82,10 +82,11 @@ def test_memory_and_its_revisions_are_shown_without_their_text(deedlog, broker):
         (memory_id, 3, "forgotten"),
     ]
     audit = deedlog.json("memory", "show", memory_id)
-    no_texts = dict.fromkeys(["text_before", "text_after", "reason"])
+    no_texts = dict.fromkeys(["title", "text_before", "text_after", "reason"])
     assert [(change["seq"], change["rows"]) for change in view(broker, "revisions")] == [
         (revision["seq"], [revision | no_texts]) for revision in audit["revisions"]
     ]
+    del audit["memory"]["choices"]
     assert memories[-1] == audit["memory"] | {"title": None, "canonical_text": None}
     broker.stop()
     assert holders(broker.store, memory_id) and not holders(broker.store)

@@ -123,6 +123,9 @@ pub(crate) struct Accept {
     /// Leave what it contradicts active
     #[arg(long)]
     keep_both: bool,
+    /// Do nothing unless it, and what it would replace, are as `show` gave them with this digest
+    #[arg(long)]
+    digest: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -245,8 +248,9 @@ async fn review(client: &Client, answer: Review) -> Outcome<MemoryDecision> {
         ..Default::default()
     };
     let request = match answer {
-        Review::Accept(Accept { target, keep_both }) => {
-            ConfirmMemoryRequest { keep_both, ..request("confirm", target) }
+        Review::Accept(Accept { target, keep_both, digest }) => {
+            let digest = digest.unwrap_or_default();
+            ConfirmMemoryRequest { keep_both, digest, ..request("confirm", target) }
         }
         Review::Edit(Edit { target, text, title }) => ConfirmMemoryRequest {
             canonical_text: text,

@@ -6,10 +6,11 @@ use crate::exit::Outcome;
 use crate::output::{self, cell};
 
 const NO_TEXT: &str = "(erased)";
+const LISTED_CHARS: usize = 80;
 
 pub(super) fn list(memories: &[MemoryItem], next_cursor: Option<u64>) -> Outcome {
     let row = |memory: &MemoryItem| {
-        let text = cell(memory.canonical_text.as_deref().unwrap_or(NO_TEXT), 80);
+        let text = cell(memory.canonical_text.as_deref().unwrap_or(NO_TEXT), LISTED_CHARS);
         [
             memory.id.clone(),
             memory.kind.clone(),
@@ -25,7 +26,12 @@ pub(super) fn list(memories: &[MemoryItem], next_cursor: Option<u64>) -> Outcome
         &["ID", "KIND", "STATUS", "REV", "DOMAIN", "AUTHOR", "PROJECT", "TEXT"],
         memories.iter().map(row),
     )?;
-    memories.iter().flat_map(replaced).try_for_each(output::line)?;
+    for memory in memories.iter().filter(|memory| is_waiting(memory)) {
+        if memory.canonical_text().chars().count() > LISTED_CHARS {
+            output::line(format!("{} says: {}", memory.id, whole(&memory.canonical_text)))?;
+        }
+        replaced(memory).try_for_each(output::line)?;
+    }
     next_cursor.inspect(|cursor| output::note(format!("For the next page: --cursor {cursor}")));
     Ok(())
 }
@@ -43,20 +49,38 @@ pub(super) fn decision(decision: &MemoryDecision) -> Outcome {
             cell(memory.canonical_text(), 200)
         ))?;
     }
+    for other in &decision.also_changed {
+        output::line(format!(
+            "{} is now {}: {}",
+            other.id,
+            other.status,
+            whole(&other.canonical_text)
+        ))?;
+    }
     Ok(())
 }
 
 /// What confirming a memory would do, and how.
 pub(super) fn waiting(memory: &MemoryItem) -> Outcome {
     replaced(memory).try_for_each(output::line)?;
-    output::line(format!("To apply the change: deedlog memory confirm {}", memory.id))
+    let digest = memory.choices.as_ref().filter(|_| memory.revision > 1);
+    let digest = digest.map(|it| format!(" --digest {}", it.digest)).unwrap_or_default();
+    output::line(format!("To apply the change: deedlog memory confirm {}{digest}", memory.id))
+}
+
+fn is_waiting(memory: &MemoryItem) -> bool {
+    memory.status.starts_with("pending")
+}
+
+fn whole(text: &Option<String>) -> String {
+    cell(text.as_deref().unwrap_or(NO_TEXT), usize::MAX)
 }
 
 /// A line for each memory whose text would go.
 fn replaced(memory: &MemoryItem) -> impl Iterator<Item = String> {
     let others = memory.choices.iter().flat_map(|it| it.corrects.iter().chain(&it.supersedes));
     others.map(|other| {
-        let text = cell(other.canonical_text.as_deref().unwrap_or(NO_TEXT), 200);
+        let text = whole(&other.canonical_text);
         format!("{} would replace {}: {text}", memory.id, other.id)
     })
 }
@@ -91,7 +115,9 @@ pub(super) fn audit(audit: &AuditMemoryResponse) -> Outcome {
         ("quote", source.quote().into()),
     ])?;
     output::line(format!("\n{}\n", memory.canonical_text.as_deref().unwrap_or(NO_TEXT)))?;
-    replaced(&memory).try_for_each(output::line)?;
+    if is_waiting(&memory) {
+        waiting(&memory)?;
+    }
     let row = |step: &Revision| {
         let text = cell(step.text_after.as_deref().unwrap_or(NO_TEXT), 60);
         let time = output::short_time(&step.timestamp);

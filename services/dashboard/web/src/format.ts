@@ -10,6 +10,11 @@ export const TIME_FORMATS = {
   full: new Intl.DateTimeFormat(undefined, { ...day, ...minute, year: "numeric", second: "2-digit" }),
 };
 
+export const DAY_FORMATS = [
+  new Intl.DateTimeFormat(undefined, day),
+  new Intl.DateTimeFormat(undefined, { ...day, year: "numeric" }),
+];
+
 export const count = (n: number) => numbers.format(n);
 
 export const counted = (n: number, one: string, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;

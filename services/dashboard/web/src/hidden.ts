@@ -23,6 +23,8 @@ export function unhideAllText() {
     // The props of a text's node are that text.
     const node: { props: unknown } = vnode;
     if (typeof node.props === "string") node.props = unhidden(node.props);
+    const labelled = vnode.props as { "aria-label"?: unknown };
+    if (typeof labelled["aria-label"] === "string") labelled["aria-label"] = unhidden(labelled["aria-label"]);
     next?.(vnode);
   };
 }

@@ -1,5 +1,5 @@
 // Reads a moment as a person types it, or as the page has printed it.
-import { count, TIME_FORMATS } from "./format";
+import { count, DAY_FORMATS, TIME_FORMATS } from "./format";
 
 type Fields = Record<string, string | undefined>;
 type Reader = (text: string) => Fields | undefined;
@@ -59,7 +59,7 @@ export function readMoment(typed: string): string {
   if (digits && text === plain(count(Number(digits)))) return digits;
   const readers = [
     (text: string) => ISO_LIKE.exec(text)?.groups,
-    ...Object.values(TIME_FORMATS).map(readerOf),
+    ...[...Object.values(TIME_FORMATS), ...DAY_FORMATS].map(readerOf),
   ];
   const fields = readers.map((read) => read(text)).find(Boolean);
   return (fields && endOf(fields)) ?? typed;

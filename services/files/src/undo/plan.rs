@@ -36,6 +36,8 @@ pub(super) struct Action {
     pub(super) is_unchanged: bool,
     /// Whether the target has edits that were not the calls'.
     pub(super) is_merged: bool,
+    /// Whether it would be left alone, but for force.
+    pub(super) is_forced: bool,
     pub(super) reverts: Vec<u64>,
     /// That of the newest change first.
     pub(super) calls: Vec<String>,
@@ -159,6 +161,7 @@ fn of_group(
             verdict: Verdict::ready(String::new()),
             is_unchanged: !last_of.contains_key(path),
             is_merged: false,
+            is_forced: false,
             reverts: listed.iter().map(|listed| listed.change.number).collect(),
             calls,
             group: number,
@@ -169,10 +172,11 @@ fn of_group(
 
     let states: States =
         actions.iter().map(|action| (action.path.clone(), action.current)).collect();
-    let is_late =
-        !request.force && !changes.is_empty() && group.iter().any(|listed| listed.is_late);
+    let is_late = !changes.is_empty() && group.iter().any(|listed| listed.is_late);
+    let is_forced =
+        request.force && (is_late || versions.rewind(&changes, states.clone(), false).is_err());
     let targets = match versions.rewind(&changes, states, request.force) {
-        Ok(_) if is_late => {
+        Ok(_) if is_late && !request.force => {
             let why = "the end of its call was never heard, so this may be a person's work; --force restores it";
             Err(Verdict::blocked(Obstacle::OutcomeUnknown, why))
         }
@@ -190,6 +194,7 @@ fn of_group(
             (None, Err(verdict)) => action.verdict = verdict.clone(),
         }
         action.is_merged = !earlier.contains(&action.target.blob());
+        action.is_forced = is_forced;
     }
     actions
 }

@@ -117,6 +117,9 @@ impl OfCall {
             leave_alone(step, verdict);
             step.message +=
                 &if *count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
+            if let Some(status) = self.progress {
+                step.message += &format!("; its other files are {status}");
+            }
         } else if let Some(status) = self.progress {
             step.status = status.to_string();
             step.reason = None;
@@ -145,7 +148,7 @@ fn file(action: &Action, actions: &[Action], base: &Path) -> UndoFile {
         .other_half
         .map(|at| &actions[at].path)
         .map(|path| shown(path.strip_prefix(base).unwrap_or(path)));
-    let message = match (action.current, action.target, other) {
+    let mut message = match (action.current, action.target, other) {
         _ if is_left(action) || action.is(StepStatus::Skipped) => action.verdict.message.clone(),
         _ if !action.acts() => "it is already as it should be".into(),
         (State::Absent, _, Some(other)) => format!("move it back from {other}"),
@@ -157,9 +160,12 @@ fn file(action: &Action, actions: &[Action], base: &Path) -> UndoFile {
         {
             "restore its mode".into()
         }
-        _ if action.is_merged => "restore it, and keep the later edits".into(),
+        _ if action.is_merged && !action.is_forced => "restore it, and keep the later edits".into(),
         _ => "restore it".into(),
     };
+    if action.is_forced && action.acts() && !is_left(action) && !action.is(StepStatus::Skipped) {
+        message += " by force: what others have put there goes, until this is taken back";
+    }
     UndoFile {
         path: shown(&action.path),
         status: action.verdict.status.to_string(),

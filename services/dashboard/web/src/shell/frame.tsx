@@ -80,7 +80,12 @@ function SearchEverything() {
 
 function Suspended() {
   const standing = status.value?.suspensions.length;
-  return standing ? <b class="waiting">{count(standing)} suspended</b> : null;
+  return standing ? (
+    <b class="waiting">
+      {count(standing)}
+      <span> suspended</span>
+    </b>
+  ) : null;
 }
 
 function Connection() {

@@ -1,7 +1,7 @@
 // What a person has typed and not yet saved. It outlives its form, and is never written to disk,
 // where no erasure would reach it.
 import { signal } from "@preact/signals";
-import { key } from "./key";
+import { key, refusal } from "./key";
 
 export type Draft = {
   title?: string;
@@ -13,8 +13,9 @@ export type Draft = {
 
 const drafts = signal<Record<string, Draft | undefined>>({});
 
+// One who was signed out unasked finds them again.
 key.subscribe((secret) => {
-  if (!secret) drafts.value = {};
+  if (!secret && !refusal.peek()) drafts.value = {};
 });
 
 addEventListener("beforeunload", (event) => {

@@ -4,10 +4,16 @@ import { useEffect, useRef, useState } from "preact/hooks";
 
 const NEAR = "1000px";
 
-type Props = { id?: string; estimatedHeight: number; children: () => ComponentChildren };
+type Props = {
+  id?: string;
+  estimatedHeight: number;
+  /** Whether it is drawn wherever it is. */
+  isPinned?: boolean;
+  children: () => ComponentChildren;
+};
 
 /** Its children while it is near the screen, and otherwise an empty box of their height. */
-export function Lazy({ id, estimatedHeight, children }: Props) {
+export function Lazy({ id, estimatedHeight, isPinned, children }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const [isNear, setIsNear] = useState(false);
   // Its children load again when it comes back, and would meanwhile be shorter.
@@ -28,10 +34,10 @@ export function Lazy({ id, estimatedHeight, children }: Props) {
     element.addEventListener("click", () => setLastHeight(undefined));
     return () => observer.disconnect();
   }, []);
-  const minHeight = lastHeight ?? (isNear ? 0 : estimatedHeight);
+  const minHeight = lastHeight ?? (isNear || isPinned ? 0 : estimatedHeight);
   return (
     <div id={id} ref={box} style={{ minHeight: `${minHeight}px` }}>
-      {isNear && children()}
+      {(isNear || isPinned) && children()}
     </div>
   );
 }
@@ -41,15 +47,21 @@ type ListProps<T> = {
   itemHeight: number;
   /** How many are drawn together. */
   batch: number;
+  /** The index of one that is drawn wherever it is. */
+  pinned?: number;
   children: (batch: T[]) => ComponentChildren;
 };
 
-export function LazyList<T>({ items, itemHeight, batch, children }: ListProps<T>) {
+export function LazyList<T>({ items, itemHeight, batch, pinned = -1, children }: ListProps<T>) {
   const starts = Array.from({ length: Math.ceil(items.length / batch) }, (_, index) => index * batch);
   return (
     <>
       {starts.map((start) => (
-        <Lazy key={start} estimatedHeight={Math.min(batch, items.length - start) * itemHeight}>
+        <Lazy
+          key={start}
+          isPinned={start <= pinned && pinned < start + batch}
+          estimatedHeight={Math.min(batch, items.length - start) * itemHeight}
+        >
           {() => children(items.slice(start, start + batch))}
         </Lazy>
       ))}

@@ -44,6 +44,13 @@ function parse(patch: string): Line[] {
   return lines;
 }
 
+/** A line's CR is spelled out only where some line has none. */
+function withoutReturns(lines: Line[]): Line[] {
+  const hasEnding = (line: Line, at: number) => line.number !== undefined && lines[at + 1]?.sign !== "\\";
+  const isCrlf = lines.filter(hasEnding).every((line) => line.text.endsWith("\r"));
+  return isCrlf ? lines.map((line) => ({ ...line, text: line.text.replace(/\r$/, "") })) : lines;
+}
+
 /** Pairs each removed line with the added one that stands as far into the block after it. */
 function pair(lines: Line[]): Line[] {
   let removed: Line[] = [];
@@ -64,7 +71,7 @@ function pair(lines: Line[]): Line[] {
 }
 
 export function Patch({ text }: { text: string }) {
-  const lines = useMemo(() => pair(parse(text)), [text]);
+  const lines = useMemo(() => pair(withoutReturns(parse(text))), [text]);
   const draw = (batch: Line[]) => batch.map((line, index) => <PatchLine key={index} line={line} />);
   if (lines.length === 0) return null;
   return (
@@ -98,10 +105,5 @@ function PatchLine({ line }: { line: Line }) {
 function ownWords({ sign, text, other }: Line) {
   if (other === undefined || text.length + other.length > MAX_COMPARED_CHARS) return;
   const parts = sign === "+" ? compareWords(other, text) : compareWords(text, other);
-  const shared = parts?.reduce(
-    (sum, part) => sum + (part.added || part.removed ? 0 : part.value.trim().length),
-    0,
-  );
-  if (!shared || shared < Math.min(text.trim().length, other.trim().length) / 3) return;
   return parts?.filter((part) => (sign === "+" ? !part.removed : !part.added));
 }

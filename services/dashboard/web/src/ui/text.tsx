@@ -1,11 +1,12 @@
 // Recorded text, shown as text.
 import { diffWordsWithSpace } from "diff";
-import { useMemo, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useMemo, useState } from "preact/hooks";
 import { counted, time } from "../format";
 import { unhidden } from "../hidden";
 import { Button } from "./controls";
 
-const FIRST_CHARS = 20_000;
+export const FIRST_CHARS = 20_000;
 const MAX_DIFF_EDITS = 500;
 const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?)/;
 
@@ -45,9 +46,13 @@ export function Command({ line }: { line: string }) {
   );
 }
 
+/** The texts within it unfold together. */
+export const Unfolding = createContext<[boolean, (isWhole: boolean) => void] | undefined>(undefined);
+
 /** The start of a text, and a button for the rest. */
 export function LongText({ text, from = 0 }: { text: string; from?: number }) {
-  const [whole, setWhole] = useState(false);
+  const own = useState(false);
+  const [whole, setWhole] = useContext(Unfolding) ?? own;
   const rest = text.length - FIRST_CHARS;
   return (
     <>
@@ -76,8 +81,14 @@ export function Json({ value }: { value: unknown }) {
 }
 
 /** The words that two texts share, and those of each alone. None where they have little in common. */
-export const compareWords = (before: string, after: string) =>
-  diffWordsWithSpace(unhidden(before), unhidden(after), { maxEditLength: MAX_DIFF_EDITS });
+export function compareWords(before: string, after: string) {
+  const parts =
+    diffWordsWithSpace(unhidden(before), unhidden(after), { maxEditLength: MAX_DIFF_EDITS }) ?? [];
+  const shared = parts.filter((part) => !part.added && !part.removed);
+  const sharedChars = shared.reduce((sum, part) => sum + part.value.trim().length, 0);
+  const isAlike = sharedChars > 0 && sharedChars >= Math.min(before.trim().length, after.trim().length) / 3;
+  return isAlike ? parts : undefined;
+}
 
 /** `after`, with the words that changed marked. */
 export function WordDiff({ before, after }: { before: string; after: string }) {
@@ -85,6 +96,7 @@ export function WordDiff({ before, after }: { before: string; after: string }) {
     () =>
       compareWords(before, after) ?? [
         { value: before, removed: true, added: false },
+        { value: " ", removed: false, added: false },
         { value: after, removed: false, added: true },
       ],
     [before, after],

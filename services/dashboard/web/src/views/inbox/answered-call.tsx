@@ -18,7 +18,7 @@ export function AnsweredCall({ id, call }: { id: string; call?: Approval }) {
   if (call.state === "denied") {
     return (
       <p>
-        {call.answered_by} has denied <ToolName of={call} />. {open}
+        {call.answered_by} has denied <ToolName of={call} />, so it will not run. {open}
       </p>
     );
   }

@@ -1,4 +1,5 @@
 import { Check, X } from "lucide-preact";
+import { useMemo, useState } from "preact/hooks";
 import { api } from "../../api/client";
 import type { Approval } from "../../api/types";
 import { useCaller, useMayChange } from "../../state/caller";
@@ -11,7 +12,7 @@ import { Badge } from "../../ui/badge";
 import { Button } from "../../ui/controls";
 import { Facts } from "../../ui/layout";
 import { Await, Problem } from "../../ui/states";
-import { Command, Json, Path, Time, ToolName } from "../../ui/text";
+import { Command, FIRST_CHARS, Json, Path, Time, ToolName, Unfolding } from "../../ui/text";
 import { undoLink } from "./answered-call";
 import { Item } from "./item";
 
@@ -26,6 +27,10 @@ export function HeldCall({ call }: { call: Approval }) {
     never,
   );
   const shown: Loaded<{ arguments?: unknown }> = isCut ? whole : { data: call };
+  const [isWhole, setIsWhole] = useState(false);
+  const value = shown.data?.arguments;
+  const isLong = useMemo(() => JSON.stringify(value ?? {}, null, 2).length > FIRST_CHARS, [value]);
+  const isFolded = isLong && !isWhole;
   const about = (
     <>
       <bdi>{call.agent}</bdi> asked at <Time at={call.requested_at} />, expires <Time at={call.expires_at} />
@@ -42,9 +47,16 @@ export function HeldCall({ call }: { call: Approval }) {
       {call.erased ? (
         <p class="muted">What it would do was erased, so it can only be denied.</p>
       ) : (
-        <Await loaded={shown}>
-          {(row) => <Arguments value={row.arguments ?? {}} isCommand={call.is_command} />}
-        </Await>
+        <Unfolding.Provider value={[isWhole, setIsWhole]}>
+          <Await loaded={shown}>
+            {(row) => <Arguments value={row.arguments ?? {}} isCommand={call.is_command} />}
+          </Await>
+        </Unfolding.Provider>
+      )}
+      {isFolded && mayAnswer && (
+        <div class="buttons">
+          <Button onClick={() => setIsWhole(true)}>Show all of it, to approve it</Button>
+        </div>
       )}
       <Facts
         of={{
@@ -58,7 +70,7 @@ export function HeldCall({ call }: { call: Approval }) {
           Run: call.run_id && may.read_facts && <a href={link("runs", { id: call.run_id })}>{call.run_id}</a>,
         }}
       />
-      {mayAnswer && <Answers call={call} isShown={!call.erased && !!shown.data} />}
+      {mayAnswer && <Answers call={call} isShown={!call.erased && !!shown.data && !isFolded} />}
     </Item>
   );
 }

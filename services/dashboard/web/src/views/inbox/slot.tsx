@@ -5,6 +5,7 @@ import { AnsweredCall } from "./answered-call";
 import { ChangedTool } from "./changed-tool";
 import type { Entry, Place } from "./entries";
 import { HeldCall } from "./held-call";
+import { useSteady } from "./use-steady";
 import { WaitingMemory } from "./waiting-memory";
 
 export const waits = ({ entry }: Place) =>
@@ -14,16 +15,17 @@ export const waits = ({ entry }: Place) =>
 export function Slot({ place }: { place: Place }) {
   const box = useRef<HTMLDivElement>(null);
   const phase = waits(place) || (place.entry?.kind === "Calls" && place.entry.call.state);
-  const kept = useRef({ phase, height: 0, hadFocus: false });
+  useSteady(box);
+  const kept = useRef({ phase, hadFocus: false });
   if (kept.current.phase !== phase) {
     const hadFocus = !!box.current?.contains(document.activeElement);
-    kept.current = { phase, height: box.current?.getBoundingClientRect().height ?? 0, hadFocus };
+    kept.current = { phase, hadFocus };
   }
   useLayoutEffect(() => {
     if (kept.current.hadFocus) box.current?.focus({ preventScroll: true });
   }, [phase]);
   return (
-    <div class="slot" ref={box} data-item tabIndex={-1} style={{ minHeight: `${kept.current.height}px` }}>
+    <div class="slot" ref={box} data-item tabIndex={-1}>
       {place.entry && waits(place) ? <Waiting entry={place.entry} /> : <Settled place={place} />}
     </div>
   );
@@ -48,8 +50,8 @@ function Settled({ place: { kind, id, entry } }: { place: Place }) {
       {kind === "Memories" && (
         <>
           <p>
-            This <a href={link("memory", { id })}>memory</a> no longer waits as it was shown. If it has
-            changed, it has a new card below.
+            This <a href={link("memory", { id })}>memory</a> was answered, or has changed. If it still waits,
+            it has a new card below.
           </p>
           <Unsaved id={id} />
         </>

@@ -10,7 +10,7 @@ import { Button } from "../../ui/controls";
 import { Problem } from "../../ui/states";
 import { Time, WordDiff } from "../../ui/text";
 import { beginEdit, Editor, isEditing, Unsaved } from "../memory/editor";
-import { Labels, Other, outcome } from "../memory/parts";
+import { hasMadeTitle, Labels, Other, outcome, Retitled } from "../memory/parts";
 import { Item } from "./item";
 
 const KINDS: Record<string, string> = {
@@ -52,6 +52,9 @@ export function WaitingMemory({ memory }: { memory: Memory }) {
             </span>
           </p>
           <WordDiff before={choices.corrects.canonical_text ?? ""} after={memory.canonical_text ?? ""} />
+          {!hasMadeTitle(memory.title, memory.canonical_text) && (
+            <Retitled before={choices.corrects.title} after={memory.title} />
+          )}
         </blockquote>
       )}
       {choices?.supersedes.map((other) => (

@@ -13,9 +13,10 @@ import { Problem } from "../../ui/states";
 
 /** A bundle's first line has its checkpoint, which is at most 1 MiB. */
 const MAX_HEADER_BYTES = 2 ** 21;
+const BUNDLED_ITEM = "deedlog.bundled";
 
 /** That of the bundle which was downloaded last. No bundle extends a later checkpoint. */
-const bundled = signal<string>();
+const bundled = signal(sessionStorage.getItem(BUNDLED_ITEM));
 
 /** The second line of a checkpoint. */
 const sizeOf = (checkpoint: string) => Number(checkpoint.split("\n")[1]);
@@ -26,6 +27,7 @@ async function saveBundle(file: Blob) {
   const [header = ""] = (await file.slice(0, MAX_HEADER_BYTES).text()).split("\n", 1);
   const checkpoint: string = JSON.parse(header).checkpoint;
   bundled.value = checkpoint;
+  sessionStorage.setItem(BUNDLED_ITEM, checkpoint);
   save(file, `bundle-${sizeOf(checkpoint)}.jsonl`);
 }
 
@@ -76,20 +78,15 @@ export function Downloads() {
 
 function ReceiptForm() {
   const receipt = useAction();
+  async function download(typed: string) {
+    const seq = Number(readMoment(typed));
+    if (!Number.isSafeInteger(seq) || seq < 1) throw new Error(`“${typed}” is not the number of an entry.`);
+    return saveReceipt(seq);
+  }
   return (
     <>
-      <Form
-        class="buttons"
-        onSubmit={(field) => receipt.run(() => saveReceipt(Number(readMoment(field("seq")))))}
-      >
-        <input
-          name="seq"
-          inputMode="numeric"
-          pattern="\d[^A-Za-z:]*"
-          aria-label="Entry number"
-          placeholder="Entry number"
-          required
-        />
+      <Form class="buttons" onSubmit={(field) => receipt.run(() => download(field("seq")))}>
+        <input name="seq" inputMode="numeric" aria-label="Entry number" placeholder="Entry number" required />
         <Button icon={Download} disabled={receipt.busy}>
           Receipt
         </Button>

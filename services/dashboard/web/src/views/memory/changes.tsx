@@ -9,7 +9,7 @@ import { link } from "../../state/route";
 import { Ask, Button } from "../../ui/controls";
 import { WordDiff } from "../../ui/text";
 import { beginEdit, type Edit, Editor, isEditing, Unsaved } from "./editor";
-import { Other, outcome } from "./parts";
+import { Other, outcome, Retitled } from "./parts";
 
 const FATES: Record<string, string> = {
   active: "This comes back",
@@ -29,6 +29,7 @@ export function Changes({ memory }: { memory: Memory }) {
   const { choices, id: memory_id, revision } = memory;
   // The revision is that which the person had before them.
   const [forgetting, setForgetting] = useState<number>();
+  const [reason, setReason] = useState("");
   if (!useMayChange().review || !choices) return null;
   if (memory.status.startsWith("pending")) return <a href={link("inbox")}>Answer it in the inbox</a>;
 
@@ -42,10 +43,10 @@ export function Changes({ memory }: { memory: Memory }) {
     return <Editor memory={memory} verb="Save correction" save={correct} />;
   }
   if (forgetting === revision) {
-    const forget = async (field: (name: string) => string) =>
+    const forget = async () =>
       outcome(
         await api.post("/memory/forget", {
-          body: { memory_id, expected_revision: revision, reason: field("reason") },
+          body: { memory_id, expected_revision: revision, reason },
         }),
       );
     return (
@@ -53,7 +54,7 @@ export function Changes({ memory }: { memory: Memory }) {
         <p>No agent will see this memory again. You can restore it until it is erased.</p>
         <label>
           Reason (optional)
-          <input name="reason" />
+          <input value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
         </label>
       </Ask>
     );
@@ -104,6 +105,7 @@ export function Undo({ memory, undo, label }: { memory: Memory; undo: MemoryUndo
         <>
           <p>Agents will recall this:</p>
           <WordDiff before={memory.canonical_text ?? ""} after={own.canonical_text ?? ""} />
+          <Retitled before={memory.title} after={own.title} />
         </>
       ) : (
         <p>Agents will not recall this memory. You can restore it.</p>

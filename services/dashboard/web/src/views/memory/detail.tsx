@@ -11,7 +11,7 @@ import { Await } from "../../ui/states";
 import { LongText, Time, WordDiff } from "../../ui/text";
 import { Trace } from "../runs/trace";
 import { Changes, Undo } from "./changes";
-import { Labels } from "./parts";
+import { hasMadeTitle, Labels, Retitled } from "./parts";
 
 export function MemoryDrawer({ id, as_of }: { id: string; as_of?: string }) {
   const audit = useLoad([id, as_of], (signal) =>
@@ -49,7 +49,12 @@ function Detail({ audit, memory }: { audit: Audit; memory: Memory }) {
       <Section title="Revisions">
         <ol class="timeline">
           {audit.revisions.toReversed().map((revision) => (
-            <Step key={revision.revision} revision={revision} memory={memory} />
+            <Step
+              key={revision.revision}
+              revision={revision}
+              earlier={audit.revisions[revision.revision - 2]}
+              memory={memory}
+            />
           ))}
         </ol>
       </Section>
@@ -80,7 +85,7 @@ function Detail({ audit, memory }: { audit: Audit; memory: Memory }) {
   );
 }
 
-function Step({ revision, memory }: { revision: Revision; memory: Memory }) {
+function Step({ revision, earlier, memory }: { revision: Revision; earlier?: Revision; memory: Memory }) {
   const { text_before: before, text_after: after, actor, author } = revision;
   const mayChange = useMayChange().review;
   const undo = memory.choices?.undos.find((undo) => undo.to_revision === revision.revision);
@@ -104,6 +109,7 @@ function Step({ revision, memory }: { revision: Revision; memory: Memory }) {
           )}
         </>
       )}
+      {!hasMadeTitle(revision.title, after) && <Retitled before={earlier?.title} after={revision.title} />}
       {revision.reason && <blockquote class="prose">{revision.reason}</blockquote>}
       {mayChange && undo && (
         <div class="buttons">

@@ -6,6 +6,7 @@ import { unhidden } from "../../hidden";
 import { draftOf } from "../../state/drafts";
 import { Ask, Button } from "../../ui/controls";
 import { Notice } from "../../ui/states";
+import { hasMadeTitle } from "./parts";
 
 export type Edit = { title: string; canonical_text: string; reason: string };
 
@@ -23,6 +24,7 @@ export function Editor({ memory, verb, save }: Props) {
   const { draft = {}, change, discard } = draftOf(memory.id);
   const isOvertaken = draft.revision !== memory.revision;
   const text = draft.text ?? unhidden(memory.canonical_text ?? "");
+  const isMade = hasMadeTitle(memory.title, memory.canonical_text);
   // With no title given, one that was made from the old text is made from the new.
   const edit = { title: draft.title ?? "", canonical_text: text, reason: draft.reason ?? "" };
   return (
@@ -39,7 +41,9 @@ export function Editor({ memory, verb, save }: Props) {
       <label>
         Title
         <input
-          value={draft.title ?? unhidden(memory.title ?? "")}
+          value={draft.title ?? (isMade ? "" : unhidden(memory.title ?? ""))}
+          placeholder={isMade ? "The start of the text" : ""}
+          required={!isMade}
           onInput={(event) => change({ title: event.currentTarget.value })}
         />
       </label>

@@ -3,6 +3,7 @@ import { api } from "../../api/client";
 import type { Memory } from "../../api/types";
 import { count, time, words } from "../../format";
 import { readMoment } from "../../moment";
+import { status as node } from "../../state/node";
 import { go, linkHere, type Params, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
 import { Badge } from "../../ui/badge";
@@ -86,8 +87,9 @@ function Past({ asked, moment }: { asked: string; moment?: string | null }) {
     <Notice tone="blue" icon={History}>
       <p>
         This is memory as it stood at {moment ? <Time at={moment} full /> : "the very start"}
-        {/^\d+$/.test(asked) && `, after entry ${count(Number(asked))}`}.{" "}
-        <a href={linkHere({ as_of: "" })}>Back to now</a>
+        {/^\d+$/.test(asked) &&
+          `, after entry ${count(Math.min(Number(asked), node.value?.size ?? Infinity))}`}
+        . <a href={linkHere({ as_of: "" })}>Back to now</a>
       </p>
     </Notice>
   );

@@ -2,6 +2,8 @@ import type { Affected, Decision, Memory } from "../../api/types";
 import { words } from "../../format";
 import { link } from "../../state/route";
 
+const MADE_TITLE_CHARS = 80;
+
 const OUTCOMES: Record<string, string> = {
   committed: "Saved. Agents recall it from now on.",
   confirmation_required: "Nothing has changed yet: it waits in the inbox for confirmation.",
@@ -59,3 +61,18 @@ export function Other({ memory, fate }: { memory: Affected; fate: string }) {
     </blockquote>
   );
 }
+
+type Titles = { before?: string | null; after?: string | null };
+
+export function Retitled({ before, after }: Titles) {
+  if (!before || !after || before === after) return null;
+  return (
+    <p class="prose muted">
+      Its title becomes “<bdi>{after}</bdi>”.
+    </p>
+  );
+}
+
+/** Whether its title is only the start of its text, and so follows that. */
+export const hasMadeTitle = (title?: string | null, text?: string | null) =>
+  title === [...(text?.split(/\r?\n/, 1)[0] ?? "")].slice(0, MADE_TITLE_CHARS).join("");

@@ -13,7 +13,9 @@ import { UndoLinks } from "./undo-links";
 /** The calls that are unfolded. One that is far from the screen is not drawn, and so cannot remember that itself. */
 const unfolded = signal<Record<string, boolean>>({});
 
-export function Call({ runId, row, step }: { runId: string; row: Row; step?: UndoStep }) {
+type Props = { runId: string; row: Row; step?: UndoStep; isFound: boolean };
+
+export function Call({ runId, row, step, isFound }: Props) {
   const { may } = useCaller();
   const isOpen = !!unfolded.value[row.id];
   const toggle = () => {
@@ -23,7 +25,7 @@ export function Call({ runId, row, step }: { runId: string; row: Row; step?: Und
   const isClientsOwn = row.client && row.client === row.server_name;
   const hasEnded = !["running", "held", "blocked"].includes(row.status);
   return (
-    <div class="call">
+    <div class={isFound ? "call found" : "call"}>
       <div class="call-head">
         <button type="button" data-item aria-expanded={isOpen} onClick={toggle}>
           <Chevron size={14} />

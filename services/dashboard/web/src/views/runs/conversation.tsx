@@ -71,19 +71,26 @@ export function Conversation({ run }: { run: Run }) {
 function Parts({ run, parts }: { run: Run; parts: Part[] }) {
   const last = parts.at(-1);
   const { box, isAtEnd, follow } = useFollowing(`${last?.turn?.seq} ${last?.rows.at(-1)?.id}`);
-  const { entry } = route.value.params;
-  // A search links to the entry that it found.
-  useEffect(() => {
-    const seq = Number(entry);
-    const found = parts.find(
-      ({ turn, rows }) => turn?.seq === seq || rows.some((row) => row.seq <= seq && seq <= row.updated_seq),
+  // A search links to the entry that it found. A call that ran meanwhile spans that entry too.
+  const seq = Number(route.value.params.entry);
+  const found = useMemo(() => {
+    if (parts.some(({ turn }) => turn?.seq === seq)) return undefined;
+    const spanning = parts.flatMap(({ rows }) =>
+      rows.filter((row) => row.seq <= seq && seq <= row.updated_seq),
     );
-    document.getElementById(`turn-${found?.turn?.number}`)?.scrollIntoView();
-  }, [entry]);
+    return spanning.find((row) => row.updated_seq === seq) ?? spanning.at(-1);
+  }, [parts, seq]);
+  useEffect(() => {
+    const turn = parts.find(({ turn }) => turn?.seq === seq)?.turn;
+    const target = turn
+      ? document.getElementById(`turn-${turn.number}`)
+      : box.current?.querySelector(".found");
+    target?.scrollIntoView({ block: turn ? "start" : "center" });
+  }, [seq]);
   return (
     <div class="conversation" ref={box}>
       {parts.map((part) => (
-        <TurnPart key={part.turn?.seq ?? 0} run={run} part={part} />
+        <TurnPart key={part.turn?.seq ?? 0} run={run} part={part} found={found} />
       ))}
       {!isAtEnd && (
         <div class="to-end">
@@ -96,7 +103,7 @@ function Parts({ run, parts }: { run: Run; parts: Part[] }) {
   );
 }
 
-function TurnPart({ run, part: { turn, rows } }: { run: Run; part: Part }) {
+function TurnPart({ run, part: { turn, rows }, found }: { run: Run; part: Part; found?: Row }) {
   const { may } = useCaller();
   const known = useContext(StepsContext);
   const steps = rows.flatMap((row) => known.get(row.id) ?? []);
@@ -112,9 +119,22 @@ function TurnPart({ run, part: { turn, rows } }: { run: Run; part: Part }) {
       )}
       {rows.length > 0 && (
         <div class="calls">
-          <LazyList items={rows} itemHeight={HEIGHTS.call} batch={BATCH_CALLS}>
+          <LazyList
+            items={rows}
+            itemHeight={HEIGHTS.call}
+            batch={BATCH_CALLS}
+            pinned={found && rows.indexOf(found)}
+          >
             {(batch) =>
-              batch.map((row) => <Call key={row.id} runId={run.id} row={row} step={known.get(row.id)} />)
+              batch.map((row) => (
+                <Call
+                  key={row.id}
+                  runId={run.id}
+                  row={row}
+                  step={known.get(row.id)}
+                  isFound={row === found}
+                />
+              ))
             }
           </LazyList>
         </div>

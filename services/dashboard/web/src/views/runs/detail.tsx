@@ -56,7 +56,8 @@ function Story({ run }: { run: Run }) {
   );
   const counts = [
     run.turns > 0 && counted(run.turns, "turn"),
-    counted(run.calls, "call"),
+    (run.calls > 0 || run.memory_changes === 0) && counted(run.calls, "call"),
+    run.memory_changes > 0 && counted(run.memory_changes, "memory change"),
     run.refused_calls > 0 && `${run.refused_calls} refused`,
   ];
   return (

@@ -15,8 +15,8 @@ const BATCH_LINES = 200;
 const LINE_HEIGHT = 19.5;
 /** Where the clients, and MCP, put the text of a result. */
 const TEXT_KEYS = ["stdout", "stderr", "output", "llmContent", "textResultForLlm", "content", "text", "file"];
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these set a terminal's colours
-const COLOURS = /\x1b\[[\d;]*m/g;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these set a terminal's colours, or clear its line
+const STYLING = /\x1b\[[\d;]*[mK]/g;
 
 /** None for a value in which no text is known. */
 function textsOf(value: unknown): string[] {
@@ -31,8 +31,8 @@ function linesOf({ response, message, status }: Row): string[] {
   if (texts.length === 0 && response != null) texts.push(JSON.stringify(response, null, 2));
   if (status !== "success" && message && !texts.some((text) => text.includes(message)))
     texts.unshift(message);
-  const text = texts.filter(Boolean).join("\n").replace(COLOURS, "").trimEnd();
-  return text ? text.split(/\r?\n/) : [];
+  const text = texts.filter(Boolean).join("\n").replace(STYLING, "").trimEnd();
+  return text ? text.split(/\r?\n|\r/) : [];
 }
 
 export function Output({ row: { id, updated_seq }, isWhole }: { row: Row; isWhole: boolean }) {

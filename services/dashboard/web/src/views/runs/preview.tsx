@@ -1,6 +1,6 @@
 // The preview of an undo or a redo, and its outcome. What is applied is the plan that is shown, or nothing.
 import { Redo2, RefreshCw, Undo2 } from "lucide-preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { api, isConflict, messageOf } from "../../api/client";
 import type { Plan, Run } from "../../api/types";
 import { counted, sentence } from "../../format";
@@ -44,6 +44,14 @@ function useIsSeen(digest?: string | null): boolean {
   return !!digest && seen === digest;
 }
 
+/** An erasure has the plan loaded again unasked, and it may then be another. */
+function useIsReplaced(question: unknown, digest?: string | null): boolean {
+  const asked = JSON.stringify(question);
+  const first = useRef({ asked, digest });
+  if (first.current.asked !== asked || !first.current.digest) first.current = { asked, digest };
+  return !!digest && digest !== first.current.digest;
+}
+
 function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }) {
   const mayApply = useMayChange().undo;
   const [force, setForce] = useState(false);
@@ -64,6 +72,7 @@ function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }
   );
   const plan = pages.data && { ...pages.data[0], files: pages.data.flatMap((page) => page.files) };
   const isSeen = useIsSeen(plan?.digest);
+  const isReplaced = useIsReplaced([asked, round.number], plan?.digest) && !round.outcome;
   const action = useAction();
   const verb = redo ? "redo" : "undo";
   const steps = plan?.steps.filter((step) => step.undoable) ?? [];
@@ -87,14 +96,17 @@ function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }
     : held.length > 0
       ? "Apply, and ask for approval"
       : `Apply the ${verb}`;
-  const isOpen = mayApply && !round.outcome;
+  const isOpen = mayApply && !round.outcome && !isReplaced;
   const footer = (
     <>
       <Problem text={action.error} />
+      <Problem
+        text={isReplaced ? "This is no longer the plan that you opened. To apply it, plan again." : ""}
+      />
       {isOpen && mayForce && (
         <label class="check">
-          <input type="checkbox" checked={force} onChange={() => setForce(!force)} /> Restore the files that
-          are left alone all the same (--force)
+          <input type="checkbox" checked={force} onChange={() => setForce(!force)} /> Force the files that are
+          left alone, and drop what others have put there (--force)
         </label>
       )}
       <div class="buttons apart">
@@ -123,7 +135,7 @@ function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }
       <Problem text={round.refusal && `${sentence(round.refusal)} This is the plan as it is now.`} />
       {round.outcome ? (
         <>
-          <Notice tone="blue">This is what was done.</Notice>
+          <Notice tone="blue">This is the plan that was applied, with how each part of it ended.</Notice>
           <PlanParts plan={round.outcome} folder={run.folder} />
         </>
       ) : (
@@ -150,9 +162,12 @@ function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }
 function summaryOf({ steps }: Plan, done: string): string {
   const having = (...statuses: string[]) => steps.filter(({ status }) => statuses.includes(status));
   const held = having("held", "waiting").length;
-  const left = having("failed", "blocked").length;
+  const stuck = having("failed", "blocked");
+  const partly = stuck.filter((step) => step.undoable && step.store).length;
+  const left = stuck.length - partly;
   return [
     `${counted(having(done).filter((step) => step.undoable).length, "step")} ${done}.`,
+    partly > 0 && `${partly} partly ${done}.`,
     held > 0 && `${held} waiting.`,
     left > 0 && `${left} could not be.`,
   ]
