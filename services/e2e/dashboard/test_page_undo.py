@@ -113,7 +113,7 @@ def test_a_file_that_collides_is_left_alone_unless_it_is_forced(machine, page):
     expect(drawer).to_contain_text("A later change collides")
     expect(button(drawer, "Apply the undo")).to_have_count(0)
     drawer.get_by_role("checkbox").check()
-    expect(drawer).to_contain_text("by force: what others have put there goes")
+    expect(drawer).to_contain_text("by force: what was put there since goes")
     apply(page, "Apply the undo", "1 step undone.")
     assert files_of(machine)["plan.txt"] == FRIDAY
 

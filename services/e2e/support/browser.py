@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 60_000))
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

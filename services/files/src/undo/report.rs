@@ -164,7 +164,7 @@ fn file(action: &Action, actions: &[Action], base: &Path) -> UndoFile {
         _ => "restore it".into(),
     };
     if action.is_forced && action.acts() && !is_left(action) && !action.is(StepStatus::Skipped) {
-        message += " by force: what others have put there goes, until this is taken back";
+        message += " by force: what was put there since goes, until this is taken back";
     }
     UndoFile {
         path: shown(&action.path),

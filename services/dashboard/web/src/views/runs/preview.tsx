@@ -106,7 +106,7 @@ function Preview({ run, scope, redo }: { run: Run; scope: Scope; redo: boolean }
       {isOpen && mayForce && (
         <label class="check">
           <input type="checkbox" checked={force} onChange={() => setForce(!force)} /> Force the files that are
-          left alone, and drop what others have put there (--force)
+          left alone, and drop what was put there since (--force)
         </label>
       )}
       <div class="buttons apart">
