@@ -71,9 +71,12 @@ impl Activity {
         scope
             .blocking(|scope| {
                 let mut shown = Vec::new();
-                for row in changed.into_iter().flat_map(|(_, rows)| rows) {
-                    if scope.matches(&row)? {
-                        shown.push(scope.show(row, Depth::Brief)?);
+                for (entry, mut rows) in changed {
+                    rows.extend(scope.call_with_late_files(&entry)?);
+                    for row in rows {
+                        if scope.matches(&row)? {
+                            shown.push(scope.show(row, Depth::Brief)?);
+                        }
                     }
                 }
                 Ok(shown)

@@ -14,7 +14,7 @@ use deedlog_proto::{ActivityRow, ImportActivityRequest, ImportActivityResponse};
 use deedlog_store::NewEvent;
 
 use crate::Activity;
-use crate::view::{self, Status};
+use crate::view::{self, RowType, Status};
 
 impl Activity {
     /// Adds the rows whose ids are not known yet, with their secrets masked.
@@ -102,8 +102,10 @@ fn parse(row: ActivityRow) -> Result<(Id, ActivityImported, ImportedContent), Er
         exported: Some(exported).filter(|it| *it != Exported::default()),
         never_sent: false,
     };
+    // A call's summary is found again in its arguments.
+    let needs_summary = row.arguments_json.is_none() || row.r#type == RowType::Memory.as_str();
     let content = ImportedContent {
-        summary: row.summary.filter(|_| row.arguments_json.is_none()),
+        summary: row.summary.filter(|_| needs_summary),
         arguments: Error::parse_optional("arguments_json:", row.arguments_json.as_deref())?,
         reason: intent.reason,
         response: Error::parse_optional("response_json:", row.response_json.as_deref())?,

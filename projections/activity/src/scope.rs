@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use deedlog_command::{Error, given, require, require_role};
 use deedlog_engine::{Rows, ViewError};
+use deedlog_events::Decoded;
 use deedlog_events::Facts;
 use deedlog_events::approval::ApprovalAnswered;
 use deedlog_events::call::{Class, Code, IntentDecided, ToolCompleted};
+use deedlog_events::files::{FilesChanged, MadeBy};
 use deedlog_events::identity::Principal;
 use deedlog_events::import::ActivityImported;
 use deedlog_policy::access::{Action, allows, is_confined};
@@ -152,6 +154,16 @@ impl Scope {
             && self.filter.matches(row)
             && self.grep.as_ref().map_or(Ok(true), |grep| grep.is_in_row(row))?
             && self.names_file(row)?)
+    }
+
+    /// The files that a call changed may be recorded after its end. Its row may only then match `file`.
+    pub(crate) fn call_with_late_files(&self, entry: &Decoded) -> Result<Option<Row>, ReadError> {
+        let is_own = FilesChanged::of(&entry.record).is_some_and(|list| list.by == MadeBy::Call);
+        if self.file.is_none() || !is_own {
+            return Ok(None);
+        }
+        let row = crate::view::row_of(&self.ledger, entry, entry.record.seq)?;
+        Ok(row.filter(|row| row.outcome_seq.is_some() && !row.is_hidden))
     }
 
     fn names_file(&self, row: &Row) -> Result<bool, ReadError> {

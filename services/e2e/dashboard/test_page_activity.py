@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from browser import anchor, button, downloaded, go_to, rows, sign_in, type_into, visit
 from harness import published_call
 from playwright.sync_api import expect
-from story import two_turns
+from story import run, two_turns
 
 
 def test_a_call_appears_live_and_opens_to_its_arguments_result_and_entries(deedlog, work, page):
@@ -137,6 +137,36 @@ def test_a_paused_list_stands_still_and_has_one_count_of_new_calls(deedlog, page
     expect(page.get_by_text("1 of 1 row")).to_be_visible()
     button(page, "Resume").click()
     expect(page.get_by_text("100 of 151 rows")).to_be_visible()
+
+
+def test_a_call_that_is_recorded_late_does_not_enter_a_paused_list(deedlog, page):
+    deedlog.append(published_call("a", tool="first"))
+    sign_in(page, deedlog)
+    button(page, "Pause").click()
+    deedlog.append(call_at("late", datetime.now(UTC) - timedelta(hours=1)))
+    expect(page.get_by_text("1 new call since")).to_be_visible()
+    expect(rows(page)).to_have_count(1)
+    for status in ("error", ""):
+        page.get_by_label("Status").select_option(status)
+        expect(rows(page)).to_have_count(0 if status else 2)
+
+
+def test_older_rows_take_the_place_of_those_that_leave_a_status(deedlog, page):
+    deedlog.append(event for n in range(130) for event in published_call(f"c{n}", "running", tool="t"))
+    sign_in(page, deedlog)
+    visit(page, "activity?status=running")
+    expect(page.get_by_text("100 of 130 rows")).to_be_visible()
+    deedlog.append(published_call(f"c{n}")[1] for n in range(30, 130))
+    expect(rows(page)).to_have_count(30)
+
+
+def test_the_file_filter_is_live(machine, page):
+    agent = two_turns(machine)
+    sign_in(page, machine)
+    visit(page, "activity?file=new.txt")
+    expect(page.get_by_text("No call matches")).to_be_visible()
+    run(agent, "touch new.txt")
+    expect(rows(page)).to_contain_text(["touch new.txt"])
 
 
 def test_an_erased_calls_text_leaves_its_row_and_its_drawer(deedlog, page):

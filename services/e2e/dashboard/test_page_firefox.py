@@ -15,17 +15,21 @@ from selenium.webdriver.support.wait import WebDriverWait
 from story import files_of, run, two_turns
 
 
+def takes_clicks(element):
+    return element.is_enabled() and element.value_of_css_property("pointer-events") != "none"
+
+
 class Firefox:
     def __init__(self, driver):
         self.driver = driver
         self.wait = WebDriverWait(driver, 60, 0.05, [StaleElementReferenceException]).until
 
     def find(self, selector, text=""):
-        """The first enabled element that the selector finds with this text, once there is one."""
+        """The first element that the selector finds with this text, once it takes clicks."""
 
         def found(driver):
             elements = driver.find_elements(By.CSS_SELECTOR, selector)
-            return next((each for each in elements if text in each.text and each.is_enabled()), False)
+            return next((each for each in elements if text in each.text and takes_clicks(each)), False)
 
         return self.wait(found, f"no {selector} has {text!r}")
 

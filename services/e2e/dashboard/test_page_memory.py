@@ -104,9 +104,7 @@ def test_a_card_whose_rivals_change_gives_way_to_a_new_one_below(deedlog, page):
     commit(agent, "My name is Ana")
     expect(page.get_by_role("article")).to_contain_text("My name is Ana")
     page.mouse.click(*place)
-    expect(page.locator(".slot")).to_contain_text(
-        ["was answered, or has changed", "It would supersede this"]
-    )
+    expect(page.locator(".slot")).to_contain_text(["was answered, or has changed", "It would supersede this"])
     assert active(deedlog) == ["My name is Ana"]
 
 

@@ -34,9 +34,12 @@ def test_an_agent_is_suspended_from_its_run_and_resumed(machine, page):
     button(page, "Suspend").click()
     expect(page.get_by_text("Suspended: the agent claude")).to_be_visible()
     assert "It went astray" in session.denial(session.shell("ls"))
+    visit(page, f"runs?id={agent.id}")
+    anchor(page, "Resume it in Rules").click()
 
     machine.run("suspend", "other")
     expect(page.get_by_role("navigation", name="Views")).to_contain_text("2 suspended")
+    expect(page.locator("li", has_text="may stop nobody")).to_contain_text(["the agent other"])
     button(page, "Resume…").first.click()
     button(page, "Resume").dblclick()
     expect(page.get_by_text("Suspended: the agent claude")).to_have_count(0)

@@ -103,6 +103,7 @@ def downloaded(page, name, within=None):
 
 
 def middle_of(element):
-    element.scroll_into_view_if_needed()
+    """Once it takes clicks."""
+    element.hover()
     box = element.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

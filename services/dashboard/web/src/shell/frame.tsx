@@ -29,6 +29,9 @@ export function Frame() {
   useShortcuts(views);
   useEffect(() => {
     document.title = `${waiting ? `(${waiting}) ` : ""}${view?.title ?? "Not found"} · deedlog`;
+    return () => {
+      document.title = "deedlog";
+    };
   }, [waiting, view?.title]);
 
   return (
@@ -61,7 +64,8 @@ export function Frame() {
             <view.body />
           ) : (
             <Empty icon={Lock} title="Nothing here">
-              There is no such view for the role {caller.role}. <a href={link("activity")}>Go to Activity</a>
+              There is no such view within the role {caller.role} and this key's scopes.{" "}
+              <a href={link("activity")}>Go to Activity</a>
             </Empty>
           )}
         </CountsContext.Provider>

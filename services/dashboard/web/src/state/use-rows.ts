@@ -75,6 +75,7 @@ async function snapshot({ filter, cursor, limit }: Wanted, signal: AbortSignal) 
   return { data: { rows, hasOlder: !!page.next_cursor }, seq };
 }
 
+/** It ends with the stream, or once older rows are needed in the place of some that have left. */
 async function followFrom(
   first: Rows,
   from_seq: number,
@@ -92,9 +93,12 @@ async function followFrom(
   const known = new Map(first.rows.map((row) => [row.id, row]));
   let hasOlder = first.hasOlder;
   let changed = false;
+  const { promise: isShort, resolve: refill } = Promise.withResolvers<void>();
+  const stop = new AbortController();
   const drawing = setInterval(() => {
     if (!changed) return;
     changed = false;
+    if (hasOlder && !wanted.grows && known.size < wanted.limit) return refill();
     const rows = [...known.values()].sort(newestFirst);
     for (const row of wanted.grows ? [] : rows.splice(wanted.limit)) {
       known.delete(row.id);
@@ -103,15 +107,20 @@ async function followFrom(
     show({ rows, hasOlder });
   }, DRAW_MS);
   try {
-    const stream = await send("get", "/stream", { query: { ...lasting, from_seq }, signal });
-    await readEvents<{ rows: Row[] }>(stream, ({ rows }) => {
+    const stream = await send("get", "/stream", {
+      query: { ...lasting, from_seq },
+      signal: AbortSignal.any([signal, stop.signal]),
+    });
+    const reading = readEvents<{ rows: Row[] }>(stream, ({ rows }) => {
       for (const row of rows) {
         if (matches(row)) known.set(row.id, row);
         else known.delete(row.id);
       }
       changed = true;
     });
+    await Promise.race([reading, isShort]);
   } finally {
+    stop.abort();
     clearInterval(drawing);
   }
 }

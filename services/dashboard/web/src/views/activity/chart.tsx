@@ -1,12 +1,14 @@
 import { useState } from "preact/hooks";
 import type { Bucket, Count, Histogram } from "../../api/types";
 import { count, counted, duration, time } from "../../format";
+import { route } from "../../state/route";
 import type { Loaded } from "../../state/use-load";
 import { Dot, toneOf } from "../../ui/badge";
 import { Tabs } from "../../ui/controls";
 import { Card } from "../../ui/layout";
 import { Await } from "../../ui/states";
 import { INTENTS, narrowed, STATUSES } from "./filters";
+import { focusPeriod } from "./period";
 
 /** With fewer, a few calls would be drawn as a few huge blocks. */
 const MIN_BARS = 30;
@@ -73,6 +75,9 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
   const filled = buckets.filter((bucket) => bucket.total > 0);
   const tabStop = filled.find((bucket) => bucket === chosen) ?? filled.at(-1);
   const ticks = [0, 0.5, 1].map((share) => buckets[Math.round(share * (buckets.length - 1))]?.start ?? "");
+  // Before a time that was picked, a blank bar would say that there were no calls.
+  const isNamed = (start: string) =>
+    !route.value.params.start_time || Date.parse(start) >= Date.parse(first.start);
   return (
     <div class="chart">
       <div class="scale" aria-hidden="true">
@@ -96,6 +101,7 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
               tabIndex={bucket === tabStop ? 0 : -1}
               aria-label={`${time(bucket.start, true)}: ${counted(bucket.total, "call")}`}
               href={narrowed({ start_time: bucket.start, end_time: bucket.end })}
+              onClick={focusPeriod}
               onPointerEnter={() => setPointed(bucket.start)}
               onFocus={() => setPointed(bucket.start)}
               onBlur={() => setPointed(undefined)}
@@ -113,7 +119,7 @@ function Bars({ histogram, by }: { histogram: Histogram; by: By }) {
       </div>
       <div class="ticks" aria-hidden="true">
         {ticks.map((start) => (
-          <span key={start}>{time(start)}</span>
+          <span key={start}>{isNamed(start) && time(start)}</span>
         ))}
       </div>
       <p class="legend">

@@ -26,8 +26,8 @@ const TYPED = {
   approver: "Approver",
   code: "Refusal code",
 };
-const CHIPS = { ...TYPED, start_time: "From", end_time: "Until" };
-const NAMES = ["grep", "intent_type", "status", "type", "source", ...Object.keys(CHIPS)];
+const CHIPS = { ...TYPED, grep: "Text", start_time: "From", end_time: "Until" };
+const NAMES = ["intent_type", "status", "type", "source", ...Object.keys(CHIPS)];
 
 export const filterIn = (params: Params): Filter =>
   Object.fromEntries(NAMES.filter((name) => params[name]).map((name) => [name, params[name]]));
@@ -95,8 +95,9 @@ function TypedFilters({ filter, onDone }: { filter: Filter; onDone: () => void }
 function Chips({ filter }: { filter: Filter }) {
   const isTime = (name: string) => name.endsWith("_time");
   const isListed = choiceOf(filter) !== undefined;
+  const hasBox = useCaller().may.search;
   const names = (Object.keys(CHIPS) as (keyof typeof CHIPS)[]).filter(
-    (name) => filter[name] && !(isTime(name) && isListed),
+    (name) => filter[name] && !(isTime(name) && isListed) && !(name === "grep" && hasBox),
   );
   return names.map((name) => (
     <a key={name} class="chip" href={narrowed({ [name]: "" })} title="Remove this filter">

@@ -1,9 +1,10 @@
 import { Pause, Play, SearchX } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { api, send } from "../../api/client";
 import { save } from "../../api/download";
 import type { Filter, Row } from "../../api/types";
 import { count, counted } from "../../format";
+import { useCaller } from "../../state/caller";
 import { changes, changesAndTicks } from "../../state/node";
 import { go, link, linkHere, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
@@ -15,27 +16,36 @@ import { Heading } from "../../ui/layout";
 import { Await, Empty } from "../../ui/states";
 import { OpenRow } from "./detail";
 import { Filters, filterIn } from "./filters";
-import { loadCounts, Overview, totalOf } from "./overview";
+import { type Counts, loadCounts, Overview, totalOf } from "./overview";
 import { RowTable } from "./table";
 
 const PAGE_ROWS = 100;
 
 const justAfter = (row: Row) => new Date(Date.parse(row.timestamp) + 1).toISOString();
 
+/** Pages and exports end at the time `at`. A call may be recorded late, so the list ends at `seq` too. */
+type Paused = { at: string; seq: number; counts: Counts };
+
 export function ActivityView() {
   const { cursor, ...params } = route.value.params;
   const asked = filterIn(params);
-  // A pause is an end in time, so the rows and every count stop at the same call.
-  const [pause, setPause] = useState<{ at: string; of: string }>();
-  const pausedAt = pause?.of === JSON.stringify(asked) ? pause.at : undefined;
-  const filter = pausedAt ? { ...asked, end_time: pausedAt } : asked;
-  const page = useRows({ filter, cursor, limit: PAGE_ROWS });
-  const counts = useLoad(
-    filter,
-    (signal) => loadCounts(filter, signal),
-    hasAge(filter) ? changesAndTicks : changes,
+  const [pause, setPause] = useState<Paused>();
+  useEffect(() => setPause(undefined), [JSON.stringify(asked)]);
+  const filter = pause ? { ...asked, end_time: pause.at } : asked;
+  const loaded = useRows({ filter, cursor, limit: PAGE_ROWS, grows: !!pause });
+  const page =
+    pause && loaded.data
+      ? { data: { ...loaded.data, rows: loaded.data.rows.filter((row) => row.seq <= pause.seq) } }
+      : loaded;
+  const live = useLoad(
+    asked,
+    (signal) => loadCounts(asked, signal),
+    hasAge(asked) ? changesAndTicks : changes,
   );
-  const newest = page.data?.rows[0];
+  const counts = pause ? { data: pause.counts } : live;
+  const rows = page.data?.rows ?? [];
+  const pausing = rows[0] &&
+    live.data && { at: justAfter(rows[0]), seq: Math.max(...rows.map((row) => row.seq)), counts: live.data };
 
   // Rows arrive meanwhile, so where the next page begins is asked only now.
   async function older() {
@@ -51,13 +61,13 @@ export function ActivityView() {
   });
   const buttons = (
     <>
-      {pausedAt && (
+      {pause && (
         <Button icon={Play} onClick={() => setPause(undefined)}>
           Resume
         </Button>
       )}
-      {!pausedAt && !cursor && newest && (
-        <Button icon={Pause} onClick={() => setPause({ at: justAfter(newest), of: JSON.stringify(asked) })}>
+      {!pause && !cursor && pausing && (
+        <Button icon={Pause} onClick={() => setPause(pausing)}>
           Pause
         </Button>
       )}
@@ -69,8 +79,8 @@ export function ActivityView() {
   return (
     <>
       <Heading title="Activity" aside={buttons}>
-        {pausedAt ? (
-          <NewCalls filter={{ ...asked, start_time: pausedAt }} />
+        {pause ? (
+          <NewCalls filter={asked} pause={pause} />
         ) : (
           `Every call, allowed or refused${cursor ? ". These are older ones" : ", as it happens"}.`
         )}
@@ -101,13 +111,23 @@ export function ActivityView() {
   );
 }
 
-function NewCalls({ filter }: { filter: Filter }) {
-  const page = useLoad(filter, (signal) => api.get("/activity", { query: { ...filter, limit: 1 }, signal }));
-  return <>Paused. {page.data && `${counted(page.data.total, "new call")} since.`}</>;
+function NewCalls({ filter, pause }: { filter: Filter; pause: Paused }) {
+  // Calls leave an age as well, so there the total says nothing of how many came.
+  const query = { ...filter, ...(hasAge(filter) && { start_time: pause.at }), limit: 1 };
+  const known = hasAge(filter) ? 0 : totalOf(pause.counts);
+  const page = useLoad(query, (signal) => api.get("/activity", { query, signal }));
+  return <>Paused. {page.data && `${counted(Math.max(page.data.total - known, 0), "new call")} since.`}</>;
 }
 
 function NoRows({ filtered }: { filtered: boolean }) {
-  if (!filtered) return <HowToConnect title="No calls yet" />;
+  const seesAll = useCaller().may.read_facts;
+  if (!filtered && seesAll) return <HowToConnect title="No calls yet" />;
+  if (!filtered)
+    return (
+      <Empty icon={SearchX} title="No calls yet that this key may see">
+        One will appear here as it is made.
+      </Empty>
+    );
   return (
     <Empty icon={SearchX} title="No call matches">
       One that does will appear here. <a href={link("activity")}>Clear the filters</a>

@@ -17,7 +17,7 @@ const RANKED = {
   Servers: ["server", "top_servers"],
 } as const;
 
-type Counts = { summary: Summary; histogram: Histogram };
+export type Counts = { summary: Summary; histogram: Histogram };
 
 /** The two answers are of different moments, so every count but the rankings is the histogram's. */
 export async function loadCounts(filter: Filter, signal: AbortSignal): Promise<Counts> {

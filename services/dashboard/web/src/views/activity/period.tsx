@@ -39,6 +39,9 @@ export function choiceOf({ start_time = "", end_time = "" }: Period): string | u
   });
 }
 
+/** Where the keyboard goes on from, once what picked a time is gone. */
+export const focusPeriod = () => document.querySelector<HTMLElement>("select[aria-label=Time]")?.focus();
+
 type Props = { period: Period; onChange: (period: Period) => void };
 
 export function PeriodPicker({ period, onChange }: Props) {
@@ -58,6 +61,7 @@ export function PeriodPicker({ period, onChange }: Props) {
   const pick = (period: Period) => {
     setIsAsking(false);
     onChange(period);
+    focusPeriod();
   };
   return (
     <>

@@ -64,10 +64,7 @@ function Suspend({ agent, onClose }: { agent?: string; onClose: () => void }) {
       reason: field("reason"),
     };
     await api.post("/suspend", { body });
-    const seen = await api.get("/activity", { query: { agent: body.agent, run_id: body.run_id, limit: 1 } });
-    const doubt =
-      seen.total === 0 && !body.all ? " No call of that name is on record: check its spelling." : "";
-    return `Suspended ${nameOf(target)}.${doubt}`;
+    return `Suspended ${nameOf(target)}.`;
   }
   return (
     <Ask verb="Suspend" danger work={suspend} onClose={onClose}>
@@ -108,6 +105,9 @@ function Standing({ suspension }: { suspension: Suspension }) {
   const mayChange = useMayChange().administer;
   const [isAsking, setIsAsking] = useState(false);
   const name = nameOf(suspension);
+  const query = { agent: suspension.agent ?? "", run_id: suspension.run_id ?? "", limit: 1 };
+  const calls = useLoad(query, (signal) => api.get("/activity", { query, signal })).data;
+  const isUnknown = calls?.total === 0 && !!(query.agent || query.run_id);
   async function resume() {
     await api.post("/resume", { body: { seq: suspension.seq } });
     return `Resumed ${name}.`;
@@ -127,6 +127,14 @@ function Standing({ suspension }: { suspension: Suspension }) {
           </Button>
         )}
       </div>
+      {isUnknown && (
+        <Notice tone="amber">
+          <p>
+            No call of that name is on record, so this may stop nobody. An agent's name is in the Agent column
+            of Activity.
+          </p>
+        </Notice>
+      )}
       {suspension.reason && <blockquote class="prose">{suspension.reason}</blockquote>}
       {isAsking && (
         <Ask verb="Resume" work={resume} onClose={() => setIsAsking(false)}>

@@ -3,12 +3,13 @@ import { api } from "../../api/client";
 import type { Run } from "../../api/types";
 import { counted } from "../../format";
 import { useCaller, useMayChange } from "../../state/caller";
+import { status } from "../../state/node";
 import { go, link, linkHere, route } from "../../state/route";
 import { useLoad } from "../../state/use-load";
 import { Badge } from "../../ui/badge";
 import { LinkButton, Tabs } from "../../ui/controls";
 import { Card, Heading } from "../../ui/layout";
-import { Await, Problem } from "../../ui/states";
+import { Await, Notice, Problem } from "../../ui/states";
 import { Path, Time } from "../../ui/text";
 import { OpenRow } from "../activity/detail";
 import { Conversation } from "./conversation";
@@ -41,12 +42,15 @@ function Story({ run }: { run: Run }) {
   const { may } = useCaller();
   const maySuspend = useMayChange().administer;
   const steps = useSteps(run.id);
+  const isSuspended = status.value?.suspensions.some(
+    ({ agent, run_id }) => (!agent || agent === run.agent) && (!run_id || run_id === run.id),
+  );
   const tabs = may.read_content ? ["Conversation", "Files", "Trace"] : ["Conversation", "Trace"];
   const tab = tabs.find((tab) => tab.toLowerCase() === route.value.params.tab) ?? "Conversation";
   const buttons = (
     <>
       <UndoState run={run} />
-      {maySuspend && (
+      {maySuspend && !isSuspended && (
         <LinkButton icon={CirclePause} href={link("rules", { agent: run.agent })}>
           Suspend agent
         </LinkButton>
@@ -72,6 +76,14 @@ function Story({ run }: { run: Run }) {
         · <Time at={run.started_at} full /> to <Time at={run.updated_at} /> ·{" "}
         {counts.filter(Boolean).join(", ")}
       </Heading>
+      {isSuspended && (
+        <Notice tone="amber" icon={CirclePause}>
+          <p>
+            It is suspended, so its calls are refused.{" "}
+            {maySuspend && <a href={link("rules")}>Resume it in Rules</a>}
+          </p>
+        </Notice>
+      )}
       <Problem text={steps.error && `Its undo cannot be planned here: ${steps.error}`} />
       <div class="buttons apart">
         <Tabs

@@ -27,7 +27,9 @@ export function Prompt({ turn, steps }: { turn: Turn; steps: UndoStep[] }) {
       {isWhole ? (
         <WholePrompt seq={turn.seq} />
       ) : (
-        <p class="prose">{prompt ?? <i class="muted">Its prompt is not shown.</i>}</p>
+        <p class="prose">
+          {prompt ?? <i class="muted">Its prompt was erased, or is not for this key to read.</i>}
+        </p>
       )}
       {mayBeCut && !isWhole && (
         <div class="buttons">

@@ -36,10 +36,11 @@ type Props = {
 export function UndoLinks({ steps, what, which, scope, kind = "quiet" }: Props) {
   const mayApply = useMayChange().undo;
   const isWhole = what === "run";
+  const isOpen = steps.some((step) => step.undoable);
   // The plan of a run also says why a step cannot be undone.
-  const isOpen = steps.some((step) => step.undoable || (isWhole && step.status === "blocked"));
-  if (!mayApply)
-    return isWhole && isOpen && <LinkButton href={planLink("undo", scope)}>See the undo plan</LinkButton>;
+  const hasPlan = isWhole && (isOpen || steps.some((step) => step.status === "blocked"));
+  const look = hasPlan && <LinkButton href={planLink("undo", scope)}>See the undo plan</LinkButton>;
+  if (!mayApply) return look;
   return (
     <>
       {steps.some((step) => step.redoable) && (
@@ -52,6 +53,7 @@ export function UndoLinks({ steps, what, which, scope, kind = "quiet" }: Props) 
           Redo {what}
         </LinkButton>
       )}
+      {!isOpen && look}
       {isOpen && (
         <LinkButton
           icon={Undo2}

@@ -17,7 +17,7 @@ export function SearchView() {
   return (
     <div class="narrow stack">
       <Heading title="Search">
-        In prompts, commands, arguments, results, file names and memories. The newest come first.
+        In prompts, commands, arguments, results, file names and memories. What was recorded last comes first.
       </Heading>
       {text ? (
         <Hits text={text} />
