@@ -11,6 +11,7 @@ from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.wait import WebDriverWait
 from story import files_of, run, two_turns
 
@@ -24,17 +25,17 @@ class Firefox:
         self.driver = driver
         self.wait = WebDriverWait(driver, 60, 0.05, [StaleElementReferenceException]).until
 
-    def find(self, selector, text=""):
-        """The first element that the selector finds with this text, once it takes clicks."""
+    def find(self, selector, text="", is_ready=WebElement.is_enabled):
+        """The first element that the selector finds with this text, once it is ready."""
 
         def found(driver):
             elements = driver.find_elements(By.CSS_SELECTOR, selector)
-            return next((each for each in elements if text in each.text and takes_clicks(each)), False)
+            return next((each for each in elements if text in each.text and is_ready(each)), False)
 
         return self.wait(found, f"no {selector} has {text!r}")
 
     def click(self, text, selector="a, button"):
-        self.find(selector, text).click()
+        self.find(selector, text, takes_clicks).click()
 
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
@@ -94,7 +95,7 @@ def test_the_inbox_is_answered_and_a_memory_corrected(machine, firefox):
     firefox.click("Inbox")
     firefox.wait(lambda driver: driver.title == "(3) Inbox · deedlog")
     firefox.find("article .command", "git push --force origin main")
-    ActionChains(firefox.driver).double_click(firefox.find("button", "Approve")).perform()
+    ActionChains(firefox.driver).double_click(firefox.find("button", "Approve", takes_clicks)).perform()
     firefox.find("button", "Withdraw approval")
     assert [held["state"] for held in machine.json("approvals", "list", "--all")["approvals"]] == [
         "approved",
