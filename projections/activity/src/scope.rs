@@ -8,7 +8,7 @@ use deedlog_events::Decoded;
 use deedlog_events::Facts;
 use deedlog_events::approval::ApprovalAnswered;
 use deedlog_events::call::{Class, Code, IntentDecided, ToolCompleted};
-use deedlog_events::files::{FilesChanged, MadeBy};
+
 use deedlog_events::identity::Principal;
 use deedlog_events::import::ActivityImported;
 use deedlog_policy::access::{Action, allows, is_confined};
@@ -158,8 +158,7 @@ impl Scope {
 
     /// The files that a call changed may be recorded after its end. Its row may only then match `file`.
     pub(crate) fn call_with_late_files(&self, entry: &Decoded) -> Result<Option<Row>, ReadError> {
-        let is_own = FilesChanged::of(&entry.record).is_some_and(|list| list.by == MadeBy::Call);
-        if self.file.is_none() || !is_own {
+        if self.file.is_none() || !subject::is_own_list(&entry.record) {
             return Ok(None);
         }
         let row = crate::view::row_of(&self.ledger, entry, entry.record.seq)?;

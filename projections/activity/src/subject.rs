@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use deedlog_chain::Record;
 use deedlog_events::call::{self, Class, DecisionContent};
 use deedlog_events::files::{FilesChanged, ListContent, MadeBy};
 use deedlog_events::{Facts, content_of};
@@ -69,6 +70,11 @@ pub(crate) fn names(paths: &[String], wanted: &Path) -> bool {
     paths.iter().any(|path| Path::new(path).ancestors().any(|around| around.ends_with(wanted)))
 }
 
+/// Whether it lists what a call changed, and not what an undo of it did.
+pub(crate) fn is_own_list(record: &Record) -> bool {
+    FilesChanged::of(record).is_some_and(|list| list.by == MadeBy::Call)
+}
+
 /// The files that a call is on record as having changed.
 pub(crate) fn changed_files(ledger: &Reader, row: &Row) -> Result<Vec<String>, ReadError> {
     let mut paths = Vec::new();
@@ -78,8 +84,8 @@ pub(crate) fn changed_files(ledger: &Reader, row: &Row) -> Result<Vec<String>, R
     let seqs = ledger.stream(&call::stream(&row.id), row.seq.next(), usize::MAX)?;
     for seq in seqs.into_iter().filter(|seq| Some(*seq) != row.outcome_seq) {
         let entry = ledger.get(seq, Detail::Content)?;
-        let is_own = FilesChanged::of(&entry.record).is_some_and(|list| list.by == MadeBy::Call);
-        let content = is_own.then(|| content_of::<ListContent>(&entry)).flatten();
+        let content =
+            is_own_list(&entry.record).then(|| content_of::<ListContent>(&entry)).flatten();
         paths.extend(content.into_iter().flat_map(|content| content.files).map(|file| file.path));
     }
     Ok(paths)

@@ -85,8 +85,6 @@ struct Reverter<'a> {
     /// The states that the reversals so far would leave.
     ahead: HashMap<Id, State>,
     events: Vec<NewEvent>,
-    /// That of the last reversal.
-    effect: Option<String>,
 }
 
 /// Whether two revisions say the same, however each came about.
@@ -117,7 +115,7 @@ fn describe(own: &State, changes: &[State], texts: &[Option<String>]) -> String 
 
 impl<'a> Reverter<'a> {
     fn new(reader: &'a MemoryReader<'a>, rules: Seq) -> Self {
-        Self { reader, rules, ahead: HashMap::new(), events: Vec::new(), effect: None }
+        Self { reader, rules, ahead: HashMap::new(), events: Vec::new() }
     }
 
     fn revert_all(mut self, changes: &[Change]) -> Result<(Vec<Reversal>, Vec<NewEvent>), Error> {
@@ -128,35 +126,55 @@ impl<'a> Reverter<'a> {
                 reversals.push(Reversal { title: None, effect: None, verdict });
                 continue;
             };
-            let verdict =
-                if change.is_undone { Verdict::undone() } else { self.revert(change, &latest)? };
+            let reverted = if change.is_undone {
+                Err(Verdict::undone())
+            } else {
+                self.revert(change, &latest)?
+            };
+            let (verdict, effect) = match reverted {
+                Err(verdict) => (verdict, None),
+                Ok(states) => {
+                    let own = &change.event.changes[0];
+                    let affected = self.reader.all_affected(&states)?.into_iter();
+                    let texts: Vec<_> = affected.map(|memory| memory.canonical_text).collect();
+                    (
+                        Verdict::ready(describe(own, &states, &[])),
+                        Some(describe(own, &states, &texts)),
+                    )
+                }
+            };
             let title = self.reader.item(latest)?.title;
-            reversals.push(Reversal { title, effect: self.effect.take(), verdict });
+            reversals.push(Reversal { title, effect, verdict });
         }
         Ok((reversals, self.events))
     }
 
-    fn revert(&mut self, change: &Change, latest: &Revision) -> Result<Verdict, Error> {
+    /// The states that it leaves, or why it leaves all as it is.
+    fn revert(
+        &mut self,
+        change: &Change,
+        latest: &Revision,
+    ) -> Result<Result<Vec<State>, Verdict>, Error> {
         let reader = self.reader;
         let own = &change.event.changes[0];
         let now = self.ahead.get(&own.id).unwrap_or(&latest.state);
         let mut next = self.before(own, now, Operation::Undo)?;
         if is_same(now, &next) {
-            return Ok(Verdict::skipped("it is already as it was before"));
+            return Ok(Err(Verdict::skipped("it is already as it was before")));
         } else if !is_same(now, own) {
             let how = format!("{} has changed it since, and it is left alone", latest.actor);
-            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+            return Ok(Err(Verdict::blocked(Obstacle::ChangedSince, how)));
         } else if own.revision == 1
             && let Some(other) = self.committed_again(change)?
         {
             let how = format!("{other} has committed the same text since, so it is left alone");
-            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+            return Ok(Err(Verdict::blocked(Obstacle::ChangedSince, how)));
         } else if undo::reversal_id(&change.id).parse::<Id>().is_err() {
             let how = "it has been undone and redone too often; use `deedlog memory undo`";
-            return Ok(Verdict::blocked(Obstacle::NoInverse, how));
+            return Ok(Err(Verdict::blocked(Obstacle::NoInverse, how)));
         } else if now.status == Status::Forgotten && !reader.caller.viewer.reviews() {
             let how = "only a reviewer can restore what was forgotten";
-            return Ok(Verdict::blocked(Obstacle::NotPermitted, how));
+            return Ok(Err(Verdict::blocked(Obstacle::NotPermitted, how)));
         }
         if let Some(successor) = &next.superseded_by
             && self.now(successor)?.is_none_or(|state| !state.supersedes.contains(&own.id))
@@ -165,7 +183,7 @@ impl<'a> Reverter<'a> {
             next.superseded_by = None;
         }
         if next.status == Status::Active && reader.texts(next.text)?.is_none() {
-            return Ok(Obstacle::Erased.into());
+            return Ok(Err(Obstacle::Erased.into()));
         }
         let about = change.event.memory.as_ref().unwrap_or(&own.id);
         let Ok(facts) = reader.may_change(
@@ -175,7 +193,7 @@ impl<'a> Reverter<'a> {
             &Texts::default(),
             self.rules,
         ) else {
-            return Ok(Obstacle::NotPermitted.into());
+            return Ok(Err(Obstacle::NotPermitted.into()));
         };
         let mut changes = vec![next];
         for other in &change.event.changes[1..] {
@@ -191,17 +209,13 @@ impl<'a> Reverter<'a> {
         if let Some(other) = self.in_the_way(&changes)? {
             let how =
                 format!("what it would bring back repeats or contradicts {other}, which is newer");
-            return Ok(Verdict::blocked(Obstacle::ChangedSince, how));
+            return Ok(Err(Verdict::blocked(Obstacle::ChangedSince, how)));
         }
-        let message = describe(own, &changes, &[]);
-        let affected = reader.all_affected(&changes)?.into_iter();
-        let texts: Vec<_> = affected.map(|memory| memory.canonical_text).collect();
-        self.effect = Some(describe(own, &changes, &texts));
         self.ahead.extend(changes.iter().map(|state| (state.id.clone(), state.clone())));
-        let facts = MemoryEvent { outcome: Outcome::Undone, changes, ..facts };
+        let facts = MemoryEvent { outcome: Outcome::Undone, changes: changes.clone(), ..facts };
         let id = undo::reversal_id(&change.id);
         self.events.push(Draft { facts, texts: None }.into_event(Some(id)));
-        Ok(Verdict::ready(message))
+        Ok(Ok(changes))
     }
 
     /// A newer memory that a text which `changes` bring back would repeat or contradict.

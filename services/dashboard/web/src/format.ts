@@ -47,3 +47,6 @@ export function duration(ms: number): string {
   const [size, unit] = units.find(([size]) => ms >= size) ?? [1, "ms"];
   return `${count(Math.round((ms / size) * 10) / 10)} ${unit}`;
 }
+
+/** The pattern that matches just this text. */
+export const patternOf = (text: string) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");

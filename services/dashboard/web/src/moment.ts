@@ -1,5 +1,5 @@
 // Reads a moment as a person types it, or as the page has printed it.
-import { count, DAY_FORMATS, TIME_FORMATS } from "./format";
+import { count, DAY_FORMATS, patternOf, TIME_FORMATS } from "./format";
 
 type Fields = Record<string, string | undefined>;
 type Reader = (text: string) => Fields | undefined;
@@ -12,7 +12,7 @@ const plain = (text: string) =>
     .toLowerCase()
     .replace(/\p{Cf}/gu, "")
     .replace(/\s+/g, " ");
-const literal = (text: string) => plain(text).replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+const literal = (text: string) => patternOf(plain(text));
 
 /** Reads what `format` writes, in whatever language that is. */
 function readerOf(format: Intl.DateTimeFormat): Reader {

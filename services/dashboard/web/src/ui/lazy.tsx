@@ -5,7 +5,6 @@ import { useEffect, useRef, useState } from "preact/hooks";
 const NEAR = "1000px";
 
 type Props = {
-  id?: string;
   estimatedHeight: number;
   /** Whether it is drawn wherever it is. */
   isPinned?: boolean;
@@ -13,7 +12,7 @@ type Props = {
 };
 
 /** Its children while it is near the screen, and otherwise an empty box of their height. */
-export function Lazy({ id, estimatedHeight, isPinned, children }: Props) {
+export function Lazy({ estimatedHeight, isPinned, children }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const [isNear, setIsNear] = useState(false);
   // Its children load again when it comes back, and would meanwhile be shorter.
@@ -36,7 +35,7 @@ export function Lazy({ id, estimatedHeight, isPinned, children }: Props) {
   }, []);
   const minHeight = lastHeight ?? (isNear || isPinned ? 0 : estimatedHeight);
   return (
-    <div id={id} ref={box} style={{ minHeight: `${minHeight}px` }}>
+    <div ref={box} style={{ minHeight: `${minHeight}px` }}>
       {(isNear || isPinned) && children()}
     </div>
   );

@@ -1,7 +1,7 @@
 import { Search, SearchX } from "lucide-preact";
 import { api } from "../../api/client";
 import type { Hit } from "../../api/types";
-import { count, words } from "../../format";
+import { count, patternOf, words } from "../../format";
 import { useCaller } from "../../state/caller";
 import { link, linkHere, route } from "../../state/route";
 import { usePages } from "../../state/use-pages";
@@ -85,7 +85,7 @@ function Found({ hit, text }: { hit: Hit; text: string }) {
 }
 
 function Snippet({ snippet, text }: { snippet: string; text: string }) {
-  const sought = new RegExp(`(${text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")})`, "i");
+  const sought = new RegExp(`(${patternOf(text)})`, "i");
   return (
     <p class="prose tool">
       {snippet.split(sought).map((part, index) => (index % 2 ? <mark key={index}>{part}</mark> : part))}
