@@ -84,6 +84,8 @@ async def test_the_upstream_hears_nothing_until_the_decision_is_recorded(deedlog
     async with deedlog.mcp() as client:
         await intent_call(client, "read", "fs:read_text_file", path="plan.txt")
         node.send_signal(signal.SIGSTOP)
+        # Its threads run on for a moment after the signal is sent.
+        os.waitpid(node.pid, os.WUNTRACED)
         call = asyncio.create_task(
             intent_call(client, "destructive", "fs:write_file", path="new", content="x")
         )

@@ -50,6 +50,16 @@ def crowd(address, count, openings=OPENINGS):
         yield [stack.enter_context(connect(address, openings[n % len(openings)])) for n in range(count)]
 
 
+def is_all_read(connections):
+    """Whether the server has read all that was sent on those that it keeps open."""
+    ports = {f":{connection.getsockname()[1]:04X}" for connection in connections}
+    sockets = [line.split()[1:5] for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    established = [(near, far, queues) for near, far, state, queues in sockets if state == "01"]
+    unsent = [queues[:8] for near, _, queues in established if near[-5:] in ports]
+    unread = [queues[-8:] for _, far, queues in established if far[-5:] in ports]
+    return not any(int(size, 16) for size in unsent + unread)
+
+
 def wait_for_close(connection):
     with suppress(ConnectionError):
         while connection.recv(65536):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import grpc
 from harness import BINARY, eventually, fetch
-from idle_connections import connect, crowd, is_open, request_head, status_of
+from idle_connections import connect, crowd, is_all_read, is_open, request_head, status_of
 from mcp_peers import OLD
 from open_streams import begin_session, ping, send
 
@@ -97,7 +97,12 @@ def _(node, cost):
     # A body that is still arriving costs twice its bytes so far, and 4 KiB.
     each = 1000 * KIB
     head = request_head("POST", "/mcp", node.admin, Content_Length=each)
-    with crowd(node.url, cost // each, [head + bytes(each // 2 - 2 * KIB)]):
+    with ExitStack() as stack:
+        # One by one: of those that cross the limit together, several are refused, and their cost is freed.
+        others = []
+        for _ in range(cost // each):
+            others.append(stack.enter_context(connect(node.url, head + bytes(each // 2 - 2 * KIB))))
+            eventually(lambda: is_all_read(others))
         for _ in range(20):
             body = b"{}".ljust(95 * KIB)
             if (status := fetch(f"{node.url}/api/v1/tokens", node.admin, body)[0]) != 200:
